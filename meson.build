@@ -1,0 +1,21 @@
+project('mmusim', 'c',
+  version: '0.1.0',
+  meson_version: '>=0.61',
+  default_options: ['c_std=c17', 'buildtype=release', 'warning_level=2', 'b_lto=true'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  # A fused multiply-add rounds differently, and results must be the same on every host.
+  '-ffp-contract=off',
+  cc.get_supported_arguments('-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla'),
+  language: 'c',
+)
+
+glib = dependency('glib-2.0', version: '>=2.68')
+libm = cc.find_library('m', required: false)
+source_root = include_directories('src')
+
+subdir('src')
+subdir('tests')

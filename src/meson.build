@@ -1,0 +1,26 @@
+# Each folder adds its own files and libraries, lowest layer first.
+core_sources = []
+core_dependencies = [glib, libm]
+
+subdir('util')
+subdir('schema')
+subdir('engine')
+subdir('check')
+subdir('hw')
+subdir('kernel')
+subdir('workload')
+subdir('sim')
+subdir('config')
+subdir('report')
+
+core_library = static_library('mmusim-core', core_sources,
+  include_directories: source_root,
+  dependencies: core_dependencies,
+)
+core = declare_dependency(
+  link_with: core_library,
+  include_directories: source_root,
+  dependencies: core_dependencies,
+)
+
+subdir('cli')

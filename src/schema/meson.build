@@ -1,0 +1,1 @@
+core_sources += files('metrics.c', 'resolve.c', 'settings.c')

@@ -1,0 +1,79 @@
+/*
+ * What a thread of a trace does next, with every expression evaluated. Loops, conditions and
+ * variables stay inside the cursor, so the simulator and a real kernel run the same actions.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "util/time.h"
+
+enum action_kind {
+    ACTION_PIN,     /* cpu, or ANY_CPU to unpin */
+    ACTION_SPAWN,   /* cpu, spins */
+    ACTION_THREAD,  /* cpu, body */
+    ACTION_PROCESS, /* cpu, body: a fork */
+    ACTION_EXEC,    /* drop the address space for an empty one */
+    ACTION_JOIN,    /* stop this thread's spawned ones; wait for all that it started */
+    ACTION_FORK_EXIT,
+    ACTION_EXIT, /* end the process */
+
+    ACTION_MMAP,     /* name, pages, shared, huge, access, backing, file, placement, address */
+    ACTION_TOUCH,    /* name, first, pages, access */
+    ACTION_MPROTECT, /* name, first, pages, access */
+    ACTION_MUNMAP,   /* name, first, pages; so have the next six */
+    ACTION_DONTNEED,
+    ACTION_FREE,
+    ACTION_PAGEOUT,
+    ACTION_MIGRATE,
+    ACTION_WRITEBACK,
+    ACTION_TRUNCATE,
+    ACTION_MREMAP,      /* name, pages (0 keeps the size) */
+    ACTION_BATCH_BEGIN, /* the dontneed and free actions up to BATCH_END are one process_madvise */
+    ACTION_BATCH_END,
+    ACTION_MEMORY_LIMIT, /* pages; 0 lifts it */
+
+    ACTION_COMPUTE, /* duration, or count cycles */
+    ACTION_SLEEP,   /* duration */
+    ACTION_BARRIER, /* name, count threads */
+    ACTION_POST,    /* name: write a byte to that pipe */
+    ACTION_WAIT,    /* name: read one */
+
+    ACTION_OP, /* count */
+    ACTION_MEASURE_BEGIN,
+    ACTION_MEASURE_END,
+};
+
+enum { ANY_CPU = -1 };
+enum access { ACCESS_NONE, ACCESS_READ, ACCESS_WRITE };
+enum backing { BACKING_ANONYMOUS, BACKING_FILE, BACKING_DEVICE };
+enum placement { PLACE_OWN_TABLES, PLACE_KERNEL, PLACE_AT };
+
+/* `buffer[3]`: a small number for the word, and the index, which is 0 if it has none. */
+struct name {
+    int32_t word;
+    int64_t index;
+};
+
+struct cursor;
+
+struct action {
+    enum action_kind kind;
+    int64_t line;
+    struct name name;     /* regions belong to a process; barriers, pipes and files to the run */
+    int64_t first, pages; /* neither is negative, and their sum is below 2^47 bytes */
+    enum access access;
+    bool may_fail; /* `try`: count a refusal and go on */
+
+    bool shared, huge;
+    enum backing backing;
+    struct name file;
+    enum placement placement;
+    uint64_t address; /* page-aligned */
+
+    int cpu; /* within the machine, or ANY_CPU */
+    bool spins;
+    struct cursor *body; /* the receiver frees it */
+    int64_t count;
+    ps_t duration; /* at most TIME_LIMIT */
+};

@@ -1,0 +1,59 @@
+/*
+ * The trace language. A trace is parsed once and never changes, so many runs can share it. Each
+ * thread of a run steps through it with a cursor.
+ */
+#pragma once
+
+#include <glib.h>
+
+#include "workload/action.h"
+
+struct trace;
+
+/* `name` stands for the file in messages. */
+struct trace *trace_parse(const char *name, const char *text, size_t length, GError **error);
+struct trace *trace_load(const char *path, GError **error);
+struct trace *trace_ref(struct trace *trace);
+void trace_unref(struct trace *trace);
+
+const char *trace_file_name(const struct trace *trace);
+const char *trace_description(const struct trace *trace); /* its first comment, or "" */
+const char *trace_word(const struct trace *trace, int32_t word);
+bool trace_has_windows(const struct trace *trace);
+
+/* What the built-in variables of expressions mean in one run. */
+struct trace_world {
+    int64_t cpus, smt, socket_cpus, page_size;
+    uint64_t seed;
+};
+
+int trace_param_count(const struct trace *trace);
+const char *trace_param_name(const struct trace *trace, int param);
+const char *trace_param_help(const struct trace *trace, int param);
+const char *trace_param_default(const struct trace *trace, int param); /* as written */
+
+/*
+ * Gives each parameter its value: from `texts[param]`, what the user typed, or where that is NULL
+ * from its default, which may depend on the world and on earlier parameters. If a text is at fault,
+ * `*culprit` is its parameter and the message has no place, which the caller knows; else it is -1.
+ */
+bool trace_bind(const struct trace *trace, const struct trace_world *world,
+                const char *const *texts, int64_t *values, int *culprit, GError **error);
+
+/* A bound value as a text that trace_bind() reads back to the same value. The caller frees it. */
+char *trace_param_text(const struct trace *trace, int param, int64_t value);
+
+/* The main thread's cursor. The trace must outlive it; the other arguments need not. */
+struct cursor *cursor_new(const struct trace *trace, const struct trace_world *world,
+                          const int64_t *values);
+
+/*
+ * The thread's next action, valid until the next call; or NULL at its end, or with `error` set.
+ * `now` is the thread's clock, for loops that are bounded by time.
+ */
+const struct action *cursor_next(struct cursor *cursor, ps_t now, GError **error);
+
+/* The share of its outermost loop that the thread has done, or -1 outside loops. */
+double cursor_progress(const struct cursor *cursor);
+
+void cursor_free(struct cursor *cursor);
