@@ -7,6 +7,7 @@ project('mmusim', 'c',
 cc = meson.get_compiler('c')
 add_project_arguments(
   '-D_GNU_SOURCE',
+  '-DMMUSIM_VERSION="@0@"'.format(meson.project_version()),
   # A fused multiply-add rounds differently, and results must be the same on every host.
   '-ffp-contract=off',
   cc.get_supported_arguments('-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla'),
@@ -18,4 +19,6 @@ libm = cc.find_library('m', required: false)
 source_root = include_directories('src')
 
 subdir('src')
+mmusim = executable('mmusim', cli_sources, dependencies: core, install: true)
+
 subdir('tests')

@@ -12,6 +12,7 @@ subdir('workload')
 subdir('sim')
 subdir('config')
 subdir('report')
+subdir('study')
 
 core_library = static_library('mmusim-core', core_sources,
   include_directories: source_root,

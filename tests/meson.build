@@ -1,0 +1,41 @@
+# Each name is a cmocka program, unit/test_NAME.c.
+unit_tests = [
+]
+
+# Each name is a file of end-to-end tests of the binary, e2e/test_NAME.py.
+e2e_tests = [
+  'usage',
+]
+
+cmocka = dependency('cmocka', required: get_option('tests'))
+python = find_program('python3', required: get_option('tests'))
+if not cmocka.found() or not python.found()
+  subdir_done()
+endif
+
+test_environment = {
+  'MMUSIM': mmusim.full_path(),
+  'MMUSIM_SOURCE': meson.project_source_root(),
+  'PYTHONDONTWRITEBYTECODE': '1',
+  # Lets the leak checker see through GLib's allocator.
+  'G_SLICE': 'always-malloc',
+}
+
+foreach name : unit_tests
+  program = executable('test_' + name, 'unit' / 'test_' + name + '.c',
+    dependencies: [core, cmocka],
+    build_by_default: false,
+  )
+  test(name, program, suite: 'unit', env: test_environment, timeout: 300)
+endforeach
+
+foreach name : e2e_tests
+  test(name, python,
+    args: ['-m', 'unittest', '--verbose', 'test_' + name],
+    workdir: meson.current_source_dir() / 'e2e',
+    suite: 'e2e',
+    depends: mmusim,
+    env: test_environment,
+    timeout: 300,
+  )
+endforeach

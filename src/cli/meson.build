@@ -1,0 +1,5 @@
+cli_sources = files(
+  'cli.c',
+  'list.c',
+  'main.c',
+)

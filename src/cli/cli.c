@@ -1,0 +1,81 @@
+#include "cli/cli.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+bool cli_print(const char *text, GError **error)
+{
+    if (fputs(text, stdout) != EOF && fflush(stdout) == 0)
+        return true;
+    g_set_error(error, MMUSIM_ERROR, ERROR_ENVIRONMENT, "cannot write to standard output: %s",
+                g_strerror(errno));
+    return false;
+}
+
+void cli_note(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "mmusim: %s\n", message);
+}
+
+G_GNUC_NORETURN static void show_help(GOptionContext *context)
+{
+    g_autofree char *help = g_option_context_get_help(context, TRUE, NULL);
+    g_autoptr(GError) error = NULL;
+
+    if (cli_print(help, &error))
+        exit(EXIT_SUCCESS);
+    cli_note("%s", error->message);
+    exit(error->code);
+}
+
+static GStrv refuse_usage(const char *command, const char *problem, GError **error)
+{
+    g_set_error(error, MMUSIM_ERROR, ERROR_INPUT, "%s; see 'mmusim %s --help'", problem, command);
+    return NULL;
+}
+
+GStrv cli_parse(char **arguments, const struct usage *usage, GError **error)
+{
+    g_autoptr(GOptionContext) context = g_option_context_new(usage->operands);
+    g_auto(GStrv) remaining = g_strdupv(arguments);
+    g_auto(GStrv) operands = NULL;
+    g_autoptr(GError) problem = NULL;
+    gboolean help = FALSE;
+    const GOptionEntry last[] = {
+        OPTION_FLAG("help", 'h', &help, "Show this help"),
+        OPTION_LIST(G_OPTION_REMAINING, 0, &operands, NULL, NULL),
+        {0},
+    };
+
+    /* GLib's own help would pass through the locale, and ignore a failed write. */
+    g_option_context_set_help_enabled(context, FALSE);
+    g_option_context_set_summary(context, usage->summary);
+    g_option_context_set_description(context, usage->epilogue);
+    if (usage->shared_options)
+        g_option_context_add_main_entries(context, usage->shared_options, NULL);
+    if (usage->options)
+        g_option_context_add_main_entries(context, usage->options, NULL);
+    g_option_context_add_main_entries(context, last, NULL);
+    if (!g_option_context_parse_strv(context, &remaining, &problem))
+        return refuse_usage(arguments[0], problem->message, error);
+    if (help)
+        show_help(context);
+
+    int count = operands ? (int)g_strv_length(operands) : 0;
+
+    if (count < usage->min_operands || count > usage->max_operands) {
+        g_autofree char *mismatch =
+            count < usage->min_operands
+                ? g_strdup_printf("expected %s", usage->operands)
+                : g_strdup_printf("unexpected argument '%s'", operands[usage->max_operands]);
+
+        return refuse_usage(arguments[0], mismatch, error);
+    }
+    return operands ? g_steal_pointer(&operands) : g_new0(char *, 1);
+}

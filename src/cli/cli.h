@@ -1,0 +1,55 @@
+/*
+ * What the commands share. This folder is the only code that prints or exits: results go to
+ * standard output, and everything else to standard error.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "util/error.h"
+
+/* The other exit statuses are the codes of util/error.h. */
+enum { EXIT_FINDING = 1 };
+
+/*
+ * A command gets its own name and its arguments, and returns EXIT_SUCCESS or EXIT_FINDING. If it
+ * sets `error` instead, main() prints the message and exits with the error's code.
+ */
+#define COMMAND(name, summary) int command_##name(char **arguments, GError **error);
+#include "cli/commands.def"
+#undef COMMAND
+
+/*
+ * Options that take a value. They keep the bytes as typed, where GLib's string options would
+ * depend on the locale. The caller frees the string, or the NULL-terminated list.
+ */
+#define OPTION_TEXT(name, letter, target, value, help)              \
+    {                                                               \
+        name, letter, 0, G_OPTION_ARG_FILENAME, target, help, value \
+    }
+#define OPTION_LIST(name, letter, target, value, help)                    \
+    {                                                                     \
+        name, letter, 0, G_OPTION_ARG_FILENAME_ARRAY, target, help, value \
+    }
+#define OPTION_FLAG(name, letter, target, help)                \
+    {                                                          \
+        name, letter, 0, G_OPTION_ARG_NONE, target, help, NULL \
+    }
+
+struct usage {
+    const char *operands; /* as the help shows them: "[EXPERIMENT]" */
+    int min_operands, max_operands;
+    const char *summary;
+    const char *epilogue;               /* examples and notes below the options, or NULL */
+    const GOptionEntry *shared_options; /* shown first, or NULL */
+    const GOptionEntry *options;
+};
+
+/* Parses a command's options and returns its operands. Given --help, it prints that and exits. */
+GStrv cli_parse(char **arguments, const struct usage *usage, GError **error);
+
+/* Writes to standard output, and fails if the text does not arrive. */
+bool cli_print(const char *text, GError **error);
+
+/* A line on standard error, after "mmusim: ". */
+void cli_note(const char *format, ...) G_GNUC_PRINTF(1, 2);
