@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 
 #define MMUSIM_ERROR (g_quark_from_static_string("mmusim"))
 
@@ -9,3 +10,8 @@ enum error_code {
     ERROR_INPUT = 2,       /* the user can mend it; the message starts "FILE:LINE: " if it can */
     ERROR_ENVIRONMENT = 3, /* I/O, memory or a missing program */
 };
+
+/* For `return fail_input(error, "format", ...);` in a function that returns whether it worked. */
+#define fail_input(error, ...) (g_set_error(error, MMUSIM_ERROR, ERROR_INPUT, __VA_ARGS__), false)
+#define fail_environment(error, ...) \
+    (g_set_error(error, MMUSIM_ERROR, ERROR_ENVIRONMENT, __VA_ARGS__), false)

@@ -1,0 +1,1 @@
+core_sources += files('suggest.c', 'text.c', 'units.c')
