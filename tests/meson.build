@@ -1,5 +1,7 @@
 # Each name is a cmocka program, unit/test_NAME.c.
 unit_tests = [
+  'input',
+  'trace',
 ]
 
 # Each name is a file of end-to-end tests of the binary, e2e/test_NAME.py.

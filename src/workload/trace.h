@@ -16,10 +16,14 @@ struct trace *trace_load(const char *path, GError **error);
 struct trace *trace_ref(struct trace *trace);
 void trace_unref(struct trace *trace);
 
+typedef struct trace trace_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(trace_t, trace_unref)
+
 const char *trace_file_name(const struct trace *trace);
 const char *trace_description(const struct trace *trace); /* its first comment, or "" */
 const char *trace_word(const struct trace *trace, int32_t word);
 bool trace_has_windows(const struct trace *trace);
+bool trace_has_timed_loops(const struct trace *trace); /* if not, cursors ignore the clock */
 
 /* What the built-in variables of expressions mean in one run. */
 struct trace_world {

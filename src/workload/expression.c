@@ -1,0 +1,449 @@
+#include "workload/expression.h"
+
+#include <string.h>
+
+#include "util/suggest.h"
+
+/* Both bound recursion, which may run on a fiber's small stack. */
+enum { MAX_HEIGHT = 64, MAX_BRACKETS = 24 };
+
+struct state {
+    struct context context;
+    struct lexer *lexer;
+    int depth, brackets, calls;
+};
+
+static const struct type plain = {DIMENSION_NONE, NULL};
+
+static const struct built_in {
+    const char *name;
+    enum node_kind kind;
+    enum dimension dimension;
+    int64_t value;
+} built_ins[] = {
+    {"cpus", NODE_INPUT, DIMENSION_NONE, INPUT_CPUS},
+    {"smt", NODE_INPUT, DIMENSION_NONE, INPUT_SMT},
+    {"socket_cpus", NODE_INPUT, DIMENSION_NONE, INPUT_SOCKET_CPUS},
+    {"page_size", NODE_INPUT, DIMENSION_BYTES, INPUT_PAGE_SIZE},
+    {"any", NODE_LITERAL, DIMENSION_NONE, ANY_CPU},
+    {"true", NODE_LITERAL, DIMENSION_NONE, 1},
+    {"false", NODE_LITERAL, DIMENSION_NONE, 0},
+};
+
+/* A sign comes before any other that it starts with. */
+static const struct infix {
+    const char *sign;
+    enum node_kind kind;
+    int precedence;
+} infixes[] = {
+    {"||", NODE_OR, 1},       {"&&", NODE_AND, 2},     {"==", NODE_EQUAL, 3},
+    {"!=", NODE_UNEQUAL, 3},  {"<=", NODE_AT_MOST, 4}, {">=", NODE_AT_LEAST, 4},
+    {"<", NODE_LESS, 4},      {">", NODE_GREATER, 4},  {"+", NODE_ADD, 5},
+    {"-", NODE_SUBTRACT, 5},  {"*", NODE_MULTIPLY, 6}, {"/", NODE_DIVIDE, 6},
+    {"%", NODE_REMAINDER, 6},
+};
+
+static bool parse_conditional(struct state *state, struct expression *result);
+
+static const struct built_in *find_built_in(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(built_ins); i++)
+        if (g_ascii_strcasecmp(name, built_ins[i].name) == 0)
+            return &built_ins[i];
+    return NULL;
+}
+
+static const char *own_variable_name(const char *name)
+{
+    if (g_ascii_strcasecmp(name, "thread") == 0)
+        return "thread";
+    return g_ascii_strcasecmp(name, "process") == 0 ? "process" : NULL;
+}
+
+bool expression_name_is_built_in(const char *name)
+{
+    return find_built_in(name) || own_variable_name(name);
+}
+
+bool param_find_word(struct lexer *lexer, const struct trace_param *param, const char *word,
+                     int64_t *index)
+{
+    for (*index = 0; param->words[*index]; ++*index)
+        if (g_ascii_strcasecmp(word, param->words[*index]) == 0)
+            return true;
+
+    g_autofree char *words = g_strjoinv(", ", param->words);
+
+    return lexer_fail(lexer, "'%s' is not a value of %s; use one of %s", word, param->name, words);
+}
+
+void expression_mark_sizes(const struct trace *trace, const struct expression *expression)
+{
+    for (guint i = 0; expression->params && i < trace->params->len; i++) {
+        struct trace_param *param = trace->params->pdata[i];
+
+        param->is_size |= (expression->params >> i % 64) & 1;
+    }
+}
+
+static bool has_type(const struct expression *expression, struct type type)
+{
+    if (expression->is_bare_zero)
+        return !type.words_of;
+    return expression->type.dimension == type.dimension &&
+           expression->type.words_of == type.words_of;
+}
+
+static const char *type_name(struct type type)
+{
+    return type.words_of ? "a word" : dimension_name(type.dimension);
+}
+
+static const char *type_remedy(struct type a, struct type b)
+{
+    enum dimension dimension = a.dimension == DIMENSION_NONE ? b.dimension : a.dimension;
+
+    if (a.words_of || b.words_of)
+        return "a word parameter can only be compared, as in PARAM == WORD";
+    if (a.dimension != DIMENSION_NONE && b.dimension != DIMENSION_NONE)
+        return "check the units";
+    if (dimension == DIMENSION_BYTES)
+        return "pages(SIZE) turns bytes into a number of pages, and N * page_size does the reverse";
+    return "write times with a unit, as in 10us or 200cycles, and counts without one";
+}
+
+bool expression_check_type(struct lexer *lexer, const struct expression *expression,
+                           struct type type)
+{
+    return has_type(expression, type) ||
+           lexer_fail(lexer, "expected %s, found %s; %s", type_name(type),
+                      type_name(expression->type), type_remedy(type, expression->type));
+}
+
+static struct expression leaf(struct state *state, enum node_kind kind, int64_t value,
+                              struct type type)
+{
+    node_t node = code_add_node(state->context.code, (struct node){.kind = kind, .value = value});
+
+    return (struct expression){.node = node, .type = type};
+}
+
+static bool common_type(struct state *state, const struct expression *a, const struct expression *b,
+                        struct type *type)
+{
+    struct type bytes = {DIMENSION_BYTES, NULL};
+
+    *type = a->is_bare_zero ? b->type : a->type;
+    if (has_type(a, *type) && has_type(b, *type))
+        return true;
+    *type = bytes;
+    if (state->context.is_address && (has_type(a, plain) || has_type(a, bytes)) &&
+        (has_type(b, plain) || has_type(b, bytes)))
+        return true;
+    return lexer_fail(state->lexer, "cannot combine %s with %s; %s", type_name(a->type),
+                      type_name(b->type), type_remedy(a->type, b->type));
+}
+
+static bool result_type(struct state *state, enum node_kind kind, const struct expression *a,
+                        const struct expression *b, struct type *type)
+{
+    bool compares = kind >= NODE_EQUAL && kind <= NODE_AT_LEAST;
+    bool takes_words = kind == NODE_EQUAL || kind == NODE_UNEQUAL || kind == NODE_SELECT;
+
+    *type = plain;
+    if (!takes_words && (a->type.words_of || b->type.words_of))
+        return lexer_fail(state->lexer, "%s", type_remedy(a->type, b->type));
+    if (kind == NODE_AND || kind == NODE_OR)
+        return true;
+    if (kind == NODE_MULTIPLY || (kind == NODE_DIVIDE && has_type(b, plain))) {
+        *type = has_type(b, plain) ? a->type : b->type;
+        return has_type(a, plain) || expression_check_type(state->lexer, b, plain);
+    }
+    if (!common_type(state, a, b, type))
+        return false;
+    if (compares || kind == NODE_DIVIDE || kind == NODE_DIVIDE_UP)
+        *type = plain;
+    return true;
+}
+
+/* Replaces `left` by the operation on both. */
+static bool combine(struct state *state, enum node_kind kind, struct expression *left,
+                    const struct expression *right)
+{
+    struct node node = {.kind = kind, .left = left->node, .right = right->node};
+    struct expression result = {.height = MAX(left->height, right->height) + 1};
+
+    if (result.height > MAX_HEIGHT)
+        return lexer_fail(state->lexer, "the expression is too long; split it with let");
+    if (!result_type(state, kind, left, right, &result.type))
+        return false;
+    if (kind < NODE_EQUAL || kind > NODE_OR)
+        result.params = left->params | (kind == NODE_DIVIDE ? 0 : right->params);
+    result.node = code_add_node(state->context.code, node);
+    *left = result;
+    return true;
+}
+
+static bool is_usable(const struct context *context, const struct symbol *symbol)
+{
+    if (context->is_fixed)
+        return symbol->kind == SYMBOL_PARAM && symbol->slot < context->param_count;
+    return symbol->visible || !context->checks_scope;
+}
+
+static bool refuse_name(struct state *state, const char *name)
+{
+    const GPtrArray *symbols = state->context.trace->symbols;
+    g_autoptr(GPtrArray) known = g_ptr_array_new();
+
+    if (state->context.is_fixed &&
+        g_hash_table_contains(state->context.trace->symbol_by_name, name))
+        return lexer_fail(state->lexer,
+                          "a parameter cannot depend on '%s', only on the machine "
+                          "and on earlier parameters",
+                          name);
+    if (own_variable_name(name))
+        return lexer_fail(state->lexer, "'%s' has a value only inside a block of %s", name,
+                          name[0] == 't' ? "threads" : "processes");
+    for (guint i = 0; i < symbols->len; i++)
+        if (is_usable(&state->context, symbols->pdata[i]))
+            g_ptr_array_add(known, ((struct symbol *)symbols->pdata[i])->name);
+    for (size_t i = 0; i < G_N_ELEMENTS(built_ins); i++)
+        g_ptr_array_add(known, (char *)built_ins[i].name);
+
+    g_autofree char *remedy = suggest_remedy(name, (const char *const *)known->pdata, known->len,
+                                             "give it one first, with param or let");
+
+    return lexer_fail(state->lexer, "'%s' has no value here%s", name, remedy);
+}
+
+static bool parse_value_of(struct state *state, const char *name, struct expression *result)
+{
+    const struct built_in *built_in = find_built_in(name);
+
+    if (built_in) {
+        *result = leaf(state, built_in->kind, built_in->value,
+                       (struct type){.dimension = built_in->dimension});
+        return true;
+    }
+    if (own_variable_name(name))
+        name = own_variable_name(name);
+
+    const struct symbol *symbol = g_hash_table_lookup(state->context.trace->symbol_by_name, name);
+
+    if (!symbol || !is_usable(&state->context, symbol))
+        return refuse_name(state, name);
+    if (symbol->kind == SYMBOL_PARAM)
+        *result = leaf(state, NODE_INPUT, INPUT_FIRST_PARAM + symbol->slot, symbol->type);
+    else
+        *result = leaf(state, NODE_VARIABLE, symbol->slot, symbol->type);
+    result->params = symbol->params;
+    return true;
+}
+
+static bool finish_pages(struct state *state, struct expression *size)
+{
+    if (state->context.checks_scope)
+        expression_mark_sizes(state->context.trace, size);
+    if (has_type(size, plain))
+        return true;
+
+    struct expression page =
+        leaf(state, NODE_INPUT, INPUT_PAGE_SIZE, (struct type){.dimension = DIMENSION_BYTES});
+
+    return expression_check_type(state->lexer, size, page.type) &&
+           combine(state, NODE_DIVIDE_UP, size, &page);
+}
+
+static bool finish_chance(struct state *state, struct expression *percent)
+{
+    struct expression draw = leaf(state, NODE_LITERAL, 0, plain);
+    struct expression top = leaf(state, NODE_LITERAL, 99, plain);
+
+    return expression_check_type(state->lexer, percent, plain) &&
+           combine(state, NODE_RANDOM, &draw, &top) && combine(state, NODE_GREATER, percent, &draw);
+}
+
+static bool finish_pair(struct state *state, enum node_kind kind, struct expression *result)
+{
+    struct expression next;
+
+    if (!lexer_expect_sign(state->lexer, ","))
+        return false;
+    do {
+        if (!parse_conditional(state, &next) || !combine(state, kind, result, &next))
+            return false;
+    } while ((kind == NODE_MIN || kind == NODE_MAX) && lexer_take_sign(state->lexer, ","));
+    return true;
+}
+
+static bool parse_call(struct state *state, const char *name, struct expression *result)
+{
+    enum { PAGES, MINIMUM, MAXIMUM, RANDOM, SKEWED, CHANCE, FUNCTION_COUNT };
+    static const char *const names[] = {"pages", "min", "max", "random", "skewed", "chance"};
+    static const enum node_kind kinds[FUNCTION_COUNT] = {
+        [MINIMUM] = NODE_MIN, [MAXIMUM] = NODE_MAX, [RANDOM] = NODE_RANDOM, [SKEWED] = NODE_SKEWED};
+    int function = 0;
+
+    while (function < FUNCTION_COUNT && g_ascii_strcasecmp(name, names[function]) != 0)
+        function++;
+    if (function == FUNCTION_COUNT) {
+        g_autofree char *remedy = suggest_remedy(name, names, FUNCTION_COUNT,
+                                                 "use pages, min, max, random, skewed or chance");
+
+        return lexer_fail(state->lexer, "unknown function '%s'%s", name, remedy);
+    }
+    if (function >= RANDOM && state->context.is_fixed)
+        return lexer_fail(state->lexer, "a parameter cannot be random; draw the value with let");
+    state->brackets++;
+    state->calls++;
+
+    bool parsed = parse_conditional(state, result) &&
+                  (function == PAGES    ? finish_pages(state, result)
+                   : function == CHANCE ? finish_chance(state, result)
+                                        : finish_pair(state, kinds[function], result));
+
+    state->brackets--;
+    state->calls--;
+    return parsed && lexer_expect_sign(state->lexer, ")");
+}
+
+static bool blank_ends(const struct state *state)
+{
+    return state->context.blank_ends && state->brackets == 0;
+}
+
+static bool parse_primary(struct state *state, struct expression *result)
+{
+    struct lexer *lexer = state->lexer;
+    struct quantity number;
+    name_t name;
+
+    if (g_ascii_isdigit(lexer_peek(lexer)) || *lexer->at == '.') {
+        struct number_context context = {blank_ends(state), state->calls > 0};
+
+        if (!lexer_expect_number(lexer, context, &number))
+            return false;
+        *result = leaf(state, NODE_LITERAL, number.value, (struct type){number.dimension, NULL});
+        result->is_bare_zero = number.value == 0 && number.dimension == DIMENSION_NONE;
+        return true;
+    }
+    if (lexer_take_sign(lexer, "(")) {
+        state->brackets++;
+
+        bool parsed = parse_conditional(state, result);
+
+        state->brackets--;
+        return parsed && lexer_expect_sign(lexer, ")");
+    }
+    if (!lexer_expect_name(lexer, "a value", name))
+        return false;
+    if (!(blank_ends(state) && is_blank(*lexer->at)) && lexer_take_sign(lexer, "("))
+        return parse_call(state, name, result);
+    return parse_value_of(state, name, result);
+}
+
+static bool descend(struct state *state)
+{
+    return ++state->depth <= MAX_BRACKETS ||
+           lexer_fail(state->lexer, "the expression is nested too deeply; split it with let");
+}
+
+static bool parse_unary(struct state *state, struct expression *result)
+{
+    char sign = lexer_peek(state->lexer);
+    struct expression operand;
+
+    if (sign != '-' && sign != '+' && sign != '!')
+        return parse_primary(state, result);
+    /* In `touch a i + 1 1 read`, the sum must not pass for two operands. */
+    if (blank_ends(state) && is_blank(state->lexer->at[1]))
+        return lexer_fail(state->lexer, "blanks part operands; put one that has blanks in "
+                                        "parentheses, as in (i + 1)");
+    state->lexer->at++;
+    if (!descend(state) || !parse_unary(state, &operand))
+        return false;
+    state->depth--;
+    *result = (struct expression){.node = NO_NODE, .is_bare_zero = true};
+    return combine(state,
+                   sign == '!'   ? NODE_EQUAL
+                   : sign == '-' ? NODE_SUBTRACT
+                                 : NODE_ADD,
+                   result, &operand);
+}
+
+static const struct infix *peek_infix(struct state *state)
+{
+    if (blank_ends(state) ? is_blank(*state->lexer->at) : !lexer_peek(state->lexer))
+        return NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(infixes); i++)
+        if (*state->lexer->at == infixes[i].sign[0] &&
+            g_str_has_prefix(state->lexer->at, infixes[i].sign))
+            return &infixes[i];
+    return NULL;
+}
+
+static bool parse_word(struct state *state, struct type type, struct expression *result)
+{
+    name_t word;
+    int64_t index;
+
+    if (!lexer_expect_word(state->lexer, word) ||
+        !param_find_word(state->lexer, type.words_of, word, &index))
+        return false;
+    *result = leaf(state, NODE_LITERAL, index, type);
+    return true;
+}
+
+static bool parse_infixes(struct state *state, int precedence, struct expression *result)
+{
+    if (!parse_unary(state, result))
+        return false;
+    for (;;) {
+        const struct infix *infix = peek_infix(state);
+        struct expression right;
+
+        if (!infix || infix->precedence < precedence)
+            return true;
+        state->lexer->at += strlen(infix->sign);
+
+        bool wants_word =
+            result->type.words_of && (infix->kind == NODE_EQUAL || infix->kind == NODE_UNEQUAL);
+
+        if (!(wants_word ? parse_word(state, result->type, &right)
+                         : parse_infixes(state, infix->precedence + 1, &right)) ||
+            !combine(state, infix->kind, result, &right))
+            return false;
+    }
+}
+
+static bool parse_conditional(struct state *state, struct expression *result)
+{
+    struct expression condition, otherwise;
+
+    if (!descend(state) || !parse_infixes(state, 0, result))
+        return false;
+    if (!(blank_ends(state) && is_blank(*state->lexer->at)) && lexer_take_sign(state->lexer, "?")) {
+        condition = *result;
+        if ((condition.type.words_of && !expression_check_type(state->lexer, &condition, plain)) ||
+            !parse_conditional(state, result) || !lexer_expect_sign(state->lexer, ":") ||
+            !parse_conditional(state, &otherwise))
+            return false;
+        result->height = MAX(result->height, condition.height);
+        if (!combine(state, NODE_SELECT, result, &otherwise))
+            return false;
+        code_node(state->context.code, result->node)->condition = condition.node;
+    }
+    state->depth--;
+    return true;
+}
+
+bool expression_parse(struct context context, struct expression *result)
+{
+    struct state state = {.context = context, .lexer = context.lexer};
+
+    if (context.blank_ends && lexer_peek(state.lexer) && strchr("*/%<>=&|?", *state.lexer->at))
+        return lexer_fail(state.lexer, "blanks part operands; put one that has blanks in "
+                                       "parentheses, as in (i * 2)");
+    return parse_conditional(&state, result);
+}

@@ -1,0 +1,139 @@
+#include "workload/operands.h"
+
+#include <inttypes.h>
+
+enum { ADDRESS_BITS = 47 };
+
+/* At 1 MHz, so many cycles still end before TIME_LIMIT. */
+#define MAX_ACTION_COUNT INT64_C(1000000000000)
+
+static int64_t evaluate_bytes(struct evaluator *evaluator, node_t node, bool in_bytes,
+                              int page_shift)
+{
+    int64_t value = evaluate(evaluator, node);
+    int shift = in_bytes ? 0 : page_shift;
+
+    if (G_LIKELY((uint64_t)value >> (ADDRESS_BITS - shift) == 0))
+        return value << shift;
+    evaluator_fail(evaluator, "%" PRId64 " %s is out of range; keep from 0 to below 128TiB", value,
+                   in_bytes ? "bytes" : "pages");
+    return 0;
+}
+
+static void complete_range(struct evaluator *evaluator, const struct instruction *instruction,
+                           struct action *action)
+{
+    const node_t *operands = instruction->operands;
+    int64_t page_size = evaluator->inputs[INPUT_PAGE_SIZE];
+    int shift = __builtin_ctzll(page_size);
+    int64_t start =
+        evaluate_bytes(evaluator, operands[OPERAND_FIRST], instruction->first_in_bytes, shift);
+    int64_t size =
+        evaluate_bytes(evaluator, operands[OPERAND_SIZE], instruction->size_in_bytes, shift);
+    int64_t end = start + size + page_size - 1;
+
+    if (end >> ADDRESS_BITS)
+        evaluator_fail(evaluator, "the range ends past the 128TiB of an address space; shrink it");
+    action->first = start >> shift;
+    action->pages = size ? (end >> shift) - action->first : 0;
+}
+
+static void complete_address(struct evaluator *evaluator, const struct instruction *instruction,
+                             struct action *action)
+{
+    int64_t page_size = evaluator->inputs[INPUT_PAGE_SIZE];
+    int64_t address = evaluate_bytes(evaluator, instruction->operands[OPERAND_ADDRESS], true, 0);
+
+    if (address % page_size)
+        evaluator_fail(evaluator,
+                       "the address %#" PRIx64 " is inside a page; align it to %" PRId64 " KiB",
+                       (uint64_t)address, page_size / 1024);
+    else if ((address + action->pages * page_size) >> ADDRESS_BITS)
+        evaluator_fail(evaluator, "the mapping ends past the 128TiB of an address space; lower it");
+    action->address = address;
+}
+
+static int evaluate_cpu(struct evaluator *evaluator, node_t node)
+{
+    int64_t cpu = evaluate(evaluator, node), cpus = evaluator->inputs[INPUT_CPUS];
+
+    if (cpu >= ANY_CPU && cpu < cpus)
+        return (int)cpu;
+    evaluator_fail(evaluator,
+                   "there is no CPU %" PRId64 ": the machine has 0 to %" PRId64
+                   "; use one of those, or a machine with more CPUs",
+                   cpu, cpus - 1);
+    return ANY_CPU;
+}
+
+int64_t evaluate_amount(struct evaluator *evaluator, const struct instruction *instruction)
+{
+    int64_t amount = evaluate(evaluator, instruction->operands[OPERAND_VALUE]);
+
+    if (instruction->value_is_duration && (amount < 0 || amount > TIME_LIMIT))
+        evaluator_fail(evaluator, "the duration is out of range; keep it from 0 to 30 days");
+    else if (amount < 0)
+        evaluator_fail(evaluator, "the count is %" PRId64 "; make it 0 or more", amount);
+    return amount;
+}
+
+bool complete_action(struct evaluator *evaluator, const struct instruction *instruction,
+                     struct action *action)
+{
+    const node_t *operands = instruction->operands;
+    bool has_work = true;
+
+    *action = instruction->action;
+    if (operands[OPERAND_INDEX])
+        action->name.index = evaluate(evaluator, operands[OPERAND_INDEX]);
+    if (operands[OPERAND_SIZE]) {
+        complete_range(evaluator, instruction, action);
+        has_work = action->pages > 0 || action->kind == ACTION_MEMORY_LIMIT ||
+                   action->kind == ACTION_MREMAP;
+    }
+    if (operands[OPERAND_FILE_INDEX])
+        action->file.index = evaluate(evaluator, operands[OPERAND_FILE_INDEX]);
+    if (operands[OPERAND_ADDRESS])
+        complete_address(evaluator, instruction, action);
+    if (operands[OPERAND_CPU])
+        action->cpu = evaluate_cpu(evaluator, operands[OPERAND_CPU]);
+    if (operands[OPERAND_VALUE]) {
+        int64_t amount = evaluate_amount(evaluator, instruction);
+
+        *(instruction->value_is_duration ? &action->duration : &action->count) = amount;
+        if (action->count > MAX_ACTION_COUNT)
+            evaluator_fail(evaluator, "the count is %" PRId64 "; keep it to 1e12", amount);
+        has_work = amount > 0 || action->kind == ACTION_SLEEP;
+    }
+    return has_work && !evaluator->failure;
+}
+
+static bool has_only_literals(const struct code *code, const struct instruction *instruction)
+{
+    for (int i = 0; i < OPERAND_COUNT; i++)
+        if (code_node(code, instruction->operands[i])->kind != NODE_LITERAL)
+            return false;
+    return true;
+}
+
+void specialise(struct code *code, const int64_t *inputs)
+{
+    struct evaluator evaluator = {.nodes = code_node(code, 0), .inputs = inputs};
+
+    fold_nodes(code, inputs);
+    for (guint i = 0; i < code->instructions->len; i++) {
+        struct instruction *instruction = code_instruction(code, (int32_t)i);
+        struct action action;
+
+        if (instruction->opcode != OP_ACTION || !has_only_literals(code, instruction))
+            continue;
+        if (complete_action(&evaluator, instruction, &action)) {
+            instruction->opcode = OP_FIXED_ACTION;
+            instruction->action = action;
+        } else if (!evaluator.failure) {
+            instruction->opcode = OP_NOTHING;
+        }
+        /* A line that fails does so again if it is reached. */
+        g_clear_pointer(&evaluator.failure, g_free);
+    }
+}

@@ -1,0 +1,295 @@
+/* The statements that each compile to one action. */
+#include "workload/parser.h"
+
+static const char *const protections[] = {
+    [ACCESS_NONE] = "none", [ACCESS_READ] = "r", [ACCESS_WRITE] = "rw", NULL};
+
+static bool number_word(struct parser *parser, const char *name, int32_t *word)
+{
+    struct trace *checked = parser->checked;
+    gpointer number;
+
+    if (g_hash_table_lookup_extended(parser->trace->word_by_name, name, NULL, &number)) {
+        *word = GPOINTER_TO_INT(number);
+        return true;
+    }
+    if (!checked)
+        return parser_fail_changed(parser);
+    *word = (int32_t)checked->words->len;
+    g_ptr_array_add(checked->words, g_strdup(name));
+    g_hash_table_insert(checked->word_by_name, checked->words->pdata[*word],
+                        GINT_TO_POINTER(*word));
+    g_array_set_size(parser->regions, checked->words->len);
+    return true;
+}
+
+static bool parse_name(struct parser *parser, struct name *name, node_t *index)
+{
+    name_t text;
+
+    if (!lexer_expect_name(&parser->lexer, "a name", text) ||
+        !number_word(parser, text, &name->word))
+        return false;
+    return !lexer_take_sign(&parser->lexer, "[") ||
+           (parser_typed(parser, TO_LINE_END, DIMENSION_NONE, index) &&
+            lexer_expect_sign(&parser->lexer, "]"));
+}
+
+static bool parse_named(struct parser *parser, struct instruction *instruction)
+{
+    return parse_name(parser, &instruction->action.name, &instruction->operands[OPERAND_INDEX]);
+}
+
+static bool parse_region(struct parser *parser, struct instruction *instruction)
+{
+    if (!parse_named(parser, instruction))
+        return false;
+    if (parser->checked) {
+        struct region_use *use =
+            &g_array_index(parser->regions, struct region_use, instruction->action.name.word);
+
+        use->mapped |= instruction->action.kind == ACTION_MMAP;
+        if (!use->first_line)
+            use->first_line = parser->lexer.line;
+    }
+    return true;
+}
+
+static bool parse_pages(struct parser *parser, enum extent extent, enum operand operand,
+                        struct instruction *instruction)
+{
+    struct expression size;
+
+    if (!expression_parse(parser_context(parser, extent), &size))
+        return false;
+    if (size.type.words_of || size.type.dimension > DIMENSION_BYTES)
+        return lexer_fail(&parser->lexer, "expected a size; give pages, or bytes as in 64KiB");
+    if (parser->checked && operand == OPERAND_SIZE)
+        expression_mark_sizes(parser->checked, &size);
+    instruction->operands[operand] = size.node;
+    *(operand == OPERAND_SIZE ? &instruction->size_in_bytes : &instruction->first_in_bytes) =
+        size.type.dimension == DIMENSION_BYTES;
+    return true;
+}
+
+static bool parse_range(struct parser *parser, struct instruction *instruction)
+{
+    return parse_region(parser, instruction) &&
+           parse_pages(parser, TO_BLANK, OPERAND_FIRST, instruction) &&
+           parse_pages(parser, TO_BLANK, OPERAND_SIZE, instruction);
+}
+
+static bool parse_try(struct parser *parser, struct instruction *instruction)
+{
+    instruction->action.may_fail = lexer_take_keyword(&parser->lexer, "try");
+    return true;
+}
+
+static bool parse_range_call(struct parser *parser, struct instruction *instruction)
+{
+    return parse_range(parser, instruction) && parse_try(parser, instruction);
+}
+
+static bool parse_touch(struct parser *parser, struct instruction *instruction)
+{
+    static const char *const accesses[] = {"read", "write", NULL};
+    int writes;
+
+    if (!parse_range(parser, instruction) ||
+        !lexer_expect_choice(&parser->lexer, accesses, &writes))
+        return false;
+    instruction->action.access = writes ? ACCESS_WRITE : ACCESS_READ;
+    return parse_try(parser, instruction);
+}
+
+static bool parse_mprotect(struct parser *parser, struct instruction *instruction)
+{
+    int access;
+
+    if (!parse_range(parser, instruction) ||
+        !lexer_expect_choice(&parser->lexer, protections, &access))
+        return false;
+    instruction->action.access = access;
+    return parse_try(parser, instruction);
+}
+
+static bool parse_address(struct parser *parser, node_t *node)
+{
+    struct context context = parser_context(parser, TO_BLANK);
+    struct expression address;
+
+    context.is_address = true;
+    if (!expression_parse(context, &address))
+        return false;
+    if (address.type.words_of || address.type.dimension > DIMENSION_BYTES)
+        return lexer_fail(&parser->lexer, "expected an address, such as 0x10000000 or 64GiB");
+    *node = address.node;
+    return true;
+}
+
+enum mmap_option { MMAP_HUGE, MMAP_ACCESS, MMAP_PLACEMENT, MMAP_BACKING };
+
+static bool parse_mmap_option(struct parser *parser, struct instruction *instruction,
+                              enum mmap_option *option)
+{
+    static const char *const backings[] = {"file", "device", NULL};
+    struct lexer *lexer = &parser->lexer;
+    struct action *action = &instruction->action;
+    int choice;
+
+    if (lexer_take_keyword(lexer, "huge")) {
+        *option = MMAP_HUGE;
+        action->huge = true;
+    } else if (lexer_take_choice(lexer, protections, &choice)) {
+        *option = MMAP_ACCESS;
+        action->access = choice;
+    } else if (lexer_take_keyword(lexer, "anywhere")) {
+        *option = MMAP_PLACEMENT;
+        action->placement = PLACE_KERNEL;
+    } else if (lexer_take_keyword(lexer, "at")) {
+        *option = MMAP_PLACEMENT;
+        action->placement = PLACE_AT;
+        return parse_address(parser, &instruction->operands[OPERAND_ADDRESS]);
+    } else if (lexer_take_choice(lexer, backings, &choice)) {
+        *option = MMAP_BACKING;
+        action->backing = choice ? BACKING_DEVICE : BACKING_FILE;
+        return parse_name(parser, &action->file, &instruction->operands[OPERAND_FILE_INDEX]);
+    } else {
+        return lexer_fail_unexpected(lexer, "an option of mmap");
+    }
+    return true;
+}
+
+static bool parse_mmap(struct parser *parser, struct instruction *instruction)
+{
+    static const char *const sharing[] = {"private", "shared", NULL};
+    unsigned given = 0;
+    int shared;
+
+    if (!parse_region(parser, instruction) ||
+        !parse_pages(parser, TO_BLANK, OPERAND_SIZE, instruction) ||
+        !lexer_expect_choice(&parser->lexer, sharing, &shared))
+        return false;
+    instruction->action.shared = shared;
+    instruction->action.access = ACCESS_WRITE;
+    while (lexer_peek(&parser->lexer)) {
+        enum mmap_option option;
+
+        if (!parse_mmap_option(parser, instruction, &option))
+            return false;
+        if (given & 1U << option)
+            return lexer_fail(&parser->lexer,
+                              "two options say the same thing or conflict; "
+                              "write: %s",
+                              parser->lexer.form);
+        given |= 1U << option;
+    }
+    return true;
+}
+
+static bool parse_mremap(struct parser *parser, struct instruction *instruction)
+{
+    if (!parse_region(parser, instruction) || !parse_try(parser, instruction))
+        return false;
+    return instruction->action.may_fail || !lexer_peek(&parser->lexer) ||
+           (parse_pages(parser, TO_BLANK, OPERAND_SIZE, instruction) &&
+            parse_try(parser, instruction));
+}
+
+static bool parse_memory_limit(struct parser *parser, struct instruction *instruction)
+{
+    return parse_pages(parser, TO_LINE_END, OPERAND_SIZE, instruction);
+}
+
+static bool parse_pin(struct parser *parser, struct instruction *instruction)
+{
+    return parser_typed(parser, TO_LINE_END, DIMENSION_NONE, &instruction->operands[OPERAND_CPU]);
+}
+
+static bool parse_spawn(struct parser *parser, struct instruction *instruction)
+{
+    static const char *const habits[] = {"spin", "sleep", NULL};
+    int sleeps;
+
+    if (!parser_typed(parser, TO_BLANK, DIMENSION_NONE, &instruction->operands[OPERAND_CPU]) ||
+        !lexer_expect_choice(&parser->lexer, habits, &sleeps))
+        return false;
+    instruction->action.spins = !sleeps;
+    return true;
+}
+
+static bool parse_compute(struct parser *parser, struct instruction *instruction)
+{
+    struct expression work;
+
+    if (!expression_parse(parser_context(parser, TO_LINE_END), &work))
+        return false;
+    instruction->operands[OPERAND_VALUE] = work.node;
+    instruction->value_is_duration = work.type.dimension != DIMENSION_CYCLES;
+    return !instruction->value_is_duration ||
+           expression_check_type(&parser->lexer, &work, (struct type){DIMENSION_DURATION, NULL});
+}
+
+static bool parse_sleep(struct parser *parser, struct instruction *instruction)
+{
+    instruction->value_is_duration = true;
+    return parser_typed(parser, TO_LINE_END, DIMENSION_DURATION,
+                        &instruction->operands[OPERAND_VALUE]);
+}
+
+static bool parse_count(struct parser *parser, struct instruction *instruction)
+{
+    return parser_typed(parser, TO_LINE_END, DIMENSION_NONE, &instruction->operands[OPERAND_VALUE]);
+}
+
+static bool parse_barrier(struct parser *parser, struct instruction *instruction)
+{
+    return parse_named(parser, instruction) && parse_count(parser, instruction);
+}
+
+static bool parse_op(struct parser *parser, struct instruction *instruction)
+{
+    instruction->action.count = 1;
+    return !lexer_peek(&parser->lexer) || parse_count(parser, instruction);
+}
+
+static bool parse_measure_begin(struct parser *parser,
+                                struct instruction *instruction G_GNUC_UNUSED)
+{
+    if (parser->checked)
+        parser->checked->has_windows = true;
+    return true;
+}
+
+const struct statement action_statements[] = {
+    {"touch", parse_touch, ACTION_TOUCH, false, "touch NAME FIRST COUNT read|write [try]"},
+    {"compute", parse_compute, ACTION_COMPUTE, false, "compute DURATION|CYCLES"},
+    {"mmap", parse_mmap, ACTION_MMAP, false,
+     "mmap NAME SIZE private|shared [huge] [none|r|rw] [anywhere | at ADDRESS] "
+     "[file NAME | device NAME]"},
+    {"mprotect", parse_mprotect, ACTION_MPROTECT, false,
+     "mprotect NAME FIRST COUNT none|r|rw [try]"},
+    {"munmap", parse_range_call, ACTION_MUNMAP, false, "munmap NAME FIRST COUNT [try]"},
+    {"dontneed", parse_range_call, ACTION_DONTNEED, true, "dontneed NAME FIRST COUNT [try]"},
+    {"free", parse_range_call, ACTION_FREE, true, "free NAME FIRST COUNT [try]"},
+    {"pageout", parse_range_call, ACTION_PAGEOUT, false, "pageout NAME FIRST COUNT [try]"},
+    {"migrate", parse_range_call, ACTION_MIGRATE, false, "migrate NAME FIRST COUNT [try]"},
+    {"writeback", parse_range_call, ACTION_WRITEBACK, false, "writeback NAME FIRST COUNT [try]"},
+    {"truncate", parse_range_call, ACTION_TRUNCATE, false, "truncate NAME FIRST COUNT [try]"},
+    {"mremap", parse_mremap, ACTION_MREMAP, false, "mremap NAME [SIZE] [try]"},
+    {"memory_limit", parse_memory_limit, ACTION_MEMORY_LIMIT, false, "memory_limit SIZE"},
+    {"pin", parse_pin, ACTION_PIN, false, "pin CPU|any"},
+    {"spawn", parse_spawn, ACTION_SPAWN, false, "spawn CPU|any spin|sleep"},
+    {"exec", NULL, ACTION_EXEC, false, "exec"},
+    {"join", NULL, ACTION_JOIN, false, "join"},
+    {"fork_exit", NULL, ACTION_FORK_EXIT, false, "fork_exit"},
+    {"exit", NULL, ACTION_EXIT, false, "exit"},
+    {"sleep", parse_sleep, ACTION_SLEEP, false, "sleep DURATION"},
+    {"barrier", parse_barrier, ACTION_BARRIER, false, "barrier NAME THREADS"},
+    {"post", parse_named, ACTION_POST, false, "post NAME"},
+    {"wait", parse_named, ACTION_WAIT, false, "wait NAME"},
+    {"op", parse_op, ACTION_OP, false, "op [COUNT]"},
+    {"measure_begin", parse_measure_begin, ACTION_MEASURE_BEGIN, false, "measure_begin"},
+    {"measure_end", NULL, ACTION_MEASURE_END, false, "measure_end"},
+    {0},
+};

@@ -1,0 +1,50 @@
+/*
+ * The text of a trace, read line by line from any offset. A short one is held in memory; a long one
+ * stays in its file, so that its length costs no memory. Readers share a source without locking.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { LONG_SOURCE_BYTES = 1 << 20 };
+
+struct source {
+    char *name;
+    char *text; /* or NULL, and then `fd` is open */
+    int fd;
+    int64_t start, end; /* a byte-order mark lies before `start` */
+};
+
+bool source_from_bytes(struct source *source, const char *name, const char *bytes, size_t length,
+                       GError **error);
+bool source_from_file(struct source *source, const char *path, GError **error);
+void source_clear(struct source *source);
+
+/* A place between two lines. */
+struct place {
+    int64_t offset;
+    int64_t lines_before;
+};
+
+struct reader {
+    const struct source *source;
+    struct place place;
+    int64_t end;
+    char *buffer;
+    size_t capacity, next, filled; /* buffer[next] is the byte at place.offset */
+};
+
+void reader_init(struct reader *reader, const struct source *source, struct place from,
+                 int64_t end);
+
+static inline bool reader_at_end(const struct reader *reader)
+{
+    return reader->place.offset >= reader->end;
+}
+
+/* The next line without its ending, which the caller may change; or NULL with `error` set. */
+char *reader_line(struct reader *reader, GError **error);
+
+void reader_clear(struct reader *reader);

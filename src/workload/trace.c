@@ -1,0 +1,96 @@
+#include "workload/parser.h"
+
+static void param_free(gpointer data)
+{
+    struct trace_param *param = data;
+
+    g_free(param->name);
+    g_free(param->help);
+    g_free(param->default_text);
+    g_strfreev(param->words);
+    g_free(param);
+}
+
+static void trace_clear(gpointer data)
+{
+    struct trace *trace = data;
+
+    source_clear(&trace->source);
+    g_free(trace->description);
+    code_clear(&trace->code);
+    code_clear(&trace->defaults);
+    g_hash_table_unref(trace->symbol_by_name);
+    g_hash_table_unref(trace->word_by_name);
+    g_ptr_array_unref(trace->params);
+    g_ptr_array_unref(trace->symbols);
+    g_ptr_array_unref(trace->words);
+}
+
+static struct trace *trace_new(void)
+{
+    struct trace *trace = g_atomic_rc_box_new0(struct trace);
+
+    code_init(&trace->code);
+    code_init(&trace->defaults);
+    trace->params = g_ptr_array_new_with_free_func(param_free);
+    trace->symbols = g_ptr_array_new_with_free_func(g_free);
+    trace->words = g_ptr_array_new_with_free_func(g_free);
+    trace->symbol_by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    trace->word_by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    return trace;
+}
+
+struct trace *trace_parse(const char *name, const char *text, size_t length, GError **error)
+{
+    g_autoptr(trace_t) trace = trace_new();
+
+    if (!source_from_bytes(&trace->source, name, text, length, error) || !parse_trace(trace, error))
+        return NULL;
+    return g_steal_pointer(&trace);
+}
+
+struct trace *trace_load(const char *path, GError **error)
+{
+    g_autoptr(trace_t) trace = trace_new();
+
+    if (!source_from_file(&trace->source, path, error) || !parse_trace(trace, error))
+        return NULL;
+    return g_steal_pointer(&trace);
+}
+
+struct trace *trace_ref(struct trace *trace)
+{
+    return g_atomic_rc_box_acquire(trace);
+}
+
+void trace_unref(struct trace *trace)
+{
+    if (trace)
+        g_atomic_rc_box_release_full(trace, trace_clear);
+}
+
+const char *trace_file_name(const struct trace *trace)
+{
+    return trace->source.name;
+}
+
+const char *trace_description(const struct trace *trace)
+{
+    return trace->description ? trace->description : "";
+}
+
+const char *trace_word(const struct trace *trace, int32_t word)
+{
+    g_assert(word >= 0 && (guint)word < trace->words->len);
+    return trace->words->pdata[word];
+}
+
+bool trace_has_windows(const struct trace *trace)
+{
+    return trace->has_windows;
+}
+
+bool trace_has_timed_loops(const struct trace *trace)
+{
+    return trace->has_timed_loops;
+}
