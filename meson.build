@@ -19,6 +19,6 @@ libm = cc.find_library('m', required: false)
 source_root = include_directories('src')
 
 subdir('src')
-mmusim = executable('mmusim', cli_sources, dependencies: core, install: true)
+mmusim = executable('mmusim', cli_sources, c_args: cli_arguments, dependencies: core, install: true)
 
 subdir('tests')

@@ -1,16 +1,78 @@
 #include "cli/cli.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
+
+#include "config/value.h"
+#include "report/report.h"
+#include "util/output.h"
+
+enum { MAX_JOBS = 1024 };
+
+bool cli_number(const char *option, const char *text, enum param_type type, int64_t minimum,
+                int64_t maximum, int64_t *value, GError **error)
+{
+    const struct param_info info = {.type = type, .minimum = minimum, .maximum = maximum};
+
+    if (!text || value_parse(&info, text, value, error))
+        return true;
+    g_prefix_error(error, "%s: ", option);
+    return false;
+}
+
+bool cli_word(const char *option, const char *text, const char *words, int64_t *value,
+              GError **error)
+{
+    if (!text || word_parse(words, text, value, error))
+        return true;
+    g_prefix_error(error, "%s: ", option);
+    return false;
+}
+
+bool cli_format(const char *word, const char *output, int usual, int64_t *format, GError **error)
+{
+    const char *extension = output ? strrchr(output, '.') : NULL;
+
+    if (!extension || !word_parse(FORMAT_WORDS, extension + 1, format, NULL))
+        *format = usual;
+    return cli_word("--format", word, FORMAT_WORDS, format, error);
+}
+
+bool cli_jobs(const char *text, int *jobs, GError **error)
+{
+    int64_t value = 0;
+    bool valid = cli_number("--jobs", text, TYPE_COUNT, 1, MAX_JOBS, &value, error);
+
+    *jobs = (int)value;
+    return valid;
+}
+
+static bool is_standard_output(const char *path)
+{
+    return !path || g_str_equal(path, "-") || g_str_equal(path, "/dev/stdout");
+}
+
+bool cli_check_output(const char *path, const char *const *inputs, GError **error)
+{
+    if (is_standard_output(path))
+        return true;
+    for (; inputs && *inputs; inputs++)
+        if (output_is_same_file(path, *inputs))
+            return fail_input(error, "%s is an input of this command; write to another file", path);
+    return output_check(path, error);
+}
+
+bool cli_write(const char *path, const char *bytes, size_t length, GError **error)
+{
+    if (is_standard_output(path))
+        return output_send(STDOUT_FILENO, "standard output", bytes, length, error);
+    return output_write(path, bytes, length, error);
+}
 
 bool cli_print(const char *text, GError **error)
 {
-    if (fputs(text, stdout) != EOF && fflush(stdout) == 0)
-        return true;
-    g_set_error(error, MMUSIM_ERROR, ERROR_ENVIRONMENT, "cannot write to standard output: %s",
-                g_strerror(errno));
-    return false;
+    return cli_write(NULL, text, strlen(text), error);
 }
 
 void cli_note(const char *format, ...)

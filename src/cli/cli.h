@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 
+#include "schema/settings.h"
 #include "util/error.h"
 
 /* The other exit statuses are the codes of util/error.h. */
@@ -47,6 +48,27 @@ struct usage {
 
 /* Parses a command's options and returns its operands. Given --help, it prints that and exits. */
 GStrv cli_parse(char **arguments, const struct usage *usage, GError **error);
+
+/*
+ * Read an option's value as a parameter of that type and range, or as one of the words between
+ * bars. An option that was not given, NULL, leaves `value` alone.
+ */
+bool cli_number(const char *option, const char *text, enum param_type type, int64_t minimum,
+                int64_t maximum, int64_t *value, GError **error);
+bool cli_word(const char *option, const char *text, const char *words, int64_t *value,
+              GError **error);
+
+/* An enum report_format: from --format, or else from the output's extension, or else `usual`. */
+bool cli_format(const char *word, const char *output, int usual, int64_t *format, GError **error);
+
+/* The number of threads for --jobs, where 0, the default, is one for each processor. */
+bool cli_jobs(const char *text, int *jobs, GError **error);
+
+/* Fails if `path` cannot be written, or is one of the NULL-terminated `inputs`. NULL passes. */
+bool cli_check_output(const char *path, const char *const *inputs, GError **error);
+
+/* Writes a result to `path`, or to standard output if that is NULL or "-". */
+bool cli_write(const char *path, const char *bytes, size_t length, GError **error);
 
 /* Writes to standard output, and fails if the text does not arrive. */
 bool cli_print(const char *text, GError **error);

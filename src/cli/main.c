@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "cli/cli.h"
+#include "util/suggest.h"
 
 static const struct command {
     const char *name, *summary;
@@ -31,7 +32,10 @@ static char *overview(void)
 
 static int dispatch(char **arguments, GError **error)
 {
+    const char *names[G_N_ELEMENTS(commands)];
+
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        names[i] = commands[i].name;
         if (g_str_equal(arguments[0], commands[i].name)) {
             g_autofree char *program = g_strconcat("mmusim ", commands[i].name, NULL);
 
@@ -39,8 +43,11 @@ static int dispatch(char **arguments, GError **error)
             return commands[i].run(arguments, error);
         }
     }
-    g_set_error(error, MMUSIM_ERROR, ERROR_INPUT, "unknown command '%s'; see 'mmusim --help'",
-                arguments[0]);
+
+    g_autofree char *remedy =
+        suggest_remedy(arguments[0], names, G_N_ELEMENTS(names), "see 'mmusim --help'");
+
+    set_input_error(error, "unknown command '%s'%s", arguments[0], remedy);
     return ERROR_INPUT;
 }
 

@@ -3,3 +3,16 @@ cli_sources = files(
   'list.c',
   'main.c',
 )
+simulating_sources = files(
+  'inputs.c',
+  'progress.c',
+  'run.c',
+  'verdict.c',
+)
+# The commands that simulate are built once src/sim has sources.
+cli_arguments = []
+if import('fs').size('../sim/meson.build') > 0
+  cli_sources += simulating_sources
+else
+  cli_arguments += '-DWITHOUT_MODEL'
+endif

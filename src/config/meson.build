@@ -1,0 +1,18 @@
+core_dependencies += dependency('yaml-0.1')
+core_sources += files(
+  'advice.c',
+  'axis.c',
+  'change.c',
+  'expectation.c',
+  'experiment.c',
+  'experiment_file.c',
+  'layer.c',
+  'node.c',
+  'node_yaml.c',
+  'plan.c',
+  'plan_json.c',
+  'result_file.c',
+  'source.c',
+  'value.c',
+  'workload.c',
+)

@@ -15,3 +15,6 @@ enum error_code {
 #define fail_input(error, ...) (g_set_error(error, MMUSIM_ERROR, ERROR_INPUT, __VA_ARGS__), false)
 #define fail_environment(error, ...) \
     (g_set_error(error, MMUSIM_ERROR, ERROR_ENVIRONMENT, __VA_ARGS__), false)
+
+/* The same as a statement, for a function that returns something else. */
+#define set_input_error(error, ...) g_set_error(error, MMUSIM_ERROR, ERROR_INPUT, __VA_ARGS__)

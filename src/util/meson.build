@@ -1,1 +1,8 @@
 core_sources += files('suggest.c', 'text.c', 'units.c')
+core_sources += files('csv.c', 'json.c', 'number.c', 'output.c', 'parallel.c', 'pool.c', 'shipped.c')
+core_sources += custom_target('shipped_files',
+  output: 'shipped_files.c',
+  depfile: 'shipped_files.d',
+  command: [find_program('../../tools/embed.py'), meson.project_source_root(), '@OUTPUT@', '@DEPFILE@'],
+)
+core_dependencies += dependency('jansson', version: '>=2.10')

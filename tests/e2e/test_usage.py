@@ -9,6 +9,7 @@ class Usage(harness.Case):
 
     def test_unknown_command(self):
         self.refused(["frobnicate"], "frobnicate", "--help")
+        self.refused(["lsit"], "did you mean 'list'")
 
     def test_no_command_is_bad_usage(self):
         self.refused([], "Usage:")

@@ -1,0 +1,230 @@
+/* mmusim run: every variant of one experiment, side by side. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli/inputs.h"
+#include "cli/progress.h"
+#include "cli/verdict.h"
+#include "config/expectation.h"
+#include "report/figure.h"
+#include "study/batch.h"
+
+struct run_command {
+    struct inputs inputs;
+    struct verdict verdict;
+    char *format_word, *output, *jobs;
+    char *timeline, *timeline_from, *timeline_to, *timeline_events;
+    gboolean full, per_cpu;
+
+    int64_t format;
+    struct timeline_window window;
+};
+
+static void run_command_clear(struct run_command *command)
+{
+    inputs_clear(&command->inputs);
+    verdict_clear(&command->verdict);
+    g_free(command->format_word);
+    g_free(command->output);
+    g_free(command->jobs);
+    g_free(command->timeline);
+    g_free(command->timeline_from);
+    g_free(command->timeline_to);
+    g_free(command->timeline_events);
+}
+
+typedef struct run_command run_command_t;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(run_command_t, run_command_clear)
+
+static GStrv parse(struct run_command *command, char **arguments, GError **error)
+{
+    const GOptionEntry options[] = {
+        OPTION_TEXT("format", 0, &command->format_word, FORMAT_WORDS,
+                    "Output format (default: by the name of the output file, or text)"),
+        OPTION_TEXT("output", 'o', &command->output, "FILE", "Write the result to this file"),
+        OPTION_FLAG("full", 0, &command->full, "Text: show every metric that is not zero"),
+        OPTION_FLAG("per-cpu", 0, &command->per_cpu, "Text and CSV: give a row for each CPU"),
+        OPTION_TEXT("jobs", 'j', &command->jobs, "N", "Variants at once (default: all cores)"),
+        VERDICT_OPTIONS(&command->verdict),
+        OPTION_TEXT("timeline", 0, &command->timeline, "FILE",
+                    "Write a timeline that Perfetto opens"),
+        OPTION_TEXT("timeline-from", 0, &command->timeline_from, "TIME",
+                    "Begin it at this simulated time, such as 1.5ms"),
+        OPTION_TEXT("timeline-to", 0, &command->timeline_to, "TIME", "End it at this time"),
+        OPTION_TEXT("timeline-events", 0, &command->timeline_events, "N",
+                    "End it after this many events of a variant (default: 200000)"),
+        {0},
+    };
+    const struct usage usage = {
+        .operands = "[EXPERIMENT]",
+        .max_operands = 1,
+        .summary = "Simulate each variant of an experiment, and compare them. EXPERIMENT is a\n"
+                   "shipped name, a YAML file, a trace, or a JSON result to run again.",
+        .epilogue = "Examples:\n"
+                    "  mmusim run riscv-batched-unmap --set workload.sleepers=0\n"
+                    "  mmusim run --machine power9 --workload my.trace --format json\n",
+        .shared_options = command->inputs.options,
+        .options = options,
+    };
+
+    inputs_init(&command->inputs);
+    return cli_parse(arguments, &usage, error);
+}
+
+static bool read_window(struct run_command *command, GError **error)
+{
+    struct timeline_window *window = &command->window;
+
+    *window = (struct timeline_window){0, NEVER, DEFAULT_TIMELINE_EVENTS};
+    if (!command->timeline &&
+        (command->timeline_from || command->timeline_to || command->timeline_events))
+        return fail_input(error, "a window or a cap applies to --timeline FILE; add that");
+    if (!cli_number("--timeline-from", command->timeline_from, TYPE_DURATION, 0, TIME_LIMIT,
+                    &window->from, error) ||
+        !cli_number("--timeline-to", command->timeline_to, TYPE_DURATION, 0, TIME_LIMIT,
+                    &window->to, error) ||
+        !cli_number("--timeline-events", command->timeline_events, TYPE_COUNT, 1, 10000000,
+                    &window->max_events, error))
+        return false;
+    return window->from < window->to ||
+           fail_input(error, "--timeline-to is not after --timeline-from; swap or change them");
+}
+
+static bool read_options(struct run_command *command, const struct experiment *experiment,
+                         GError **error)
+{
+    if (command->output && command->timeline && g_str_equal(command->output, command->timeline))
+        return fail_input(error, "the result and the timeline need a file each; rename one");
+    return cli_format(command->format_word, command->output, FORMAT_TEXT, &command->format,
+                      error) &&
+           read_window(command, error) && verdict_prepare(&command->verdict, error) &&
+           check_output_beside(experiment, command->output, command->verdict.path, error) &&
+           check_output_beside(experiment, command->timeline, command->verdict.path, error);
+}
+
+static void draw_progress(void *progress, double share, ps_t time)
+{
+    g_autofree char *figure = figure_text(UNIT_NS, (double)time / NS);
+    g_autofree char *detail = g_strconcat(figure, " simulated", NULL);
+
+    progress_draw(progress, share, detail);
+}
+
+static struct batch *simulate(const struct run_command *command,
+                              const struct experiment *experiment, GError **error)
+{
+    struct progress progress = progress_start();
+    struct batch_options options = {
+        .want_cpus = command->format == FORMAT_JSON || command->per_cpu || command->verdict.saved,
+        .timeline = command->timeline ? &command->window : NULL,
+        .progress = progress.enabled ? draw_progress : NULL,
+        .progress_data = &progress,
+    };
+
+    if (!cli_jobs(command->jobs, &options.jobs, error))
+        return NULL;
+
+    struct batch *batch = batch_run(experiment, &options, error);
+
+    progress_erase(&progress);
+    return batch;
+}
+
+static json_t *runs_to_json(const struct batch *batch)
+{
+    json_t *runs = json_array();
+
+    for (size_t i = 0; i < batch->count; i++)
+        json_array_append_new(runs, run_to_json(&batch->runs[i]));
+    return runs;
+}
+
+static bool write_report(const struct run_command *command, const struct batch *batch,
+                         GError **error)
+{
+    const struct report_options options = {command->full, command->per_cpu};
+    g_autoptr(GString) out = g_string_new(NULL);
+
+    if (command->format == FORMAT_JSON) {
+        g_autoptr(json_t) runs = runs_to_json(batch);
+
+        report_json(out, runs);
+    } else if (command->format == FORMAT_CSV) {
+        report_csv(out, batch->runs, batch->count, &options);
+    } else {
+        report_text(out, batch->runs, batch->count, &options);
+    }
+    return cli_write(command->output, out->str, out->len, error);
+}
+
+static bool write_timeline(const struct run_command *command, const struct batch *batch,
+                           GError **error)
+{
+    g_autoptr(GString) out = g_string_new(NULL);
+
+    for (size_t i = 0; i < batch->count; i++) {
+        ps_t end = timeline_capped_at(batch->timelines->pdata[i]);
+        g_autofree char *time = figure_text(UNIT_NS, (double)end / NS);
+
+        if (end != NEVER)
+            cli_note("the timeline of '%s' reaches its cap at %s; to see more, use "
+                     "--timeline-from or --timeline-events",
+                     batch->runs[i].plan->variant, time);
+    }
+    timelines_append(out, batch->timelines);
+    return cli_write(command->timeline, out->str, out->len, error);
+}
+
+/* A text report on standard output holds these itself. */
+static void print_remarks(const struct batch *batch)
+{
+    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GString) findings = g_string_new(NULL);
+
+    for (size_t i = 0; i < batch->count; i++) {
+        run_add_caveats(&batch->runs[i], notes);
+        append_findings(findings, &batch->runs[i]);
+    }
+    for (guint i = 0; i < notes->len; i++)
+        cli_note("note: %s", (const char *)notes->pdata[i]);
+    fputs(findings->str, stderr);
+}
+
+static int judge(struct run_command *command, const struct experiment *experiment,
+                 const struct batch *batch)
+{
+    g_autoptr(advice_t) advice = advice_new();
+    g_autofree const double **metrics = g_new(const double *, batch->count);
+    g_autoptr(json_t) runs = command->verdict.saved ? runs_to_json(batch) : NULL;
+    bool found = false;
+
+    for (size_t i = 0; i < batch->count; i++) {
+        advice_add(advice, batch->runs[i].plan, batch->runs[i].result);
+        metrics[i] = batch->runs[i].result->metrics;
+        found |= run_has_finding(batch->runs[i].result);
+    }
+    print_advice(advice, experiment, false);
+    if (command->format != FORMAT_TEXT || command->output)
+        print_remarks(batch);
+    command->verdict.checked = expectations_check(experiment, metrics, command->verdict.misses);
+    verdict_compare(&command->verdict, experiment, runs);
+    return verdict_print(&command->verdict) && !found ? EXIT_SUCCESS : EXIT_FINDING;
+}
+
+int command_run(char **arguments, GError **error)
+{
+    g_auto(run_command_t) command = {0};
+    g_auto(GStrv) operands = parse(&command, arguments, error);
+    g_autoptr(experiment_t) experiment =
+        operands ? inputs_load(&command.inputs, operands[0], error) : NULL;
+
+    if (!experiment || !read_options(&command, experiment, error))
+        return EXIT_FAILURE;
+
+    g_autoptr(batch_t) batch = simulate(&command, experiment, error);
+
+    if (!batch || !write_report(&command, batch, error) ||
+        (command.timeline && !write_timeline(&command, batch, error)))
+        return EXIT_FAILURE;
+    return judge(&command, experiment, batch);
+}

@@ -1,0 +1,269 @@
+#include "config/axis.h"
+
+#include <string.h>
+
+#include "config/value.h"
+#include "util/error.h"
+#include "util/units.h"
+
+/* Values of ranges are in thousandths where cycles or factors may have decimals. */
+enum { DECIMALS = 3, ONE = 1000 };
+
+struct range {
+    enum dimension dimension;
+    int64_t from, to;
+    int64_t step;   /* if there is no factor */
+    int64_t factor; /* in thousandths, or 0 */
+};
+
+struct builder {
+    const struct layer *layer;
+    struct axis *axis;
+    size_t room; /* the values that it may have within the limit on points */
+    GHashTable *labels;
+};
+
+static bool refuse_size(const struct builder *builder, GError **error)
+{
+    return fail_input(error,
+                      "%s: %s takes the sweep past the limit of 1,000,000 points; use a larger "
+                      "step, or a factor as in 1..4096:x2",
+                      builder->axis->place, builder->axis->key);
+}
+
+/* A plain number beside one with a unit counts bytes, or is zero. */
+static bool parse_bound(const char *text, struct range *range, int64_t *value, GError **error)
+{
+    struct quantity quantity;
+    bool in_cycles = strcasestr(text, "cycle") != NULL;
+
+    if (!quantity_parse_fixed(text, in_cycles ? DECIMALS : 0, &quantity, error))
+        return false;
+    if (range->dimension == DIMENSION_NONE && range->from == 0 && range->to == 0)
+        range->dimension = quantity.dimension;
+    *value = quantity.value;
+    if (quantity.dimension == range->dimension || quantity.value == 0)
+        return true;
+    return fail_input(error, "'%s' is %s, unlike the rest of the range; give each part a unit",
+                      text, dimension_name(quantity.dimension));
+}
+
+static bool parse_factor(const char *text, struct range *range, GError **error)
+{
+    struct quantity factor;
+
+    if (!quantity_parse_fixed(text, DECIMALS, &factor, error))
+        return false;
+    if (factor.dimension != DIMENSION_NONE || factor.value <= ONE || range->from <= 0)
+        return fail_input(error, "a factor must be above 1 and start above 0, as in 1..64:x2");
+    range->factor = factor.value;
+    return true;
+}
+
+static bool parse_range(const char *text, struct range *range, GError **error)
+{
+    g_auto(GStrv) halves = g_strsplit(text, ":", 2);
+    g_auto(GStrv) ends = g_strsplit(halves[0], "..", 2);
+    const char *step = halves[1] ? g_strstrip(halves[1]) : NULL;
+
+    *range = (struct range){.step = 1};
+    if (g_strv_length(ends) != 2 || *ends[1] == '.')
+        return fail_input(error, "'%s' is not a range; write FROM..TO:STEP", text);
+    if (!parse_bound(ends[0], range, &range->from, error) ||
+        !parse_bound(ends[1], range, &range->to, error))
+        return false;
+    if (range->from > range->to)
+        return fail_input(error, "the range '%s' runs backwards; write the smaller end first",
+                          text);
+    if (!step && range->dimension != DIMENSION_NONE)
+        return fail_input(error, "the range '%s' needs a step; add :STEP or :xFACTOR", text);
+    if (step && g_ascii_tolower(*step) == 'x')
+        return parse_factor(step + 1, range, error);
+    if (step && !parse_bound(step, range, &range->step, error))
+        return false;
+    return range->step > 0 || fail_input(error, "the step of '%s' must be above 0", text);
+}
+
+/* Moves to the range's next value, if it has one. A factor rounds, but always advances. */
+static bool range_next(const struct range *range, int64_t *value)
+{
+    __extension__ __int128 next = *value;
+
+    next =
+        range->factor ? MAX((next * range->factor + ONE / 2) / ONE, next + 1) : next + range->step;
+    *value = (int64_t)next;
+    return next <= range->to;
+}
+
+/* One spelling for each value, so that "yes" and "1e3" read as "true" and "1000" in the table. */
+static void settle_label(struct pool *pool, struct change *change)
+{
+    struct param_info info;
+
+    if (change_info(change, &info) &&
+        (info.type == TYPE_BOOL || info.type == TYPE_COUNT || info.type == TYPE_CHOICE)) {
+        g_autofree char *label = value_text(&info, change->value);
+
+        change->text = pool_text(pool, label);
+    }
+}
+
+static bool add_value(struct builder *builder, const char *text, GError **error)
+{
+    struct axis *axis = builder->axis;
+    g_autoptr(GHashTable) places = g_hash_table_new(g_str_hash, g_str_equal);
+    struct layer layer = *builder->layer;
+    const struct node node = {*text ? NODE_SCALAR : NODE_EMPTY, axis->place,
+                              .text = pool_text(layer.pool, text)};
+
+    if (axis->changes->len == builder->room)
+        return refuse_size(builder, error);
+    if (!*text)
+        return fail_input(error, "%s: %s has an empty value; write a,b,c or FROM..TO", axis->place,
+                          axis->key);
+    layer.changes = axis->changes;
+    layer.places = places;
+    if (!layer_set(&layer, axis->key, &node, error))
+        return false;
+
+    struct change *change = axis->changes->pdata[axis->changes->len - 1];
+
+    settle_label(layer.pool, change);
+    if (!g_hash_table_add(builder->labels, (char *)change->text))
+        g_ptr_array_set_size(axis->changes, (int)axis->changes->len - 1);
+    return true;
+}
+
+static bool add_range(struct builder *builder, const char *text, GError **error)
+{
+    struct range range;
+
+    if (!parse_range(text, &range, error)) {
+        g_prefix_error(error, "%s: %s: ", builder->axis->place, builder->axis->key);
+        return false;
+    }
+    if (!range.factor && ((uint64_t)range.to - range.from) / range.step >= builder->room)
+        return refuse_size(builder, error);
+
+    int64_t value = range.from;
+
+    do {
+        g_autofree char *label =
+            quantity_text_fixed((struct quantity){range.dimension, value},
+                                range.dimension == DIMENSION_CYCLES ? DECIMALS : 0);
+
+        if (!add_value(builder, label, error))
+            return false;
+    } while (range_next(&range, &value));
+    return true;
+}
+
+static bool add_item(struct builder *builder, const char *text, GError **error)
+{
+    /* Machines, kernels and workloads may be paths, where two dots mean something else. */
+    if (part_find(builder->axis->key) < 0 && strstr(text, ".."))
+        return add_range(builder, text, error);
+    return add_value(builder, text, error);
+}
+
+/* Commas within brackets belong to an expression for a trace. */
+static bool add_items(struct builder *builder, const char *text, GError **error)
+{
+    int depth = 0;
+
+    for (const char *at = text;; at++) {
+        depth += (*at == '(') - (*at == ')');
+        if (*at && (*at != ',' || depth > 0))
+            continue;
+
+        g_autofree char *item = g_strstrip(g_strndup(text, at - text));
+
+        if (!add_item(builder, item, error))
+            return false;
+        if (!*at)
+            return true;
+        text = at + 1;
+    }
+}
+
+static bool fill_axis(struct builder *builder, const struct node *values, GError **error)
+{
+    if (values->kind == NODE_SCALAR || node_count(values) == 0)
+        return add_items(builder, values->kind == NODE_SCALAR ? values->text : "", error);
+    if (!node_require(values, NODE_LIST, builder->axis->key, error))
+        return false;
+    for (size_t i = 0; i < node_count(values); i++) {
+        const struct node *item = node_child(values, i);
+
+        if (!node_require(item, NODE_SCALAR, "each value", error) ||
+            !add_item(builder, item->text, error))
+            return false;
+    }
+    return true;
+}
+
+static int find_axis(const GPtrArray *axes, const char *key)
+{
+    for (guint i = 0; i < axes->len; i++)
+        if (g_str_equal(((const struct axis *)axes->pdata[i])->key, key))
+            return (int)i;
+    return -1;
+}
+
+bool axes_add(GPtrArray *axes, const struct layer *layer, const char *key,
+              const struct node *values, GError **error)
+{
+    struct axis *axis = pool_make(layer->pool, struct axis);
+    g_autoptr(GHashTable) labels = g_hash_table_new(g_str_hash, g_str_equal);
+
+    *axis = (struct axis){key_normalise(layer->pool, key), values->place, layer->source,
+                          pool_list(layer->pool)};
+
+    int position = find_axis(axes, axis->key);
+    const struct axis *old = position < 0 ? NULL : axes->pdata[position];
+    size_t others = axes_combinations(axes) / (old ? old->changes->len : 1);
+    struct builder builder = {layer, axis, MAX_SWEEP_POINTS / others, labels};
+
+    if (g_str_equal(axis->key, "variant"))
+        return fail_input(error, "%s: a sweep runs every variant; choose some with --variant",
+                          axis->place);
+    if (old && old->source == axis->source)
+        return fail_input(error, "%s: duplicate key '%s', first varied at %s; join the values",
+                          axis->place, axis->key, old->place);
+    if (!fill_axis(&builder, values, error))
+        return false;
+    if (old)
+        axes->pdata[position] = axis;
+    else
+        g_ptr_array_add(axes, axis);
+    return true;
+}
+
+void axes_remove(GPtrArray *axes, const char *key)
+{
+    int position = find_axis(axes, key);
+
+    if (position >= 0)
+        g_ptr_array_remove_index(axes, position);
+}
+
+static size_t combinations_from(const GPtrArray *axes, size_t first)
+{
+    size_t count = 1;
+
+    for (size_t i = first; i < axes->len; i++)
+        count *= ((const struct axis *)axes->pdata[i])->changes->len;
+    return count;
+}
+
+size_t axes_combinations(const GPtrArray *axes)
+{
+    return combinations_from(axes, 0);
+}
+
+const struct change *axes_change(const GPtrArray *axes, size_t combination, size_t index)
+{
+    const GPtrArray *changes = ((const struct axis *)axes->pdata[index])->changes;
+
+    return changes->pdata[combination / combinations_from(axes, index + 1) % changes->len];
+}

@@ -1,0 +1,27 @@
+/* The values that a sweep gives one key: a,b,c or FROM..TO or FROM..TO:STEP or FROM..TO:xFACTOR. */
+#pragma once
+
+#include "config/layer.h"
+
+enum { MAX_SWEEP_POINTS = 1000000 };
+
+struct axis {
+    const char *key, *place;
+    const struct source *source; /* NULL for the command line */
+    GPtrArray *changes;          /* one for each value, whose text is its label */
+};
+
+/*
+ * Adds an axis to the list, in place of one that another file has for the key. `values` is a scalar
+ * or a list of them. Fails before it builds more points than the limit.
+ */
+bool axes_add(GPtrArray *axes, const struct layer *layer, const char *key,
+              const struct node *values, GError **error);
+
+void axes_remove(GPtrArray *axes, const char *key);
+
+/* The number of ways to take one value from each axis. */
+size_t axes_combinations(const GPtrArray *axes);
+
+/* The change that axis `index` makes in that combination. The last axis changes fastest. */
+const struct change *axes_change(const GPtrArray *axes, size_t combination, size_t index);

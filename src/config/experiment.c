@@ -1,0 +1,164 @@
+#include "config/experiment.h"
+
+#include "config/expectation.h"
+#include "config/experiment_file.h"
+#include "util/error.h"
+
+static const struct node *scalar(struct pool *pool, const char *text, const char *place)
+{
+    struct node *node = node_new(pool, *text ? NODE_SCALAR : NODE_EMPTY, pool_text(pool, place));
+
+    node->text = pool_text(pool, text);
+    return node;
+}
+
+static struct layer option_layer(const struct experiment *experiment)
+{
+    return (struct layer){experiment->pool, experiment->files, .by_user = true,
+                          .changes = pool_list(experiment->pool)};
+}
+
+static bool load_default(struct experiment *experiment, enum part part, const char *name,
+                         GError **error)
+{
+    struct layer layer = option_layer(experiment);
+
+    if (!layer_set(&layer, part_keys[part], scalar(layer.pool, name, "the default"), error))
+        return false;
+    experiment->defaults[part] = ((const struct change *)layer.changes->pdata[0])->base;
+    return true;
+}
+
+static bool read_reference(struct experiment *experiment, const char *reference, GError **error)
+{
+    if (!reference)
+        return true;
+    if (!*reference)
+        return fail_input(error, "the name of the experiment is empty");
+    if (g_str_has_suffix(reference, ".trace"))
+        return experiment_set(experiment, "workload", reference, "", error);
+    return experiment_read_reference(experiment, scalar(experiment->pool, reference, ""), NULL,
+                                     error);
+}
+
+struct experiment *experiment_load(const char *reference, GError **error)
+{
+    struct pool *pool = pool_new();
+    g_autoptr(experiment_t) experiment = pool_make(pool, struct experiment);
+
+    *experiment = (struct experiment){
+        .pool = pool,
+        .files = pool_table(pool),
+        .name = "",
+        .description = "",
+        .changes = pool_list(pool),
+        .all_variants = pool_list(pool),
+        .overrides = pool_list(pool),
+        .axes = pool_list(pool),
+        .expectations = pool_list(pool),
+    };
+    experiment->variants = experiment->all_variants;
+    if (!load_default(experiment, PART_MACHINE, DEFAULT_MACHINE, error) ||
+        !load_default(experiment, PART_KERNEL, DEFAULT_KERNEL, error) ||
+        !read_reference(experiment, reference, error))
+        return NULL;
+    if (experiment->all_variants->len == 0)
+        experiment_add_variant(experiment, ONLY_VARIANT);
+    return expectations_validate(experiment, error) ? g_steal_pointer(&experiment) : NULL;
+}
+
+void experiment_free(struct experiment *experiment)
+{
+    pool_free(experiment->pool);
+}
+
+static const struct node *option_value(struct pool *pool, const char *value, const char *place,
+                                       GError **error)
+{
+    if (*value == '[' || *value == '{')
+        return node_parse_yaml(pool, place, value, error);
+    return scalar(pool, value, place);
+}
+
+bool experiment_set(struct experiment *experiment, const char *key, const char *value,
+                    const char *place, GError **error)
+{
+    struct layer layer = option_layer(experiment);
+    const struct node *node = option_value(layer.pool, value, place, error);
+
+    if (node && node->kind == NODE_EMPTY)
+        return fail_input(error, "%s: %s has no value; give it one", place, key);
+    if (!node || !layer_set(&layer, key_normalise(layer.pool, key), node, error))
+        return false;
+    for (guint i = 0; i < layer.changes->len; i++)
+        axes_remove(experiment->axes, ((const struct change *)layer.changes->pdata[i])->key);
+    g_ptr_array_extend(experiment->overrides, layer.changes, NULL, NULL);
+    experiment->departs_from_shipped = true;
+    return true;
+}
+
+bool experiment_vary(struct experiment *experiment, const char *key, const char *values,
+                     const char *place, GError **error)
+{
+    struct layer layer = option_layer(experiment);
+    const struct node *node = option_value(layer.pool, values, place, error);
+
+    key = key_normalise(layer.pool, key);
+    for (guint i = 0; i < experiment->overrides->len; i++) {
+        const struct change *change = experiment->overrides->pdata[i];
+
+        if (node && g_str_equal(change->key, key))
+            return fail_input(error, "%s: %s is also fixed by %s; drop one of the two", place, key,
+                              change->place);
+    }
+    experiment->departs_from_shipped = true;
+    return node && axes_add(experiment->axes, &layer, key, node, error);
+}
+
+const struct variant *experiment_find_variant(const struct experiment *experiment, const char *name,
+                                              const char *place, GError **error)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+
+    for (guint i = 0; i < experiment->all_variants->len; i++) {
+        const struct variant *variant = experiment->all_variants->pdata[i];
+
+        if (g_ascii_strcasecmp(variant->name, name) == 0)
+            return variant;
+        g_ptr_array_add(names, (char *)variant->name);
+    }
+    g_ptr_array_add(names, NULL);
+    if (error) {
+        g_autofree char *known = g_strjoinv(", ", (char **)names->pdata);
+
+        set_input_error(error, "%s: no variant is named '%s'; use one of: %s", place, name, known);
+    }
+    return NULL;
+}
+
+bool experiment_choose(struct experiment *experiment, const char *const *names, const char *place,
+                       GError **error)
+{
+    GPtrArray *chosen = pool_list(experiment->pool);
+
+    for (const char *const *name = names; *name; name++)
+        if (!experiment_find_variant(experiment, *name, place, error))
+            return false;
+    for (guint i = 0; i < experiment->all_variants->len; i++) {
+        struct variant *variant = experiment->all_variants->pdata[i];
+        const char *const *name = names;
+
+        while (*name && g_ascii_strcasecmp(*name, variant->name) != 0)
+            name++;
+        if (*name)
+            g_ptr_array_add(chosen, variant);
+    }
+    experiment->variants = chosen;
+    return true;
+}
+
+bool experiment_has_expectations(const struct experiment *experiment)
+{
+    return experiment->expectations->len > 0 &&
+           !(experiment->expects_as_shipped && experiment->departs_from_shipped);
+}

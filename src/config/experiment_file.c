@@ -1,0 +1,209 @@
+#include "config/experiment_file.h"
+
+#include "config/result_file.h"
+#include "util/error.h"
+
+enum { MAX_VARIANTS = 1024 };
+
+static const char *const file_keys[] = {"description", "expect",   "extends", "format",
+                                        "sweep",       "variants", NULL};
+static const char *const variant_keys[] = {"description", "extends", NULL};
+
+static struct layer new_layer(const struct experiment *experiment, const struct source *source,
+                              const char *const *reserved_keys, GPtrArray *changes)
+{
+    return (struct layer){experiment->pool,
+                          experiment->files,
+                          source,
+                          .by_user = !experiment->is_result,
+                          .reserved_keys = reserved_keys,
+                          .changes = changes};
+}
+
+struct variant *experiment_add_variant(struct experiment *experiment, const char *name)
+{
+    struct variant *variant = pool_make(experiment->pool, struct variant);
+
+    *variant = (struct variant){.name = name, .changes = pool_list(experiment->pool)};
+    g_ptr_array_add(experiment->all_variants, variant);
+    return variant;
+}
+
+static bool inherit_variant(const struct experiment *experiment, struct variant *variant,
+                            const struct node *reference, GError **error)
+{
+    if (!node_require(reference, NODE_SCALAR, "extends", error))
+        return false;
+
+    const struct variant *parent =
+        experiment_find_variant(experiment, reference->text, reference->place, error);
+
+    if (parent == variant)
+        return fail_input(error, "%s: a cycle: the variant extends itself; name an earlier one",
+                          reference->place);
+    if (parent)
+        g_ptr_array_extend(variant->changes, parent->changes, NULL, NULL);
+    return parent != NULL;
+}
+
+static bool read_variant(struct experiment *experiment, const struct source *source,
+                         const struct node *mapping, GError **error)
+{
+    struct variant *variant =
+        (struct variant *)experiment_find_variant(experiment, mapping->key, "", NULL);
+    const struct node *parent = node_find(mapping, "extends");
+
+    if (!*mapping->key)
+        return fail_input(error, "%s: the variant has no name; give it one", mapping->place);
+    if (!node_require(mapping, NODE_MAPPING, "a variant", error))
+        return false;
+    if (!variant && experiment->all_variants->len == MAX_VARIANTS)
+        return fail_input(error, "%s: more than %d variants; use a sweep", mapping->place,
+                          MAX_VARIANTS);
+    if (!variant)
+        variant = experiment_add_variant(experiment, mapping->key);
+
+    struct layer layer = new_layer(experiment, source, variant_keys, variant->changes);
+
+    return (!parent || inherit_variant(experiment, variant, parent, error)) &&
+           layer_read(&layer, mapping, error);
+}
+
+static bool read_axes(struct experiment *experiment, const struct source *source,
+                      const char *prefix, const struct node *mapping, GError **error)
+{
+    struct layer layer = new_layer(experiment, source, NULL, NULL);
+
+    for (size_t i = 0; i < node_count(mapping); i++) {
+        const struct node *entry = node_child(mapping, i);
+        const char *key = pool_printf(experiment->pool, "%s%s", prefix, entry->key);
+
+        if (entry->kind == NODE_MAPPING
+                ? !read_axes(experiment, source, pool_printf(layer.pool, "%s.", key), entry, error)
+                : !axes_add(experiment->axes, &layer, key, entry, error))
+            return false;
+    }
+    return true;
+}
+
+static bool read_expectations(struct experiment *experiment, const struct source *source,
+                              const struct node *list, GError **error)
+{
+    g_ptr_array_set_size(experiment->expectations, 0);
+    experiment->expects_as_shipped = source->shipped_text != NULL;
+    if (list->kind == NODE_SCALAR) {
+        g_ptr_array_add(experiment->expectations, (void *)list);
+        return true;
+    }
+    if (!node_require(list, NODE_LIST, "expect", error))
+        return false;
+    for (size_t i = 0; i < node_count(list); i++) {
+        const struct node *line = node_child(list, i);
+
+        if (line->kind != NODE_SCALAR)
+            return fail_input(error, "%s: not an expectation; write one like 'after.ipis < 100'",
+                              line->place);
+        g_ptr_array_add(experiment->expectations, (void *)line);
+    }
+    return true;
+}
+
+static bool read_section(struct experiment *experiment, const struct source *source,
+                         const struct node *entry, GError **error)
+{
+    if (node_is(entry, "description") && entry->kind != NODE_EMPTY) {
+        experiment->description = entry->text;
+        return node_require(entry, NODE_SCALAR, "description", error);
+    }
+    if (node_is(entry, "expect"))
+        return read_expectations(experiment, source, entry, error);
+    if (node_is(entry, "sweep"))
+        return node_require(entry, NODE_MAPPING, "sweep", error) &&
+               read_axes(experiment, source, "", entry, error);
+    if (!node_is(entry, "variants"))
+        return true;
+    if (!node_require(entry, NODE_MAPPING, "variants", error))
+        return false;
+    for (size_t i = 0; i < node_count(entry); i++)
+        if (!read_variant(experiment, source, node_child(entry, i), error))
+            return false;
+    return true;
+}
+
+static bool read_yaml(struct experiment *experiment, const struct source *source, const char *text,
+                      GError **error)
+{
+    const struct node *root = source_parse(experiment->pool, source, text, error);
+    const struct node *parent = root ? node_find(root, "extends") : NULL;
+    struct layer layer = new_layer(experiment, source, file_keys, experiment->changes);
+
+    if (!root || (parent && !experiment_read_reference(experiment, parent, source, error)) ||
+        !layer_read(&layer, root, error))
+        return false;
+    for (size_t i = 0; i < node_count(root); i++)
+        if (!read_section(experiment, source, node_child(root, i), error))
+            return false;
+    return true;
+}
+
+/* Each run becomes a variant that sets everything. */
+static bool read_result(struct experiment *experiment, const struct source *source,
+                        const char *text, GError **error)
+{
+    static const char *const config_keys[] = {"description", NULL};
+
+    if (source->parent)
+        return fail_input(error, "%s: %s is a result and cannot be extended; run it with --set",
+                          source->parent->path, source->path);
+
+    g_autoptr(json_t) runs = result_file_parse(source->path, text, error);
+
+    experiment->is_result = true;
+    for (size_t i = 0; i < json_array_size(runs); i++) {
+        const json_t *run = json_array_get(runs, i);
+        const char *place = pool_printf(experiment->pool, "%s: run %zu", source->path, i + 1);
+        const struct node *config = result_config_node(experiment->pool, run, place, error);
+
+        if (!config)
+            return false;
+
+        struct variant *variant =
+            experiment_add_variant(experiment, pool_text(experiment->pool, result_variant(run)));
+        struct layer layer = new_layer(experiment, source, config_keys, variant->changes);
+
+        variant->description = node_text(config, "description", NULL);
+        if (!layer_read(&layer, config, error))
+            return false;
+    }
+    return runs != NULL;
+}
+
+bool experiment_read(struct experiment *experiment, const struct source *source, const char *text,
+                     GError **error)
+{
+    if (!source->parent) {
+        experiment->name = source->name;
+        experiment->path = source->path;
+        experiment->departs_from_shipped = !source->shipped_text;
+    }
+    return result_file_recognise(text) ? read_result(experiment, source, text, error)
+                                       : read_yaml(experiment, source, text, error);
+}
+
+bool experiment_read_reference(struct experiment *experiment, const struct node *reference,
+                               const struct source *parent, GError **error)
+{
+    const struct source *source =
+        source_find(experiment->pool, SOURCE_EXPERIMENT, reference, parent, error);
+
+    if (!source)
+        return false;
+
+    /* A result may be far larger than YAML, so its own limit holds until the text shows which. */
+    bool named_yaml = g_str_has_suffix(source->path, ".yaml");
+    g_autofree char *text =
+        source_read(source, named_yaml ? MAX_YAML_BYTES : MAX_RESULT_BYTES, error);
+
+    g_hash_table_insert(experiment->files, (char *)source->identity, NULL);
+    return text && experiment_read(experiment, source, text, error);
+}

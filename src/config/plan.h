@@ -1,0 +1,43 @@
+/* One run, fully resolved and checked. It borrows from its experiment, which must outlive it. */
+#pragma once
+
+#include "config/experiment.h"
+#include "config/workload.h"
+#include "sim/sim.h"
+
+/* For a run that is not a point of a sweep. */
+#define NO_COMBINATION SIZE_MAX
+
+struct plan {
+    const char *variant, *description;
+    const char *names[PART_COUNT];
+    const struct workload *workload;
+    struct settings settings;
+    int64_t *trace_params;
+    const char *cost_sources[COST_COUNT]; /* free text, or NULL */
+
+    /* The changes that had the last word, or NULL. */
+    const struct change *param_changes[PARAM_COUNT];
+    const struct change *cost_changes[COST_COUNT];
+    const struct change **trace_changes;
+    GPtrArray *dropped; /* parameters of another workload, which this one lacks */
+};
+
+/* `combination` numbers the values of the experiment's axes. */
+struct plan *plan_new(const struct experiment *experiment, const struct variant *variant,
+                      size_t combination, GError **error);
+void plan_free(struct plan *plan);
+
+/* What sim_run() needs for this plan. The caller may add an observer and the like. */
+struct sim_input plan_input(const struct plan *plan);
+
+/* The value of one of the trace's parameters, as the user would write it. The caller frees it. */
+char *plan_trace_param_text(const struct plan *plan, int param);
+
+static inline bool plan_runs_on(const struct plan *plan, unsigned architectures)
+{
+    return architectures & 1U << plan->settings.value[P_ARCH];
+}
+
+typedef struct plan plan_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(plan_t, plan_free)

@@ -1,0 +1,11 @@
+/* A plan as the `config` of a result: every key with its resolved value, nested like the YAML. */
+#pragma once
+
+#include "config/plan.h"
+#include "config/result_file.h"
+
+/* Reading it back gives the same plan. */
+json_t *plan_to_json(const struct plan *plan);
+
+/* A parameter's value: a truth value, a number or a string. */
+json_t *json_param(const struct param_info *info, int64_t value);

@@ -1,0 +1,66 @@
+#include "util/csv.h"
+
+#include "report/report.h"
+
+static void add_metric_names(GString *csv)
+{
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        csv_add_text(csv, metric_table[metric].name);
+}
+
+static void add_metrics(GString *csv, const double *metrics)
+{
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        csv_add_number(csv, metrics[metric]);
+}
+
+void csv_add_run_columns(GString *csv)
+{
+    csv_add_text(csv, "variant");
+    add_metric_names(csv);
+    csv_add_text(csv, "assumed_costs");
+    csv_add_text(csv, "status");
+}
+
+/* A run with no result has failed, and its metrics are left empty. */
+void csv_add_run(GString *csv, const struct run *run)
+{
+    csv_add_text(csv, run->plan->variant);
+    if (run->result)
+        add_metrics(csv, run->result->metrics);
+    for (int metric = 0; !run->result && metric < METRIC_COUNT; metric++)
+        csv_add_text(csv, "");
+    csv_add_number(csv, plan_assumed_costs(run->plan, NULL));
+    csv_add_text(csv, run->result ? run_status(run->result) : "failed");
+}
+
+static void append_cpu_rows(GString *out, const struct run *runs, size_t count)
+{
+    csv_add_text(out, "cpu");
+    csv_add_text(out, "variant");
+    add_metric_names(out);
+    csv_end_row(out);
+    for (const struct run *run = runs; run < runs + count; run++) {
+        for (int cpu = 0; cpu < run->result->cpu_count; cpu++) {
+            csv_add_number(out, cpu);
+            csv_add_text(out, run->plan->variant);
+            add_metrics(out, run->result->cpus[cpu]);
+            csv_end_row(out);
+        }
+    }
+}
+
+void report_csv(GString *out, const struct run *runs, size_t count,
+                const struct report_options *options)
+{
+    if (options->per_cpu) {
+        append_cpu_rows(out, runs, count);
+        return;
+    }
+    csv_add_run_columns(out);
+    csv_end_row(out);
+    for (size_t i = 0; i < count; i++) {
+        csv_add_run(out, &runs[i]);
+        csv_end_row(out);
+    }
+}

@@ -1,0 +1,180 @@
+#include "report/digest.h"
+
+enum { MIN_FUNCTIONS = 4, MAX_FUNCTIONS = 12, SHOWN_LOCKS = 2, SHOWN_STALLS = 1 };
+
+enum section {
+    RUN,
+    FLUSHES,
+    BATCHES,
+    TLB,
+    EVENTS,
+    CPU_TIME,
+    FUNCTIONS,
+    LOCKS,
+    STALLS,
+    MEMORY,
+    END
+};
+
+static const char *const headings[END] = {"Run",      "Flushes",   "Batches", "TLB",    "Events",
+                                          "CPU time", "Functions", "Locks",   "Stalls", "Memory"};
+
+struct digest {
+    double largest[METRIC_COUNT]; /* over the runs */
+    bool shown[METRIC_COUNT];
+};
+
+static bool is_named(int metric, const char *prefix)
+{
+    return g_str_has_prefix(metric_table[metric].name, prefix);
+}
+
+static bool is_headline(int metric)
+{
+    return metric == M_TIME || metric == M_COUNTER(N_SHOOTDOWNS) || metric == M_COUNTER(N_IPIS) ||
+           metric == M_FENCES;
+}
+
+static enum section counter_section(int metric)
+{
+    if (metric == M_COUNTER(N_OPS))
+        return RUN;
+    if (is_headline(metric) || metric == M_COUNTER(N_FLUSH_WAITS) ||
+        metric == M_COUNTER(N_LOCAL_FLUSHES) || metric == M_COUNTER(N_IPI_LAZY) ||
+        metric_table[metric].architectures != ON_ALL)
+        return FLUSHES;
+    if (is_named(metric, "batch."))
+        return BATCHES;
+    if (is_named(metric, "tlb."))
+        return TLB;
+    return is_named(metric, "vmstat.vma_lock") ? LOCKS : EVENTS;
+}
+
+static enum section section_of(int metric)
+{
+    if (metric >= M_FIRST_STALL)
+        return STALLS;
+    if (metric >= M_FIRST_LOCK || metric == M_LOCK_SLEEP_TIME)
+        return LOCKS;
+    if (metric >= M_FIRST_FUNCTION)
+        return FUNCTIONS;
+    if (metric >= M_FIRST_ACTIVITY || is_named(metric, "cpu."))
+        return CPU_TIME;
+    if (metric >= M_FIRST_COUNTER || metric == M_FENCES)
+        return counter_section(metric);
+    return metric_table[metric].unit == UNIT_BYTES ? MEMORY : RUN;
+}
+
+/* Whether a metric is on the screen whenever it is not zero. */
+static bool is_essential(int metric)
+{
+    switch (section_of(metric)) {
+    case EVENTS:
+        return metric == M_COUNTER(N_PGFAULT);
+    case TLB:
+        return metric == M_COUNTER(N_L1_HITS) || metric == M_COUNTER(N_L2_HITS) ||
+               metric == M_COUNTER(N_TLB_MISSES);
+    case LOCKS:
+        return metric < M_FIRST_LOCK;
+    case FUNCTIONS:
+    case STALLS:
+        return false;
+    default:
+        return metric != M_IDLE_TIME && metric != M_COUNTER(N_OPS) &&
+               metric != M_COUNTER(N_LOCAL_FLUSHES) && metric != M_COUNTER(N_BATCH_DEFERRED);
+    }
+}
+
+/* The largest of every `stride`th metric from `first` that is not zero and not yet shown, or -1. */
+static int next_largest(const struct digest *digest, int first, int count, int stride)
+{
+    int best = -1;
+
+    for (int metric = first; metric < first + count * stride; metric += stride)
+        if (!digest->shown[metric] &&
+            digest->largest[metric] > (best < 0 ? 0 : digest->largest[best]))
+            best = metric;
+    return best;
+}
+
+static void choose_locks(struct digest *digest)
+{
+    /* A lock that nobody waited for is of no interest, however often it was taken. */
+    for (int lock = 0; lock < LOCK_CLASS_COUNT; lock++)
+        if (digest->largest[M_LOCK(lock, LOCK_CONTENDED)] == 0)
+            digest->largest[M_LOCK(lock, LOCK_WAIT_TIME)] = 0;
+    for (int i = 0; i < SHOWN_LOCKS; i++) {
+        int wait =
+            next_largest(digest, M_LOCK(0, LOCK_WAIT_TIME), LOCK_CLASS_COUNT, LOCK_FIGURE_COUNT);
+
+        if (wait >= 0)
+            digest->shown[wait] = digest->shown[wait - LOCK_WAIT_TIME + LOCK_HOLD_TIME] = true;
+    }
+}
+
+static void choose_stalls(struct digest *digest)
+{
+    for (int i = 0; i < SHOWN_STALLS; i++) {
+        int longest =
+            next_largest(digest, M_STALL(0, STALL_MAXIMUM), STALL_KIND_COUNT, STALL_FIGURE_COUNT);
+
+        if (longest >= 0)
+            digest->shown[longest] = digest->shown[longest - STALL_MAXIMUM + STALL_P99] = true;
+    }
+}
+
+static void choose_functions(struct digest *digest, int room)
+{
+    /* These two repeat rows of the CPU time. */
+    digest->largest[M_FUNCTION(FN_USER)] = digest->largest[M_FUNCTION(FN_TLB_REFILL)] = 0;
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        room -= digest->shown[metric];
+    for (int i = 0; i < CLAMP(room, MIN_FUNCTIONS, MAX_FUNCTIONS); i++) {
+        int metric = next_largest(digest, M_FIRST_FUNCTION, FUNCTION_COUNT, 1);
+
+        if (metric >= 0)
+            digest->shown[metric] = true;
+    }
+}
+
+static int compare_rows(const void *a, const void *b, void *data)
+{
+    const struct digest *digest = data;
+    int left = ((const struct digest_row *)a)->metric,
+        right = ((const struct digest_row *)b)->metric;
+
+    if (section_of(left) != section_of(right))
+        return (int)section_of(left) - (int)section_of(right);
+    if (section_of(left) == FUNCTIONS && digest->largest[left] != digest->largest[right])
+        return digest->largest[left] > digest->largest[right] ? -1 : 1;
+
+    /* The total of fences goes between the portable counts and the instructions that it sums. */
+    int after_portable = 2 * M_COUNTER(N_FLUSH_WAITS) + 1;
+
+    return (left == M_FENCES ? after_portable : 2 * left) -
+           (right == M_FENCES ? after_portable : 2 * right);
+}
+
+int digest_rows(const struct run *runs, size_t count, bool full, int room,
+                struct digest_row rows[METRIC_COUNT])
+{
+    struct digest digest = {0};
+    int chosen = 0;
+
+    for (int metric = 0; metric < METRIC_COUNT; metric++) {
+        for (size_t i = 0; i < count; i++)
+            digest.largest[metric] = MAX(digest.largest[metric], runs[i].result->metrics[metric]);
+        digest.shown[metric] =
+            is_headline(metric) || (digest.largest[metric] > 0 && (full || is_essential(metric)));
+    }
+    if (!full) {
+        choose_locks(&digest);
+        choose_stalls(&digest);
+        choose_functions(&digest, room);
+    }
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        if (digest.shown[metric])
+            rows[chosen++] = (struct digest_row){headings[section_of(metric)], metric};
+    g_qsort_with_data(rows, chosen, sizeof *rows, compare_rows, &digest);
+    return chosen;
+}

@@ -1,0 +1,16 @@
+/* Which metrics the text report shows, and under which headings. */
+#pragma once
+
+#include "report/report.h"
+
+struct digest_row {
+    const char *section;
+    int metric;
+};
+
+/*
+ * Fills `rows` and returns their number. Metrics that are zero in every run are left out. Unless
+ * `full`, only the largest functions, locks and stalls are kept, so that about `room` rows remain.
+ */
+int digest_rows(const struct run *runs, size_t count, bool full, int room,
+                struct digest_row rows[METRIC_COUNT]);

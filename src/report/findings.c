@@ -1,0 +1,104 @@
+/* What a run must say beside its numbers, in every format. */
+#include <inttypes.h>
+
+#include "report/figure.h"
+#include "report/report.h"
+
+enum { VIOLATIONS_SHOWN = 3 };
+
+bool run_has_finding(const struct sim_result *result)
+{
+    return result->metrics[M_VIOLATIONS] > 0 || result->end == SIM_DEADLOCKED;
+}
+
+const char *run_status(const struct sim_result *result)
+{
+    if (result->metrics[M_VIOLATIONS] > 0)
+        return "violation";
+    if (result->end == SIM_DEADLOCKED)
+        return "deadlock";
+    return result->end == SIM_BOUNDED ? "bounded" : "ok";
+}
+
+static void append_violation(GString *out, const char *file, const struct violation *violation)
+{
+    g_autofree char *time = figure_text(UNIT_NS, (double)violation->time / NS);
+
+    g_string_append_printf(out, "  %s: %s\n    at %s, CPU %d %s 0x%" PRIx64,
+                           violation_name(violation->kind), violation_meaning(violation->kind),
+                           time, violation->cpu, violation->write ? "wrote" : "read",
+                           violation->address);
+    if (violation->line)
+        g_string_append_printf(out, " (%s:%" PRId64 ")", file, violation->line);
+    else
+        g_string_append(out, " (a speculative walk)");
+    if (violation->cause_line)
+        g_string_append_printf(out, ", made stale by line %" PRId64 "\n", violation->cause_line);
+    else
+        g_string_append(out, ", made stale by background reclaim\n");
+}
+
+void append_findings(GString *out, const struct run *run)
+{
+    const struct sim_result *result = run->result;
+    int shown = MIN(result->violation_count, VIOLATIONS_SHOWN);
+
+    if (result->metrics[M_VIOLATIONS] > 0) {
+        g_autofree char *count = figure_text(UNIT_COUNT, result->metrics[M_VIOLATIONS]);
+
+        g_string_append_printf(out, "UNSAFE: variant '%s' has %s violation%s%s:\n",
+                               run->plan->variant, count,
+                               result->metrics[M_VIOLATIONS] > 1 ? "s" : "",
+                               result->metrics[M_VIOLATIONS] > shown ? ", beginning with" : "");
+    }
+    for (int i = 0; i < shown; i++)
+        append_violation(out, run->plan->workload->file, &result->violations[i]);
+    if (result->end == SIM_DEADLOCKED) {
+        g_auto(GStrv) lines = g_strsplit(result->deadlock, "\n", -1);
+
+        g_string_append_printf(out, "DEADLOCK: variant '%s' can make no progress:\n",
+                               run->plan->variant);
+        for (char **line = lines; *line; line++)
+            if (**line)
+                g_string_append_printf(out, "  %s\n", *line);
+    }
+}
+
+int plan_assumed_costs(const struct plan *plan, int *total)
+{
+    int assumed = 0, applicable = 0;
+
+    for (int cost = 0; cost < COST_COUNT; cost++) {
+        if (plan_runs_on(plan, cost_table[cost].architectures)) {
+            applicable++;
+            assumed += plan->settings.cost[cost].origin == ORIGIN_ASSUMED;
+        }
+    }
+    if (total)
+        *total = applicable;
+    return assumed;
+}
+
+void notes_add(GPtrArray *notes, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *note = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    if (!g_ptr_array_find_with_equal_func(notes, note, g_str_equal, NULL))
+        g_ptr_array_add(notes, g_steal_pointer(&note));
+}
+
+void run_add_caveats(const struct run *run, GPtrArray *notes)
+{
+    const struct plan *plan = run->plan;
+    int64_t listed = settings_listed_cpus(&plan->settings);
+
+    if (listed > 0 && plan->settings.value[P_CPUS] > listed)
+        notes_add(notes, "%s lists %" PRId64 " CPUs; the extra CPUs repeat its last cluster",
+                  plan->names[PART_MACHINE], listed);
+    if (run->result && run->result->end == SIM_BOUNDED)
+        notes_add(notes, "variant '%s' stopped at its bound (%s or %s), before the trace ended",
+                  plan->variant, param_table[P_MAX_TIME].key, param_table[P_MAX_EVENTS].key);
+}

@@ -1,0 +1,68 @@
+#include <inttypes.h>
+#include <math.h>
+
+#include "report/report.h"
+
+static json_t *metric_json(double value)
+{
+    return value == floor(value) && fabs(value) < 0x1p63 ? json_integer((json_int_t)value)
+                                                         : json_real(value);
+}
+
+/* Scripts may count on a CPU's counters and time totals; its other entries are left out if zero. */
+static bool is_always_listed(const struct plan *plan, int metric)
+{
+    if (metric >= M_FIRST_COUNTER && metric < M_FIRST_FUNCTION)
+        return plan_runs_on(plan, metric_table[metric].architectures);
+    return metric == M_TIME || metric == M_FENCES || metric == M_USER_TIME ||
+           metric == M_SYSTEM_TIME || metric == M_IDLE_TIME;
+}
+
+/* With no plan, every metric. */
+static json_t *metrics_json(const double *metrics, const struct plan *plan)
+{
+    json_t *object = json_object();
+
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        if (!plan || metrics[metric] != 0 || is_always_listed(plan, metric))
+            json_object_set_new_nocheck(object, metric_table[metric].name,
+                                        metric_json(metrics[metric]));
+    return object;
+}
+
+static json_t *violation_json(const struct violation *violation)
+{
+    g_autofree char *address = g_strdup_printf("0x%" PRIx64, violation->address);
+
+    return json_pack("{ss sI si ss sb sI sI}", "kind", violation_name(violation->kind), "time_ns",
+                     (json_int_t)(violation->time / NS), "cpu", violation->cpu, "address", address,
+                     "write", violation->write, "line", (json_int_t)violation->line, "cause_line",
+                     (json_int_t)violation->cause_line);
+}
+
+json_t *run_to_json(const struct run *run)
+{
+    const struct sim_result *result = run->result;
+    json_t *cpus = json_array(), *violations = json_array();
+    json_t *object =
+        json_pack("{so so so so so}", "variant", json_text(run->plan->variant), "config",
+                  plan_to_json(run->plan), "metrics", metrics_json(result->metrics, NULL), "cpus",
+                  cpus, "violations", violations);
+
+    for (int cpu = 0; cpu < result->cpu_count; cpu++)
+        json_array_append_new(cpus, metrics_json(result->cpus[cpu], run->plan));
+    for (int i = 0; i < result->violation_count; i++)
+        json_array_append_new(violations, violation_json(&result->violations[i]));
+    if (result->end == SIM_DEADLOCKED)
+        json_object_set_new(object, "deadlock", json_text(result->deadlock));
+    if (result->end == SIM_BOUNDED)
+        json_object_set_new(object, "bounded", json_true());
+    return object;
+}
+
+void report_json(GString *out, json_t *runs)
+{
+    g_autoptr(json_t) root = json_pack("{si sO}", "format", RESULT_FORMAT, "runs", runs);
+
+    append_json(out, root);
+}

@@ -1,0 +1,274 @@
+/* The report for a terminal: what was run, the variants side by side, then notes and findings. */
+#include <inttypes.h>
+
+#include "config/value.h"
+#include "report/digest.h"
+#include "report/figure.h"
+#include "report/grid.h"
+
+enum { SCREEN_ROWS = 45, MAX_DIFFERENCES = 6 };
+
+static bool same_part(const struct run *runs, size_t count, enum part part)
+{
+    for (size_t i = 1; i < count; i++)
+        if (!g_str_equal(runs[i].plan->names[part], runs[0].plan->names[part]))
+            return false;
+    return true;
+}
+
+static bool same_param(const struct run *runs, size_t count, enum param param)
+{
+    for (size_t i = 1; i < count; i++)
+        if (runs[i].plan->settings.value[param] != runs[0].plan->settings.value[param])
+            return false;
+    return true;
+}
+
+static bool same_trace(const struct run *runs, size_t count)
+{
+    for (size_t i = 1; i < count; i++)
+        if (!g_str_equal(runs[i].plan->workload->sha256, runs[0].plan->workload->sha256))
+            return false;
+    return true;
+}
+
+/* For runs of one trace. */
+static bool same_trace_param(const struct run *runs, size_t count, int param)
+{
+    for (size_t i = 1; i < count; i++)
+        if (runs[i].plan->trace_params[param] != runs[0].plan->trace_params[param])
+            return false;
+    return true;
+}
+
+static void append_workload(GString *line, const struct run *runs, size_t count)
+{
+    const struct plan *plan = runs[0].plan;
+    const char *separator = " with";
+
+    g_string_append(line, same_part(runs, count, PART_WORKLOAD) ? plan->names[PART_WORKLOAD]
+                                                                : "Several workloads");
+    for (int param = 0; same_trace(runs, count) && param < trace_param_count(plan->workload->trace);
+         param++) {
+        g_autofree char *value = plan_trace_param_text(plan, param);
+
+        if (same_trace_param(runs, count, param)) {
+            g_string_append_printf(line, "%s %s=%s", separator,
+                                   trace_param_name(plan->workload->trace, param), value);
+            separator = "";
+        }
+    }
+}
+
+/* Says what all runs share; the table's first rows say where they differ. */
+static void append_heading(GString *out, const struct run *runs, size_t count)
+{
+    const struct plan *plan = runs[0].plan;
+    g_autofree char *arch = value_text(&param_table[P_ARCH], plan->settings.value[P_ARCH]);
+    g_autoptr(GString) line = g_string_new(NULL);
+
+    if (*plan->description) {
+        append_wrapped(out, plan->description, 0, SCREEN_COLUMNS);
+        g_string_append_c(out, '\n');
+    }
+    append_workload(line, runs, count);
+    if (same_part(runs, count, PART_MACHINE))
+        g_string_append_printf(line, ", on %s", plan->names[PART_MACHINE]);
+    if (same_param(runs, count, P_ARCH) && same_param(runs, count, P_CPUS))
+        g_string_append_printf(line, " (%s, %" PRId64 " CPU%s)", arch, plan->settings.value[P_CPUS],
+                               plan->settings.value[P_CPUS] > 1 ? "s" : "");
+    if (same_part(runs, count, PART_KERNEL))
+        g_string_append_printf(line, ", under %s", plan->names[PART_KERNEL]);
+    append_wrapped(out, line->str, 0, SCREEN_COLUMNS);
+    g_string_append(out, "\n\n");
+}
+
+struct table {
+    struct grid *grid;
+    const struct run *runs;
+    size_t count;
+    const char *section; /* of the last row */
+    int rows;
+};
+
+static void begin_row(struct table *table, const char *section, const char *label)
+{
+    grid_row(table->grid);
+    grid_add(table->grid, g_strcmp0(section, table->section) == 0 ? "" : section);
+    grid_add(table->grid, label);
+    table->section = section;
+    table->rows++;
+}
+
+/* Each run but the first has a second cell, for its change from the first. Takes both texts. */
+static void add_cells(struct table *table, size_t run, char *value, char *change)
+{
+    g_autofree char *owned = change;
+
+    grid_take(table->grid, value);
+    if (run > 0)
+        grid_add(table->grid, change ? change : "");
+}
+
+static void add_different_parts(struct table *table)
+{
+    for (int part = 0; part < PART_COUNT; part++) {
+        if (same_part(table->runs, table->count, part))
+            continue;
+        begin_row(table, "Variant", part_keys[part]);
+        for (size_t i = 0; i < table->count; i++)
+            add_cells(table, i, g_strdup(table->runs[i].plan->names[part]), NULL);
+    }
+}
+
+static void add_different_keys(struct table *table, int limit)
+{
+    const struct run *runs = table->runs;
+    const struct trace *trace = runs[0].plan->workload->trace;
+
+    /* Two machines or kernels differ in many keys, and their names say it better. */
+    bool same_bases =
+        same_part(runs, table->count, PART_MACHINE) && same_part(runs, table->count, PART_KERNEL);
+
+    for (int param = 0; same_bases && param < PARAM_COUNT && table->rows < limit; param++) {
+        if (same_param(runs, table->count, param))
+            continue;
+        begin_row(table, "Variant", param_table[param].key);
+        for (size_t i = 0; i < table->count; i++)
+            add_cells(table, i,
+                      value_text(&param_table[param], runs[i].plan->settings.value[param]), NULL);
+    }
+    for (int param = 0; same_trace(runs, table->count) && param < trace_param_count(trace);
+         param++) {
+        g_autofree char *key = g_strconcat(WORKLOAD_PREFIX, trace_param_name(trace, param), NULL);
+
+        if (same_trace_param(runs, table->count, param) || table->rows >= limit)
+            continue;
+        begin_row(table, "Variant", key);
+        for (size_t i = 0; i < table->count; i++)
+            add_cells(table, i, plan_trace_param_text(runs[i].plan, param), NULL);
+    }
+}
+
+/* CPU time also shows its share of user and system time together, as perf does. */
+static char *metric_cell(const double *metrics, int metric)
+{
+    g_autofree char *figure = figure_text(metric_table[metric].unit, metrics[metric]);
+    bool has_share = (metric >= M_FIRST_ACTIVITY && metric < M_FIRST_LOCK) ||
+                     metric == M_USER_TIME || metric == M_SYSTEM_TIME;
+
+    if (!has_share)
+        return g_steal_pointer(&figure);
+
+    g_autofree char *share =
+        figure_percent(metrics[metric], metrics[M_USER_TIME] + metrics[M_SYSTEM_TIME]);
+
+    return g_strdup_printf("%s %6s", figure, share);
+}
+
+static void add_metric(struct table *table, const struct digest_row *row)
+{
+    double first = table->runs[0].result->metrics[row->metric];
+
+    begin_row(table, row->section, metric_table[row->metric].name);
+    for (size_t i = 0; i < table->count; i++) {
+        const double *metrics = table->runs[i].result->metrics;
+
+        add_cells(table, i, metric_cell(metrics, row->metric),
+                  figure_change(first, metrics[row->metric]));
+    }
+}
+
+static void append_table(GString *out, const struct run *runs, size_t count, bool full, int room)
+{
+    g_autoptr(grid_t) grid = grid_new("llr");
+    struct table table = {grid, runs, count, .section = ""};
+    struct digest_row rows[METRIC_COUNT];
+
+    if (count > 1 || !g_str_equal(runs[0].plan->variant, ONLY_VARIANT)) {
+        begin_row(&table, "", "");
+        for (size_t i = 0; i < count; i++)
+            add_cells(&table, i, g_strdup(runs[i].plan->variant), g_strdup("change"));
+    }
+    add_different_parts(&table);
+    add_different_keys(&table, full ? G_MAXINT : MAX_DIFFERENCES);
+
+    int chosen = digest_rows(runs, count, full, room - table.rows, rows);
+
+    for (int i = 0; i < chosen; i++)
+        add_metric(&table, &rows[i]);
+    grid_append(grid, out, 0);
+}
+
+static void append_cpus(GString *out, const struct run *runs, size_t count)
+{
+    static const int columns[] = {
+        M_COUNTER(N_SHOOTDOWNS), M_COUNTER(N_IPIS), M_FENCES, M_COUNTER(N_TLB_MISSES), M_USER_TIME,
+        M_SYSTEM_TIME,           M_IDLE_TIME};
+    g_autoptr(grid_t) grid = grid_new("lr");
+
+    grid_row(grid);
+    grid_add(grid, "variant");
+    grid_add(grid, "cpu");
+    for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
+        grid_add(grid, metric_table[columns[i]].name);
+    for (const struct run *run = runs; run < runs + count; run++) {
+        for (int cpu = 0; cpu < run->result->cpu_count; cpu++) {
+            grid_row(grid);
+            grid_add(grid, run->plan->variant);
+            grid_take(grid, g_strdup_printf("%d", cpu));
+            for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
+                grid_take(grid, figure_text(metric_table[columns[i]].unit,
+                                            run->result->cpus[cpu][columns[i]]));
+        }
+    }
+    grid_append(grid, g_string_append_c(out, '\n'), 0);
+}
+
+static void append_footer(GString *out, const struct run *runs, size_t count)
+{
+    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+    size_t clean_length = g_string_append_c(out, '\n')->len;
+
+    for (size_t i = 0; i < count; i++) {
+        int total, assumed = plan_assumed_costs(runs[i].plan, &total);
+
+        if (assumed > 0)
+            notes_add(notes, "%d of the %d costs of %s are assumed, so times are estimates",
+                      assumed, total, runs[i].plan->names[PART_MACHINE]);
+        run_add_caveats(&runs[i], notes);
+        append_findings(out, &runs[i]);
+    }
+    if (out->len == clean_length)
+        g_string_append(out, "The stale-translation checker found no violation.\n");
+    for (guint i = 0; i < notes->len; i++) {
+        append_wrapped(g_string_append(out, "Note: "), notes->pdata[i], strlen("Note: "),
+                       SCREEN_COLUMNS);
+        g_string_append(out, ".\n");
+    }
+}
+
+static int count_lines(const GString *text)
+{
+    int lines = 0;
+
+    for (size_t i = 0; i < text->len; i++)
+        lines += text->str[i] == '\n';
+    return lines;
+}
+
+void report_text(GString *out, const struct run *runs, size_t count,
+                 const struct report_options *options)
+{
+    g_autoptr(GString) heading = g_string_new(NULL);
+    g_autoptr(GString) footer = g_string_new(NULL);
+
+    append_heading(heading, runs, count);
+    append_footer(footer, runs, count);
+    g_string_append(out, heading->str);
+    append_table(out, runs, count, options->full,
+                 SCREEN_ROWS - count_lines(heading) - count_lines(footer));
+    if (options->per_cpu)
+        append_cpus(out, runs, count);
+    g_string_append(out, footer->str);
+}

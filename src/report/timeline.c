@@ -1,0 +1,230 @@
+#include "report/timeline.h"
+
+#include <inttypes.h>
+
+#include "report/report.h"
+
+struct slice {
+    ps_t start, end;
+    int64_t line;
+    int cpu, thread;
+    enum function function;
+};
+
+struct timeline {
+    struct observer observer;
+    char *name;
+    struct timeline_window window;
+    bool capped;
+    int64_t events; /* slices and requests in the window so far */
+    ps_t latest;
+    int cpu_count;
+    GArray **open;    /* for each CPU, a stack of slices */
+    GArray *slices;   /* those that have ended, so inner ones first */
+    GArray *requests; /* events that send or receive */
+    GHashTable *sent; /* flows that began in the window; the value is whether one also ended */
+};
+
+static bool is_inside(const struct timeline *timeline, ps_t time)
+{
+    return time >= timeline->window.from && time < timeline->window.to;
+}
+
+/* Counts one more event, or ends the window here. */
+static bool admit(struct timeline *timeline, ps_t time)
+{
+    if (!is_inside(timeline, time))
+        return false;
+    if (timeline->events++ < timeline->window.max_events)
+        return true;
+    timeline->window.to = time;
+    timeline->capped = true;
+    return false;
+}
+
+static void close_slice(const struct timeline *timeline, GArray *slices, struct slice slice,
+                        ps_t end)
+{
+    if (slice.start >= timeline->window.to || end < timeline->window.from)
+        return;
+    slice.start = MAX(slice.start, timeline->window.from);
+    slice.end = MIN(end, timeline->window.to);
+    g_array_append_val(slices, slice);
+}
+
+static void record_request(struct timeline *timeline, const struct event *event)
+{
+    void *flow = GSIZE_TO_POINTER(event->flow);
+    bool receives = event->kind == EVENT_RECEIVE;
+
+    if ((receives && !g_hash_table_contains(timeline->sent, flow)) || !admit(timeline, event->time))
+        return;
+    g_hash_table_insert(timeline->sent, flow, GINT_TO_POINTER(receives));
+    g_array_append_vals(timeline->requests, event, 1);
+}
+
+static void notify(void *data, const struct event *event)
+{
+    struct timeline *timeline = data;
+    GArray *open = timeline->open[event->cpu];
+
+    timeline->latest = MAX(timeline->latest, event->time);
+    if (event->kind == EVENT_ENTER) {
+        struct slice slice = {event->time,    0, event->line, event->cpu, event->thread,
+                              event->function};
+
+        admit(timeline, event->time);
+        g_array_append_val(open, slice);
+    } else if (event->kind == EVENT_LEAVE) {
+        g_assert(open->len > 0);
+        close_slice(timeline, timeline->slices, g_array_index(open, struct slice, open->len - 1),
+                    event->time);
+        g_array_set_size(open, open->len - 1);
+    } else if (event->kind == EVENT_SEND || event->kind == EVENT_RECEIVE) {
+        record_request(timeline, event);
+    }
+}
+
+struct timeline *timeline_new(const char *name, int cpus, const struct timeline_window *window)
+{
+    struct timeline *timeline = g_new(struct timeline, 1);
+
+    *timeline = (struct timeline){
+        .observer = {notify, timeline},
+        .name = g_strdup(name),
+        .window = *window,
+        .cpu_count = cpus,
+        .open = g_new(GArray *, cpus),
+        .slices = g_array_new(FALSE, FALSE, sizeof(struct slice)),
+        .requests = g_array_new(FALSE, FALSE, sizeof(struct event)),
+        .sent = g_hash_table_new(NULL, NULL),
+    };
+    for (int cpu = 0; cpu < cpus; cpu++)
+        timeline->open[cpu] = g_array_new(FALSE, FALSE, sizeof(struct slice));
+    return timeline;
+}
+
+void timeline_free(struct timeline *timeline)
+{
+    for (int cpu = 0; cpu < timeline->cpu_count; cpu++)
+        g_array_unref(timeline->open[cpu]);
+    g_free(timeline->open);
+    g_array_unref(timeline->slices);
+    g_array_unref(timeline->requests);
+    g_hash_table_unref(timeline->sent);
+    g_free(timeline->name);
+    g_free(timeline);
+}
+
+const struct observer *timeline_observer(const struct timeline *timeline)
+{
+    return &timeline->observer;
+}
+
+ps_t timeline_capped_at(const struct timeline *timeline)
+{
+    return timeline->capped ? timeline->window.to : NEVER;
+}
+
+/*
+ * The format counts microseconds, and Perfetto keeps nanoseconds. Ends are rounded before they are
+ * subtracted, so that a slice never outlasts the one around it.
+ */
+static void append_microseconds(GString *out, const char *key, int64_t nanoseconds)
+{
+    g_string_append_printf(out, ",\"%s\":%" PRId64 ".%03" PRId64, key, nanoseconds / 1000,
+                           nanoseconds % 1000);
+}
+
+/* Perfetto takes thread 0 for the idle task, so tracks are numbered from 1. */
+static void begin_event(GString *out, char phase, const char *name, int process, int cpu)
+{
+    g_string_append_printf(out, "%s{\"ph\":\"%c\",\"name\":\"%s\",\"pid\":%d,\"tid\":%d",
+                           out->str[out->len - 1] == '[' ? "\n" : ",\n", phase, name, process,
+                           cpu + 1);
+}
+
+static void append_names(GString *out, const struct timeline *timeline, int process)
+{
+    g_autoptr(json_t) name = json_text(timeline->name);
+    g_autofree char *quoted = json_dumps(name, JSON_ENCODE_ANY);
+
+    begin_event(out, 'M', "process_name", process, 0);
+    g_string_append_printf(out, ",\"args\":{\"name\":%s}}", quoted);
+    for (int cpu = 0; cpu < timeline->cpu_count; cpu++) {
+        begin_event(out, 'M', "thread_name", process, cpu);
+        g_string_append_printf(out, ",\"args\":{\"name\":\"CPU %d\"}}", cpu);
+    }
+}
+
+static void append_slice(GString *out, const struct slice *slice, int process)
+{
+    enum activity activity = function_table[slice->function].activity;
+    const char *metric =
+        activity == ACTIVITY_CALLER ? "time.kernel_ns" : metric_table[M_ACTIVITY(activity)].name;
+    const char *category = metric + strlen("time.");
+
+    begin_event(out, 'X', function_table[slice->function].name, process, slice->cpu);
+    append_microseconds(out, "ts", slice->start / NS);
+    append_microseconds(out, "dur", slice->end / NS - slice->start / NS);
+    g_string_append_printf(out, ",\"cat\":\"%.*s\",\"args\":{\"thread\":%d,\"line\":%" PRId64 "}}",
+                           (int)(strlen(category) - strlen("_ns")), category, slice->thread,
+                           slice->line);
+}
+
+static void append_request(GString *out, const struct event *event, int process)
+{
+    bool sends = event->kind == EVENT_SEND;
+
+    begin_event(out, sends ? 's' : 'f', "shootdown", process, event->cpu);
+    append_microseconds(out, "ts", event->time / NS);
+    g_string_append_printf(out, ",\"cat\":\"flush\",\"id\":\"%d:%" PRIu64 "\"%s}", process,
+                           event->flow, sends ? "" : ",\"bp\":\"e\"");
+}
+
+static int compare_starts(const void *a, const void *b)
+{
+    const struct slice *left = a, *right = b;
+
+    if (left->start != right->start)
+        return left->start < right->start ? -1 : 1;
+    return (left->end < right->end) - (left->end > right->end);
+}
+
+/* Every slice by its start; of two that coincide, the outer comes first. */
+static GArray *sorted_slices(const struct timeline *timeline)
+{
+    GArray *slices = g_array_new(FALSE, FALSE, sizeof(struct slice));
+
+    for (int cpu = 0; cpu < timeline->cpu_count; cpu++)
+        for (guint i = 0; i < timeline->open[cpu]->len; i++)
+            close_slice(timeline, slices, g_array_index(timeline->open[cpu], struct slice, i),
+                        timeline->latest);
+    for (guint i = timeline->slices->len; i-- > 0;)
+        g_array_append_val(slices, g_array_index(timeline->slices, struct slice, i));
+    g_array_sort(slices, compare_starts);
+    return slices;
+}
+
+static void append_timeline(GString *out, const struct timeline *timeline, int process)
+{
+    g_autoptr(GArray) slices = sorted_slices(timeline);
+
+    append_names(out, timeline, process);
+    for (guint i = 0; i < slices->len; i++)
+        append_slice(out, &g_array_index(slices, struct slice, i), process);
+    for (guint i = 0; i < timeline->requests->len; i++) {
+        const struct event *event = &g_array_index(timeline->requests, struct event, i);
+
+        if (g_hash_table_lookup(timeline->sent, GSIZE_TO_POINTER(event->flow)))
+            append_request(out, event, process);
+    }
+}
+
+void timelines_append(GString *out, const GPtrArray *timelines)
+{
+    g_string_append(out, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
+    for (guint i = 0; i < timelines->len; i++)
+        append_timeline(out, timelines->pdata[i], (int)i + 1);
+    g_string_append(out, "\n]}\n");
+}

@@ -1,0 +1,137 @@
+#include "study/batch.h"
+
+#include <stdatomic.h>
+
+#include "util/parallel.h"
+
+struct slot {
+    _Atomic double share;
+    _Atomic ps_t time;
+    GError *error;
+};
+
+struct runner {
+    struct batch *batch;
+    const struct batch_options *options;
+    struct slot *slots;
+};
+
+static bool note_progress(void *data, double share, ps_t time)
+{
+    struct slot *slot = data;
+
+    slot->share = share;
+    slot->time = time;
+    return true;
+}
+
+static bool run_one(void *data, size_t index)
+{
+    struct runner *runner = data;
+    struct run *run = &runner->batch->runs[index];
+    struct sim_input input = plan_input(run->plan);
+
+    input.want_cpus = runner->options->want_cpus;
+    if (runner->options->timeline)
+        input.observer = timeline_observer(runner->batch->timelines->pdata[index]);
+    if (runner->options->progress) {
+        input.progress = note_progress;
+        input.progress_data = &runner->slots[index];
+    }
+    run->result = sim_run(&input, &runner->slots[index].error);
+    runner->slots[index].share = 1;
+    return run->result != NULL;
+}
+
+static void show_progress(void *data)
+{
+    const struct runner *runner = data;
+    double share = 0;
+    bool known = true;
+    ps_t time = 0;
+
+    for (size_t i = 0; i < runner->batch->count; i++) {
+        double own = runner->slots[i].share;
+
+        known &= own >= 0;
+        share += own / (double)runner->batch->count;
+        time = MAX(time, runner->slots[i].time);
+    }
+    runner->options->progress(runner->options->progress_data, known ? share : -1, time);
+}
+
+static void name_variant(GError *error, const struct experiment *experiment, size_t index)
+{
+    const struct variant *variant = experiment->variants->pdata[index];
+
+    if (error && experiment->variants->len > 1) {
+        g_autofree char *message = error->message;
+
+        error->message = g_strdup_printf("%s (in variant '%s')", message, variant->name);
+    }
+}
+
+static void free_timeline(void *timeline)
+{
+    timeline_free(timeline);
+}
+
+static struct batch *plan_batch(const struct experiment *experiment,
+                                const struct timeline_window *window, GError **error)
+{
+    g_autoptr(batch_t) batch = g_new(struct batch, 1);
+
+    *batch =
+        (struct batch){experiment->variants->len, g_new0(struct run, experiment->variants->len),
+                       g_ptr_array_new_with_free_func(free_timeline)};
+    for (size_t i = 0; i < batch->count; i++) {
+        struct plan *plan =
+            plan_new(experiment, experiment->variants->pdata[i], NO_COMBINATION, error);
+
+        if (!plan) {
+            name_variant(error ? *error : NULL, experiment, i);
+            return NULL;
+        }
+        batch->runs[i].plan = plan;
+        if (window)
+            g_ptr_array_add(batch->timelines,
+                            timeline_new(plan->variant, (int)plan->settings.value[P_CPUS], window));
+    }
+    return g_steal_pointer(&batch);
+}
+
+struct batch *batch_run(const struct experiment *experiment, const struct batch_options *options,
+                        GError **error)
+{
+    g_autoptr(batch_t) batch = plan_batch(experiment, options->timeline, error);
+
+    if (!batch)
+        return NULL;
+
+    g_autofree struct slot *slots = g_new0(struct slot, batch->count);
+    struct runner runner = {batch, options, slots};
+    bool failed = false;
+
+    parallel_run(&(struct parallel_work){batch->count, options->jobs, run_one,
+                                         options->progress ? show_progress : NULL, &runner});
+    for (size_t i = 0; i < batch->count; i++) {
+        if (slots[i].error && !failed) {
+            name_variant(slots[i].error, experiment, i);
+            g_propagate_error(error, g_steal_pointer(&slots[i].error));
+            failed = true;
+        }
+        g_clear_error(&slots[i].error);
+    }
+    return failed ? NULL : g_steal_pointer(&batch);
+}
+
+void batch_free(struct batch *batch)
+{
+    for (size_t i = 0; i < batch->count; i++) {
+        g_clear_pointer(&batch->runs[i].result, sim_result_free);
+        g_clear_pointer(&batch->runs[i].plan, plan_free);
+    }
+    g_ptr_array_unref(batch->timelines);
+    g_free(batch->runs);
+    g_free(batch);
+}

@@ -1,0 +1,56 @@
+/*
+ * Tables as CSV. Writing follows RFC 4180, and no text can turn into a spreadsheet formula. Reading
+ * also takes what spreadsheets save: semicolons or tabs, and then decimal commas.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "util/pool.h"
+
+/* Each appends one cell and a comma. csv_end_row() turns the last comma into a line end. */
+void csv_add_text(GString *csv, const char *text);
+void csv_add_number(GString *csv, double number);
+void csv_end_row(GString *csv);
+
+struct csv_row {
+    int line;
+    const char **cells; /* one for each column, without the spaces around it */
+};
+
+struct csv {
+    struct pool *pool;
+    const char *name; /* stands for the file in messages */
+    char separator;
+    int column_count;
+    const char **columns;
+    GArray *rows; /* of struct csv_row; blank rows are left out */
+};
+
+/*
+ * `text` is as util/text.h gives it. The header is the first row of several cells, so a title above
+ * it is skipped. Every later row must have as many cells.
+ */
+struct csv *csv_parse(const char *name, const char *text, GError **error);
+struct csv *csv_load(const char *path, GError **error);
+void csv_free(struct csv *csv);
+
+/* The length of `text` up to the end of its last complete row, for a file that was cut short. */
+size_t csv_whole_rows(const char *text, size_t length);
+
+static inline const struct csv_row *csv_row(const struct csv *csv, size_t row)
+{
+    return &g_array_index(csv->rows, struct csv_row, row);
+}
+
+/* The column of that name in any letter case, or -1. */
+int csv_column(const struct csv *csv, const char *name);
+
+/* The same, but a missing column is an error that names the nearest. */
+int csv_require_column(const struct csv *csv, const char *name, GError **error);
+
+/* Reads a cell of this table as a finite number. */
+bool csv_number(const struct csv *csv, const char *cell, double *number);
+
+typedef struct csv csv_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(csv_t, csv_free)

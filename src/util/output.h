@@ -1,0 +1,21 @@
+/* Result files. A reader sees the old file or the whole new one, whatever ends the program. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* Whether `path` is a device or a pipe, which can be written to but not replaced or read back. */
+bool output_is_stream(const char *path);
+
+/* Fails if output_write() is bound to, so that a long run can be refused before it starts. */
+bool output_check(const char *path, GError **error);
+
+/* Replaces the file that `path` names or links to, and keeps its permissions. */
+bool output_write(const char *path, const char *bytes, size_t length, GError **error);
+
+/* Writes everything to a descriptor. `name` stands for it in messages. */
+bool output_send(int descriptor, const char *name, const char *bytes, size_t length,
+                 GError **error);
+
+/* Whether both paths name one existing file. */
+bool output_is_same_file(const char *path, const char *other);
