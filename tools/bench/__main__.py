@@ -1,0 +1,53 @@
+"""Prints each figure of speed and memory beside its target, and exits 1 if any is missed.
+
+Run it on an idle machine, after a build: python3 tools/bench [SECTION]...
+Each section is a module section_NAME.py here, whose figures() yields measure.Figure.
+"""
+
+import argparse
+import importlib
+import subprocess
+import sys
+from pathlib import Path
+
+from measure import MMUSIM, Figure
+
+SECTIONS = sorted(path.stem.removeprefix("section_")
+                  for path in Path(__file__).parent.glob("section_*.py"))
+
+
+def line(figure: Figure) -> str:
+    bounds = [f"{word} {bound:g}" for word, bound in
+              (("at least", figure.at_least), ("at most", figure.at_most)) if bound is not None]
+    verdict = ("ok" if figure.met() else "MISSED") if bounds else ""
+    return (f"  {figure.name:<52}{figure.value:>10,.2f} {figure.unit:<5}"
+            f"{', '.join(bounds):<16}{verdict}").rstrip()
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__,
+                                     formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
+    chosen = parser.parse_args().sections or SECTIONS
+    if not set(chosen) <= set(SECTIONS):
+        parser.error(f"the sections are {', '.join(SECTIONS)}")
+    if not Path(MMUSIM).exists():
+        parser.error(f"there is no {MMUSIM}; build it with tools/run --version")
+
+    missed = 0
+    for name in chosen:
+        section = importlib.import_module(f"section_{name}")
+        print(f"{name}: {section.__doc__}", flush=True)
+        try:
+            for figure in section.figures():
+                print(line(figure), flush=True)
+                missed += not figure.met()
+        except subprocess.CalledProcessError as failure:
+            print(f"  FAILED: {failure}\n{failure.stderr or ''}")
+            missed += 1
+    print(f"{missed} missed")
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

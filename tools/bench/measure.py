@@ -1,0 +1,58 @@
+"""What the sections of the benchmark share: timing a command, and a figure beside its target."""
+
+import os
+import statistics
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+MMUSIM = os.environ.get("MMUSIM", str(ROOT / "build" / "mmusim"))
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A measured value. It has a target if it has either bound."""
+
+    name: str
+    value: float
+    unit: str
+    at_most: float | None = None
+    at_least: float | None = None
+
+    def met(self) -> bool:
+        return ((self.at_most is None or self.value <= self.at_most)
+                and (self.at_least is None or self.value >= self.at_least))
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What a whole process took."""
+
+    seconds: float
+    peak_mib: float
+
+
+def run_once(command: list[str]) -> Cost:
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        assert process.stderr is not None
+        messages = process.stderr.read().decode(errors="replace")
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode != 0:
+        raise subprocess.CalledProcessError(process.returncode, command, stderr=messages)
+    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+
+
+def cost_of(*arguments: str | Path, runs: int = 5) -> Cost:
+    """The median time and the highest peak of `mmusim ARGUMENTS`."""
+    costs = [run_once([MMUSIM, *map(str, arguments)]) for _ in range(runs)]
+    return Cost(statistics.median(cost.seconds for cost in costs),
+                max(cost.peak_mib for cost in costs))
+
+
+def shipped(kind: str, pattern: str = "*") -> list[str]:
+    """The names of the shipped machines, kernels or experiments that match."""
+    return sorted(path.stem for path in (ROOT / "configs" / kind).glob(f"{pattern}.yaml"))
