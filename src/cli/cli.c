@@ -30,6 +30,19 @@ bool cli_word(const char *option, const char *text, const char *words, int64_t *
     return false;
 }
 
+char *cli_split(const char *option, const char *text, const char **value, GError **error)
+{
+    const char *equals = strchr(text, '=');
+
+    if (!equals || equals == text) {
+        set_input_error(error, "%s: '%s' is not KEY=VALUE; write it like %s machine.cpus=8", option,
+                        text, option);
+        return NULL;
+    }
+    *value = equals + 1 + strspn(equals + 1, " ");
+    return g_strndup(text, equals - text);
+}
+
 bool cli_format(const char *word, const char *output, int usual, int64_t *format, GError **error)
 {
     const char *extension = output ? strrchr(output, '.') : NULL;
@@ -48,14 +61,14 @@ bool cli_jobs(const char *text, int *jobs, GError **error)
     return valid;
 }
 
-static bool is_standard_output(const char *path)
+bool cli_is_standard_output(const char *path)
 {
     return !path || g_str_equal(path, "-") || g_str_equal(path, "/dev/stdout");
 }
 
 bool cli_check_output(const char *path, const char *const *inputs, GError **error)
 {
-    if (is_standard_output(path))
+    if (cli_is_standard_output(path))
         return true;
     for (; inputs && *inputs; inputs++)
         if (output_is_same_file(path, *inputs))
@@ -65,7 +78,7 @@ bool cli_check_output(const char *path, const char *const *inputs, GError **erro
 
 bool cli_write(const char *path, const char *bytes, size_t length, GError **error)
 {
-    if (is_standard_output(path))
+    if (cli_is_standard_output(path))
         return output_send(STDOUT_FILENO, "standard output", bytes, length, error);
     return output_write(path, bytes, length, error);
 }

@@ -13,8 +13,8 @@
 enum { EXIT_FINDING = 1 };
 
 /*
- * A command gets its own name and its arguments, and returns EXIT_SUCCESS or EXIT_FINDING. If it
- * sets `error` instead, main() prints the message and exits with the error's code.
+ * A command gets its own name and its arguments, and returns its exit status. If it sets `error`
+ * instead, main() prints the message and exits with the error's code.
  */
 #define COMMAND(name, summary) int command_##name(char **arguments, GError **error);
 #include "cli/commands.def"
@@ -58,6 +58,9 @@ bool cli_number(const char *option, const char *text, enum param_type type, int6
 bool cli_word(const char *option, const char *text, const char *words, int64_t *value,
               GError **error);
 
+/* Splits KEY=VALUE. Returns the key, which the caller frees, and points `value` into `text`. */
+char *cli_split(const char *option, const char *text, const char **value, GError **error);
+
 /* An enum report_format: from --format, or else from the output's extension, or else `usual`. */
 bool cli_format(const char *word, const char *output, int usual, int64_t *format, GError **error);
 
@@ -67,7 +70,10 @@ bool cli_jobs(const char *text, int *jobs, GError **error);
 /* Fails if `path` cannot be written, or is one of the NULL-terminated `inputs`. NULL passes. */
 bool cli_check_output(const char *path, const char *const *inputs, GError **error);
 
-/* Writes a result to `path`, or to standard output if that is NULL or "-". */
+/* Whether an output's path, which may be NULL or "-", means standard output. */
+bool cli_is_standard_output(const char *path);
+
+/* Writes a result whole, to a file or to standard output. */
 bool cli_write(const char *path, const char *bytes, size_t length, GError **error);
 
 /* Writes to standard output, and fails if the text does not arrive. */

@@ -1,7 +1,5 @@
 #include "cli/inputs.h"
 
-#include <string.h>
-
 void inputs_init(struct inputs *inputs)
 {
     *inputs = (struct inputs){
@@ -29,19 +27,6 @@ void inputs_clear(struct inputs *inputs)
     g_strfreev(inputs->variants);
 }
 
-char *split_assignment(const char *option, const char *text, const char **value, GError **error)
-{
-    const char *equals = strchr(text, '=');
-
-    if (!equals || equals == text) {
-        set_input_error(error, "%s: '%s' is not KEY=VALUE; write it like %s machine.cpus=8", option,
-                        text, option);
-        return NULL;
-    }
-    *value = equals + 1 + strspn(equals + 1, " ");
-    return g_strndup(text, equals - text);
-}
-
 static bool set_if_given(struct experiment *experiment, const char *key, const char *value,
                          GError **error)
 {
@@ -61,7 +46,7 @@ struct experiment *inputs_load(const struct inputs *inputs, const char *referenc
         return NULL;
     for (char **set = inputs->sets; set && *set; set++) {
         const char *value;
-        g_autofree char *key = split_assignment("--set", *set, &value, error);
+        g_autofree char *key = cli_split("--set", *set, &value, error);
 
         if (!key || !experiment_set(experiment, key, value, "--set", error))
             return NULL;
@@ -72,13 +57,42 @@ struct experiment *inputs_load(const struct inputs *inputs, const char *referenc
     return g_steal_pointer(&experiment);
 }
 
+const char **input_files(const struct experiment *experiment, const char *other)
+{
+    guint count;
+    const char **files = (const char **)g_hash_table_get_keys_as_array(experiment->files, &count);
+
+    files = g_renew(const char *, files, count + 2);
+    files[count] = other;
+    files[count + 1] = NULL;
+    return files;
+}
+
 bool check_output_beside(const struct experiment *experiment, const char *output, const char *other,
                          GError **error)
 {
-    g_autofree void **files = g_hash_table_get_keys_as_array(experiment->files, NULL);
+    g_autofree const char **files = input_files(experiment, other);
 
-    return cli_check_output(output, (const char *const *)files, error) &&
-           cli_check_output(output, (const char *const[]){other, NULL}, error);
+    return cli_check_output(output, files, error);
+}
+
+void words_add(GPtrArray *words, const char *option, char *const *values)
+{
+    for (; values && *values; values++)
+        g_ptr_array_add(words, g_strdup_printf("--%s=%s", option, *values));
+}
+
+GPtrArray *inputs_as_words(const struct inputs *inputs)
+{
+    GPtrArray *words = g_ptr_array_new_with_free_func(g_free);
+
+    for (const GOptionEntry *option = inputs->options; option->long_name; option++) {
+        if (option->arg == G_OPTION_ARG_FILENAME_ARRAY)
+            words_add(words, option->long_name, *(GStrv *)option->arg_data);
+        else
+            words_add(words, option->long_name, (char *[]){*(char **)option->arg_data, NULL});
+    }
+    return words;
 }
 
 void print_advice(const struct advice *advice, const struct experiment *experiment, bool swept)

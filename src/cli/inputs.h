@@ -16,12 +16,18 @@ void inputs_clear(struct inputs *inputs);
 /* The experiment of that name or path, which may be NULL, with the options applied. */
 struct experiment *inputs_load(const struct inputs *inputs, const char *reference, GError **error);
 
-/* Splits KEY=VALUE. Returns the key, which the caller frees, and points `value` into `text`. */
-char *split_assignment(const char *option, const char *text, const char **value, GError **error);
-
 /* cli_check_output() against every file that the experiment has read, and `other` if not NULL. */
 bool check_output_beside(const struct experiment *experiment, const char *output, const char *other,
                          GError **error);
+
+/* Those files, and `other` if not NULL, ended by NULL. The caller frees the list alone. */
+const char **input_files(const struct experiment *experiment, const char *other);
+
+/* The options as words of a command line: "--set=KEY=VALUE". The list owns them. */
+GPtrArray *inputs_as_words(const struct inputs *inputs);
+
+/* Adds "--OPTION=VALUE" to such a list for each of `values`, which may be NULL. */
+void words_add(GPtrArray *words, const char *option, char *const *values);
 
 /* Prints the advice as warnings. */
 void print_advice(const struct advice *advice, const struct experiment *experiment, bool swept);

@@ -2,11 +2,16 @@ cli_sources = files(
   'cli.c',
   'list.c',
   'main.c',
+  'merge.c',
+  'picture.c',
+  'plot.c',
+  'review.c',
 )
 simulating_sources = files(
   'inputs.c',
   'progress.c',
   'run.c',
+  'sweep.c',
   'verdict.c',
 )
 # The commands that simulate are built once src/sim has sources.

@@ -8,6 +8,7 @@
 #include "config/expectation.h"
 #include "report/figure.h"
 #include "study/batch.h"
+#include "util/output.h"
 
 struct run_command {
     struct inputs inputs;
@@ -93,7 +94,8 @@ static bool read_window(struct run_command *command, GError **error)
 static bool read_options(struct run_command *command, const struct experiment *experiment,
                          GError **error)
 {
-    if (command->output && command->timeline && g_str_equal(command->output, command->timeline))
+    if (command->output && command->timeline &&
+        output_is_same_file(command->output, command->timeline))
         return fail_input(error, "the result and the timeline need a file each; rename one");
     return cli_format(command->format_word, command->output, FORMAT_TEXT, &command->format,
                       error) &&
@@ -207,7 +209,7 @@ static int judge(struct run_command *command, const struct experiment *experimen
     if (command->format != FORMAT_TEXT || command->output)
         print_remarks(batch);
     command->verdict.checked = expectations_check(experiment, metrics, command->verdict.misses);
-    verdict_compare(&command->verdict, experiment, runs);
+    verdict_compare(&command->verdict, runs, !command->inputs.variants);
     return verdict_print(&command->verdict) && !found ? EXIT_SUCCESS : EXIT_FINDING;
 }
 

@@ -32,13 +32,10 @@ bool verdict_prepare(struct verdict *verdict, GError **error)
     return !verdict->path || verdict->saved;
 }
 
-void verdict_compare(struct verdict *verdict, const struct experiment *experiment,
-                     const json_t *runs)
+void verdict_compare(struct verdict *verdict, const json_t *runs, bool whole)
 {
     if (verdict->saved)
-        baseline_compare(verdict->saved, runs, verdict->tolerance_pct,
-                         experiment->variants->len == experiment->all_variants->len,
-                         verdict->misses);
+        baseline_compare(verdict->saved, runs, verdict->tolerance_pct, whole, verdict->misses);
 }
 
 bool verdict_print(const struct verdict *verdict)

@@ -22,9 +22,8 @@ struct verdict {
 /* Reads what the options name. Call it before anything runs. */
 bool verdict_prepare(struct verdict *verdict, GError **error);
 
-/* Compares the array of runs with the baseline, if there is one. */
-void verdict_compare(struct verdict *verdict, const struct experiment *experiment,
-                     const json_t *runs);
+/* Compares the runs with the baseline, if there is one. Unless `whole`, it may hold more. */
+void verdict_compare(struct verdict *verdict, const json_t *runs, bool whole);
 
 /* Prints the outcome, and returns whether nothing was missed. */
 bool verdict_print(const struct verdict *verdict);

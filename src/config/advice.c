@@ -117,6 +117,11 @@ void advice_add(struct advice *advice, const struct plan *plan, const struct sim
                    g_strdup_printf("%s has no such parameter", plan->workload->file));
 }
 
+bool advice_was_used(const struct advice *advice, const char *key)
+{
+    return g_hash_table_contains(advice->used, key);
+}
+
 static bool is_overridden(const struct experiment *experiment, const char *key, bool swept)
 {
     for (guint i = 0; i < experiment->overrides->len; i++)

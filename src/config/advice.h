@@ -14,6 +14,8 @@ void advice_free(struct advice *advice);
  */
 void advice_add(struct advice *advice, const struct plan *plan, const struct sim_result *result);
 
+bool advice_was_used(const struct advice *advice, const char *key);
+
 /* A line for each warning, in a fixed order. `swept` adds the experiment's axes to its options. */
 GStrv advice_warnings(const struct advice *advice, const struct experiment *experiment, bool swept);
 

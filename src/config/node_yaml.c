@@ -228,7 +228,7 @@ const struct node *node_parse_yaml(struct pool *pool, const char *name, const ch
         return NULL;
     }
     if (!yaml_parser_initialize(&reader.parser)) {
-        (void)fail_environment(error, "%s: out of memory", name);
+        set_environment_error(error, "%s: out of memory", name);
         return NULL;
     }
     yaml_parser_set_input_string(&reader.parser, (const unsigned char *)text, length);

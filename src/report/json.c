@@ -30,6 +30,11 @@ static json_t *metrics_json(const double *metrics, const struct plan *plan)
     return object;
 }
 
+json_t *metrics_to_json(const double *metrics)
+{
+    return metrics_json(metrics, NULL);
+}
+
 static json_t *violation_json(const struct violation *violation)
 {
     g_autofree char *address = g_strdup_printf("0x%" PRIx64, violation->address);
@@ -46,7 +51,7 @@ json_t *run_to_json(const struct run *run)
     json_t *cpus = json_array(), *violations = json_array();
     json_t *object =
         json_pack("{so so so so so}", "variant", json_text(run->plan->variant), "config",
-                  plan_to_json(run->plan), "metrics", metrics_json(result->metrics, NULL), "cpus",
+                  plan_to_json(run->plan), "metrics", metrics_to_json(result->metrics), "cpus",
                   cpus, "violations", violations);
 
     for (int cpu = 0; cpu < result->cpu_count; cpu++)

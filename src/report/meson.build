@@ -1,12 +1,18 @@
 core_sources += files(
   'baseline.c',
   'catalogue.c',
+  'chart.c',
   'csv.c',
+  'dataset.c',
   'digest.c',
   'figure.c',
   'findings.c',
+  'gnuplot.c',
+  'gnuplot_axes.c',
+  'gnuplot_script.c',
   'grid.c',
   'json.c',
+  'summary.c',
   'text.c',
   'timeline.c',
 )

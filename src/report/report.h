@@ -28,6 +28,9 @@ void report_csv(GString *out, const struct run *runs, size_t count,
 /* One element of a result's "runs". The run must have its rows for each CPU. */
 json_t *run_to_json(const struct run *run);
 
+/* Its "metrics". */
+json_t *metrics_to_json(const double *metrics);
+
 /* The whole result, from an array of such elements. */
 void report_json(GString *out, json_t *runs);
 

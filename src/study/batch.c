@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "util/error.h"
 #include "util/parallel.h"
 
 struct slot {
@@ -60,15 +61,12 @@ static void show_progress(void *data)
     runner->options->progress(runner->options->progress_data, known ? share : -1, time);
 }
 
-static void name_variant(GError *error, const struct experiment *experiment, size_t index)
+static void name_variant(GError **error, const struct experiment *experiment, size_t index)
 {
     const struct variant *variant = experiment->variants->pdata[index];
 
-    if (error && experiment->variants->len > 1) {
-        g_autofree char *message = error->message;
-
-        error->message = g_strdup_printf("%s (in variant '%s')", message, variant->name);
-    }
+    if (experiment->variants->len > 1)
+        error_append(error, " (in variant '%s')", variant->name);
 }
 
 static void free_timeline(void *timeline)
@@ -89,7 +87,7 @@ static struct batch *plan_batch(const struct experiment *experiment,
             plan_new(experiment, experiment->variants->pdata[i], NO_COMBINATION, error);
 
         if (!plan) {
-            name_variant(error ? *error : NULL, experiment, i);
+            name_variant(error, experiment, i);
             return NULL;
         }
         batch->runs[i].plan = plan;
@@ -116,7 +114,7 @@ struct batch *batch_run(const struct experiment *experiment, const struct batch_
                                          options->progress ? show_progress : NULL, &runner});
     for (size_t i = 0; i < batch->count; i++) {
         if (slots[i].error && !failed) {
-            name_variant(slots[i].error, experiment, i);
+            name_variant(&slots[i].error, experiment, i);
             g_propagate_error(error, g_steal_pointer(&slots[i].error));
             failed = true;
         }

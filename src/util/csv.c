@@ -8,8 +8,6 @@
 #include "util/suggest.h"
 #include "util/text.h"
 
-#define MAX_CSV_BYTES ((size_t)2047 << 20)
-
 static bool parse_plain_number(const char *text, double *number)
 {
     char *end;

@@ -8,6 +8,8 @@
 
 #include "util/pool.h"
 
+#define MAX_CSV_BYTES ((size_t)2047 << 20)
+
 /* Each appends one cell and a comma. csv_end_row() turns the last comma into a line end. */
 void csv_add_text(GString *csv, const char *text);
 void csv_add_number(GString *csv, double number);

@@ -16,5 +16,10 @@ enum error_code {
 #define fail_environment(error, ...) \
     (g_set_error(error, MMUSIM_ERROR, ERROR_ENVIRONMENT, __VA_ARGS__), false)
 
-/* The same as a statement, for a function that returns something else. */
+/* The same as statements, for a function that returns something else. */
 #define set_input_error(error, ...) g_set_error(error, MMUSIM_ERROR, ERROR_INPUT, __VA_ARGS__)
+#define set_environment_error(error, ...) \
+    g_set_error(error, MMUSIM_ERROR, ERROR_ENVIRONMENT, __VA_ARGS__)
+
+/* Adds to the end of an error's message. There may be no error. */
+void error_append(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -78,8 +78,12 @@ bool output_write(const char *path, const char *bytes, size_t length, GError **e
 
 bool output_is_same_file(const char *path, const char *other)
 {
+    g_autofree char *full = g_canonicalize_filename(path, NULL);
+    g_autofree char *other_full = g_canonicalize_filename(other, NULL);
     struct stat first, second;
 
-    return stat(path, &first) == 0 && stat(other, &second) == 0 && S_ISREG(first.st_mode) &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+    if (stat(path, &first) != 0)
+        return g_str_equal(full, other_full);
+    return stat(other, &second) == 0 && S_ISREG(first.st_mode) && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
 }

@@ -17,5 +17,5 @@ bool output_write(const char *path, const char *bytes, size_t length, GError **e
 bool output_send(int descriptor, const char *name, const char *bytes, size_t length,
                  GError **error);
 
-/* Whether both paths name one existing file. */
+/* Whether both paths name one file, which need not exist yet. */
 bool output_is_same_file(const char *path, const char *other);

@@ -1,0 +1,81 @@
+/* mmusim merge: the shards of a sweep as one table. */
+#include <stdlib.h>
+
+#include "cli/review.h"
+#include "study/sweep_table.h"
+
+enum { MISSING_SHOWN = 50 };
+
+static bool read_shards(struct sweep_table *table, char **paths, GError **error)
+{
+    for (char **path = paths; *path; path++) {
+        g_autoptr(csv_t) file = csv_load(*path, error);
+
+        if (!file)
+            return false;
+        if (!sweep_table_absorb(table, file, false, error)) {
+            error_append(error, "; merge only the files of one sweep");
+            return false;
+        }
+    }
+    return table->identity || fail_input(error, "the files hold no point; add the other shards");
+}
+
+static bool check_complete(const struct sweep_table *table, bool partial, GError **error)
+{
+    size_t missing = 0;
+
+    for (size_t point = 0; point < table->count; point++) {
+        if (!table->rows[point] && ++missing <= MISSING_SHOWN) {
+            g_autofree char *labels = sweep_table_describe(table, point);
+
+            cli_note("missing point %zu: %s", point, labels);
+        }
+    }
+    if (missing > 0 && partial)
+        cli_note("warning: %zu of %zu points are missing", missing, table->count);
+    return missing == 0 || partial ||
+           fail_input(error,
+                      "%zu of %zu points are missing; add their shards, or merge with --partial",
+                      missing, table->count);
+}
+
+int command_merge(char **arguments, GError **error)
+{
+    g_auto(review_t) review = {0};
+    g_auto(sweep_table_t) table = {0};
+    g_autofree char *output = NULL;
+    gboolean partial = FALSE;
+    const struct usage usage = {
+        .operands = "FILE.csv...",
+        .min_operands = 1,
+        .max_operands = G_MAXINT,
+        .summary =
+            "Join the shards of a sweep, in any order, into the CSV that one sweep would write.",
+        .epilogue = "Example:\n  mmusim merge shard-*.csv -o sweep.csv --best ns_per_op\n",
+        .options =
+            (const GOptionEntry[]){
+                OPTION_TEXT("output", 'o', &output, "FILE", "Write the table to this file"),
+                OPTION_FLAG("partial", 0, &partial, "Write it even if points are missing"),
+                REVIEW_OPTIONS(&review),
+                {0}},
+    };
+    g_auto(GStrv) paths = cli_parse(arguments, &usage, error);
+
+    if (!paths || !cli_check_output(output, NULL, error) || !read_shards(&table, paths, error) ||
+        !review_check(&review, table.header, output, (const char *const *)paths, error) ||
+        !check_complete(&table, partial, error))
+        return EXIT_FAILURE;
+
+    g_autoptr(GString) text = sweep_table_text(&table);
+    g_autoptr(csv_t) rows = csv_parse("the merged table", text->str, error);
+
+    if (!rows || !cli_write(output, text->str, text->len, error))
+        return EXIT_FAILURE;
+
+    bool found = review_statuses(rows);
+
+    if (!review_print(&review, rows, true, cli_is_standard_output(output), error))
+        return EXIT_FAILURE;
+    return found ? EXIT_FINDING : EXIT_SUCCESS;
+}

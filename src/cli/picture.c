@@ -1,0 +1,79 @@
+#include "cli/picture.h"
+
+#include "config/value.h"
+#include "report/gnuplot.h"
+
+static bool read_format(const char *path, int64_t *format, GError **error)
+{
+    const char *extension = path ? strrchr(path, '.') : NULL;
+
+    *format = PICTURE_TEXT;
+    if (cli_is_standard_output(path) ||
+        (extension && word_parse(PICTURE_WORDS, extension + 1, format, NULL)))
+        return true;
+    return fail_input(error, "%s: the name must end in .svg, .png, .pdf or .txt", path);
+}
+
+bool picture_check(const struct picture *picture, const char *const *inputs, GError **error)
+{
+    int64_t unused;
+
+    if (picture->script && g_strcmp0(picture->script, picture->path) == 0)
+        return fail_input(error, "the picture and its script need a file each; rename one");
+    return read_format(picture->path, &unused, error) &&
+           cli_word("--kind", picture->kind, CHART_WORDS, &unused, error) &&
+           cli_check_output(picture->path, inputs, error) &&
+           cli_check_output(picture->script, inputs, error);
+}
+
+static bool apply_filters(const struct picture *picture, struct csv *table, GError **error)
+{
+    for (char **filter = picture->filters; filter && *filter; filter++) {
+        const char *label;
+        g_autofree char *key = cli_split("--where", *filter, &label, error);
+
+        if (!key || !dataset_filter(table, key, label, error))
+            return false;
+    }
+    return true;
+}
+
+bool picture_draw(const struct picture *picture, struct csv *table, GError **error)
+{
+    g_autoptr(GString) script = g_string_new(NULL);
+    int64_t format, kind = CHART_AUTO;
+
+    if (!read_format(picture->path, &format, error) ||
+        !cli_word("--kind", picture->kind, CHART_WORDS, &kind, error) ||
+        !apply_filters(picture, table, error))
+        return false;
+
+    const struct chart_request request = {kind,           picture->x,     picture->y,
+                                          picture->by,    picture->panel, picture->title,
+                                          picture->log_x, picture->log_y};
+    const struct chart *chart = chart_new(table, &request, error);
+
+    if (!chart)
+        return false;
+    gnuplot_append_script(script, chart, format);
+    if (picture->script && !cli_write(picture->script, script->str, script->len, error))
+        return false;
+
+    g_autoptr(GBytes) bytes = gnuplot_run(script->str, error);
+
+    return bytes &&
+           cli_write(picture->path, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), error);
+}
+
+void picture_clear(struct picture *picture)
+{
+    g_free(picture->path);
+    g_free(picture->x);
+    g_free(picture->y);
+    g_free(picture->by);
+    g_free(picture->panel);
+    g_free(picture->kind);
+    g_free(picture->title);
+    g_free(picture->script);
+    g_strfreev(picture->filters);
+}

@@ -1,0 +1,123 @@
+#include "cli/review.h"
+
+#include <stdio.h>
+
+#include "report/gnuplot.h"
+#include "report/summary.h"
+#include "util/output.h"
+
+enum { MEANS_SHOWN = 40, POINTS_SHOWN = 5 };
+
+static bool check_columns(const struct picture *picture, const char *header, GError **error)
+{
+    g_autoptr(csv_t) table = csv_parse("the sweep's table", header, error);
+    g_autoptr(GArray) columns = columns_new();
+
+    return table && columns_add_named(columns, table, picture->x, error) &&
+           columns_add_named(columns, table, picture->y, error) &&
+           columns_add_named(columns, table, picture->by, error) &&
+           columns_add_named(columns, table, picture->panel, error);
+}
+
+bool review_check(const struct review *review, const char *header, const char *table_path,
+                  const char *const *inputs, GError **error)
+{
+    const struct picture *picture = &review->picture;
+    const char *outputs[] = {review->summary, picture->path, picture->script};
+    struct goal goal;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(outputs); i++)
+        if (!cli_is_standard_output(outputs[i]) && table_path &&
+            output_is_same_file(outputs[i], table_path))
+            return fail_input(error, "%s is named for two outputs; rename one", table_path);
+    if (!picture->path && (picture->x || picture->panel || picture->kind || picture->title ||
+                           picture->script || picture->filters || picture->log_x || picture->log_y))
+        return fail_input(error, "the options of a plot need --plot FILE; add that");
+    return (!review->best || goal_parse(review->best, &goal, error)) &&
+           check_columns(picture, header, error) && picture_check(picture, inputs, error) &&
+           cli_check_output(review->summary, inputs, error) &&
+           (!picture->path || gnuplot_require(error));
+}
+
+bool review_append_means(GString *out, const struct review *review, const struct csv *table,
+                         size_t max_rows, GError **error)
+{
+    g_autoptr(GArray) metrics = columns_new();
+    const char *names = review->picture.y ? review->picture.y : "time_ns,ns_per_op,ipis,fences";
+
+    return columns_add_named(metrics, table, names, error) &&
+           summary_text(out, table, metrics, max_rows, error);
+}
+
+static bool append_best(GString *out, const struct review *review, const struct csv *table,
+                        GError **error)
+{
+    g_autoptr(GArray) by = columns_new();
+    struct goal goal;
+
+    return goal_parse(review->best, &goal, error) &&
+           columns_add_named(by, table, review->picture.by, error) &&
+           summary_best(out, table, goal, by, error);
+}
+
+static bool write_summary(const char *path, const struct csv *table, GError **error)
+{
+    g_autoptr(GString) out = g_string_new(NULL);
+
+    return summary_csv(out, table, error) && cli_write(path, out->str, out->len, error);
+}
+
+bool review_print(const struct review *review, struct csv *table, bool show_means,
+                  bool output_is_taken, GError **error)
+{
+    g_autoptr(GString) out = g_string_new(NULL);
+
+    if (show_means && csv_column(table, param_table[P_SEED].key) >= 0 &&
+        !review_append_means(out, review, table, MEANS_SHOWN, error))
+        return false;
+    if (review->best && !append_best(out, review, table, error))
+        return false;
+    if (output_is_taken)
+        fputs(out->str, stderr);
+    else if (!cli_print(out->str, error))
+        return false;
+    return (!review->summary || write_summary(review->summary, table, error)) &&
+           (!review->picture.path || picture_draw(&review->picture, table, error));
+}
+
+/* Returns how many points have that status. */
+static guint report_status(const struct csv *table, const char *status)
+{
+    g_autoptr(GArray) keys = columns_new();
+    int message = csv_column(table, "error");
+    guint count = 0;
+
+    for (int column = 0; column <= csv_column(table, "variant"); column++)
+        g_array_append_val(keys, column);
+    for (guint i = 0; i < table->rows->len; i++) {
+        const struct csv_row *row = csv_row(table, i);
+
+        if (g_str_equal(dataset_status(table, row), status) && ++count <= POINTS_SHOWN)
+            cli_note("%s at %s%s%s", status, dataset_describe(table, row, keys),
+                     *row->cells[message] ? ": " : "", row->cells[message]);
+    }
+    if (count > 0)
+        cli_note("%u of %u points have the status '%s'", count, table->rows->len, status);
+    return count;
+}
+
+bool review_statuses(const struct csv *table)
+{
+    report_status(table, "failed");
+
+    guint deadlocks = report_status(table, "deadlock");
+
+    return deadlocks + report_status(table, "violation") > 0;
+}
+
+void review_clear(struct review *review)
+{
+    g_free(review->best);
+    g_free(review->summary);
+    picture_clear(&review->picture);
+}

@@ -1,0 +1,305 @@
+/* mmusim sweep: an experiment at many values of its keys. */
+#include "study/sweep.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/inputs.h"
+#include "cli/progress.h"
+#include "cli/review.h"
+#include "cli/verdict.h"
+#include "study/sweep_slurm.h"
+#include "util/output.h"
+
+enum { MAX_ARRAY_TASKS = 100000 };
+
+struct sweep_command {
+    struct inputs inputs;
+    struct verdict verdict;
+    struct review review;
+    GStrv varied;
+    char *output, *format_word, *jobs, *shard, *slurm, *shards, *timeline;
+    gboolean overwrite;
+
+    int64_t format;
+    struct sweep_options options;
+};
+
+static void sweep_command_clear(struct sweep_command *command)
+{
+    inputs_clear(&command->inputs);
+    verdict_clear(&command->verdict);
+    review_clear(&command->review);
+    g_strfreev(command->varied);
+    g_free(command->output);
+    g_free(command->format_word);
+    g_free(command->jobs);
+    g_free(command->shard);
+    g_free(command->slurm);
+    g_free(command->shards);
+    g_free(command->timeline);
+    g_clear_pointer(&command->options.journal, journal_close);
+}
+
+typedef struct sweep_command sweep_command_t;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(sweep_command_t, sweep_command_clear)
+
+static GStrv parse(struct sweep_command *command, char **arguments, GError **error)
+{
+    const GOptionEntry options[] = {
+        OPTION_LIST("vary", 0, &command->varied, "KEY=VALUES", "Add an axis; may be repeated"),
+        OPTION_TEXT("output", 'o', &command->output, "FILE", "Write the table here; a CSV resumes"),
+        OPTION_FLAG("overwrite", 0, &command->overwrite, "Start afresh, whatever that file holds"),
+        OPTION_TEXT("format", 0, &command->format_word, FORMAT_WORDS,
+                    "Output format (default: by the name of the output file, or csv)"),
+        OPTION_TEXT("jobs", 'j', &command->jobs, "N", "Points at once (default: all cores)"),
+        OPTION_TEXT("shard", 0, &command->shard, "I/N", "Run part I of N, counted from 0"),
+        OPTION_TEXT("slurm", 0, &command->slurm, "FILE",
+                    "Write a Slurm job array, and run nothing"),
+        OPTION_TEXT("shards", 0, &command->shards, "N", "The tasks of that array (default: 8)"),
+        VERDICT_OPTIONS(&command->verdict),
+        REVIEW_OPTIONS(&command->review),
+        {"timeline", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &command->timeline, NULL,
+         NULL},
+        {0},
+    };
+    const struct usage usage = {
+        .operands = "[EXPERIMENT]",
+        .max_operands = 1,
+        .summary =
+            "Run each variant at each combination of values, from --vary and the experiment's\n"
+            "sweep section. KEY is any key, or machine, kernel, workload or seed. VALUES is\n"
+            "a,b,c or FROM..TO or FROM..TO:STEP or FROM..TO:xFACTOR.",
+        .epilogue =
+            "Examples:\n"
+            "  mmusim sweep riscv-batched-unmap --vary workload.sleepers=0..4 --plot ipis.svg\n"
+            "  mmusim sweep my.yaml --vary kernel.flush_ceiling=1..512:x2 --vary seed=1..5 \\\n"
+            "      --best ns_per_op -o ceilings.csv\n",
+        .shared_options = command->inputs.options,
+        .options = options,
+    };
+
+    inputs_init(&command->inputs);
+    return cli_parse(arguments, &usage, error);
+}
+
+static struct experiment *load(const struct sweep_command *command, const char *reference,
+                               GError **error)
+{
+    g_autoptr(experiment_t) experiment = inputs_load(&command->inputs, reference, error);
+
+    for (char **axis = command->varied; experiment && axis && *axis; axis++) {
+        const char *values;
+        g_autofree char *key = cli_split("--vary", *axis, &values, error);
+
+        if (!key || !experiment_vary(experiment, key, values, "--vary", error))
+            return NULL;
+    }
+    return g_steal_pointer(&experiment);
+}
+
+static bool read_shard(const char *text, struct sweep_options *options, GError **error)
+{
+    g_auto(GStrv) parts = g_strsplit(text ? text : "0/1", "/", 2);
+    guint64 shard, shards;
+
+    if (g_strv_length(parts) != 2 ||
+        !g_ascii_string_to_unsigned(parts[1], 10, 1, MAX_SWEEP_POINTS, &shards, NULL) ||
+        !g_ascii_string_to_unsigned(parts[0], 10, 0, shards - 1, &shard, NULL))
+        return fail_input(error, "--shard: '%s' is not I/N with I from 0 to N-1; write it like 0/3",
+                          text);
+    options->shard = shard;
+    options->shards = shards;
+    return true;
+}
+
+static bool read_options(struct sweep_command *command, const struct sweep *sweep, GError **error)
+{
+    g_autofree const char **inputs = input_files(sweep->experiment, command->verdict.path);
+
+    if (command->timeline)
+        return fail_input(error,
+                          "a timeline shows one point; use 'mmusim run --timeline' with --set");
+    if (command->shards && !command->slurm)
+        return fail_input(error,
+                          "--shards sizes the array of --slurm; to run one, use --shard I/N");
+    if (!cli_format(command->format_word, command->output, FORMAT_CSV, &command->format, error))
+        return false;
+    command->options.keep_runs = command->format == FORMAT_JSON;
+    return cli_jobs(command->jobs, &command->options.jobs, error) &&
+           read_shard(command->shard, &command->options, error) &&
+           verdict_prepare(&command->verdict, error) &&
+           cli_check_output(command->output, inputs, error) &&
+           cli_check_output(command->slurm, inputs, error) &&
+           review_check(&command->review, sweep->table.header, command->output, inputs, error);
+}
+
+static int write_slurm(const struct sweep_command *command, const char *reference, GError **error)
+{
+    g_autoptr(GPtrArray) options = inputs_as_words(&command->inputs);
+    g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *directory = g_get_current_dir();
+    const struct review *review = &command->review;
+    int64_t shards = 8;
+
+    if (command->shard || command->format != FORMAT_CSV || command->verdict.path || review->best ||
+        review->summary || review->picture.path) {
+        set_input_error(error, "the array chooses its shards and writes only CSV; give --best, "
+                               "--summary and --plot to 'mmusim merge'");
+        return EXIT_FAILURE;
+    }
+    if (!cli_number("--shards", command->shards, TYPE_COUNT, 1, MAX_ARRAY_TASKS, &shards, error))
+        return EXIT_FAILURE;
+    words_add(options, "vary", command->varied);
+    if (command->overwrite)
+        g_ptr_array_add(options, g_strdup("--overwrite"));
+
+    g_autofree char *script =
+        slurm_script(&(struct slurm_job){program ? program : "mmusim", directory, options,
+                                         reference, command->output ? command->output : "sweep.csv",
+                                         (int)shards, MAX(command->options.jobs, 1)});
+
+    return cli_write(command->slurm, script, strlen(script), error) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+/* The journal is always up to date, so there is nothing to do but say so and die. */
+static void say_interrupted(int number)
+{
+    static const char message[] =
+        "\nmmusim: interrupted; the finished points are kept, and the same command resumes\n";
+    G_GNUC_UNUSED ssize_t written = write(STDERR_FILENO, message, sizeof message - 1);
+
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static bool open_journal(struct sweep_command *command, struct sweep *sweep, GError **error)
+{
+    size_t kept = 0;
+
+    if (command->format != FORMAT_CSV || cli_is_standard_output(command->output) ||
+        output_is_stream(command->output))
+        return true;
+    command->options.journal =
+        journal_open(command->output, &sweep->table, command->overwrite, error);
+    if (!command->options.journal)
+        return false;
+    for (size_t point = 0; point < sweep->table.count; point++)
+        kept += sweep->table.rows[point] != NULL;
+    if (kept > 0)
+        cli_note("resuming: %zu of %zu points are already done", kept, sweep->table.count);
+    if (signal(SIGINT, say_interrupted) == SIG_IGN)
+        signal(SIGINT, SIG_IGN);
+    return true;
+}
+
+static void draw_progress(void *progress, size_t done, size_t total)
+{
+    g_autofree char *detail = g_strdup_printf("%zu of %zu points", done, total);
+
+    progress_draw(progress, (double)done / (double)total, detail);
+}
+
+static bool simulate(struct sweep_command *command, struct sweep *sweep, GError **error)
+{
+    struct progress progress = progress_start();
+
+    if (!open_journal(command, sweep, error))
+        return false;
+
+    struct sweep_options options = command->options;
+
+    options.progress = progress.enabled ? draw_progress : NULL;
+    options.progress_data = &progress;
+
+    bool finished = sweep_run(sweep, &options, error);
+
+    progress_erase(&progress);
+    return finished;
+}
+
+static void append_runs(GString *out, const struct sweep *sweep)
+{
+    g_autoptr(json_t) runs = json_array();
+
+    for (size_t point = 0; point < sweep->table.count; point++)
+        if (sweep->runs[point])
+            json_array_append(runs, sweep->runs[point]);
+    report_json(out, runs);
+}
+
+/* With a plot on the terminal and no file, the CSV would only bury the picture. */
+static bool shows_only_plot(const struct sweep_command *command)
+{
+    const char *plot = command->review.picture.path;
+
+    return !command->output && !command->format_word && plot &&
+           (cli_is_standard_output(plot) || isatty(STDOUT_FILENO));
+}
+
+/* Writes the table in its format, and returns it as it is read back. */
+static struct csv *write_table(const struct sweep_command *command, const struct sweep *sweep,
+                               GError **error)
+{
+    g_autoptr(GString) out = sweep_table_text(&sweep->table);
+    g_autoptr(csv_t) rows = csv_parse("the sweep's table", out->str, error);
+
+    if (!rows || shows_only_plot(command))
+        return g_steal_pointer(&rows);
+    if (command->format == FORMAT_JSON)
+        append_runs(g_string_truncate(out, 0), sweep);
+    if (command->format == FORMAT_TEXT &&
+        !review_append_means(g_string_truncate(out, 0), &command->review, rows, SIZE_MAX, error))
+        return NULL;
+    if (!cli_write(command->output, out->str, out->len, error))
+        return NULL;
+    if (command->options.journal)
+        journal_discard(command->options.journal);
+    return g_steal_pointer(&rows);
+}
+
+static int conclude(struct sweep_command *command, const struct sweep *sweep, struct csv *rows,
+                    GError **error)
+{
+    struct verdict *verdict = &command->verdict;
+    g_autoptr(json_t) runs = verdict->saved ? sweep_rows_to_json(sweep, rows) : NULL;
+    bool output_is_taken = cli_is_standard_output(command->output) &&
+                           command->format != FORMAT_TEXT && !shows_only_plot(command);
+
+    print_advice(sweep->advice, sweep->experiment, true);
+    for (guint i = 0; i < sweep->caveats->len; i++)
+        cli_note("note: %s", (const char *)sweep->caveats->pdata[i]);
+    if (experiment_has_expectations(sweep->experiment))
+        verdict->checked = sweep_check_expectations(sweep, rows, verdict->misses);
+    verdict_compare(verdict, runs, !command->inputs.variants && !command->shard);
+
+    bool found = review_statuses(rows);
+    bool met = verdict_print(verdict);
+
+    if (!review_print(&command->review, rows, command->format != FORMAT_TEXT, output_is_taken,
+                      error))
+        return EXIT_FAILURE;
+    if (sweep->failure)
+        return sweep->failure;
+    return met && !found ? EXIT_SUCCESS : EXIT_FINDING;
+}
+
+int command_sweep(char **arguments, GError **error)
+{
+    g_auto(sweep_command_t) command = {0};
+    g_auto(GStrv) operands = parse(&command, arguments, error);
+    g_autoptr(experiment_t) experiment = operands ? load(&command, operands[0], error) : NULL;
+    g_autoptr(sweep_t) sweep = experiment ? sweep_new(experiment, error) : NULL;
+
+    if (!sweep || !read_options(&command, sweep, error))
+        return EXIT_FAILURE;
+    if (command.slurm)
+        return write_slurm(&command, operands[0], error);
+    if (!simulate(&command, sweep, error))
+        return EXIT_FAILURE;
+
+    g_autoptr(csv_t) rows = write_table(&command, sweep, error);
+
+    return rows ? conclude(&command, sweep, rows, error) : EXIT_FAILURE;
+}

@@ -1,0 +1,252 @@
+#include "report/dataset.h"
+
+#include <math.h>
+
+#include "config/change.h"
+#include "config/result_file.h"
+#include "config/value.h"
+#include "util/error.h"
+#include "util/text.h"
+
+static void add_json_row(GString *csv, json_t *keys, const json_t *run, const json_t *metrics)
+{
+    const char *key;
+    const json_t *value;
+
+    json_object_foreach(keys, key, value) {
+        value = json_object_get(json_object_get(run, "point"), key);
+        csv_add_text(csv, json_is_string(value) ? json_string_value(value) : "");
+    }
+    csv_add_text(csv, result_variant(run));
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        csv_add_number(csv, json_number_value(json_object_get(metrics, metric_table[metric].name)));
+    csv_end_row(csv);
+}
+
+static char *json_as_csv(const json_t *runs, bool per_cpu)
+{
+    json_t *keys = json_object_get(json_array_get(runs, 0), "point");
+    GString *csv = g_string_new(per_cpu ? "cpu," : "");
+    const char *key;
+    const json_t *run, *value;
+    size_t index;
+
+    json_object_foreach(keys, key, value)
+        csv_add_text(csv, key);
+    csv_add_text(csv, "variant");
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        csv_add_text(csv, metric_table[metric].name);
+    csv_end_row(csv);
+    json_array_foreach(runs, index, run) {
+        const json_t *cpus = json_object_get(run, "cpus");
+
+        if (!per_cpu)
+            add_json_row(csv, keys, run, json_object_get(run, "metrics"));
+        for (size_t cpu = 0; per_cpu && cpu < json_array_size(cpus); cpu++) {
+            csv_add_number(csv, (double)cpu);
+            add_json_row(csv, keys, run, json_array_get(cpus, cpu));
+        }
+    }
+    return g_string_free(csv, FALSE);
+}
+
+struct csv *dataset_parse(const char *name, const char *text, bool per_cpu, GError **error)
+{
+    if (!result_file_recognise(text))
+        return csv_parse(name, text, error);
+
+    g_autoptr(json_t) runs = result_file_parse(name, text, error);
+    g_autofree char *csv = runs ? json_as_csv(runs, per_cpu) : NULL;
+
+    return csv ? csv_parse(name, csv, error) : NULL;
+}
+
+struct csv *dataset_load(const char *path, bool per_cpu, GError **error)
+{
+    g_autofree char *text = text_load(path, MAX_CSV_BYTES, error);
+
+    return text ? dataset_parse(path, text, per_cpu, error) : NULL;
+}
+
+const char *dataset_label(const struct csv *table, const struct csv_row *row, int column)
+{
+    const char *cell = row->cells[column];
+    double number;
+
+    if (g_ascii_strcasecmp(cell, "true") == 0)
+        return "true";
+    if (g_ascii_strcasecmp(cell, "false") == 0)
+        return "false";
+    if (strchr(cell, ',') && csv_number(table, cell, &number))
+        return g_strdelimit((char *)pool_text(table->pool, cell), ",", '.');
+    return cell;
+}
+
+bool dataset_filter(struct csv *table, const char *key, const char *label, GError **error)
+{
+    int column = csv_require_column(table, key, error);
+    guint kept = 0;
+
+    if (column < 0)
+        return false;
+    for (guint i = 0; i < table->rows->len; i++)
+        if (g_ascii_strcasecmp(dataset_label(table, csv_row(table, i), column), label) == 0)
+            g_array_index(table->rows, struct csv_row, kept++) = *csv_row(table, i);
+    g_array_set_size(table->rows, kept);
+    return kept > 0 || fail_input(error, "%s: no row has %s=%s; use a value from that column",
+                                  table->name, key, label);
+}
+
+const char *dataset_status(const struct csv *table, const struct csv_row *row)
+{
+    /* From the end, where it is: this is asked of every row. */
+    for (int column = table->column_count; column-- > 0;)
+        if (g_ascii_strcasecmp(table->columns[column], "status") == 0)
+            return row->cells[column];
+    return "ok";
+}
+
+GArray *columns_new(void)
+{
+    return g_array_new(FALSE, FALSE, sizeof(int));
+}
+
+bool columns_contain(const GArray *columns, int column)
+{
+    for (guint i = 0; i < columns->len; i++)
+        if (g_array_index(columns, int, i) == column)
+            return true;
+    return false;
+}
+
+bool columns_add_named(GArray *columns, const struct csv *table, const char *names, GError **error)
+{
+    g_auto(GStrv) list = g_strsplit(names ? names : "", ",", -1);
+
+    for (char **name = list; *name; name++) {
+        int column = csv_require_column(table, g_strstrip(*name), error);
+
+        if (column < 0)
+            return false;
+        if (!columns_contain(columns, column))
+            g_array_append_val(columns, column);
+    }
+    return true;
+}
+
+/* Whether its labels speak for themselves, without the key. */
+static bool holds_names(const char *column)
+{
+    g_autofree char *key = g_ascii_strdown(column, -1);
+
+    return g_str_equal(key, "variant") || part_find(key) >= 0;
+}
+
+GArray *dataset_keys(const struct csv *table)
+{
+    GArray *keys = columns_new();
+
+    for (int column = 0; column < table->column_count; column++) {
+        g_autofree char *key = g_ascii_strdown(table->columns[column], -1);
+        struct change change = {.key = key};
+
+        if (holds_names(key) || g_str_equal(key, "cpu") ||
+            (change_identify(&change) && !g_str_equal(key, param_table[P_SEED].key)))
+            g_array_append_val(keys, column);
+    }
+    return keys;
+}
+
+bool dataset_varies(const struct csv *table, int column)
+{
+    for (guint i = 1; i < table->rows->len; i++)
+        if (!g_str_equal(csv_row(table, i)->cells[column], csv_row(table, 0)->cells[column]))
+            return true;
+    return false;
+}
+
+const char *dataset_describe(const struct csv *table, const struct csv_row *row,
+                             const GArray *columns)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    for (guint i = 0; i < columns->len; i++) {
+        int column = g_array_index(columns, int, i);
+
+        g_string_append(text, i ? ", " : "");
+        if (!holds_names(table->columns[column]))
+            g_string_append_printf(text, "%s=", table->columns[column]);
+        g_string_append(text, dataset_label(table, row, column));
+    }
+    return pool_text(table->pool, text->str);
+}
+
+GPtrArray *dataset_groups(const struct csv *table, const GArray *columns)
+{
+    GPtrArray *groups = pool_list(table->pool);
+    g_autoptr(GHashTable) index = g_hash_table_new(g_str_hash, g_str_equal);
+
+    for (guint i = 0; i < table->rows->len; i++) {
+        const struct csv_row *row = csv_row(table, i);
+
+        if (g_ascii_strcasecmp(dataset_status(table, row), "failed") == 0)
+            continue;
+
+        const char *labels = dataset_describe(table, row, columns);
+        GPtrArray *group = g_hash_table_lookup(index, labels);
+
+        if (!group) {
+            group = pool_list(table->pool);
+            g_ptr_array_add(groups, group);
+            g_hash_table_insert(index, (char *)labels, group);
+        }
+        g_ptr_array_add(group, (void *)row);
+    }
+    return groups;
+}
+
+/* The 97.5th percentile of Student's t. Beyond the table, the series is good to 0.1%. */
+static double student_t(int degrees)
+{
+    static const double table[] = {12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262};
+    double n = degrees;
+
+    return degrees <= (int)G_N_ELEMENTS(table) ? table[degrees - 1]
+                                               : 1.95996 + (2.3723 + (2.8225 + 2.556 / n) / n) / n;
+}
+
+bool dataset_estimate(const struct csv *table, const GPtrArray *rows, int column,
+                      struct estimate *estimate, GError **error)
+{
+    double squares = 0;
+
+    *estimate = (struct estimate){0};
+    for (guint i = 0; i < rows->len; i++) {
+        const struct csv_row *row = rows->pdata[i];
+        double value;
+
+        if (!*row->cells[column])
+            continue;
+        if (!csv_number(table, row->cells[column], &value))
+            return fail_input(error,
+                              "%s:%d: '%s' under %s is not a number; write it as 1234.5, with no "
+                              "unit or grouping",
+                              table->name, row->line, row->cells[column], table->columns[column]);
+
+        double step = value - estimate->mean;
+
+        estimate->mean += step / ++estimate->count;
+        squares += step * (value - estimate->mean);
+    }
+    if (estimate->count > 1)
+        estimate->margin = student_t(estimate->count - 1) *
+                           sqrt(squares / (estimate->count - 1) / estimate->count);
+    return true;
+}
+
+enum metric_unit dataset_unit(const struct csv *table, int column)
+{
+    int metric = metric_require(table->columns[column], NULL);
+
+    return metric < 0 ? UNIT_COUNT : metric_table[metric].unit;
+}

@@ -1,0 +1,52 @@
+/*
+ * A table of results, read back: rows are grouped by the columns that hold keys, and the rows of a
+ * group, which differ only in their seed, give a mean and an interval.
+ */
+#pragma once
+
+#include "schema/metrics.h"
+#include "util/csv.h"
+
+/* Reads a CSV file, or a JSON result as a row for each run or, with `per_cpu`, for each CPU. */
+struct csv *dataset_load(const char *path, bool per_cpu, GError **error);
+struct csv *dataset_parse(const char *name, const char *text, bool per_cpu, GError **error);
+
+/* Keeps the rows in which that column has that label. Fails if there are none. */
+bool dataset_filter(struct csv *table, const char *key, const char *label, GError **error);
+
+/* A cell as a label, with what a spreadsheet does to "6.12" and "true" undone. */
+const char *dataset_label(const struct csv *table, const struct csv_row *row, int column);
+
+/* The row's "status", or "ok" if the table has none. */
+const char *dataset_status(const struct csv *table, const struct csv_row *row);
+
+/* Lists of columns are GArrays of int. */
+GArray *columns_new(void);
+bool columns_contain(const GArray *columns, int column);
+
+/* Appends the columns named in a list with commas, which may be NULL. */
+bool columns_add_named(GArray *columns, const struct csv *table, const char *names, GError **error);
+
+/* The columns that say which run a row is: keys, "variant" and "cpu", but not "seed". */
+GArray *dataset_keys(const struct csv *table);
+
+bool dataset_varies(const struct csv *table, int column);
+
+/* "before, machine.cpus=8": the row's labels in those columns. It belongs to the table. */
+const char *dataset_describe(const struct csv *table, const struct csv_row *row,
+                             const GArray *columns);
+
+/* Lists of rows that agree in those columns, in order of appearance. Failed points are left out. */
+GPtrArray *dataset_groups(const struct csv *table, const GArray *columns);
+
+struct estimate {
+    double mean;
+    double margin; /* half the 95% confidence interval; 0 for a single row */
+    int count;     /* of the cells that are not empty */
+};
+
+bool dataset_estimate(const struct csv *table, const GPtrArray *rows, int column,
+                      struct estimate *estimate, GError **error);
+
+/* The unit of a column that is a metric; a count otherwise. */
+enum metric_unit dataset_unit(const struct csv *table, int column);

@@ -1,0 +1,204 @@
+#include "report/summary.h"
+
+#include "config/value.h"
+#include "report/figure.h"
+#include "report/grid.h"
+
+static char *estimate_text(enum metric_unit unit, const struct estimate *estimate)
+{
+    g_autofree char *mean = figure_text(unit, estimate->mean);
+    g_autofree char *margin = figure_text(unit, estimate->margin);
+
+    return estimate->count > 1 ? g_strconcat(mean, " +/- ", margin, NULL) : g_steal_pointer(&mean);
+}
+
+static void add_names(struct grid *grid, const struct csv *table, const GArray *columns)
+{
+    for (guint i = 0; i < columns->len; i++)
+        grid_add(grid, table->columns[g_array_index(columns, int, i)]);
+}
+
+bool summary_text(GString *out, const struct csv *table, const GArray *metrics, size_t max_rows,
+                  GError **error)
+{
+    g_autoptr(GArray) keys = dataset_keys(table);
+    g_autoptr(grid_t) grid = grid_new("r");
+    const GPtrArray *groups = dataset_groups(table, keys);
+    bool averaged = false;
+
+    grid_row(grid);
+    add_names(grid, table, keys);
+    add_names(grid, table, metrics);
+    for (guint i = 0; i < MIN(groups->len, max_rows); i++) {
+        const GPtrArray *rows = groups->pdata[i];
+
+        grid_row(grid);
+        for (guint key = 0; key < keys->len; key++)
+            grid_add(grid, dataset_label(table, rows->pdata[0], g_array_index(keys, int, key)));
+        for (guint metric = 0; metric < metrics->len; metric++) {
+            int column = g_array_index(metrics, int, metric);
+            struct estimate estimate;
+
+            if (!dataset_estimate(table, rows, column, &estimate, error))
+                return false;
+            grid_take(grid, estimate_text(dataset_unit(table, column), &estimate));
+        }
+        averaged |= rows->len > 1;
+    }
+    grid_append(grid, out, 0);
+    if (groups->len > max_rows)
+        g_string_append_printf(out, "and %zu more rows; --summary FILE.csv has them all\n",
+                               groups->len - max_rows);
+    if (averaged)
+        g_string_append(out,
+                        "Each figure is a mean over seeds, +/- its 95% confidence interval.\n");
+    return true;
+}
+
+bool summary_csv(GString *out, const struct csv *table, GError **error)
+{
+    g_autoptr(GArray) keys = dataset_keys(table);
+    g_autoptr(GArray) metrics = columns_new();
+    const GPtrArray *groups = dataset_groups(table, keys);
+
+    for (guint key = 0; key < keys->len; key++)
+        csv_add_text(out, table->columns[g_array_index(keys, int, key)]);
+    csv_add_text(out, "seeds");
+    for (int column = 0; column < table->column_count; column++) {
+        if (metric_find(table->columns[column]) >= 0) {
+            g_array_append_val(metrics, column);
+            g_string_append_printf(out, "%s,%s.ci95,", table->columns[column],
+                                   table->columns[column]);
+        }
+    }
+    csv_end_row(out);
+    for (guint i = 0; i < groups->len; i++) {
+        const GPtrArray *rows = groups->pdata[i];
+
+        for (guint key = 0; key < keys->len; key++)
+            csv_add_text(out, dataset_label(table, rows->pdata[0], g_array_index(keys, int, key)));
+        csv_add_number(out, rows->len);
+        for (guint metric = 0; metric < metrics->len; metric++) {
+            struct estimate estimate;
+
+            if (!dataset_estimate(table, rows, g_array_index(metrics, int, metric), &estimate,
+                                  error))
+                return false;
+            csv_add_number(out, estimate.mean);
+            csv_add_number(out, estimate.margin);
+        }
+        csv_end_row(out);
+    }
+    return true;
+}
+
+bool goal_parse(const char *text, struct goal *goal, GError **error)
+{
+    bool highest = g_ascii_strncasecmp(text, "max:", 4) == 0;
+    bool stated = highest || g_ascii_strncasecmp(text, "min:", 4) == 0;
+
+    goal->metric = metric_require(stated ? text + 4 : text, error);
+    goal->highest =
+        stated ? highest : goal->metric == M_OPS_PER_S || goal->metric == M_COUNTER(N_OPS);
+    return goal->metric >= 0;
+}
+
+struct champion {
+    const char *field; /* the labels that its rivals share */
+    const struct csv_row *row;
+    struct estimate estimate;
+    int ties;
+};
+
+static bool is_eligible(const struct csv *table, const GPtrArray *rows)
+{
+    for (guint i = 0; i < rows->len; i++) {
+        const char *status = dataset_status(table, rows->pdata[i]);
+
+        if (!g_str_equal(status, "ok") && !g_str_equal(status, "bounded"))
+            return false;
+    }
+    return true;
+}
+
+static void compete(struct champion *champion, struct goal goal, const struct csv_row *row,
+                    const struct estimate *estimate)
+{
+    if (champion->row && estimate->mean == champion->estimate.mean)
+        champion->ties++;
+    else if (!champion->row || (estimate->mean > champion->estimate.mean) == goal.highest)
+        *champion = (struct champion){champion->field, row, *estimate, 0};
+}
+
+static void append_champion(GString *out, const struct csv *table, struct goal goal,
+                            const struct champion *champion, const GArray *contested)
+{
+    const struct metric_info *metric = &metric_table[goal.metric];
+    g_autofree char *figure = estimate_text(metric->unit, &champion->estimate);
+    g_autoptr(GString) line = g_string_new(NULL);
+
+    g_string_printf(line, "Best (%s) %s%s%s: ", goal.highest ? "highest" : "lowest", metric->name,
+                    *champion->field ? " for " : "", champion->field);
+    if (champion->row)
+        g_string_append_printf(line, "%s at %s", figure,
+                               dataset_describe(table, champion->row, contested));
+    else
+        g_string_append(line, "no point is safe and finished");
+    if (champion->ties > 0)
+        g_string_append_printf(line, ", tied with %d more", champion->ties);
+    append_wrapped(out, line->str, 0, SIZE_MAX);
+    g_string_append_c(out, '\n');
+}
+
+/* Parts the keys into those that set the fields apart, and those that compete within a field. */
+static void divide_keys(const struct csv *table, const GArray *keys, const GArray *by,
+                        GArray *fields, GArray *contested)
+{
+    for (guint i = 0; i < keys->len; i++) {
+        int column = g_array_index(keys, int, i);
+        bool is_variant = column == csv_column(table, "variant");
+
+        if (is_variant && keys->len > 1 && !dataset_varies(table, column))
+            continue;
+        if (columns_contain(by, column) || (is_variant && keys->len > 1))
+            g_array_append_val(fields, column);
+        else
+            g_array_append_val(contested, column);
+    }
+}
+
+bool summary_best(GString *out, const struct csv *table, struct goal goal, const GArray *by,
+                  GError **error)
+{
+    g_autoptr(GArray) keys = dataset_keys(table);
+    g_autoptr(GArray) fields = columns_new();
+    g_autoptr(GArray) contested = columns_new();
+    const GPtrArray *groups = dataset_groups(table, keys);
+    GPtrArray *champions = pool_list(table->pool);
+    GHashTable *index = pool_table(table->pool);
+    int column = csv_require_column(table, metric_table[goal.metric].name, error);
+
+    if (column < 0)
+        return false;
+    divide_keys(table, keys, by, fields, contested);
+    for (guint i = 0; i < groups->len; i++) {
+        const GPtrArray *rows = groups->pdata[i];
+        const char *field = dataset_describe(table, rows->pdata[0], fields);
+        struct champion *champion = g_hash_table_lookup(index, field);
+        struct estimate estimate;
+
+        if (!champion) {
+            champion = pool_make(table->pool, struct champion);
+            champion->field = field;
+            g_ptr_array_add(champions, champion);
+            g_hash_table_insert(index, (char *)field, champion);
+        }
+        if (!dataset_estimate(table, rows, column, &estimate, error))
+            return false;
+        if (is_eligible(table, rows))
+            compete(champion, goal, rows->pdata[0], &estimate);
+    }
+    for (guint i = 0; i < champions->len; i++)
+        append_champion(out, table, goal, champions->pdata[i], contested);
+    return true;
+}
