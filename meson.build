@@ -10,7 +10,7 @@ add_project_arguments(
   '-DMMUSIM_VERSION="@0@"'.format(meson.project_version()),
   # A fused multiply-add rounds differently, and results must be the same on every host.
   '-ffp-contract=off',
-  cc.get_supported_arguments('-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla'),
+  cc.get_supported_arguments('-Wno-unused-parameter', '-Wno-missing-field-initializers', '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla'),
   language: 'c',
 )
 

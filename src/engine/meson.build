@@ -1,0 +1,1 @@
+core_sources += files('arena.c', 'engine.c', 'fiber.c', 'histogram.c')

@@ -1,0 +1,37 @@
+#include "engine/arena.h"
+
+/* Large enough that the C library maps it, so pages that stay unused cost nothing. */
+enum { BLOCK_SIZE = 1 << 20, ALIGNMENT = 16 };
+
+void arena_init(struct arena *arena)
+{
+    *arena = (struct arena){.blocks = g_ptr_array_new_with_free_func(g_free)};
+}
+
+void arena_release(struct arena *arena)
+{
+    g_ptr_array_unref(arena->blocks);
+}
+
+static void *new_block(struct arena *arena, size_t size)
+{
+    void *block = g_malloc0(size);
+
+    g_ptr_array_add(arena->blocks, block);
+    arena->bytes += size;
+    return block;
+}
+
+void *arena_alloc(struct arena *arena, size_t size)
+{
+    size = (size + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
+    if (size > BLOCK_SIZE / 4)
+        return new_block(arena, size);
+    if (size > arena->left) {
+        arena->next = new_block(arena, BLOCK_SIZE);
+        arena->left = BLOCK_SIZE;
+    }
+    arena->left -= size;
+    arena->next += size;
+    return arena->next - size;
+}

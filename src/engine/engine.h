@@ -1,0 +1,55 @@
+/*
+ * The event queue. An actor is a fiber with a clock of its own. It may run ahead of the queue on
+ * private work, and must be the earliest before it touches anything shared. Ties go to the lower
+ * rank, which is fixed, so the order never depends on how often an actor met the queue.
+ */
+#pragma once
+
+#include <glib.h>
+
+#include "engine/fiber.h"
+#include "util/time.h"
+
+struct actor {
+    ps_t now;
+    uint32_t rank;
+    uint32_t position; /* in the heap, from 1; 0 if not queued */
+    struct fiber fiber;
+};
+
+struct engine {
+    ps_t horizon; /* an actor whose clock is before this is the earliest */
+    bool no_run_ahead;
+    struct engine_slot {
+        ps_t time;
+        uint32_t rank;
+        struct actor *actor;
+    } * heap;
+    uint32_t queued, capacity;
+    struct actor *running;
+    struct actor host;
+    GPtrArray *actors;
+    uint64_t events;
+};
+
+/* With `no_run_ahead` the horizon stays in the past, so that every check meets the queue. */
+void engine_init(struct engine *engine, bool no_run_ahead);
+void engine_release(struct engine *engine);
+
+/* The actor's memory must outlive the engine. Fails if the host has no room for its stack. */
+bool engine_add(struct engine *engine, struct actor *actor, uint32_t rank, void (*entry)(void *),
+                void *argument);
+
+/* Queues an actor for `time`, or moves it there. */
+void engine_schedule(struct engine *engine, struct actor *actor, ps_t time);
+void engine_cancel(struct engine *engine, struct actor *actor);
+
+/* Lets every actor that is earlier than the running one go first. */
+void engine_yield(struct engine *engine);
+
+/* Runs the others until the running actor's next event, which it may have queued itself. */
+void engine_park(struct engine *engine);
+
+/* Returns when the queue is empty or an actor has called engine_stop(). */
+void engine_run(struct engine *engine);
+G_NORETURN void engine_stop(struct engine *engine);

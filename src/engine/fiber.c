@@ -1,0 +1,116 @@
+/* The fortified longjmp takes a jump to another stack for corruption. */
+#undef _FORTIFY_SOURCE
+
+#include "engine/fiber.h"
+
+#include <glib.h>
+#include <stdint.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+
+#if defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define WITH_ASAN 1
+#endif
+#elif defined(__SANITIZE_ADDRESS__)
+#define WITH_ASAN 1
+#endif
+
+/* The guard is a whole page on every host. */
+enum { GUARD_SIZE = 64 << 10, COLOURS = 61, COLOUR_STEP = 64 };
+
+#ifdef WITH_ASAN
+#include <sanitizer/asan_interface.h>
+
+enum { STACK_SIZE = 256 << 10 };
+
+static void announce_switch(void **fake_stack, struct fiber *from, struct fiber *to)
+{
+    to->came_from = from;
+    __sanitizer_start_switch_fiber(fake_stack, to->stack, to->stack_size);
+}
+
+/* This is also how the bounds of the host thread's stack become known. */
+static void confirm_switch(void *fake_stack, struct fiber *self)
+{
+    __sanitizer_finish_switch_fiber(fake_stack, &self->came_from->stack,
+                                    &self->came_from->stack_size);
+}
+#else
+enum { STACK_SIZE = 64 << 10 };
+
+#define announce_switch(fake_stack, from, to) ((void)(fake_stack))
+#define confirm_switch(fake_stack, self) ((void)(self))
+#define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)0)
+#endif
+
+bool fiber_init(struct fiber *fiber, void (*entry)(void *), void *argument, unsigned colour)
+{
+    char *mapping = mmap(NULL, GUARD_SIZE + STACK_SIZE, PROT_NONE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+
+    if (mapping == MAP_FAILED)
+        return false;
+    if (mprotect(mapping + GUARD_SIZE, STACK_SIZE, PROT_READ | PROT_WRITE) != 0) {
+        munmap(mapping, GUARD_SIZE + STACK_SIZE);
+        return false;
+    }
+    *fiber = (struct fiber){
+        .entry = entry,
+        .argument = argument,
+        .mapping = mapping,
+        .stack = mapping + GUARD_SIZE,
+        .stack_size = STACK_SIZE - colour % COLOURS * COLOUR_STEP,
+    };
+    return true;
+}
+
+void fiber_release(struct fiber *fiber)
+{
+    ASAN_UNPOISON_MEMORY_REGION(fiber->stack, STACK_SIZE);
+    munmap(fiber->mapping, GUARD_SIZE + STACK_SIZE);
+}
+
+/* makecontext() passes only ints, so the pointer travels in halves. */
+union halves {
+    struct fiber *fiber;
+    uint32_t half[2];
+};
+
+static void first_frame(uint32_t first, uint32_t second)
+{
+    struct fiber *self = (union halves){.half = {first, second}}.fiber;
+    void (*entry)(void *) = self->entry;
+
+    confirm_switch(NULL, self);
+    self->entry = NULL;
+    entry(self->argument);
+    g_assert_not_reached();
+}
+
+/* Not inlined, to keep the large context out of every switch's frame. */
+G_GNUC_NO_INLINE static void start(struct fiber *fiber)
+{
+    ucontext_t context;
+    union halves pointer = {.fiber = fiber};
+
+    getcontext(&context);
+    context.uc_stack.ss_sp = fiber->mapping + GUARD_SIZE;
+    context.uc_stack.ss_size = fiber->stack_size;
+    context.uc_link = NULL;
+    makecontext(&context, (void (*)(void))first_frame, 2, pointer.half[0], pointer.half[1]);
+    setcontext(&context);
+}
+
+void fiber_switch(struct fiber *from, struct fiber *to)
+{
+    void *fake_stack = NULL;
+
+    if (_setjmp(from->registers) == 0) {
+        announce_switch(&fake_stack, from, to);
+        if (G_UNLIKELY(to->entry))
+            start(to);
+        _longjmp(to->registers, 1);
+    }
+    confirm_switch(fake_stack, from);
+}

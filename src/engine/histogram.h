@@ -1,0 +1,36 @@
+/* Durations in fixed memory: 32 buckets an octave, so a percentile is within 2%. */
+#pragma once
+
+#include "util/time.h"
+
+enum {
+    HISTOGRAM_SUB_BITS = 5,
+    HISTOGRAM_BUCKETS = (64 - HISTOGRAM_SUB_BITS) << HISTOGRAM_SUB_BITS,
+};
+
+struct histogram {
+    int64_t count;
+    ps_t minimum, maximum;
+    int64_t buckets[HISTOGRAM_BUCKETS];
+};
+
+static inline int histogram_bucket(ps_t duration)
+{
+    int shift = 63 - HISTOGRAM_SUB_BITS - __builtin_clzll(duration | 1 << HISTOGRAM_SUB_BITS);
+
+    return (shift << HISTOGRAM_SUB_BITS) + (int)(duration >> shift);
+}
+
+static inline void histogram_add(struct histogram *histogram, ps_t duration)
+{
+    if (histogram->count++ == 0 || duration < histogram->minimum)
+        histogram->minimum = duration;
+    if (duration > histogram->maximum)
+        histogram->maximum = duration;
+    histogram->buckets[histogram_bucket(duration)]++;
+}
+
+void histogram_merge(struct histogram *total, const struct histogram *part);
+
+/* The least duration that `percent` of the samples do not exceed; 0 if there are none. */
+ps_t histogram_percentile(const struct histogram *histogram, int percent);
