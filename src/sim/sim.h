@@ -1,6 +1,7 @@
 /* One simulation, from settings and a trace to numbers. Any number can run on separate threads. */
 #pragma once
 
+#include "check/violation.h"
 #include "schema/observer.h"
 #include "workload/trace.h"
 
@@ -14,32 +15,6 @@ struct sim_input {
     bool (*progress)(void *data, double share, ps_t time);
     void *progress_data;
 };
-
-enum violation_kind {
-    VIOLATION_FREED_FRAME,
-    VIOLATION_LOST_STORE,
-    VIOLATION_FREED_TABLE,
-    VIOLATION_LATE_REVOCATION,
-    VIOLATION_KIND_COUNT
-};
-
-struct violation {
-    enum violation_kind kind;
-    ps_t time;
-    int cpu;
-    uint64_t address;
-    bool write;
-    int64_t line;       /* of the access; 0 for a speculative walk */
-    int64_t cause_line; /* of the call that freed, cleaned or revoked; 0 for background reclaim */
-};
-
-/* "freed-frame", "lost-store", "freed-table" or "late-revocation". */
-const char *violation_name(enum violation_kind kind);
-
-/* The same as a phrase: "an access through a stale entry to a freed frame". */
-const char *violation_meaning(enum violation_kind kind);
-
-enum { MAX_REPORTED_VIOLATIONS = 16 };
 
 enum sim_end { SIM_FINISHED, SIM_BOUNDED, SIM_CANCELLED, SIM_DEADLOCKED };
 

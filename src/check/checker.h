@@ -1,0 +1,89 @@
+/*
+ * The stale-translation checker. It knows nothing of flushes. It is told when a frame or table is
+ * freed, when a page is cleaned and when a call that takes access away returns; and it is asked
+ * about every use of a cached translation that the page tables no longer back. Such a use is legal
+ * unless one of those things happened after the translation was cached.
+ */
+#pragma once
+
+#include <glib.h>
+
+#include "check/violation.h"
+
+/* Orders events even when they share a time. A cached translation keeps the stamp of its walk. */
+typedef uint64_t stamp_t;
+
+struct mark {
+    stamp_t stamp;
+    int64_t line;
+};
+
+struct revocation {
+    struct mark mark;     /* its return */
+    stamp_t cached_until; /* it covers translations cached up to then */
+    uint32_t space;
+    bool writes_only;
+    uint64_t first_page, end_page;
+};
+
+/* A stale entry that outlives this many calls is still caught when its frame is freed. */
+enum { REVOCATIONS_KEPT = 4096 };
+
+struct checker {
+    stamp_t stamp;
+    struct frame_history {
+        struct mark freed, cleaned;
+    } * frames;
+    uint32_t frame_capacity;
+    struct revocation *revocations;
+    uint64_t revocation_count;
+    int64_t violation_count;
+    struct violation violations[MAX_REPORTED_VIOLATIONS];
+};
+
+struct stale_use {
+    struct violation access; /* all but kind and cause_line */
+    stamp_t cached_at;
+    uint32_t space, cached_space;
+    uint64_t page;
+    uint32_t frame;
+};
+
+void checker_init(struct checker *checker);
+void checker_release(struct checker *checker);
+
+/* Makes room for frames below `count`. */
+void checker_cover_frames(struct checker *checker, uint32_t count);
+
+static inline struct mark checker_mark(struct checker *checker, int64_t line)
+{
+    return (struct mark){++checker->stamp, line};
+}
+
+/* Translations cached so far have at most this stamp, and later ones a higher. */
+static inline stamp_t checker_divide(struct checker *checker)
+{
+    return checker->stamp++;
+}
+
+static inline void checker_frame_freed(struct checker *checker, uint32_t frame, int64_t line)
+{
+    checker->frames[frame].freed = checker_mark(checker, line);
+}
+
+/* The frame's contents were copied or written out, on the understanding that they stay so. */
+static inline void checker_frame_cleaned(struct checker *checker, uint32_t frame, int64_t line)
+{
+    checker->frames[frame].cleaned = checker_mark(checker, line);
+}
+
+/* A call has returned. Its `mark.stamp` is filled in here. */
+static inline void checker_revoked(struct checker *checker, struct revocation revocation)
+{
+    revocation.mark.stamp = ++checker->stamp;
+    checker->revocations[checker->revocation_count++ % REVOCATIONS_KEPT] = revocation;
+}
+
+/* These return whether the use was legal, and record it if not. */
+bool checker_judge_access(struct checker *checker, const struct stale_use *use);
+bool checker_judge_walk(struct checker *checker, const struct stale_use *use, struct mark freed);

@@ -1,0 +1,206 @@
+#include "hw/context.h"
+
+#include "util/list.h"
+
+void machine_fail(struct machine *machine, enum error_code code, const char *format, ...)
+{
+    struct actor *running = machine->engine.running;
+    va_list arguments;
+
+    va_start(arguments, format);
+    machine->failure = g_error_new_valist(MMUSIM_ERROR, (int)code, format, arguments);
+    va_end(arguments);
+    g_assert(running != &machine->engine.host);
+    machine->failure_line = container_of(running, struct context, actor)->line;
+    engine_stop(&machine->engine);
+}
+
+void context_init(struct machine *machine, struct context *context, enum run_level level,
+                  void (*entry)(void *))
+{
+    /* At one instant firmware goes first, then kernel interrupts, then threads by age. */
+    uint32_t rank = (uint32_t)(RUN_FIRMWARE - level) * MAX_CPUS +
+                    (level == RUN_THREAD ? machine->thread_contexts++ : (uint32_t)context->cpu->id);
+
+    context->machine = machine;
+    context->level = level;
+    context->eager = machine->engine.no_run_ahead;
+    if (!engine_add(&machine->engine, &context->actor, rank, entry, context))
+        machine_fail(machine, ERROR_ENVIRONMENT,
+                     "the host has no room for the stack of one more thread; raise ulimit -v or "
+                     "vm.max_map_count, or run fewer threads or jobs");
+}
+
+/* Broadcasts that arrive while it is stalled overlap the stall, so one payment settles it all. */
+static void pay_broadcast_stall(struct context *context)
+{
+    const struct fabric *fabric = &context->machine->fabric;
+    IN_FUNCTION(context, BROADCAST_STALL);
+
+    spend_time(context, fabric->stall_total - context->stall_seen);
+    engine_yield(&context->machine->engine);
+    context->stall_seen = fabric->stall_total;
+    context_refresh(context);
+}
+
+void meet_queue(struct context *context)
+{
+    engine_yield(&context->machine->engine);
+    context_refresh(context);
+    if (context->stall_seen != context->machine->fabric.stall_total && context->level == RUN_THREAD)
+        pay_broadcast_stall(context);
+}
+
+static void wait_until(struct context *context, ps_t deadline)
+{
+    struct engine *engine = &context->machine->engine;
+
+    context->waiting = true;
+    context->wake_at = deadline;
+    if (deadline != NEVER)
+        engine_schedule(engine, &context->actor, deadline);
+    engine_park(engine);
+    context->waiting = false;
+}
+
+static ps_t hold_cpu(struct context *context, ps_t deadline)
+{
+    ps_t start = now(context) - context->stolen;
+    ps_t measured_start = measured_now(context) - context->stolen_in_window;
+
+    wait_until(context, deadline);
+    context->cpu->ledger->time[context->path] +=
+        measured_now(context) - context->stolen_in_window - measured_start;
+    context_refresh(context);
+    return now(context) - context->stolen - start;
+}
+
+ps_t context_spin(struct context *context, ps_t deadline)
+{
+    ps_t own = hold_cpu(context, deadline);
+
+    context->stall_seen = context->machine->fabric.stall_total;
+    return own;
+}
+
+ps_t context_compute(struct context *context, ps_t duration)
+{
+    ps_t own = hold_cpu(context, now(context) + duration);
+
+    meet_queue(context);
+    return own;
+}
+
+void context_wake(struct context *context, ps_t time)
+{
+    if (!context->waiting || time >= context->wake_at)
+        return;
+    context->wake_at = time;
+    if (!context->interrupted)
+        engine_schedule(&context->machine->engine, &context->actor, time);
+}
+
+static void notify_enter(struct context *context, path_t path)
+{
+    notify_observer(context, (struct event){.kind = EVENT_ENTER,
+                                            .function = context->machine->calls->function[path]});
+}
+
+void notify_leave(struct context *context, path_t path)
+{
+    notify_observer(context, (struct event){.kind = EVENT_LEAVE,
+                                            .function = context->machine->calls->function[path]});
+}
+
+void cpu_attach(struct cpu *cpu, struct context *thread, ps_t time)
+{
+    g_assert(!cpu->active[RUN_THREAD]);
+    engine_cancel(&thread->machine->engine, &thread->actor);
+    cpu->active[RUN_THREAD] = thread;
+    thread->cpu = cpu;
+    thread->waiting = true;
+    thread->wake_at = NEVER;
+    thread->interrupted = cpu->active[RUN_KERNEL_INTERRUPT] || cpu->active[RUN_FIRMWARE];
+    context_wake(thread, time);
+}
+
+void cpu_detach(struct context *thread)
+{
+    struct machine *machine = thread->machine;
+
+    if (machine->observer)
+        for (path_t path = thread->path; path; path = machine->calls->parent[path])
+            notify_leave(thread, path);
+    thread->cpu->active[RUN_THREAD] = NULL;
+    thread->cpu->core->busy_threads--;
+    machine->busy_cpus--;
+}
+
+static void notify_reentry(struct context *thread, path_t path)
+{
+    if (path) {
+        notify_reentry(thread, thread->machine->calls->parent[path]);
+        notify_enter(thread, path);
+    }
+}
+
+void context_arrive(struct context *thread)
+{
+    thread->waiting = false;
+    thread->cpu->core->busy_threads++;
+    thread->machine->busy_cpus++;
+    thread->stall_seen = thread->machine->fabric.stall_total;
+    context_refresh(thread);
+    if (thread->machine->observer)
+        notify_reentry(thread, thread->path);
+}
+
+bool context_park(struct context *thread, ps_t deadline)
+{
+    /* It may have been given a CPU again already. */
+    if (thread->cpu->active[RUN_THREAD] == thread)
+        engine_park(&thread->machine->engine);
+    else
+        wait_until(thread, deadline);
+    if (thread->cpu->active[RUN_THREAD] != thread)
+        return false;
+    context_arrive(thread);
+    return true;
+}
+
+void record_stall(struct context *context, enum stall kind, ps_t duration)
+{
+    struct histogram **histogram = &context->ledger->stalls[kind];
+
+    if (!*histogram)
+        *histogram = arena_new(&context->machine->arena, struct histogram, 1);
+    histogram_add(*histogram, duration);
+}
+
+void notify_observer(struct context *context, struct event event)
+{
+    const struct observer *observer = context->machine->observer;
+
+    if (!observer)
+        return;
+    event.time = now(context);
+    event.cpu = context->cpu->id;
+    event.thread = context->thread;
+    event.line = context->line;
+    observer->notify(observer->data, &event);
+}
+
+path_t enter_function_slowly(struct context *context, enum function function)
+{
+    struct call_tree *calls = context->machine->calls;
+    uint16_t *child = &calls->child[context->path][function];
+
+    if (!*child) {
+        g_assert(calls->count < MAX_CALL_PATHS);
+        *child = (uint16_t)calls->count++;
+        calls->parent[*child] = (uint16_t)context->path;
+        calls->function[*child] = (uint8_t)function;
+    }
+    notify_enter(context, *child);
+    return *child;
+}

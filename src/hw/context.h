@@ -1,0 +1,201 @@
+/*
+ * A context is a thread or an interrupt handler, running on a CPU.
+ *
+ * The rule: shared state is touched only while the context is the earliest. spend() adds private
+ * work to its clock and breaks that; meet() restores it. Every other function that takes a context
+ * expects it and returns with it restored, so other CPUs may have run in between. With
+ * run.sync_every_cost, spend() yields too, and a result that then changes shows a broken rule.
+ */
+#pragma once
+
+#include "hw/machine.h"
+#include "util/error.h"
+
+struct context {
+    struct machine *machine;
+    struct cpu *cpu;
+    /* Both are chosen at each meeting with the queue, and hold until the next. */
+    const ps_t *costs;
+    struct ledger *ledger;
+    path_t path;
+    bool eager;
+
+    bool waiting;     /* for wake_at; otherwise it is working, and an interrupt delays the work */
+    bool interrupted; /* by a higher level */
+    ps_t wake_at, work_left;
+    ps_t stolen, stolen_in_window;
+    ps_t stall_seen;
+    ps_t broadcasts_done; /* when the last of its broadcasts completes */
+
+    enum run_level level;
+    int thread;
+    int64_t line;
+    struct actor actor;
+};
+
+/* Gives a zeroed context its fiber. A thread's context is then started by cpu_attach(). */
+void context_init(struct machine *machine, struct context *context, enum run_level level,
+                  void (*entry)(void *));
+
+/* Ends the run with an error, at the trace line of the running context. */
+G_NORETURN G_GNUC_PRINTF(3, 4) void machine_fail(struct machine *machine, enum error_code code,
+                                                 const char *format, ...);
+
+static inline ps_t now(const struct context *context)
+{
+    return context->actor.now;
+}
+
+/* The clock that runs only inside measurement windows. */
+static inline ps_t measured_now(const struct context *context)
+{
+    return window_time(&context->machine->window, now(context));
+}
+
+static inline void count_many(struct context *context, enum counter counter, int64_t amount)
+{
+    context->ledger->counts[counter] += amount;
+}
+
+static inline void count(struct context *context, enum counter counter)
+{
+    count_many(context, counter, 1);
+}
+
+static inline void spend_time(struct context *context, ps_t time)
+{
+    context->actor.now += time;
+    context->ledger->time[context->path] += time;
+    if (G_UNLIKELY(context->eager) && time)
+        engine_yield(&context->machine->engine);
+}
+
+static inline void spend(struct context *context, enum cost cost)
+{
+    spend_time(context, context->costs[cost]);
+}
+
+/* What `times` of a cost take. It saturates, so that no trace can overflow the clock. */
+static inline ps_t cost_of(const struct context *context, enum cost cost, uint64_t times)
+{
+    ps_t total;
+
+    if (__builtin_mul_overflow(context->costs[cost], times, &total) || total > TIME_LIMIT / 64)
+        return TIME_LIMIT / 64;
+    return total;
+}
+
+static inline void spend_many(struct context *context, enum cost cost, uint64_t times)
+{
+    spend_time(context, cost_of(context, cost, times));
+}
+
+void meet_queue(struct context *context);
+
+static inline void meet(struct context *context)
+{
+    if (G_UNLIKELY(now(context) >= context->machine->engine.horizon))
+        meet_queue(context);
+}
+
+static inline void work_many(struct context *context, enum cost cost, uint64_t times)
+{
+    spend_many(context, cost, times);
+    meet(context);
+}
+
+static inline void work(struct context *context, enum cost cost)
+{
+    spend(context, cost);
+    meet(context);
+}
+
+/* Picks the ledger and the costs again, after the context itself changed what decides them. */
+static inline void context_refresh(struct context *context)
+{
+    const struct core *core = context->cpu->core;
+
+    context->costs = core->kind->costs[core->busy_threads];
+    context->ledger =
+        context->machine->window.open ? context->cpu->ledger : context->machine->unmeasured;
+}
+
+/*
+ * Keeps the CPU, without events, until context_wake() or `deadline`. Returns the time that it had
+ * for itself, which is less than the time that passed if it was interrupted.
+ */
+ps_t context_spin(struct context *context, ps_t deadline);
+
+/* The same for useful work, which the broadcasts of other CPUs delay. */
+ps_t context_compute(struct context *context, ps_t duration);
+
+/* Ends a spin at `time`, unless it ends earlier. It has no effect on a context that is working. */
+void context_wake(struct context *context, ps_t time);
+
+/* Something that one context spins for and another finishes. */
+struct completion {
+    struct context *waiter;
+    ps_t time;
+};
+
+static inline struct completion completion_for(struct context *waiter)
+{
+    return (struct completion){waiter, NEVER};
+}
+
+static inline void complete(struct completion *completion, ps_t time)
+{
+    completion->time = time;
+    context_wake(completion->waiter, time);
+}
+
+static inline void spin_for(const struct completion *completion)
+{
+    while (now(completion->waiter) < completion->time)
+        context_spin(completion->waiter, completion->time);
+}
+
+/* Puts a parked thread on a free CPU, to run at `time`. */
+void cpu_attach(struct cpu *cpu, struct context *thread, ps_t time);
+
+/* Takes the running thread off its CPU. It must park next. */
+void cpu_detach(struct context *thread);
+
+/* Parks a thread that has no CPU. Returns whether it has one now, or reached `deadline`. */
+bool context_park(struct context *thread, ps_t deadline);
+
+/* A thread's fiber begins with this. */
+void context_arrive(struct context *thread);
+
+void record_stall(struct context *context, enum stall kind, ps_t duration);
+void notify_observer(struct context *context, struct event event);
+
+/* Time spent until the end of the enclosing block belongs to `function`. */
+#define IN_FUNCTION(context, function)                                                         \
+    __attribute__((cleanup(leave_function), unused)) struct call_frame call_frame_##function = \
+        enter_function(context, FN_##function)
+
+struct call_frame {
+    struct context *context;
+    path_t caller;
+};
+
+path_t enter_function_slowly(struct context *context, enum function function);
+void notify_leave(struct context *context, path_t path);
+
+static inline struct call_frame enter_function(struct context *context, enum function function)
+{
+    struct call_frame frame = {context, context->path};
+    path_t path = context->machine->calls->child[frame.caller][function];
+
+    context->path =
+        G_LIKELY(path && !context->eager) ? path : enter_function_slowly(context, function);
+    return frame;
+}
+
+static inline void leave_function(const struct call_frame *frame)
+{
+    if (G_UNLIKELY(frame->context->eager))
+        notify_leave(frame->context, frame->context->path);
+    frame->context->path = frame->caller;
+}

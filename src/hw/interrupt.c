@@ -1,0 +1,107 @@
+#include "hw/interrupt.h"
+
+static struct context *top_context(const struct cpu *cpu)
+{
+    for (int level = RUN_FIRMWARE; level > RUN_THREAD; level--)
+        if (cpu->active[level])
+            return cpu->active[level];
+    return cpu->active[RUN_THREAD];
+}
+
+static void suspend(struct context *victim, ps_t time)
+{
+    victim->interrupted = true;
+    victim->work_left = now(victim) - time;
+    engine_cancel(&victim->machine->engine, &victim->actor);
+}
+
+static void resume(struct context *victim, ps_t time)
+{
+    struct engine *engine = &victim->machine->engine;
+
+    victim->interrupted = false;
+    if (!victim->waiting)
+        engine_schedule(engine, &victim->actor, time + victim->work_left);
+    else if (victim->wake_at != NEVER)
+        engine_schedule(engine, &victim->actor, MAX(time, victim->wake_at));
+}
+
+static void offer(struct machine *machine, struct cpu *cpu, enum run_level level, ps_t time)
+{
+    struct interrupt_line *line = &cpu->lines[level];
+
+    if (line->pending && !cpu->active[level])
+        engine_schedule(&machine->engine, &line->handler->actor, MAX(time, line->arrival));
+}
+
+static void take_interrupt(struct context *handler)
+{
+    struct machine *machine = handler->machine;
+    struct cpu *cpu = handler->cpu;
+    struct context *victim = top_context(cpu);
+    ps_t start = now(handler);
+    ps_t measured_start = measured_now(handler);
+
+    if (victim)
+        suspend(victim, start);
+    cpu->lines[handler->level].pending = false;
+    cpu->active[handler->level] = handler;
+    context_refresh(handler);
+    count(handler, N_IPIS);
+    machine->interrupt_handlers[handler->level](handler);
+    record_stall(handler, STALL_INTERRUPT, now(handler) - start);
+    cpu->active[handler->level] = NULL;
+
+    /* An idle CPU may have been given a thread meanwhile. */
+    victim = top_context(cpu);
+    if (victim) {
+        victim->stolen += now(handler) - start;
+        victim->stolen_in_window += measured_now(handler) - measured_start;
+        resume(victim, now(handler));
+    }
+}
+
+static void serve_line(void *argument)
+{
+    struct context *handler = argument;
+    struct cpu *cpu = handler->cpu;
+
+    for (;;) {
+        /* If it is held off now, the unmask or the firmware's return offers it again. */
+        if (!cpu->lines[handler->level].masked && !cpu->active[RUN_FIRMWARE]) {
+            take_interrupt(handler);
+            for (enum run_level level = handler->level; level > RUN_THREAD; level--)
+                offer(handler->machine, cpu, level, now(handler));
+        }
+        engine_park(&handler->machine->engine);
+    }
+}
+
+void interrupt_send(struct context *sender, struct cpu *target, enum run_level level)
+{
+    struct machine *machine = sender->machine;
+    struct interrupt_line *line = &target->lines[level];
+
+    spend_interrupt_send(sender);
+    meet(sender);
+    if (line->pending)
+        return;
+    if (!line->handler) {
+        line->handler = arena_new(&machine->arena, struct context, 1);
+        line->handler->cpu = target;
+        context_init(machine, line->handler, level, serve_line);
+    }
+    line->pending = true;
+    line->arrival = now(sender) + sender->costs[COST_IPI_LATENCY];
+    if (target->socket != sender->cpu->socket)
+        line->arrival += sender->costs[COST_LINE_REMOTE];
+    if (setting(machine, P_GUEST))
+        line->arrival += sender->costs[COST_GUEST_EXIT];
+    offer(machine, target, level, now(sender));
+}
+
+void interrupt_deliver(struct context *context, enum run_level level)
+{
+    offer(context->machine, context->cpu, level, now(context));
+    meet(context);
+}

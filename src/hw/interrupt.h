@@ -1,0 +1,65 @@
+/*
+ * Inter-processor interrupts. Each CPU has a line for the kernel and one for firmware, and each
+ * line a context of its own. While a handler runs, the context below it stands still.
+ */
+#pragma once
+
+#include "hw/context.h"
+
+/* Pays for the send and rings the line. A line that is already pending rings only once. */
+void interrupt_send(struct context *sender, struct cpu *target, enum run_level level);
+
+/* The sender's part of any interrupt; a guest also leaves for its hypervisor. */
+static inline void spend_interrupt_send(struct context *sender)
+{
+    spend(sender, COST_IPI_SEND);
+    if (setting(sender->machine, P_GUEST))
+        spend(sender, COST_GUEST_EXIT);
+}
+
+/* Masks nest. An interrupt that arrives meanwhile is taken at the last unmask. */
+static inline void interrupt_mask(struct context *context, enum run_level level)
+{
+    context->cpu->lines[level].masked++;
+}
+
+void interrupt_deliver(struct context *context, enum run_level level);
+
+static inline void interrupt_unmask(struct context *context, enum run_level level)
+{
+    struct interrupt_line *line = &context->cpu->lines[level];
+
+    if (--line->masked == 0 && line->pending)
+        interrupt_deliver(context, level);
+}
+
+static inline void local_irq_disable(struct context *context)
+{
+    interrupt_mask(context, RUN_KERNEL_INTERRUPT);
+}
+
+static inline void local_irq_enable(struct context *context)
+{
+    interrupt_unmask(context, RUN_KERNEL_INTERRUPT);
+}
+
+/* Counts a request for another CPU, and returns the number that ties its two ends together. */
+static inline uint64_t request_sent(struct context *sender, const struct cpu *target)
+{
+    uint64_t flow = ++sender->machine->requests_sent;
+
+    count(sender, N_REQUESTS_SENT);
+    if (sender->eager)
+        notify_observer(sender,
+                        (struct event){.kind = EVENT_SEND, .peer = target->id, .flow = flow});
+    return flow;
+}
+
+static inline void request_handled(struct context *handler, const struct cpu *origin, uint64_t flow)
+{
+    handler->machine->requests_handled++;
+    count(handler, N_REQUESTS_HANDLED);
+    if (handler->eager)
+        notify_observer(handler,
+                        (struct event){.kind = EVENT_RECEIVE, .peer = origin->id, .flow = flow});
+}

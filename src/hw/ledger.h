@@ -1,0 +1,45 @@
+/*
+ * Where counts and time are written down. Time goes to a call path, as perf records it; the time
+ * of each function and activity is derived from the paths when the run is over.
+ */
+#pragma once
+
+#include "engine/histogram.h"
+#include "schema/metrics.h"
+
+enum { MAX_CALL_PATHS = 1024 };
+
+/* 0 is the empty path. A path has a higher number than its parent. */
+typedef uint32_t path_t;
+
+struct call_tree {
+    path_t count;
+    uint16_t parent[MAX_CALL_PATHS];
+    uint8_t function[MAX_CALL_PATHS];
+    uint16_t child[MAX_CALL_PATHS][FUNCTION_COUNT];
+};
+
+struct ledger {
+    int64_t counts[COUNTER_COUNT];
+    int64_t locks[LOCK_CLASS_COUNT][LOCK_FIGURE_COUNT];
+    ps_t lock_sleep;
+    struct histogram *stalls[STALL_KIND_COUNT];
+    ps_t time[MAX_CALL_PATHS];
+};
+
+/* A clock that runs only inside measurement windows. */
+struct window {
+    bool open;
+    ps_t offset;
+};
+
+static inline ps_t window_time(const struct window *window, ps_t now)
+{
+    return window->offset + (window->open ? now : 0);
+}
+
+static inline void window_set(struct window *window, bool open, ps_t now)
+{
+    window->offset = window_time(window, now) - (open ? now : 0);
+    window->open = open;
+}

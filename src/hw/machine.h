@@ -1,0 +1,94 @@
+/* The simulated hardware: its topology, its costs and the state that its CPUs share. */
+#pragma once
+
+#include "engine/engine.h"
+#include "hw/frames.h"
+#include "hw/ledger.h"
+#include "hw/tlb.h"
+#include "schema/observer.h"
+
+struct context;
+
+/* What a CPU runs. A higher level interrupts a lower one. */
+enum run_level { RUN_THREAD, RUN_KERNEL_INTERRUPT, RUN_FIRMWARE, RUN_LEVEL_COUNT };
+
+struct core {
+    struct tlb *tlb; /* NULL until the core first loads an address space */
+    int busy_threads;
+    const struct core_kind {
+        int index;
+        struct tlb_shape tlb_shape;
+        ps_t (*costs)[COST_COUNT]; /* by the number of busy threads */
+    } * kind;
+};
+
+struct cpu {
+    int id, cluster, socket;
+    int sibling_index;
+    struct core *core;
+    struct ledger *ledger;
+
+    /* The translation registers. */
+    struct page_table *root;
+    uint32_t space; /* names the address space to the checker; hardware knows only the ASID */
+    int asid;
+
+    struct context *active[RUN_LEVEL_COUNT];
+    struct interrupt_line {
+        struct context *handler;
+        bool pending;
+        int masked;
+        ps_t arrival;
+    } lines[RUN_LEVEL_COUNT];
+};
+
+struct machine {
+    struct engine engine;
+    struct window window;
+    const struct settings *settings;
+    struct geometry geometry;
+    int cpu_count, cluster_count, socket_count, smt;
+    int busy_cpus;
+    struct cpu *cpus;
+    struct arena arena;
+    struct frames frames;
+    struct checker checker;
+    struct cpumask tlb_holders[ASID_BUCKETS];
+
+    struct fabric {
+        ps_t free_at, latency;
+        ps_t stall_total; /* what all broadcasts so far took from each CPU that was busy */
+    } fabric;
+    struct sbi *sbi;
+    void (*interrupt_handlers[RUN_LEVEL_COUNT])(struct context *context);
+    void *kernel;
+
+    struct call_tree *calls;
+    struct ledger *unmeasured; /* takes what happens outside the windows */
+    const struct observer *observer;
+    uint64_t requests_sent, requests_handled; /* in the whole run */
+    uint32_t thread_contexts;
+    bool consulted[PARAM_COUNT];
+    size_t host_bytes; /* the most that the arena may grow to */
+    GError *failure;
+    int64_t failure_line;
+};
+
+/* `settings` must be resolved and outlive the machine. `observer` may be NULL. */
+struct machine *machine_new(const struct settings *settings, const struct observer *observer);
+void machine_free(struct machine *machine);
+
+static inline int64_t setting(const struct machine *machine, enum param param)
+{
+    return machine->settings->value[param];
+}
+
+/* The same, for a parameter whose user is warned if it never made a difference. */
+static inline int64_t consult(struct machine *machine, enum param param)
+{
+    machine->consulted[param] = true;
+    return setting(machine, param);
+}
+
+/* What so many cycles of core work take on this CPU, with its SMT siblings as busy as now. */
+ps_t machine_cycles(const struct machine *machine, const struct cpu *cpu, int64_t cycles);

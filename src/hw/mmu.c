@@ -1,0 +1,223 @@
+#include "hw/mmu.h"
+
+void mmu_load(struct context *context, struct page_table *root, uint32_t space, int asid)
+{
+    struct machine *machine = context->machine;
+    struct cpu *cpu = context->cpu;
+
+    if (!cpu->core->tlb)
+        cpu->core->tlb = tlb_new(&machine->arena, &cpu->core->kind->tlb_shape, &machine->geometry,
+                                 machine->tlb_holders, cpu->id - cpu->sibling_index);
+    cpu->root = root;
+    cpu->space = space;
+    cpu->asid = asid;
+}
+
+/* What the page tables say now, whatever any cache holds. */
+struct leaf {
+    struct page_table *table; /* the PTE table, or NULL under a huge or empty PMD entry */
+    pte_t *pte;               /* NULL if an upper level is missing */
+};
+
+static inline struct leaf find_leaf(const struct geometry *geometry, struct page_table *root,
+                                    vpn_t page)
+{
+    struct page_table *pmd_table = find_pmd_table(geometry, root, page);
+
+    if (!pmd_table)
+        return (struct leaf){NULL, NULL};
+
+    union table_entry *pmd = entry_at(geometry, pmd_table, LEVEL_PMD, page);
+    struct page_table *table = entry_table(*pmd);
+
+    return (struct leaf){table,
+                         table ? &entry_at(geometry, table, LEVEL_PTE, page)->pte : &pmd->pte};
+}
+
+static inline pfn_t leaf_frame(const struct geometry *geometry, pte_t pte, vpn_t page)
+{
+    return pte_pfn(pte) + (pte & PTE_HUGE ? (pfn_t)(page & (geometry->pmd_pages - 1)) : 0);
+}
+
+/* A store needs the dirty bit too: without it the walker must go back to the table. */
+static inline bool permits(pte_t pte, bool write)
+{
+    pte_t needed = write ? PTE_VALID | PTE_WRITE | PTE_DIRTY : PTE_VALID;
+
+    return (pte & needed) == needed;
+}
+
+static struct stale_use describe_use(const struct context *context, const struct cpu *cpu,
+                                     vpn_t page, bool write, stamp_t cached_at)
+{
+    return (struct stale_use){
+        .access = {.time = now(context),
+                   .cpu = cpu->id,
+                   .address = page << context->machine->geometry.page_shift,
+                   .write = write,
+                   .line = context->line},
+        .cached_at = cached_at,
+        .space = cpu->space,
+        .cached_space = cpu->space,
+        .page = page,
+    };
+}
+
+G_GNUC_NO_INLINE static void judge_stale_hit(struct context *context, const struct tlb_entry *entry,
+                                             vpn_t page, bool write)
+{
+    struct stale_use use = describe_use(context, context->cpu, page, write, entry->cached_at);
+
+    use.cached_space = entry->space;
+    use.frame = tlb_entry_frame(context->cpu->core->tlb, entry, page);
+    if (checker_judge_access(&context->machine->checker, &use))
+        count(context, N_STALE_HITS);
+}
+
+/* Checks the accessed and dirty bits, or sets them if the hardware does that. */
+static inline bool accept_leaf(const struct machine *machine, pte_t *pte, vpn_t page, bool write)
+{
+    pte_t wanted = write ? PTE_YOUNG | PTE_DIRTY : PTE_YOUNG;
+
+    if (!(*pte & PTE_VALID) || (write && !(*pte & PTE_WRITE)))
+        return false;
+    if ((*pte & wanted) == wanted)
+        return true;
+    if (!setting(machine, P_HW_ACCESS_DIRTY))
+        return false;
+    *pte |= wanted;
+    if (*pte & PTE_CONTIGUOUS)
+        for (vpn_t i = 0, own = page % (1 << CONTIGUOUS_BITS); i < 1 << CONTIGUOUS_BITS; i++)
+            (pte - own)[i] |= wanted;
+    return true;
+}
+
+/* The walk cache points at a table that no longer covers this page. Returns the entry it gave. */
+G_GNUC_NO_INLINE static struct tlb_entry *
+walk_stale_table(struct context *context, struct walk_entry *walk, vpn_t page, bool write)
+{
+    struct machine *machine = context->machine;
+    struct cpu *cpu = context->cpu;
+    struct stale_use use = describe_use(context, cpu, page, write, walk->cached_at);
+    pte_t *pte = &entry_at(&machine->geometry, walk->table, LEVEL_PTE, page)->pte;
+
+    if (!checker_judge_walk(&machine->checker, &use, walk->table->freed) ||
+        !accept_leaf(machine, pte, page, write)) {
+        tlb_drop_walk(cpu->core->tlb, walk);
+        return NULL;
+    }
+    tlb_fill(cpu->core->tlb, cpu->asid, page, *pte, cpu->space, walk->cached_at);
+    return tlb_find(cpu->core->tlb, cpu->asid, page);
+}
+
+/* Returns whether the walk gave a translation, and in `steps` the levels that it read. */
+static inline bool walk(struct context *context, struct leaf leaf, vpn_t page, bool write,
+                        int *steps)
+{
+    struct machine *machine = context->machine;
+    struct cpu *cpu = context->cpu;
+    struct tlb *tlb = cpu->core->tlb;
+    struct walk_entry *cached = tlb_find_walk(tlb, cpu->asid, page);
+
+    *steps = 1;
+    if (G_UNLIKELY(cached && cached->table != leaf.table)) {
+        const struct tlb_entry *entry = walk_stale_table(context, cached, page, write);
+
+        if (entry) {
+            judge_stale_hit(context, entry, page, write);
+            return true;
+        }
+        cached = NULL;
+    }
+    if (cached) {
+        count(context, N_WALK_CACHE_HITS);
+    } else {
+        *steps = (int)setting(machine, P_TABLE_LEVELS) - !leaf.table;
+        if (leaf.table)
+            tlb_fill_walk(tlb, cpu->asid, page, leaf.table, machine->checker.stamp);
+    }
+    if (!leaf.pte || !accept_leaf(machine, leaf.pte, page, write))
+        return false;
+    tlb_fill(tlb, cpu->asid, page, *leaf.pte, cpu->space, machine->checker.stamp);
+    if (write)
+        machine->frames.has_data[leaf_frame(&machine->geometry, *leaf.pte, page)] = true;
+    return true;
+}
+
+/* Returns the level that had the entry. */
+static inline int hit(struct context *context, struct tlb_entry *entry, struct leaf leaf,
+                      vpn_t page, bool write)
+{
+    struct machine *machine = context->machine;
+    struct tlb *tlb = context->cpu->core->tlb;
+    pfn_t frame = tlb_entry_frame(tlb, entry, page);
+
+    if (G_UNLIKELY(!leaf.pte || !permits(*leaf.pte, write) ||
+                   leaf_frame(&machine->geometry, *leaf.pte, page) != frame))
+        judge_stale_hit(context, entry, page, write);
+    if (write)
+        machine->frames.has_data[frame] = true;
+    return tlb_use(tlb, entry);
+}
+
+static inline void spend_refill(struct context *context, ps_t time)
+{
+    IN_FUNCTION(context, TLB_REFILL);
+
+    spend_time(context, time);
+}
+
+bool mmu_access(struct context *context, vpn_t page, bool write)
+{
+    struct cpu *cpu = context->cpu;
+    struct tlb *tlb = cpu->core->tlb;
+    struct tlb_entry *entry = tlb_find(tlb, cpu->asid, page);
+    struct leaf leaf = find_leaf(&context->machine->geometry, cpu->root, page);
+    bool translated = true;
+
+    if (entry && permits(entry->pte, write)) {
+        int level = hit(context, entry, leaf, page, write);
+
+        count(context, level ? N_L2_HITS : N_L1_HITS);
+        if (level)
+            spend_refill(context, context->costs[COST_L2_TLB_HIT]);
+    } else {
+        int steps;
+
+        /* An entry that forbids the access is not trusted: the walker looks again. */
+        for (; entry; entry = tlb_find(tlb, cpu->asid, page))
+            tlb_drop(tlb, entry);
+        count(context, N_TLB_MISSES);
+        translated = walk(context, leaf, page, write, &steps);
+        spend_refill(context, (tlb->levels[1].sets ? context->costs[COST_L2_TLB_HIT] : 0) +
+                                  steps * context->costs[COST_WALK_STEP]);
+    }
+    if (translated)
+        spend(context, COST_ACCESS);
+    meet(context);
+    return translated;
+}
+
+void mmu_table_freed(struct context *context, struct page_table *table, uint32_t space)
+{
+    struct machine *machine = context->machine;
+
+    table->freed = checker_mark(&machine->checker, context->line);
+    for (int id = 0; table->cached && id < machine->cpu_count; id++) {
+        const struct cpu *cpu = &machine->cpus[id];
+        struct tlb *tlb = cpu->core->tlb;
+
+        for (int i = 0; cpu->space == space && i < tlb->walk_count; i++) {
+            const struct walk_entry *cached = &tlb->walks[i];
+
+            if (cached->table == table && cached->asid == cpu->asid) {
+                struct stale_use use =
+                    describe_use(context, cpu, cached->region << machine->geometry.pmd_shift, false,
+                                 cached->cached_at);
+
+                use.access.line = 0;
+                checker_judge_walk(&machine->checker, &use, table->freed);
+            }
+        }
+    }
+}

@@ -1,0 +1,83 @@
+/*
+ * Page tables as the walker sees them: four levels, one format for every architecture.
+ * Addresses are page numbers throughout the model.
+ */
+#pragma once
+
+#include "check/checker.h"
+
+typedef uint64_t vpn_t;
+typedef uint32_t pfn_t;
+typedef uint64_t pte_t;
+
+enum {
+    PTE_USED = 1 << 0, /* set in everything but an empty entry and a pointer to a table */
+    PTE_VALID = 1 << 1,
+    PTE_WRITE = 1 << 2,
+    PTE_DIRTY = 1 << 3,
+    PTE_YOUNG = 1 << 4,
+    PTE_HUGE = 1 << 5,
+    PTE_CONTIGUOUS = 1 << 6,
+    PTE_FIRST_SOFTWARE_BIT = 1 << 7,
+    PTE_NUMBER_SHIFT = 16,
+    PTE_FLAGS = (1 << PTE_NUMBER_SHIFT) - 1,
+};
+
+enum { TABLE_BITS = 9, TABLE_ENTRIES = 1 << TABLE_BITS, CONTIGUOUS_BITS = 4, HUGE_PAGE_SHIFT = 21 };
+enum table_level { LEVEL_PTE, LEVEL_PMD, LEVEL_PUD, LEVEL_PGD };
+
+union table_entry {
+    pte_t pte;
+    struct page_table *table;
+};
+
+struct page_table {
+    struct mark freed;
+    int cached; /* walk-cache entries that point here */
+    union table_entry entries[TABLE_ENTRIES];
+};
+
+/* With 64 KiB pages a PTE table holds 32 entries; it covers 2 MiB with either size. */
+struct geometry {
+    int page_shift;
+    int pmd_shift; /* in pages */
+    vpn_t pmd_pages;
+};
+
+static inline pfn_t pte_pfn(pte_t pte)
+{
+    return (pfn_t)(pte >> PTE_NUMBER_SHIFT);
+}
+
+static inline pte_t make_pte(pfn_t number, pte_t flags)
+{
+    return (pte_t)number << PTE_NUMBER_SHIFT | flags | PTE_USED;
+}
+
+static inline struct page_table *entry_table(union table_entry entry)
+{
+    return entry.pte & PTE_USED ? NULL : entry.table;
+}
+
+/* The logarithm of the pages that one entry at this level covers. */
+static inline int level_shift(const struct geometry *geometry, enum table_level level)
+{
+    return level == LEVEL_PTE ? 0 : geometry->pmd_shift + ((int)level - 1) * TABLE_BITS;
+}
+
+static inline union table_entry *entry_at(const struct geometry *geometry, struct page_table *table,
+                                          enum table_level level, vpn_t page)
+{
+    if (level == LEVEL_PTE)
+        return &table->entries[page & (geometry->pmd_pages - 1)];
+    return &table->entries[page >> level_shift(geometry, level) & (TABLE_ENTRIES - 1)];
+}
+
+/* The PMD table over a page, or NULL. */
+static inline struct page_table *find_pmd_table(const struct geometry *geometry,
+                                                struct page_table *root, vpn_t page)
+{
+    struct page_table *pud = entry_at(geometry, root, LEVEL_PGD, page)->table;
+
+    return pud ? entry_at(geometry, pud, LEVEL_PUD, page)->table : NULL;
+}

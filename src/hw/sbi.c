@@ -1,0 +1,226 @@
+#include "hw/sbi.h"
+
+#include "hw/cacheline.h"
+#include "hw/interrupt.h"
+#include "hw/mmu.h"
+#include "util/list.h"
+
+/* One sender's wait for the harts that it has asked. */
+struct call {
+    int unanswered;
+    struct completion answered;
+};
+
+struct request {
+    struct list link;
+    struct sfence fence;
+    struct call *call;
+    uint64_t flow;
+    struct request *merged; /* others that this one's fence answers too */
+};
+
+struct hart {
+    struct cacheline line;
+    struct list queue;
+    int queued;
+    struct list blocked_senders;
+};
+
+struct blocked_sender {
+    struct list link;
+    struct completion room;
+};
+
+struct sbi {
+    struct slab requests;
+    struct hart harts[];
+};
+
+struct invalidation sfence_effect(struct sfence fence)
+{
+    /* ASID 0 is named only when ASIDs are not in use. A fence with an address orders leaves only.
+     */
+    int asid = fence.asid ? fence.asid : ALL_ASIDS;
+
+    return fence.whole ? invalidate_asid(asid)
+                       : invalidate_pages(asid, fence.first, fence.count, fence.stride_shift);
+}
+
+void sfence_vma(struct context *context, struct sfence fence, enum counter counters)
+{
+    enum counter form = counters + (fence.whole ? 2 : 0) + (fence.asid == ALL_ASIDS);
+    uint64_t instructions = fence.whole ? 1 : fence.count;
+
+    mmu_invalidate(context, sfence_effect(fence));
+    count_many(context, form, (int64_t)instructions);
+    work_many(context, fence.whole ? COST_FLUSH_ALL : COST_FLUSH_PAGE, instructions);
+}
+
+G_STATIC_ASSERT(N_SFENCE_ALL == N_SFENCE_VA_ASID + 3 && N_FW_SFENCE_ALL == N_FW_SFENCE_VA_ASID + 3);
+
+static void enter_firmware(struct context *context, enum cost trap)
+{
+    /* The workaround's fence names whatever ASID a scratch register holds: it only costs time. */
+    if (setting(context->machine, P_TRAP_FENCE)) {
+        count(context, N_FW_SFENCE_ASID);
+        spend(context, COST_FLUSH_ALL);
+    }
+    work(context, trap);
+}
+
+static void answer(struct context *handler, struct request *request)
+{
+    while (request) {
+        struct request *next = request->merged;
+        struct call *call = request->call;
+        const struct cpu *origin = call->answered.waiter->cpu;
+
+        request_handled(handler, origin, request->flow);
+        if (--call->unanswered == 0)
+            complete(&call->answered, seen_at(handler, origin));
+        slab_put(&handler->machine->sbi->requests, request);
+        request = next;
+    }
+}
+
+static void sbi_ipi_process(struct context *handler)
+{
+    struct hart *hart = &handler->machine->sbi->harts[handler->cpu->id];
+    IN_FUNCTION(handler, SBI_INTERRUPT);
+
+    spend_time(handler, cacheline_claim(handler, &hart->line));
+    enter_firmware(handler, COST_SBI_TRAP);
+    while (!list_empty(&hart->queue)) {
+        struct request *request = container_of(list_pop(&hart->queue), struct request, link);
+
+        hart->queued--;
+        if (!list_empty(&hart->blocked_senders)) {
+            struct blocked_sender *sender =
+                container_of(list_pop(&hart->blocked_senders), struct blocked_sender, link);
+
+            complete(&sender->room, seen_at(handler, sender->room.waiter->cpu));
+        }
+        sfence_vma(handler, request->fence, N_FW_SFENCE_VA_ASID);
+        answer(handler, request);
+    }
+}
+
+static void boot_firmware(struct machine *machine)
+{
+    machine->sbi = arena_alloc(
+        &machine->arena, sizeof(struct sbi) + sizeof(struct hart) * (size_t)machine->cpu_count);
+    for (int id = 0; id < machine->cpu_count; id++) {
+        list_init(&machine->sbi->harts[id].queue);
+        list_init(&machine->sbi->harts[id].blocked_senders);
+    }
+    machine->interrupt_handlers[RUN_FIRMWARE] = sbi_ipi_process;
+}
+
+/* A waiting hart serves its own queue, or two senders would wait for each other for ever. */
+static void serve_while_waiting(struct context *context, const struct completion *completion)
+{
+    interrupt_unmask(context, RUN_FIRMWARE);
+    spin_for(completion);
+    interrupt_mask(context, RUN_FIRMWARE);
+}
+
+static bool contains(const struct sfence *outer, const struct sfence *inner)
+{
+    return outer->asid == inner->asid &&
+           (outer->whole || (!inner->whole && outer->first <= inner->first &&
+                             inner->first + inner->count <= outer->first + outer->count));
+}
+
+static bool merge(struct hart *hart, struct request *request)
+{
+    for_each_node(node, &hart->queue) {
+        struct request *queued = container_of(node, struct request, link);
+
+        if (contains(&request->fence, &queued->fence))
+            queued->fence = request->fence;
+        if (contains(&queued->fence, &request->fence)) {
+            request->merged = queued->merged;
+            queued->merged = request;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void enqueue(struct context *context, struct hart *hart, struct request *request)
+{
+    struct machine *machine = context->machine;
+
+    if (consult(machine, P_SBI_MERGE) && merge(hart, request)) {
+        count(context, N_SBI_MERGED);
+        return;
+    }
+    while (hart->queued >= consult(machine, P_SBI_QUEUE_DEPTH)) {
+        struct blocked_sender self = {.room = completion_for(context)};
+
+        count(context, N_SBI_QUEUE_FULL);
+        list_add_before(&hart->blocked_senders, &self.link);
+        serve_while_waiting(context, &self.room);
+    }
+    list_add_before(&hart->queue, &request->link);
+    hart->queued++;
+}
+
+static void ask_hart(struct context *context, struct cpu *target, struct call *call,
+                     struct sfence fence)
+{
+    struct machine *machine = context->machine;
+    struct hart *hart = &machine->sbi->harts[target->id];
+    struct request *request = slab_get(&machine->sbi->requests, &machine->arena, sizeof(*request));
+
+    *request =
+        (struct request){.fence = fence, .call = call, .flow = request_sent(context, target)};
+    call->unanswered++;
+    call->answered.time = NEVER;
+    enqueue(context, hart, request);
+    spend_time(context, cacheline_claim(context, &hart->line));
+    spend(context, COST_SBI_REQUEST);
+    interrupt_send(context, target, RUN_FIRMWARE);
+}
+
+static void await_answers(struct context *context, const struct call *call)
+{
+    count(context, N_FLUSH_WAITS);
+    serve_while_waiting(context, &call->answered);
+}
+
+void sbi_remote_sfence_vma(struct context *context, int base, uint64_t harts, struct sfence fence)
+{
+    struct machine *machine = context->machine;
+    struct call call = {.answered = completion_for(context)};
+    bool wait_for_each = consult(machine, P_SBI_WAIT) == SBI_WAIT_EACH;
+    bool asked = false;
+    IN_FUNCTION(context, SBI_RFENCE);
+
+    if (!machine->sbi)
+        boot_firmware(machine);
+    if (!fence.whole &&
+        fence.count << machine->geometry.page_shift > (uint64_t)consult(machine, P_SBI_RANGE_LIMIT))
+        fence.whole = true;
+    count(context, N_SBI_RFENCE);
+    local_irq_disable(context);
+    interrupt_mask(context, RUN_FIRMWARE);
+    enter_firmware(context, COST_SBI_CALL);
+    for (; harts; harts &= harts - 1) {
+        struct cpu *target = &machine->cpus[base + __builtin_ctzll(harts)];
+
+        if (target == context->cpu) {
+            sfence_vma(context, fence, N_FW_SFENCE_VA_ASID);
+            work(context, COST_SBI_REQUEST);
+            continue;
+        }
+        ask_hart(context, target, &call, fence);
+        asked = true;
+        if (wait_for_each)
+            await_answers(context, &call);
+    }
+    if (asked && !wait_for_each)
+        await_answers(context, &call);
+    interrupt_unmask(context, RUN_FIRMWARE);
+    local_irq_enable(context);
+}

@@ -1,0 +1,339 @@
+#include "hw/tlb.h"
+
+enum { KEY_SIZE_SHIFT = 16, KEY_NUMBER_SHIFT = 18, KEY_ASID = (1 << KEY_SIZE_SHIFT) - 1 };
+
+/* `number` counts pages of the entry's own size. */
+static inline uint64_t make_key(int asid, enum entry_size size, vpn_t number)
+{
+    return number << KEY_NUMBER_SHIFT | (uint64_t)size << KEY_SIZE_SHIFT | (uint64_t)asid;
+}
+
+static inline enum entry_size key_size(uint64_t key)
+{
+    return (enum entry_size)(key >> KEY_SIZE_SHIFT & 3);
+}
+
+/* The ASID is left out, so that a fence of one page in all ASIDs has one chain to search. */
+static inline uint16_t *chain_of(const struct tlb *tlb, uint64_t key)
+{
+    return &tlb->hash[(key >> KEY_SIZE_SHIFT) * UINT64_C(0x9e3779b97f4a7c15) >> tlb->hash_shift];
+}
+
+static void init_level(struct tlb_level *level, struct arena *arena, int entries, int ways)
+{
+    if (entries == 0)
+        return;
+    if (ways == 0)
+        ways = entries;
+    level->sets = (uint32_t)(entries / ways);
+    level->slots = arena_new(arena, struct tlb_slot, entries + 1);
+    level->newest = arena_new(arena, uint16_t, level->sets);
+    for (int set = 0, first = 1; first <= entries; set++, first += ways) {
+        level->newest[set] = (uint16_t)first;
+        for (int way = 0; way < ways; way++)
+            level->slots[first + way] = (struct tlb_slot){
+                .next = (uint16_t)(first + (way + 1 < ways ? way + 1 : 0)),
+                .prev = (uint16_t)(first + (way ? way : ways) - 1),
+                .set = (uint16_t)set,
+            };
+    }
+}
+
+struct tlb *tlb_new(struct arena *arena, const struct tlb_shape *shape,
+                    const struct geometry *geometry, struct cpumask *holders, int core)
+{
+    struct tlb *tlb = arena_new(arena, struct tlb, 1);
+    int capacity = shape->entries[0] + shape->entries[1];
+    int hash_bits = (int)g_bit_storage((gulong)capacity) + 1;
+
+    /* A new entry exists for a moment beside the one that it evicts. */
+    tlb->entries = arena_new(arena, struct tlb_entry, capacity + 2);
+    tlb->unused = 1;
+    tlb->hash = arena_new(arena, uint16_t, 1 << hash_bits);
+    tlb->hash_shift = 64 - hash_bits;
+    tlb->size_shift[SIZE_CONTIGUOUS] = CONTIGUOUS_BITS;
+    tlb->size_shift[SIZE_HUGE] = geometry->pmd_shift;
+    for (int level = 0; level < TLB_LEVELS; level++)
+        init_level(&tlb->levels[level], arena, shape->entries[level], shape->ways[level]);
+    tlb->walks = arena_new(arena, struct walk_entry, shape->walk_entries);
+    tlb->walk_capacity = shape->walk_entries;
+    tlb->holders = holders;
+    tlb->core = core;
+    return tlb;
+}
+
+static inline struct tlb_bucket *join_bucket(struct tlb *tlb, unsigned asid)
+{
+    struct tlb_bucket *bucket = &tlb->buckets[asid % ASID_BUCKETS];
+
+    if (bucket->population++ == 0)
+        cpumask_set(&tlb->holders[asid % ASID_BUCKETS], tlb->core);
+    return bucket;
+}
+
+static inline struct tlb_bucket *leave_bucket(struct tlb *tlb, unsigned asid)
+{
+    struct tlb_bucket *bucket = &tlb->buckets[asid % ASID_BUCKETS];
+
+    if (--bucket->population == 0)
+        cpumask_clear(&tlb->holders[asid % ASID_BUCKETS], tlb->core);
+    return bucket;
+}
+
+/* Moves a slot to the ring's seam: it is the oldest, or the newest if `newest` then points at it.
+ */
+static inline void make_oldest(struct tlb_level *level, uint16_t number)
+{
+    struct tlb_slot *slots = level->slots;
+    struct tlb_slot *slot = &slots[number];
+    uint16_t newest = level->newest[slot->set];
+
+    if (newest == number) {
+        level->newest[slot->set] = slot->next;
+    } else if (slot->next != newest) {
+        slots[slot->prev].next = slot->next;
+        slots[slot->next].prev = slot->prev;
+        slot->next = newest;
+        slot->prev = slots[newest].prev;
+        slots[slot->prev].next = number;
+        slots[newest].prev = number;
+    }
+}
+
+static inline void make_newest(struct tlb_level *level, uint16_t number)
+{
+    make_oldest(level, number);
+    level->newest[level->slots[number].set] = number;
+}
+
+static inline void forget(struct tlb *tlb, uint16_t number)
+{
+    struct tlb_entry *entry = &tlb->entries[number];
+    struct tlb_bucket *bucket = leave_bucket(tlb, entry->key & KEY_ASID);
+    uint16_t *link = chain_of(tlb, entry->key);
+
+    while (*link != number)
+        link = &tlb->entries[*link].hash_next;
+    *link = entry->hash_next;
+    tlb->entries[entry->bucket_next].bucket_prev = entry->bucket_prev;
+    if (entry->bucket_prev)
+        tlb->entries[entry->bucket_prev].bucket_next = entry->bucket_next;
+    else
+        bucket->first = entry->bucket_next;
+    tlb->population[key_size(entry->key)]--;
+    entry->hash_next = tlb->spare;
+    tlb->spare = number;
+}
+
+static inline void admit(struct tlb *tlb, int depth, uint16_t number)
+{
+    struct tlb_level *level = &tlb->levels[depth];
+    vpn_t index = tlb->entries[number].key >> KEY_NUMBER_SHIFT;
+    uint32_t sets = level->sets;
+    uint16_t *newest = &level->newest[sets & (sets - 1) ? index % sets : index & (sets - 1)];
+    uint16_t oldest = level->slots[*newest].prev;
+    uint16_t victim = level->slots[oldest].entry;
+
+    *newest = oldest;
+    level->slots[oldest].entry = number;
+    tlb->entries[number].slot[depth] = oldest;
+    if (victim) {
+        tlb->entries[victim].slot[depth] = 0;
+        if (!tlb->entries[victim].slot[1 - depth])
+            forget(tlb, victim);
+    }
+}
+
+struct tlb_entry *tlb_find(struct tlb *tlb, int asid, vpn_t page)
+{
+    for (enum entry_size size = SIZE_BASE; size < SIZE_COUNT; size++) {
+        if (!tlb->population[size])
+            continue;
+
+        uint64_t key = make_key(asid, size, page >> tlb->size_shift[size]);
+
+        for (uint16_t at = *chain_of(tlb, key); at; at = tlb->entries[at].hash_next)
+            if (tlb->entries[at].key == key)
+                return &tlb->entries[at];
+    }
+    return NULL;
+}
+
+int tlb_use(struct tlb *tlb, struct tlb_entry *entry)
+{
+    if (entry->slot[0]) {
+        make_newest(&tlb->levels[0], entry->slot[0]);
+        return 0;
+    }
+    make_newest(&tlb->levels[1], entry->slot[1]);
+    admit(tlb, 0, (uint16_t)(entry - tlb->entries));
+    return 1;
+}
+
+void tlb_fill(struct tlb *tlb, int asid, vpn_t page, pte_t pte, uint32_t space, stamp_t stamp)
+{
+    enum entry_size size = pte & PTE_HUGE ? SIZE_HUGE : SIZE_BASE;
+    uint16_t number = tlb->spare;
+
+    if (pte & PTE_CONTIGUOUS) {
+        size = SIZE_CONTIGUOUS;
+        pte -= (page % (1 << CONTIGUOUS_BITS)) << PTE_NUMBER_SHIFT;
+    }
+    if (number)
+        tlb->spare = tlb->entries[number].hash_next;
+    else
+        number = tlb->unused++;
+
+    uint64_t key = make_key(asid, size, page >> tlb->size_shift[size]);
+    uint16_t *chain = chain_of(tlb, key);
+    struct tlb_bucket *bucket = join_bucket(tlb, (unsigned)asid);
+
+    tlb->entries[number] = (struct tlb_entry){
+        key, pte, stamp, space, .hash_next = *chain, .bucket_next = bucket->first,
+    };
+    *chain = number;
+    tlb->entries[bucket->first].bucket_prev = number;
+    bucket->first = number;
+    tlb->population[size]++;
+    admit(tlb, 0, number);
+    if (tlb->levels[1].sets)
+        admit(tlb, 1, number);
+}
+
+void tlb_drop(struct tlb *tlb, struct tlb_entry *entry)
+{
+    for (int depth = 0; depth < TLB_LEVELS; depth++) {
+        if (entry->slot[depth]) {
+            tlb->levels[depth].slots[entry->slot[depth]].entry = 0;
+            make_oldest(&tlb->levels[depth], entry->slot[depth]);
+        }
+    }
+    forget(tlb, (uint16_t)(entry - tlb->entries));
+}
+
+pfn_t tlb_entry_frame(const struct tlb *tlb, const struct tlb_entry *entry, vpn_t page)
+{
+    vpn_t pages = (vpn_t)1 << tlb->size_shift[key_size(entry->key)];
+
+    return pte_pfn(entry->pte) + (pfn_t)(page & (pages - 1));
+}
+
+struct walk_entry *tlb_find_walk(struct tlb *tlb, int asid, vpn_t page)
+{
+    vpn_t region = page >> tlb->size_shift[SIZE_HUGE];
+
+    for (int i = 0; i < tlb->walk_count; i++)
+        if (tlb->walks[i].region == region && tlb->walks[i].asid == asid)
+            return &tlb->walks[i];
+    return NULL;
+}
+
+void tlb_drop_walk(struct tlb *tlb, struct walk_entry *walk)
+{
+    walk->table->cached--;
+    leave_bucket(tlb, (unsigned)walk->asid);
+    *walk = tlb->walks[--tlb->walk_count];
+}
+
+void tlb_fill_walk(struct tlb *tlb, int asid, vpn_t page, struct page_table *table, stamp_t stamp)
+{
+    if (tlb->walk_capacity == 0)
+        return;
+    if (tlb->walk_count == tlb->walk_capacity) {
+        tlb_drop_walk(tlb, &tlb->walks[tlb->walk_victim]);
+        tlb->walk_victim = (tlb->walk_victim + 1) % tlb->walk_capacity;
+    }
+    tlb->walks[tlb->walk_count++] =
+        (struct walk_entry){page >> tlb->size_shift[SIZE_HUGE], asid, table, stamp};
+    table->cached++;
+    join_bucket(tlb, (unsigned)asid);
+}
+
+static inline bool names_asid(const struct invalidation *what, int asid)
+{
+    return what->asid == ALL_ASIDS || what->asid == asid;
+}
+
+/* Whether any of the named pages lies in the `number`th block of `1 << shift` pages. */
+static bool names_block(const struct invalidation *what, vpn_t number, int shift)
+{
+    vpn_t start = number << shift;
+    vpn_t stride = (vpn_t)1 << what->stride_shift;
+    uint64_t step =
+        start > what->first ? (start - what->first + stride - 1) >> what->stride_shift : 0;
+
+    return step < what->count && (what->first + step * stride) >> shift == number;
+}
+
+static void invalidate_walks(struct tlb *tlb, const struct invalidation *what)
+{
+    for (int i = tlb->walk_count - 1; i >= 0; i--) {
+        struct walk_entry *walk = &tlb->walks[i];
+
+        if (names_asid(what, walk->asid) &&
+            (what->walks == WALKS_ALL ||
+             names_block(what, walk->region, tlb->size_shift[SIZE_HUGE])))
+            tlb_drop_walk(tlb, walk);
+    }
+}
+
+static void invalidate_listed(struct tlb *tlb, const struct tlb_bucket *bucket,
+                              const struct invalidation *what)
+{
+    for (uint16_t at = bucket->first; at;) {
+        struct tlb_entry *entry = &tlb->entries[at];
+        enum entry_size size = key_size(entry->key);
+
+        at = entry->bucket_next;
+        if (names_asid(what, (int)(entry->key & KEY_ASID)) && what->entries & 1U << size &&
+            (what->whole ||
+             names_block(what, entry->key >> KEY_NUMBER_SHIFT, tlb->size_shift[size])))
+            tlb_drop(tlb, entry);
+    }
+}
+
+static void invalidate_page(struct tlb *tlb, const struct invalidation *what, vpn_t page)
+{
+    for (enum entry_size size = SIZE_BASE; size < SIZE_COUNT; size++) {
+        if (!tlb->population[size] || !(what->entries & 1U << size))
+            continue;
+
+        uint64_t key = make_key(0, size, page >> tlb->size_shift[size]);
+
+        for (uint16_t at = *chain_of(tlb, key); at;) {
+            struct tlb_entry *entry = &tlb->entries[at];
+
+            at = entry->hash_next;
+            if ((entry->key & ~(uint64_t)KEY_ASID) == key &&
+                names_asid(what, (int)(entry->key & KEY_ASID)))
+                tlb_drop(tlb, entry);
+        }
+    }
+}
+
+static inline int entry_count(const struct tlb *tlb)
+{
+    return tlb->population[SIZE_BASE] + tlb->population[SIZE_CONTIGUOUS] +
+           tlb->population[SIZE_HUGE];
+}
+
+void tlb_invalidate(struct tlb *tlb, const struct invalidation *what)
+{
+    bool all = what->asid == ALL_ASIDS;
+    const struct tlb_bucket *bucket = &tlb->buckets[all ? 0 : what->asid % ASID_BUCKETS];
+    uint64_t candidates = all ? (uint64_t)entry_count(tlb) : bucket->population;
+
+    if (what->walks != WALKS_KEPT)
+        invalidate_walks(tlb, what);
+    if (!candidates || !what->entries)
+        return;
+    if (!what->whole && what->count <= candidates) {
+        for (uint64_t step = 0; step < what->count; step++)
+            invalidate_page(tlb, what, what->first + (step << what->stride_shift));
+    } else if (!all) {
+        invalidate_listed(tlb, bucket, what);
+    } else {
+        for (int i = 0; i < ASID_BUCKETS && entry_count(tlb); i++)
+            invalidate_listed(tlb, &tlb->buckets[i], what);
+    }
+}

@@ -1,0 +1,112 @@
+/*
+ * One core's translation caches: two set-associative LRU levels and a walk cache. An invalidation
+ * removes exactly what it names, and costs the host about what it removes.
+ */
+#pragma once
+
+#include "hw/cpumask.h"
+#include "hw/page_table.h"
+
+enum entry_size { SIZE_BASE, SIZE_CONTIGUOUS, SIZE_HUGE, SIZE_COUNT };
+
+enum {
+    BASE_ENTRIES = 1 << SIZE_BASE | 1 << SIZE_CONTIGUOUS,
+    HUGE_ENTRIES = 1 << SIZE_HUGE,
+    ALL_ENTRIES = BASE_ENTRIES | HUGE_ENTRIES,
+    ALL_ASIDS = -1,
+    ASID_BUCKETS = 256,
+    TLB_LEVELS = 2,
+};
+
+enum walk_scope { WALKS_KEPT, WALKS_IN_RANGE, WALKS_ALL };
+
+/* What one instruction, or a run of like ones, names. */
+struct invalidation {
+    int asid;
+    bool whole; /* every address; otherwise `count` pages, `1 << stride_shift` apart */
+    vpn_t first;
+    uint64_t count;
+    int stride_shift;
+    unsigned entries; /* the sizes that it matches */
+    enum walk_scope walks;
+};
+
+struct tlb_entry {
+    uint64_t key;
+    pte_t pte; /* of the first page that it covers */
+    stamp_t cached_at;
+    uint32_t space;
+    uint16_t slot[TLB_LEVELS]; /* 0 where it is absent */
+    uint16_t hash_next, bucket_next, bucket_prev;
+};
+
+struct walk_entry {
+    vpn_t region;
+    int asid;
+    struct page_table *table;
+    stamp_t cached_at;
+};
+
+struct tlb_shape {
+    int entries[TLB_LEVELS], ways[TLB_LEVELS]; /* 0 ways is fully associative */
+    int walk_entries;
+};
+
+struct tlb {
+    /* Entries and slots are numbered from 1. */
+    struct tlb_entry *entries;
+    uint16_t *hash;
+    int hash_shift;
+    uint16_t spare, unused;
+    int size_shift[SIZE_COUNT];
+    int population[SIZE_COUNT];
+    struct tlb_level {
+        /* The slots of a set form a ring, from its most to its least recently used. */
+        struct tlb_slot {
+            uint16_t entry, next, prev, set;
+        } * slots;
+        uint16_t *newest;
+        uint32_t sets;
+    } levels[TLB_LEVELS];
+    struct walk_entry *walks;
+    int walk_count, walk_capacity, walk_victim;
+    /* Entries are listed by the low bits of their ASID, and so are the cores that hold any. */
+    struct cpumask *holders;
+    int core;
+    struct tlb_bucket {
+        uint16_t first, population;
+    } buckets[ASID_BUCKETS];
+};
+
+/* `holders` has ASID_BUCKETS masks, which all cores share. */
+struct tlb *tlb_new(struct arena *arena, const struct tlb_shape *shape,
+                    const struct geometry *geometry, struct cpumask *holders, int core);
+
+/* The entry that translates a page, or NULL. It does not count as a use. */
+struct tlb_entry *tlb_find(struct tlb *tlb, int asid, vpn_t page);
+
+/* Marks an entry as just used, and returns the level that had it: 0 for L1. */
+int tlb_use(struct tlb *tlb, struct tlb_entry *entry);
+
+/* Caches a leaf entry of the page tables, which covers `page` and is not cached yet. */
+void tlb_fill(struct tlb *tlb, int asid, vpn_t page, pte_t pte, uint32_t space, stamp_t stamp);
+void tlb_drop(struct tlb *tlb, struct tlb_entry *entry);
+pfn_t tlb_entry_frame(const struct tlb *tlb, const struct tlb_entry *entry, vpn_t page);
+
+struct walk_entry *tlb_find_walk(struct tlb *tlb, int asid, vpn_t page);
+void tlb_fill_walk(struct tlb *tlb, int asid, vpn_t page, struct page_table *table, stamp_t stamp);
+void tlb_drop_walk(struct tlb *tlb, struct walk_entry *walk);
+
+void tlb_invalidate(struct tlb *tlb, const struct invalidation *what);
+
+static inline struct invalidation invalidate_pages(int asid, vpn_t first, uint64_t count,
+                                                   int stride_shift)
+{
+    return (struct invalidation){asid, false, first, count, stride_shift, ALL_ENTRIES, WALKS_KEPT};
+}
+
+static inline struct invalidation invalidate_asid(int asid)
+{
+    return (struct invalidation){
+        .asid = asid, .whole = true, .entries = ALL_ENTRIES, .walks = WALKS_ALL};
+}
