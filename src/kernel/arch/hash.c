@@ -1,0 +1,44 @@
+/*
+ * POWER's hash MMU, as far as lazy TLB needs it: the mask is never trimmed, and every changed entry
+ * takes an instruction of its own. The hash table, its faults and the SLB are left out.
+ */
+#include "kernel/arch/power.h"
+
+enum { BATCH_ENTRIES = 192 };
+
+static void hash_flush(struct context *context, const struct tlb_flush *flush)
+{
+    bool global = cpumask_any_but(flush->cpus, context->cpu->id);
+    int pid = mm_asid(flush->mm);
+    struct invalidation what =
+        flushes_everything(flush)
+            ? invalidate_asid(pid)
+            : invalidate_pages(pid, flush->start, flush->end - flush->start, 0);
+    /* One even if no entry changed: the model's walk cache must not outlive a table. */
+    uint64_t left = MAX(flush->entries, 1);
+
+    what.walks = WALKS_ALL;
+    count_flush(context, global);
+    for (uint64_t batch; left; left -= batch) {
+        batch = MIN(left, BATCH_ENTRIES);
+        power_invalidate(context, global, RIC_TLB, batch, what);
+        power_barriers(context, global);
+    }
+}
+
+static void hash_access_flags_set(struct context *context, struct mm *mm, vpn_t page, bool write,
+                                  bool changed)
+{
+    if (changed)
+        flush_tlb_page(context, mm, page);
+}
+
+const struct arch_ops hash_ops = {
+    .merges_vmas = true,
+    .flushes_inaccessible = true,
+    .init_context = pid_alloc,
+    .destroy_context = pid_free,
+    .switch_mm = power_switch_mm,
+    .flush = hash_flush,
+    .access_flags_set = hash_access_flags_set,
+};

@@ -1,0 +1,123 @@
+/* Faults on an empty entry of shared memory, a file or a device. */
+#include "kernel/fault.h"
+#include "kernel/filemap.h"
+#include "kernel/rmap.h"
+
+/* Maps a locked page of the cache; the mapping takes a reference of its own. */
+static void map_cached_page(struct vm_fault *vmf, struct pte_ref ref, struct page *folio,
+                            pte_t bits)
+{
+    pte_t pte = mk_pte(folio->pfn, vmf->vma) | bits;
+
+    if (ref.page != vmf->ref.page && vmf->kernel->arch->prefaults_old &&
+        setting(vmf->kernel->machine, P_HW_ACCESS_DIRTY))
+        pte &= ~(pte_t)PTE_YOUNG;
+    if (vmf->vma->flags & VM_PFNMAP) {
+        pte |= PTE_SPECIAL;
+    } else {
+        folio->references++;
+        rmap_add(vmf->kernel, folio, ref.mm, ref.page);
+    }
+    *ref.pte = pte;
+    work(vmf->context, COST_PTE_MAP);
+    update_mmu_cache(vmf->context, ref.page);
+}
+
+static void release_folio(struct context *context, struct page *folio)
+{
+    folio_unlock(context, folio);
+    folio_put(context, folio);
+}
+
+/* Maps the cached pages in an aligned window. Returns whether the faulting one was among them. */
+static bool do_fault_around(struct vm_fault *vmf)
+{
+    struct context *context = vmf->context;
+    struct vma *vma = vmf->vma;
+    vpn_t window =
+        (vpn_t)consult(context->machine, P_FAULT_AROUND) >> vmf->kernel->geometry.page_shift;
+
+    if (window < 2)
+        return false;
+
+    vpn_t start = MAX(vmf->ref.page & -window, vma->start);
+    vpn_t end = pmd_addr_end(&vmf->kernel->geometry, start, MIN(start + window, vma->end));
+    struct page *folios[TABLE_ENTRIES];
+    int found =
+        filemap_get_cached(context, vma->mapping, page_index(vma, start), end - start, folios);
+    bool served = false;
+
+    if (!found)
+        return false;
+    pte_alloc(context, vma->mm, start);
+
+    struct page_table *table = lock_pte_table(context, vma->mm, start);
+
+    for (int i = 0; i < found; i++) {
+        vpn_t page = vma->start + (folios[i]->index - vma->pgoff);
+        struct pte_ref ref = {vma->mm, page, pte_in(vmf->kernel, table, page)};
+
+        if (!*ref.pte) {
+            map_cached_page(vmf, ref, folios[i], 0);
+            served |= page == vmf->ref.page;
+        }
+        release_folio(context, folios[i]);
+    }
+    unlock_table(context, table);
+    return served;
+}
+
+static enum fault_result do_cow_fault(struct vm_fault *vmf)
+{
+    struct context *context = vmf->context;
+    struct vma *vma = vmf->vma;
+
+    if (!vmf_anon_prepare(vmf))
+        return FAULT_RETRY;
+
+    struct page *copy = folio_alloc(context, false);
+    struct page *original =
+        filemap_get_locked(context, vma->mapping, page_index(vma, vmf->ref.page));
+
+    work_on_pages(context, COST_PAGE_COPY, 1);
+    pte_alloc(context, vma->mm, vmf->ref.page);
+    if (vmf_lock_pte(vmf)) {
+        /* An open gather may not have flushed the file's own page at this address yet. */
+        if (vma->mm->open_gathers && vmf->kernel->since_6_12)
+            flush_tlb_page(context, vma->mm, vmf->ref.page);
+        set_pte_at(context, vmf->ref, vmf_adopt_anon_folio(vmf, copy));
+        work(context, COST_PTE_MAP);
+        update_mmu_cache(context, vmf->ref.page);
+        unlock_table(context, vmf->table);
+    } else {
+        folio_put(context, copy);
+    }
+    release_folio(context, original);
+    return FAULT_DONE;
+}
+
+enum fault_result do_fault(struct vm_fault *vmf)
+{
+    struct context *context = vmf->context;
+    struct vma *vma = vmf->vma;
+    IN_FUNCTION(context, FILE_FAULT);
+
+    if (vma->flags & VM_PFNMAP && vmf->under_vma_lock)
+        return FAULT_RETRY;
+    if (vmf->write && !(vma->flags & VM_SHARED))
+        return do_cow_fault(vmf);
+    if (!vmf->write && !(vma->flags & VM_PFNMAP) && do_fault_around(vmf))
+        return FAULT_DONE;
+
+    struct page *folio = filemap_get_locked(context, vma->mapping, page_index(vma, vmf->ref.page));
+
+    pte_alloc(context, vma->mm, vmf->ref.page);
+    if (vmf_lock_pte(vmf)) {
+        if (vmf->write)
+            folio->flags |= PG_DIRTY;
+        map_cached_page(vmf, vmf->ref, folio, vmf->write ? PTE_WRITE | PTE_DIRTY : 0);
+        unlock_table(context, vmf->table);
+    }
+    release_folio(context, folio);
+    return FAULT_DONE;
+}

@@ -1,0 +1,52 @@
+/* The page cache of shared anonymous memory, of a file, or of a device's buffer. */
+#pragma once
+
+#include "kernel/folio.h"
+#include "kernel/mm.h"
+
+enum mapping_kind {
+    MAPPING_SHMEM,  /* goes to swap */
+    MAPPING_FILE,   /* is written back, so a page is read-only until its first store */
+    MAPPING_DEVICE, /* is mapped by frame number, without references, and never reclaimed */
+};
+
+struct cache_slot {
+    struct page *page;
+    uint32_t swap;
+    bool evicted; /* a file's page is taken to be cached until reclaim has dropped it */
+};
+
+struct address_space {
+    struct list link, vmas;
+    enum mapping_kind kind;
+    int references;
+    GTree *chunks;
+    struct cache_chunk *last_chunk;
+};
+
+/* It has one reference. */
+struct address_space *mapping_new(struct kernel *kernel, enum mapping_kind kind);
+
+/* The last reference frees every page. It lets no other CPU run. */
+void mapping_put(struct context *context, struct address_space *mapping);
+
+/* A slot stays where it is for as long as the mapping lives. */
+struct cache_slot *mapping_slot(struct kernel *kernel, struct address_space *mapping,
+                                uint64_t index);
+
+/* The first slot from `*index` on and before `end` that has a page or a swap entry, or NULL. */
+struct cache_slot *mapping_next_slot(struct address_space *mapping, uint64_t *index, uint64_t end);
+
+/* The page at that index, brought in if need be, locked and held. */
+struct page *filemap_get_locked(struct context *context, struct address_space *mapping,
+                                uint64_t index);
+
+/* Locks and holds those of the pages that are cached and not locked. Returns how many. */
+int filemap_get_cached(struct context *context, struct address_space *mapping, uint64_t first,
+                       uint64_t pages, struct page **folios);
+
+/* Takes the cache's reference away, so the caller needs one of its own. */
+struct cache_slot *filemap_remove_folio(struct kernel *kernel, struct page *folio);
+
+/* Starts writing a locked, dirty folio to swap or to its file. False if it has nowhere to go. */
+bool filemap_writepage(struct context *context, struct page *folio);

@@ -1,0 +1,150 @@
+/*
+ * Pages and folios. A folio is one page, or a huge page's worth, and is named by its first page. It
+ * has a reference for each mapping, one for the cache that it is in, and one for each holder.
+ */
+#pragma once
+
+#include "kernel/kernel.h"
+
+enum page_flags {
+    PG_EXCLUSIVE = 1 << 0, /* of a page: no other process maps it. The rest are of a folio. */
+    PG_LARGE = 1 << 1,
+    PG_ANON = 1 << 2,
+    PG_DIRTY = 1 << 3,
+    PG_LOCKED = 1 << 4,
+    PG_WAITERS = 1 << 5,
+    PG_LRU = 1 << 6,
+    PG_REFERENCED = 1 << 7,
+    PG_SWAPCACHE = 1 << 8,
+    PG_LAZYFREE = 1 << 9,
+};
+
+struct page {
+    pfn_t pfn;
+    uint16_t flags, node;
+    struct page *folio;
+    struct list rmap;
+    uint32_t swap; /* its slot, while the folio is in the swap cache */
+
+    int references, mapcount;
+    enum lru_list list;
+    struct list lru; /* also links an isolated folio into its holder's list */
+    struct address_space *mapping;
+    uint64_t index;
+    ps_t written_at; /* under writeback until then */
+};
+
+static inline struct page *pfn_to_page(const struct kernel *kernel, pfn_t pfn)
+{
+    return &kernel->page_blocks[pfn >> kernel->geometry.pmd_shift]
+                               [pfn & (kernel->geometry.pmd_pages - 1)];
+}
+
+static inline struct page *pte_page(const struct kernel *kernel, pte_t pte)
+{
+    return pfn_to_page(kernel, pte_pfn(pte));
+}
+
+static inline bool folio_is_large(const struct page *folio)
+{
+    return folio->flags & PG_LARGE;
+}
+
+static inline int folio_pages(const struct kernel *kernel, const struct page *folio)
+{
+    return folio_is_large(folio) ? (int)kernel->geometry.pmd_pages : 1;
+}
+
+/* Whether the caller's reference is the only one beside those of its mappings and its cache. */
+static inline bool folio_held_only_once(const struct page *folio)
+{
+    return folio->references ==
+           folio->mapcount + 1 + (folio->mapping || folio->flags & PG_SWAPCACHE);
+}
+
+static inline bool *page_has_data(const struct kernel *kernel, const struct page *page)
+{
+    return &kernel->machine->frames.has_data[page->pfn];
+}
+
+/* page_alloc.c */
+
+void page_alloc_init(struct kernel *kernel);
+
+/* A folio with one reference. It may reclaim for a base page; for a huge one it may return NULL. */
+struct page *folio_alloc(struct context *context, bool huge);
+
+/* Pays for clearing or copying so many pages. */
+static inline void work_on_pages(struct context *context, enum cost cost_of_4k, uint64_t pages)
+{
+    work_many(context, cost_of_4k, pages << (context->machine->geometry.page_shift - 12));
+}
+
+void folio_free(struct context *context, struct page *folio);
+
+/* It lets no other CPU run; pay_for_frees() settles the time. */
+static inline void folio_put(struct context *context, struct page *folio)
+{
+    if (--folio->references == 0)
+        folio_free(context, folio);
+}
+
+void pay_for_frees(struct context *context);
+
+/* Brings the peak and the mean of resident memory up to date; due when a window opens or closes. */
+void account_resident(struct context *context);
+
+/* folio_lock.c: whoever maps, writes, moves or drops a cached folio holds its lock. */
+
+static inline bool folio_trylock(struct page *folio)
+{
+    bool was_free = !(folio->flags & PG_LOCKED);
+
+    folio->flags |= PG_LOCKED;
+    return was_free;
+}
+
+/* Returns after the next unlock, and does not look at the folio again. */
+void folio_wait_locked(struct context *context, struct page *folio);
+void folio_wait_writeback(struct context *context, const struct page *folio);
+void folio_wake_waiters(struct context *context, struct page *folio);
+
+/* The caller holds a reference. */
+static inline void folio_lock(struct context *context, struct page *folio)
+{
+    while (!folio_trylock(folio))
+        folio_wait_locked(context, folio);
+}
+
+static inline void folio_unlock(struct context *context, struct page *folio)
+{
+    folio->flags &= ~PG_LOCKED;
+    if (G_UNLIKELY(folio->flags & PG_WAITERS))
+        folio_wake_waiters(context, folio);
+}
+
+/* lru.c: the lists change at once, and their lock is taken for the time that it would take. */
+
+void lru_link(struct kernel *kernel, struct page *folio, enum lru_list list);
+void lru_unlink(struct kernel *kernel, struct page *folio);
+
+/* Puts a new folio on the inactive list, by way of this CPU's batch. */
+void folio_add_lru(struct context *context, struct page *folio);
+void lru_add_drain(struct context *context);
+
+/* Pays for moving so many folios on a node's lists, taking the lock once for each `batch`. */
+void work_on_lru(struct context *context, int node, int64_t folios, int64_t batch);
+
+/* The size of a per-CPU folio batch. */
+static inline int folio_batch_size(const struct kernel *kernel)
+{
+    return kernel->since_6_12 ? 31 : 15;
+}
+
+/* Moves a folio from its LRU list to `list`, with a reference; false if it is on none. */
+bool folio_isolate_lru(struct kernel *kernel, struct page *folio, struct list *list);
+
+static inline struct page *pop_folio(struct list *list)
+{
+    return container_of(list_pop(list), struct page, lru);
+}

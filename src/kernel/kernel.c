@@ -1,0 +1,49 @@
+#include "kernel/kernel.h"
+
+#include "kernel/arch/arch.h"
+#include "kernel/filemap.h"
+#include "kernel/sched.h"
+#include "kernel/smp.h"
+
+static const struct arch_ops *const architectures[ARCH_COUNT] = {
+    [ARCH_RISCV] = &riscv_ops, [ARCH_ARM64] = &arm64_ops, [ARCH_RADIX] = &radix_ops,
+    [ARCH_X86] = &x86_ops,     [ARCH_HASH] = &hash_ops,
+};
+
+struct kernel *kernel_boot(struct machine *machine)
+{
+    struct kernel *kernel = arena_new(&machine->arena, struct kernel, 1);
+
+    machine->kernel = kernel;
+    kernel->machine = machine;
+    kernel->arch = architectures[setting(machine, P_ARCH)];
+    kernel->geometry = machine->geometry;
+    kernel->since_6_12 = setting(machine, P_VERSION) >= LINUX_6_12;
+    list_init(&kernel->mms);
+    list_init(&kernel->mappings);
+    sched_init(kernel);
+    smp_init(kernel);
+    page_alloc_init(kernel);
+    return kernel;
+}
+
+void kernel_free(struct kernel *kernel)
+{
+    for_each_node(node, &kernel->tasks)
+        g_free(container_of(node, struct task, all_link)->gathered);
+    for_each_node(node, &kernel->mms)
+        g_tree_unref(container_of(node, struct mm, link)->vma_tree);
+    for_each_node(node, &kernel->mappings)
+        g_tree_unref(container_of(node, struct address_space, link)->chunks);
+    g_free(kernel->page_blocks);
+    g_free(kernel->swap_slots);
+}
+
+void check_host_memory(struct machine *machine, uint64_t more)
+{
+    if (machine->arena.bytes + more > machine->host_bytes)
+        machine_fail(machine, ERROR_INPUT,
+                     "the trace touches more memory than this host can simulate in %zu MiB; touch "
+                     "fewer pages, use huge pages, or give the process more memory",
+                     machine->host_bytes >> 20);
+}

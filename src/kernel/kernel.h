@@ -1,0 +1,156 @@
+/*
+ * The kernel model: its state as a whole, on each CPU, and for each thread.
+ *
+ * It follows Linux 6.12 and 6.1 under their own function names. Addresses are page numbers. A
+ * function that takes a context may let other CPUs run, unless it says otherwise; one that does not
+ * take a context never does.
+ */
+#pragma once
+
+#include "hw/interrupt.h"
+#include "kernel/spinlock.h"
+
+struct mm;
+struct page;
+
+enum { X86_PCID_SLOTS = 6 };
+
+/* One CPU's share of the kernel. */
+struct rq {
+    struct cpu *cpu;
+    struct task *current; /* NULL when idle */
+    struct list waiting;
+    int waiting_count, movable_count;
+    int core_load; /* on a core's first CPU: how many of its CPUs have a task */
+    ps_t slice_start, slice_end;
+
+    struct mm *mm;       /* of the running thread; NULL makes the CPU lazy */
+    struct mm *borrowed; /* active_mm of a lazy CPU */
+    struct mm *loaded;   /* in the translation registers; NULL is init_mm */
+
+    struct list calls;
+    struct cacheline call_line;
+
+    int lru_pending; /* folios in the per-CPU LRU batch */
+    int spare_pages; /* on the per-CPU free list */
+
+    union {
+        struct {
+            uint64_t active, reserved;
+        } asid;
+        struct {
+            struct {
+                uint32_t space;
+                uint64_t tlb_gen;
+            } slots[X86_PCID_SLOTS];
+            int loaded, next;
+        } pcid;
+        int64_t trim_clock;
+    } arch;
+};
+
+enum task_state { TASK_RUNNABLE, TASK_SLEEPING, TASK_DEAD };
+
+/* The flushes that a reclaiming task has put off. */
+struct unmap_batch {
+    struct cpumask cpus;
+    bool flush_required, writable;
+};
+
+struct task {
+    struct context context;
+    struct mm *mm; /* NULL in a kernel thread */
+    enum task_state state;
+    int pinned_cpu;    /* or -1 */
+    bool on_cpu;       /* until it has finished leaving */
+    bool switched_in;  /* the task before it did the context switch */
+    bool woken_by_ipi; /* counted where it arrives */
+    bool in_user;      /* its present wait is user work, which a preemption may cut short */
+    bool must_stop;
+    ps_t runtime;
+    struct list run_link, wait_link, all_link;
+    void (*body)(struct context *context);
+    void *data;
+
+    /* For the report of a deadlock. */
+    const char *waits_for;
+    struct task *const *lock_holder;
+
+    ps_t mmap_locked_at;
+    struct unmap_batch batch;
+    struct gathered *gathered; /* what its open gather holds */
+    size_t gathered_capacity;
+    bool omits_flushes;
+    int64_t unpaid_frees, unpaid_lru_removals;
+};
+
+enum lru_list { LRU_INACTIVE, LRU_ACTIVE, LRU_WRITEBACK, LRU_LIST_COUNT };
+
+/* One socket's memory. */
+struct node {
+    struct spinlock lru_lock, zone_lock;
+    struct list lists[LRU_LIST_COUNT]; /* oldest first */
+    int64_t folios[LRU_LIST_COUNT];
+    struct task *kswapd;
+};
+
+struct kernel {
+    struct machine *machine;
+    const struct arch_ops *arch;
+    struct geometry geometry;
+    bool since_6_12;
+    struct rq *rqs;
+
+    struct list tasks, mms, mappings;
+    int live_tasks, threads_started;
+    struct cpumask idle_cpus, idle_cores, overloaded;
+    int next_placement;
+
+    struct node *nodes;
+    struct page **page_blocks;
+    uint32_t page_block_count, page_block_capacity;
+    struct list folio_waiters;
+    struct {
+        int64_t pages, limit, peak;
+        ps_t since; /* on the windows' clock */
+        double page_picoseconds;
+    } resident;
+    int reclaimers;
+
+    struct swap_slot *swap_slots;
+    uint32_t swap_count, swap_capacity, first_free_swap;
+
+    struct asid_allocator *asids;
+    uint32_t spaces, anon_vmas;
+    uint64_t rmap_walks;
+    struct slab task_slab, mm_slab, vma_slab, table_slab, rmap_slab, call_slab;
+    struct slab mapping_slab, chunk_slab, part_slab;
+};
+
+struct kernel *kernel_boot(struct machine *machine);
+void kernel_free(struct kernel *kernel);
+
+static inline struct kernel *kernel_of(const struct context *context)
+{
+    return context->machine->kernel;
+}
+
+static inline struct rq *this_rq(const struct context *context)
+{
+    return &kernel_of(context)->rqs[context->cpu->id];
+}
+
+/* Not for an interrupt's context. */
+static inline struct task *current(struct context *context)
+{
+    return container_of(context, struct task, context);
+}
+
+#define kernel_new(kernel, slab, type) \
+    ((type *)slab_get(&(kernel)->slab, &(kernel)->machine->arena, sizeof(type)))
+
+/* Whether the fix for one of Linux's historical races is in place. */
+#define guarded(context, guard) setting((context)->machine, P_GUARD_##guard)
+
+/* Fails the run before the host's memory does. `more` is about to be needed. */
+void check_host_memory(struct machine *machine, uint64_t more);

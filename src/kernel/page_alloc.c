@@ -1,0 +1,146 @@
+#include "kernel/folio.h"
+#include "kernel/vmscan.h"
+
+/* Pages move between a CPU's free list and its zone in batches. */
+enum { PCP_BATCH = 63, PCP_HIGH = 6 * PCP_BATCH };
+
+static void describe_new_blocks(struct kernel *kernel)
+{
+    struct machine *machine = kernel->machine;
+    pfn_t size = (pfn_t)kernel->geometry.pmd_pages;
+
+    while (kernel->page_block_count < machine->frames.block_count) {
+        uint32_t block = kernel->page_block_count++;
+        struct page *pages = arena_new(&machine->arena, struct page, size);
+
+        if (block == kernel->page_block_capacity) {
+            kernel->page_block_capacity = 2 * block + 8;
+            kernel->page_blocks =
+                g_renew(struct page *, kernel->page_blocks, kernel->page_block_capacity);
+        }
+        kernel->page_blocks[block] = pages;
+        for (pfn_t i = 0; i < size; i++) {
+            pages[i].pfn = block * size + i;
+            list_init(&pages[i].rmap);
+            list_init(&pages[i].lru);
+        }
+    }
+    checker_cover_frames(&machine->checker, kernel->page_block_count * size);
+}
+
+void page_alloc_init(struct kernel *kernel)
+{
+    struct machine *machine = kernel->machine;
+
+    kernel->nodes = arena_new(&machine->arena, struct node, machine->socket_count);
+    for (int node = 0; node < machine->socket_count; node++)
+        for (int list = 0; list < LRU_LIST_COUNT; list++)
+            list_init(&kernel->nodes[node].lists[list]);
+    list_init(&kernel->folio_waiters);
+    describe_new_blocks(kernel);
+}
+
+void account_resident(struct context *context)
+{
+    struct kernel *kernel = kernel_of(context);
+    ps_t time = measured_now(context);
+
+    if (!context->machine->window.open)
+        return;
+    kernel->resident.page_picoseconds +=
+        (double)kernel->resident.pages * (double)(time - kernel->resident.since);
+    kernel->resident.since = time;
+    kernel->resident.peak = MAX(kernel->resident.peak, kernel->resident.pages);
+}
+
+static struct page *take_frames(struct context *context, bool huge)
+{
+    struct kernel *kernel = kernel_of(context);
+    struct frames *frames = &context->machine->frames;
+    pfn_t pfn = huge ? frames_alloc_block(frames) : frames_alloc(frames);
+    int pages = huge ? (int)kernel->geometry.pmd_pages : 1;
+
+    if (G_UNLIKELY(kernel->page_block_count < frames->block_count)) {
+        check_host_memory(context->machine, 0);
+        describe_new_blocks(kernel);
+    }
+
+    struct page *folio = pfn_to_page(kernel, pfn);
+
+    for (int i = 0; i < pages; i++) {
+        folio[i].flags = 0;
+        folio[i].folio = folio;
+        frames->has_data[pfn + i] = false;
+    }
+    folio->flags = huge ? PG_LARGE : 0;
+    folio->node = (uint16_t)context->cpu->socket;
+    folio->references = 1;
+    folio->mapping = NULL;
+    folio->written_at = 0;
+    account_resident(context);
+    kernel->resident.pages += pages;
+    return folio;
+}
+
+static void work_on_zone(struct context *context, uint64_t pages)
+{
+    work_locked(context, &kernel_of(context)->nodes[context->cpu->socket].zone_lock, LOCK_ZONE,
+                COST_ZONE_PAGE, pages);
+}
+
+struct page *folio_alloc(struct context *context, bool huge)
+{
+    struct kernel *kernel = kernel_of(context);
+
+    if (G_UNLIKELY(kernel->resident.limit) && !make_room(context, huge))
+        return NULL;
+
+    struct page *folio = take_frames(context, huge);
+    struct rq *rq = this_rq(context);
+
+    if (huge) {
+        work_on_zone(context, 1);
+    } else if (rq->spare_pages-- == 0) {
+        rq->spare_pages = PCP_BATCH - 1;
+        work_on_zone(context, PCP_BATCH);
+    }
+    work(context, COST_PAGE_ALLOC);
+    return folio;
+}
+
+void folio_free(struct context *context, struct page *folio)
+{
+    struct kernel *kernel = kernel_of(context);
+    struct machine *machine = context->machine;
+    int pages = folio_pages(kernel, folio);
+
+    g_assert(folio->mapcount == 0 && !(folio->flags & (PG_SWAPCACHE | PG_LOCKED)));
+    if (folio->flags & PG_LRU) {
+        lru_unlink(kernel, folio);
+        current(context)->unpaid_lru_removals++;
+    }
+    for (int i = 0; i < pages; i++)
+        checker_frame_freed(&machine->checker, folio->pfn + i, context->line);
+    (pages > 1 ? frames_free_block : frames_free)(&machine->frames, folio->pfn);
+    account_resident(context);
+    kernel->resident.pages -= pages;
+    current(context)->unpaid_frees++;
+}
+
+void pay_for_frees(struct context *context)
+{
+    struct task *task = current(context);
+    int64_t folios = task->unpaid_frees;
+
+    if (!folios)
+        return;
+    work_on_lru(context, context->cpu->socket, task->unpaid_lru_removals,
+                folio_batch_size(kernel_of(context)));
+    task->unpaid_frees = task->unpaid_lru_removals = 0;
+    work_many(context, COST_PAGE_FREE, (uint64_t)folios);
+
+    struct rq *rq = this_rq(context);
+
+    for (rq->spare_pages += (int)folios; rq->spare_pages > PCP_HIGH; rq->spare_pages -= PCP_BATCH)
+        work_on_zone(context, PCP_BATCH);
+}

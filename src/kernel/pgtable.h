@@ -1,0 +1,199 @@
+/*
+ * The kernel's view of page tables. An entry changes only under the lock of its table. A table may
+ * be replaced while its lock is awaited, so the locking functions look again once they have it.
+ */
+#pragma once
+
+#include "kernel/arch/arch.h"
+
+enum {
+    PTE_PRESENT = PTE_FIRST_SOFTWARE_BIT, /* it maps a frame, even if not valid for the hardware */
+    PTE_READ = PTE_PRESENT << 1,          /* clear under PROT_NONE */
+    PTE_SPECIAL = PTE_PRESENT << 2,       /* the zero page or device memory: no folio behind it */
+    PTE_SWAP = PTE_PRESENT << 3,          /* its number is a swap slot */
+    PTE_SWAP_EXCLUSIVE = PTE_PRESENT << 4,
+    PTE_MIGRATING = PTE_PRESENT << 5, /* keeps its frame and rights until the folio is unlocked */
+    CONTIGUOUS_PTES = 1 << CONTIGUOUS_BITS,
+};
+
+struct ptdesc {
+    struct spinlock lock;
+    struct page_table table;
+};
+
+/* Whether a folio's reverse map has this entry. */
+static inline bool pte_maps_folio(pte_t pte)
+{
+    return pte & (PTE_PRESENT | PTE_MIGRATING) && !(pte & PTE_SPECIAL);
+}
+
+static inline pte_t pte_mkpresent(pte_t pte)
+{
+    return (pte & ~(pte_t)PTE_MIGRATING) | PTE_PRESENT | (pte & PTE_READ ? PTE_VALID : 0);
+}
+
+static inline pte_t pte_mkmigrating(pte_t pte)
+{
+    return (pte & ~(pte_t)(PTE_PRESENT | PTE_VALID | PTE_CONTIGUOUS)) | PTE_MIGRATING;
+}
+
+static inline pte_t pte_with_pfn(pte_t pte, pfn_t pfn)
+{
+    return make_pte(pfn, pte & PTE_FLAGS);
+}
+
+/* The rights that a VMA gives any page. Private and file pages become writable one by one. */
+pte_t vm_page_prot(const struct vma *vma);
+
+static inline pte_t mk_pte(pfn_t pfn, const struct vma *vma)
+{
+    return pte_mkpresent(make_pte(pfn, vm_page_prot(vma) | PTE_YOUNG));
+}
+
+static inline pte_t pte_modify(pte_t pte, pte_t protection)
+{
+    pte = (pte & ~(pte_t)(PTE_VALID | PTE_READ | PTE_WRITE | PTE_CONTIGUOUS)) | protection;
+    return pte & PTE_PRESENT ? pte_mkpresent(pte) : pte;
+}
+
+/* Whether a TLB might hold this entry. */
+static inline bool pte_accessible(const struct kernel *kernel, const struct mm *mm, pte_t pte)
+{
+    return pte & PTE_VALID ||
+           (pte & PTE_PRESENT && (mm->open_gathers || kernel->arch->flushes_inaccessible));
+}
+
+static inline vpn_t pmd_start(const struct geometry *geometry, vpn_t page)
+{
+    return page & -geometry->pmd_pages;
+}
+
+static inline vpn_t pmd_addr_end(const struct geometry *geometry, vpn_t page, vpn_t end)
+{
+    return MIN(pmd_start(geometry, page) + geometry->pmd_pages, end);
+}
+
+/* NULL if a level above it is missing. */
+static inline union table_entry *find_pmd(const struct kernel *kernel, const struct mm *mm,
+                                          vpn_t page)
+{
+    struct page_table *table = find_pmd_table(&kernel->geometry, mm->pgd, page);
+
+    return table ? entry_at(&kernel->geometry, table, LEVEL_PMD, page) : NULL;
+}
+
+static inline struct page_table *find_pte_table(const struct kernel *kernel, const struct mm *mm,
+                                                vpn_t page)
+{
+    const union table_entry *pmd = find_pmd(kernel, mm, page);
+
+    return pmd ? entry_table(*pmd) : NULL;
+}
+
+static inline bool is_huge_mapped(const struct kernel *kernel, const struct mm *mm, vpn_t page)
+{
+    const union table_entry *pmd = find_pmd(kernel, mm, page);
+
+    return pmd && pmd->pte & PTE_USED;
+}
+
+static inline pte_t *pte_in(const struct kernel *kernel, struct page_table *table, vpn_t page)
+{
+    return &entry_at(&kernel->geometry, table, LEVEL_PTE, page)->pte;
+}
+
+/* The first page from `page` on that has a table or a huge page, or `end`. */
+vpn_t next_populated(const struct kernel *kernel, const struct mm *mm, vpn_t page, vpn_t end);
+
+/* A table must be empty when it is freed. */
+struct page_table *table_alloc(struct kernel *kernel);
+void table_free(struct context *context, const struct mm *mm, struct page_table *table);
+
+/* These add the missing tables down to the PMD entry, or below it. They let no other CPU run. */
+union table_entry *pmd_populate(struct kernel *kernel, struct mm *mm, vpn_t page, int *added);
+void pte_populate(struct kernel *kernel, struct mm *mm, vpn_t page, int *added);
+
+/* The same, paid for. */
+union table_entry *pmd_alloc(struct context *context, struct mm *mm, vpn_t page);
+void pte_alloc(struct context *context, struct mm *mm, vpn_t page);
+
+static inline void lock_table(struct context *context, struct page_table *table)
+{
+    spin_lock(context, &container_of(table, struct ptdesc, table)->lock, LOCK_PAGE_TABLE);
+}
+
+static inline void unlock_table(struct context *context, struct page_table *table)
+{
+    spin_unlock(context, &container_of(table, struct ptdesc, table)->lock, LOCK_PAGE_TABLE);
+}
+
+/* The locked PTE table over a page, or NULL if there is none. */
+struct page_table *lock_pte_table(struct context *context, const struct mm *mm, vpn_t page);
+
+/* The locked PMD table if a huge page is mapped there, or NULL. */
+struct page_table *lock_huge_pmd(struct context *context, const struct mm *mm, vpn_t page);
+
+/* An entry, and what is needed to flush it. */
+struct pte_ref {
+    struct mm *mm;
+    vpn_t page;
+    pte_t *pte;
+};
+
+static inline struct pte_ref pte_ref_at(struct pte_ref ref, vpn_t offset)
+{
+    return (struct pte_ref){ref.mm, ref.page + offset, ref.pte + offset};
+}
+
+/* contpte.c: changing part of a contiguous block, or completing one, takes a flush. */
+
+void contpte_unfold(struct context *context, struct pte_ref ref);
+void contpte_try_fold(struct context *context, struct pte_ref ref);
+
+/* Unfolds the blocks that `count` entries cover only in part. */
+void contpte_unfold_partial(struct context *context, struct pte_ref first, vpn_t count);
+
+/* Fills empty entries with consecutive frames of one folio. It lets no other CPU run. */
+void set_ptes(const struct kernel *kernel, struct pte_ref first, pte_t pte, vpn_t count);
+
+static inline void contpte_try_unfold(struct context *context, struct pte_ref ref)
+{
+    if (G_UNLIKELY(*ref.pte & PTE_CONTIGUOUS))
+        contpte_unfold(context, ref);
+}
+
+static inline pte_t ptep_get_and_clear(struct context *context, struct pte_ref ref)
+{
+    contpte_try_unfold(context, ref);
+
+    pte_t pte = *ref.pte;
+
+    *ref.pte = 0;
+    return pte;
+}
+
+static inline void set_pte_at(struct context *context, struct pte_ref ref, pte_t pte)
+{
+    *ref.pte = pte & ~(pte_t)PTE_CONTIGUOUS;
+    if (G_UNLIKELY(ref.page % CONTIGUOUS_PTES == CONTIGUOUS_PTES - 1))
+        contpte_try_fold(context, ref);
+}
+
+/* Clears accessed or dirty bits; in a contiguous block, of all its entries. */
+void clear_young_dirty(struct pte_ref ref, pte_t bits);
+
+/* Adds accessed, dirty or write bits to a PTE or a huge PMD. */
+void ptep_set_access_flags(struct context *context, struct pte_ref ref, pte_t bits);
+
+pte_t ptep_clear_flush(struct context *context, struct pte_ref ref);
+
+/* How many entries from `first` map consecutive pages of one folio alike. Only 6.12 batches. */
+vpn_t folio_pte_batch(const struct kernel *kernel, const pte_t *first, vpn_t most, pte_t ignored);
+
+static inline void update_mmu_cache(struct context *context, vpn_t page)
+{
+    const struct arch_ops *arch = kernel_of(context)->arch;
+
+    if (arch->update_mmu_cache)
+        arch->update_mmu_cache(context, page);
+}

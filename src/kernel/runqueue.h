@@ -1,0 +1,18 @@
+/* Where runnable tasks wait, and which CPU gets them. Nothing here lets another CPU run. */
+#pragma once
+
+#include "kernel/kernel.h"
+
+enum arrival { ARRIVAL_NEW, ARRIVAL_WOKEN, ARRIVAL_PREEMPTED };
+
+struct rq *select_task_rq(struct kernel *kernel, const struct task *task, enum arrival arrival);
+
+/* Queues a task at `time`. If the CPU is idle, the task starts there after `delay` instead. */
+void enqueue_task(struct kernel *kernel, struct rq *rq, struct task *task, enum arrival arrival,
+                  ps_t time, ps_t delay);
+
+/* Takes the next task from this queue, or from an overloaded one; or NULL. */
+struct task *pick_next_task(struct kernel *kernel, struct rq *rq);
+
+/* Gives the CPU to `next`, which may be NULL, to run from `time`. */
+void set_current(struct kernel *kernel, struct rq *rq, struct task *next, ps_t time);

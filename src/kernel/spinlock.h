@@ -1,0 +1,36 @@
+/* A fair spinlock on a contended cache line. A waiter keeps its CPU and makes no events. */
+#pragma once
+
+#include "hw/cacheline.h"
+#include "util/list.h"
+
+struct spinlock {
+    struct cacheline line;
+    struct task *holder;
+    struct spin_waiter *first, *last;
+    ps_t taken_at;
+};
+
+/* These use the windows' clock, so a wait or hold counts for its part inside them. */
+static inline void note_lock_taken(struct context *context, enum lock_class class, ps_t asked_at)
+{
+    context->ledger->locks[class][LOCK_TAKEN]++;
+    context->cpu->ledger->locks[class][LOCK_WAIT_TIME] += measured_now(context) - asked_at;
+}
+
+static inline void note_lock_released(struct context *context, enum lock_class class, ps_t taken_at)
+{
+    context->cpu->ledger->locks[class][LOCK_HOLD_TIME] += measured_now(context) - taken_at;
+}
+
+static inline void note_lock_contended(struct context *context, enum lock_class class)
+{
+    context->ledger->locks[class][LOCK_CONTENDED]++;
+}
+
+void spin_lock(struct context *context, struct spinlock *lock, enum lock_class class);
+void spin_unlock(struct context *context, struct spinlock *lock, enum lock_class class);
+
+/* Holds a lock with interrupts off for `times` of a cost: all that the LRU and zone locks do. */
+void work_locked(struct context *context, struct spinlock *lock, enum lock_class class,
+                 enum cost cost, uint64_t times);

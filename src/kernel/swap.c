@@ -1,0 +1,175 @@
+#include "kernel/swap.h"
+
+static uint32_t slot_alloc(struct kernel *kernel)
+{
+    uint32_t slot = kernel->first_free_swap;
+
+    if (slot) {
+        kernel->first_free_swap = kernel->swap_slots[slot].entries;
+        return slot;
+    }
+    if (++kernel->swap_count >= kernel->swap_capacity) {
+        check_host_memory(kernel->machine, 2 * sizeof(struct swap_slot) * kernel->swap_count);
+        kernel->swap_capacity = 2 * kernel->swap_count + TABLE_ENTRIES;
+        kernel->swap_slots = g_renew(struct swap_slot, kernel->swap_slots, kernel->swap_capacity);
+    }
+    return kernel->swap_count;
+}
+
+static void release_if_unused(struct kernel *kernel, uint32_t number)
+{
+    struct swap_slot *slot = &kernel->swap_slots[number];
+
+    if (!slot->entries && !slot->page) {
+        slot->entries = kernel->first_free_swap;
+        kernel->first_free_swap = number;
+    }
+}
+
+void add_to_swap(struct kernel *kernel, struct page *folio)
+{
+    for (int i = 0; i < folio_pages(kernel, folio); i++) {
+        folio[i].swap = slot_alloc(kernel);
+        kernel->swap_slots[folio[i].swap] = (struct swap_slot){.page = &folio[i]};
+    }
+    folio->flags |= PG_SWAPCACHE | PG_DIRTY;
+    folio->references++;
+}
+
+void swap_free(struct kernel *kernel, uint32_t slot)
+{
+    kernel->swap_slots[slot].entries--;
+    release_if_unused(kernel, slot);
+}
+
+void free_swap_and_cache(struct context *context, uint32_t slot)
+{
+    struct kernel *kernel = kernel_of(context);
+    struct page *page = kernel->swap_slots[slot].page;
+
+    swap_free(kernel, slot);
+    if (page) {
+        page->folio->references++;
+        free_swap_cache(context, page->folio);
+        folio_put(context, page->folio);
+    }
+}
+
+void delete_from_swap_cache(struct kernel *kernel, struct page *folio)
+{
+    for (int i = 0; i < folio_pages(kernel, folio); i++) {
+        kernel->swap_slots[folio[i].swap].page = NULL;
+        release_if_unused(kernel, folio[i].swap);
+    }
+    folio->flags &= ~PG_SWAPCACHE;
+    folio->references--;
+}
+
+bool folio_free_swap(struct context *context, struct page *folio)
+{
+    struct kernel *kernel = kernel_of(context);
+
+    if (!(folio->flags & PG_SWAPCACHE) || now(context) < folio->written_at)
+        return false;
+    for (int i = folio_pages(kernel, folio) - 1; i >= 0; i--)
+        if (kernel->swap_slots[folio[i].swap].entries)
+            return false;
+    delete_from_swap_cache(kernel, folio);
+    folio->flags |= PG_DIRTY;
+    return true;
+}
+
+static ps_t device_done_at(const struct context *context)
+{
+    bool disk = setting(context->machine, P_SWAP) == SWAP_ASYNC;
+
+    return disk ? now(context) + context->costs[COST_DISK_LATENCY] : 0;
+}
+
+void swap_writepage(struct context *context, struct page *folio)
+{
+    struct kernel *kernel = kernel_of(context);
+    int pages = folio_pages(kernel, folio);
+    bool on_device = !kernel->since_6_12;
+
+    for (int i = 0; i < pages; i++)
+        on_device |= *page_has_data(kernel, &folio[i]);
+    for (int i = 0; i < pages; i++) {
+        struct swap_slot *slot = &kernel->swap_slots[folio[i].swap];
+
+        slot->has_data = *page_has_data(kernel, &folio[i]);
+        slot->on_device = on_device;
+        checker_frame_cleaned(&context->machine->checker, folio[i].pfn, context->line);
+    }
+    folio->flags &= ~PG_DIRTY;
+    if (on_device) {
+        count_many(context, N_PSWPOUT, pages);
+        work_many(context, COST_SWAP_WRITE, (uint64_t)pages);
+        folio->written_at = device_done_at(context);
+    }
+}
+
+static void swap_read_folio(struct context *context, struct page *folio, uint32_t number)
+{
+    struct kernel *kernel = kernel_of(context);
+    struct swap_slot *slot = &kernel->swap_slots[number];
+
+    slot->page = folio;
+    folio->swap = number;
+    folio->flags |= PG_SWAPCACHE | PG_LOCKED;
+    folio->references++;
+    *page_has_data(kernel, folio) = slot->has_data;
+    if (slot->on_device) {
+        count(context, N_PSWPIN);
+        work(context, COST_SWAP_READ);
+        folio->written_at = device_done_at(context);
+        folio_wait_writeback(context, folio);
+    } else {
+        work_on_pages(context, COST_PAGE_CLEAR, 1);
+    }
+    folio_add_lru(context, folio);
+}
+
+/* The cached page, if it still is that once its folio is locked. */
+static struct page *lock_cached_page(struct context *context, uint32_t slot)
+{
+    struct kernel *kernel = kernel_of(context);
+    struct page *page = kernel->swap_slots[slot].page;
+    struct page *folio = page->folio;
+
+    folio->references++;
+    folio_lock(context, folio);
+    if (kernel->swap_slots[slot].page == page && page->folio == folio)
+        return page;
+    folio_unlock(context, folio);
+    folio_put(context, folio);
+    return NULL;
+}
+
+struct page *swapin_page(struct context *context, uint32_t slot, bool *was_read)
+{
+    struct kernel *kernel = kernel_of(context);
+    struct page *page = NULL;
+
+    /* The caller's entry may go meanwhile, and the slot must not be reused under us. */
+    swap_duplicate(kernel, slot);
+    *was_read = false;
+    while (!page) {
+        if (kernel->swap_slots[slot].page) {
+            page = lock_cached_page(context, slot);
+            continue;
+        }
+
+        struct page *fresh = folio_alloc(context, false);
+
+        if (kernel->swap_slots[slot].page) {
+            folio_put(context, fresh);
+        } else {
+            swap_read_folio(context, fresh, slot);
+            page = fresh;
+            *was_read = true;
+        }
+    }
+    swap_free(kernel, slot);
+    return page;
+}

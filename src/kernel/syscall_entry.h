@@ -1,0 +1,61 @@
+/* What the system calls share. */
+#pragma once
+
+#include "kernel/syscalls.h"
+
+struct syscall_frame {
+    struct context *context;
+    enum stall kind;
+    ps_t start;
+};
+
+static inline struct syscall_frame enter_syscall(struct context *context, enum stall kind)
+{
+    struct syscall_frame frame = {context, kind, now(context)};
+
+    work(context, COST_SYSCALL);
+    return frame;
+}
+
+static inline void leave_syscall(const struct syscall_frame *frame)
+{
+    pay_for_frees(frame->context);
+    record_stall(frame->context, frame->kind, now(frame->context) - frame->start);
+}
+
+/* The rest of the enclosing block is a system call. */
+#define IN_SYSCALL(context, function, kind)                                              \
+    IN_FUNCTION(context, function);                                                      \
+    __attribute__((cleanup(leave_syscall), unused)) struct syscall_frame syscall_frame = \
+        enter_syscall(context, STALL_##kind)
+
+/* Tells the checker that the call is done with taking away what was cached up to `cached_until`. */
+static inline void note_revoked(struct context *context, const struct mm *mm,
+                                struct page_range range, bool writes_only, stamp_t cached_until)
+{
+    checker_revoked(
+        &context->machine->checker,
+        (struct revocation){
+            {.line = context->line}, cached_until, mm->space, writes_only, range.start, range.end});
+}
+
+/* The same for all that is cached now, which suits a call that keeps faults out until it returns.
+ */
+static inline void note_revoked_now(struct context *context, const struct mm *mm,
+                                    struct page_range range, bool writes_only)
+{
+    note_revoked(context, mm, range, writes_only, context->machine->checker.stamp);
+}
+
+#define NOT_MAPPED "part of the range is not mapped"
+
+/* mmap.c; the caller holds mmap_lock to write. */
+
+/* The highest gap that fits, or 0. */
+vpn_t get_unmapped_area(const struct kernel *kernel, struct mm *mm, vpn_t pages, bool anonymous);
+
+/* With `may_downgrade`, returns whether the lock is now held to read. */
+bool do_munmap(struct context *context, struct mm *mm, struct page_range range, bool may_downgrade);
+
+/* Adds a VMA where nothing is mapped, and merges it with its neighbours. */
+void add_vma(struct context *context, const struct vma *model);

@@ -1,0 +1,61 @@
+/*
+ * The system calls of the running thread, on page numbers. One that a real kernel could refuse
+ * returns the reason, or NULL for success.
+ */
+#pragma once
+
+#include "kernel/filemap.h"
+
+struct page_range {
+    vpn_t start, end;
+};
+
+struct mmap_request {
+    vpn_t start; /* replaces what is there; 0 lets the kernel choose, and is then filled in */
+    vpn_t pages;
+    unsigned flags;                /* VM_READ, VM_WRITE, VM_SHARED and VM_HUGEPAGE */
+    struct address_space *mapping; /* NULL for anonymous memory */
+    uint64_t pgoff;
+};
+
+const char *sys_mmap(struct context *context, struct mmap_request *request);
+const char *sys_munmap(struct context *context, struct page_range range);
+const char *sys_mprotect(struct context *context, struct page_range range, unsigned access_flags);
+
+/* Moves a range to `*to`; if that is 0, resizes it in place or where the kernel chooses. */
+const char *sys_mremap(struct context *context, struct page_range from, vpn_t pages, vpn_t *to);
+
+enum advice { ADVISE_DONTNEED, ADVISE_FREE, ADVISE_PAGEOUT };
+
+struct advised_range {
+    struct page_range range;
+    enum advice advice;
+};
+
+/* madvise() for one range, and process_madvise() for more. */
+const char *sys_madvise(struct context *context, const struct advised_range *ranges, size_t count);
+
+/* Moves the range's pages to new frames on the caller's socket, as mbind() does. */
+const char *sys_migrate(struct context *context, struct page_range range);
+
+/* These act on part of a file or of shared memory, whoever maps it. */
+void sys_writeback(struct context *context, struct address_space *mapping, uint64_t first,
+                   uint64_t end);
+void sys_truncate(struct context *context, struct address_space *mapping, uint64_t first,
+                  uint64_t end);
+
+/* Each returns the address space for the new task, which is one of its users. */
+struct mm *sys_clone_thread(struct context *context);
+struct mm *sys_fork(struct context *context);
+
+/* Gives the thread an empty address space. */
+void sys_exec(struct context *context);
+
+/* The thread's last call. The last user of an address space tears it down. */
+void sys_exit(struct context *context);
+
+/*
+ * Stands for the program's own memory: a page that is mapped for free, and keeps the page tables
+ * above it alive when its neighbours go. If `resident`, it has its tables from the start.
+ */
+void map_anchor(struct kernel *kernel, struct mm *mm, vpn_t page, bool resident);

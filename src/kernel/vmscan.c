@@ -1,0 +1,151 @@
+#include "kernel/vmscan.h"
+
+#include "kernel/filemap.h"
+#include "kernel/huge_memory.h"
+#include "kernel/rmap.h"
+#include "kernel/swap.h"
+
+enum verdict { KEEP, ACTIVATE, RECLAIM };
+
+/* A folio that is found in use gets one more trip round the inactive list, then promotion. */
+static enum verdict folio_check_references(struct context *context, struct page *folio)
+{
+    int referenced = folio_referenced(context, folio);
+    bool before = folio->flags & PG_REFERENCED;
+
+    folio->flags &= ~PG_REFERENCED;
+    if (!referenced)
+        return RECLAIM;
+    folio->flags |= PG_REFERENCED;
+    return before || referenced > 1 ? ACTIVATE : KEEP;
+}
+
+static bool partly_mapped(const struct kernel *kernel, const struct page *folio)
+{
+    return folio->mapcount < folio_pages(kernel, folio) &&
+           (list_empty(&folio->rmap) || folio->mapcount > 1) && !list_empty(&folio[1].rmap);
+}
+
+static bool prepare_swap(struct context *context, struct page *folio, struct list *folios)
+{
+    struct kernel *kernel = kernel_of(context);
+
+    if (consult(context->machine, P_SWAP) == SWAP_NONE)
+        return false;
+    if (folio_is_large(folio) &&
+        (!folio_held_only_once(folio) ||
+         ((!kernel->arch->swaps_huge_pages || partly_mapped(kernel, folio)) &&
+          !split_folio(context, folio, folios))))
+        return false;
+    add_to_swap(kernel, folio);
+    return true;
+}
+
+static enum verdict pageout(struct context *context, struct page *folio)
+{
+    /* A CPU could still store through an entry whose flush is in the batch. */
+    try_to_unmap_flush_dirty(context);
+    if (!folio_held_only_once(folio))
+        return KEEP;
+    if (folio->mapping)
+        return filemap_writepage(context, folio) ? RECLAIM : ACTIVATE;
+    /* With no cache and no entry left, it goes when it is put back. */
+    if (!(folio->flags & PG_SWAPCACHE) || folio_free_swap(context, folio))
+        return KEEP;
+    swap_writepage(context, folio);
+    return RECLAIM;
+}
+
+static enum verdict remove_mapping(struct context *context, struct page *folio)
+{
+    if (!folio_held_only_once(folio) || now(context) < folio->written_at)
+        return KEEP;
+    if (folio->mapping)
+        filemap_remove_folio(kernel_of(context), folio);
+    else if (folio->flags & PG_SWAPCACHE)
+        delete_from_swap_cache(kernel_of(context), folio);
+    return RECLAIM;
+}
+
+static enum verdict shrink_folio(struct context *context, struct page *folio, struct list *folios,
+                                 bool ignore_references)
+{
+    enum verdict verdict = RECLAIM;
+
+    work(context, COST_RECLAIM_PAGE);
+    if (now(context) < folio->written_at)
+        return KEEP;
+    if (!ignore_references && (verdict = folio_check_references(context, folio)) != RECLAIM)
+        return verdict;
+    if ((folio->flags & (PG_ANON | PG_LAZYFREE | PG_SWAPCACHE)) == PG_ANON &&
+        !prepare_swap(context, folio, folios))
+        return ACTIVATE;
+    if (folio->mapcount)
+        try_to_unmap(context, folio, true);
+    if (folio->mapcount)
+        return ACTIVATE;
+    if (folio->flags & PG_DIRTY)
+        verdict = pageout(context, folio);
+    return verdict == RECLAIM ? remove_mapping(context, folio) : verdict;
+}
+
+static void flush_and_free(struct context *context, struct list *unused, enum counter reason)
+{
+    try_to_unmap_flush(context, reason);
+    while (!list_empty(unused))
+        folio_put(context, pop_folio(unused));
+    pay_for_frees(context);
+}
+
+static void put_back(struct context *context, struct list *kept)
+{
+    int64_t folios = 0;
+
+    for (; !list_empty(kept); folios++) {
+        struct page *folio = pop_folio(kept);
+
+        lru_link(kernel_of(context), folio,
+                 now(context) < folio->written_at && !folio->mapcount ? LRU_WRITEBACK
+                                                                      : folio->list);
+        folio_put(context, folio);
+    }
+    work_on_lru(context, context->cpu->socket, folios, folio_batch_size(kernel_of(context)));
+    pay_for_frees(context);
+}
+
+int64_t shrink_folio_list(struct context *context, struct list *folios, bool ignore_references)
+{
+    struct list unused;
+    struct list kept;
+    int64_t batched = 0;
+    int64_t reclaimed = 0;
+    IN_FUNCTION(context, SHRINK_FOLIO_LIST);
+
+    list_init(&unused);
+    list_init(&kept);
+    omit_flushes_of(context, OMIT_RECLAIM);
+    while (!list_empty(folios)) {
+        struct page *folio = pop_folio(folios);
+        enum verdict verdict = KEEP;
+
+        if (folio_trylock(folio)) {
+            verdict = shrink_folio(context, folio, folios, ignore_references);
+            folio_unlock(context, folio);
+        }
+        if (verdict != RECLAIM) {
+            folio->list = verdict == ACTIVATE ? LRU_ACTIVE : LRU_INACTIVE;
+            list_add_before(&kept, &folio->lru);
+            continue;
+        }
+        reclaimed += folio_pages(kernel_of(context), folio);
+        list_add_before(&unused, &folio->lru);
+        if (++batched == consult(context->machine, P_RECLAIM_BATCH)) {
+            flush_and_free(context, &unused, N_BATCH_FLUSH_FULL);
+            batched = 0;
+        }
+    }
+    flush_and_free(context, &unused, N_BATCH_FLUSH_END);
+    omit_flushes_of(context, OMIT_NONE);
+    put_back(context, &kept);
+    return reclaimed;
+}
