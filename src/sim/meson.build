@@ -1,0 +1,9 @@
+core_sources += files(
+  'blocking.c',
+  'interpreter.c',
+  'names.c',
+  'regions.c',
+  'sim.c',
+  'tally.c',
+  'threads.c',
+)

@@ -1,0 +1,4 @@
+description: QEMU 7.2 virt with Cortex-A72; no range TLBI, software accessed and dirty bits
+arch: arm64
+clusters: [{cpus: 4}]
+hardware_access_dirty: false

@@ -1,0 +1,6 @@
+description: QEMU 7.2 virt with OpenSBI 1.1; remote fences through firmware
+arch: riscv
+clusters: [{cpus: 4}]
+table_levels: 5
+remote_fence: sbi
+sbi: {wait: each, queue_depth: 8, range_limit: 4KiB}

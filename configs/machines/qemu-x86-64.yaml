@@ -1,0 +1,4 @@
+description: QEMU 7.2 pc; flush IPIs, no PCID
+arch: x86
+clusters: [{cpus: 4}]
+pcid: false

@@ -1,0 +1,171 @@
+/* The waits that only another thread's action can end, and the deadlocks that they allow. */
+#include <inttypes.h>
+
+#include "sim/run.h"
+
+enum { MAX_WAITS_DESCRIBED = 24 };
+
+static bool is_child_of(const struct thread *thread, const struct thread *parent)
+{
+    return !thread->is_bystander && (thread->parent == parent || thread->process->parent == parent);
+}
+
+static void describe_join(GString *text, const struct thread *parent)
+{
+    int left = parent->children - parent->bystanders;
+
+    for_each_node(node, &parent->run->threads) {
+        const struct thread *thread = container_of(node, struct thread, link);
+
+        if (thread->task && is_child_of(thread, parent)) {
+            g_string_append_printf(text, "waits for thread %d", thread->task->context.thread);
+            break;
+        }
+    }
+    if (left > 1)
+        g_string_append_printf(text, " and %d more", left - 1);
+    g_string_append(text, " to end");
+}
+
+static void describe_wait(GString *text, struct thread *thread)
+{
+    const struct task *task = thread->task;
+    const struct meeting *meeting = thread->meeting;
+
+    g_string_append_printf(text, "thread %d, on CPU %d at %s:%" PRId64 ", ", task->context.thread,
+                           task->context.cpu->id, trace_file_name(thread->run->input->trace),
+                           task->context.line);
+    if (thread->blocked == BLOCKED_IN_JOIN)
+        describe_join(text, thread);
+    else if (thread->blocked == BLOCKED_AT_BARRIER)
+        g_string_append_printf(
+            text, "waits at barrier %s, which has %" PRId64 " of its %" PRId64 " threads",
+            name_text(thread->run, meeting->name), meeting->count, meeting->parties);
+    else if (thread->blocked == BLOCKED_ON_PIPE)
+        g_string_append_printf(text, "waits for a post to %s",
+                               name_text(thread->run, meeting->name));
+    else
+        g_string_append_printf(text, "waits for %s", task->waits_for ? task->waits_for : "a CPU");
+    if (task->lock_holder && *task->lock_holder)
+        g_string_append_printf(text, ", held by thread %d", (*task->lock_holder)->context.thread);
+    g_string_append_c(text, '\n');
+}
+
+void describe_waits(struct run *run)
+{
+    int waiting = 0;
+
+    run->deadlock = g_string_new(NULL);
+    for_each_node(node, &run->threads) {
+        struct thread *thread = container_of(node, struct thread, link);
+
+        if (thread->task && !thread->is_bystander && ++waiting <= MAX_WAITS_DESCRIBED)
+            describe_wait(run->deadlock, thread);
+    }
+    if (waiting > MAX_WAITS_DESCRIBED)
+        g_string_append_printf(run->deadlock, "and %d more threads\n",
+                               waiting - MAX_WAITS_DESCRIBED);
+}
+
+void check_for_deadlock(struct context *context)
+{
+    struct run *run = thread_of(context)->run;
+
+    if (!run->active_threads && !run->over) {
+        describe_waits(run);
+        end_run(context, SIM_DEADLOCKED);
+    }
+}
+
+void block(struct context *context, int reason, struct meeting *meeting)
+{
+    struct thread *thread = thread_of(context);
+
+    if (current(context)->must_stop)
+        return;
+    thread->blocked = reason;
+    thread->meeting = meeting;
+    if (meeting)
+        list_add_before(&meeting->waiters, &thread->blocked_link);
+    thread->run->active_threads--;
+    check_for_deadlock(context);
+    while (thread->blocked)
+        sleep_on(context, NEVER, NULL);
+}
+
+void unblock(struct thread *thread, struct list *woken)
+{
+    list_remove(&thread->blocked_link);
+    thread->blocked = BLOCKED_NOT;
+    thread->run->active_threads++;
+    wake_later(thread->task, woken);
+}
+
+static struct meeting *meeting_named(GHashTable *table, struct name name)
+{
+    struct meeting *meeting = name_table_get(table, name, sizeof(*meeting));
+
+    if (!meeting->waiters.next)
+        list_init(&meeting->waiters);
+    return meeting;
+}
+
+static void release_waiters(struct context *context, struct meeting *meeting, int64_t most)
+{
+    struct list woken;
+
+    list_init(&woken);
+    for (; most > 0 && !list_empty(&meeting->waiters); most--)
+        unblock(container_of(meeting->waiters.next, struct thread, blocked_link), &woken);
+    wake_up_all(context, &woken);
+}
+
+void wait_at_barrier(struct context *context, const struct action *action)
+{
+    struct run *run = thread_of(context)->run;
+    struct meeting *barrier = meeting_named(run->barriers, action->name);
+    IN_FUNCTION(context, FUTEX);
+
+    work(context, COST_SYSCALL);
+    if (barrier->count && barrier->parties != action->count)
+        trace_fail(context,
+                   "barrier %s is for %" PRId64 " threads here, but others wait there for %" PRId64
+                   "; give them all the same number",
+                   name_text(run, action->name), action->count, barrier->parties);
+    barrier->parties = action->count;
+    if (++barrier->count < barrier->parties) {
+        block(context, BLOCKED_AT_BARRIER, barrier);
+    } else {
+        barrier->count = 0;
+        release_waiters(context, barrier, barrier->parties);
+    }
+}
+
+static struct meeting *enter_pipe(struct context *context, const struct action *action)
+{
+    spend(context, COST_SYSCALL);
+    work(context, COST_PIPE);
+    return meeting_named(thread_of(context)->run->pipes, action->name);
+}
+
+void post_to_pipe(struct context *context, const struct action *action)
+{
+    IN_FUNCTION(context, PIPE);
+    struct meeting *pipe = enter_pipe(context, action);
+
+    if (list_empty(&pipe->waiters))
+        pipe->count++;
+    else
+        release_waiters(context, pipe, 1);
+}
+
+void wait_on_pipe(struct context *context, const struct action *action)
+{
+    IN_FUNCTION(context, PIPE);
+    struct meeting *pipe = enter_pipe(context, action);
+
+    if (pipe->count)
+        pipe->count--;
+    else
+        block(context, BLOCKED_ON_PIPE, pipe);
+}

@@ -1,0 +1,127 @@
+/* Carries out a thread's actions, one after another. */
+#include "kernel/vmscan.h"
+#include "sim/run.h"
+
+enum { STEPS_BETWEEN_CHECKS = 1 << 16 };
+
+/* Sums of such counts over all CPUs still fit an integer. */
+#define MAX_EXACT_COUNT (INT64_C(1) << 50)
+
+void set_window(struct context *context, bool open)
+{
+    account_resident(context);
+    window_set(&context->machine->window, open, now(context));
+    account_resident(context);
+    context_refresh(context);
+}
+
+void check_bounds(struct context *context)
+{
+    const struct thread *thread = thread_of(context);
+    struct run *run = thread->run;
+    const struct sim_input *input = run->input;
+    int64_t most_steps = setting(run->machine, P_MAX_EVENTS);
+
+    if (run->over)
+        return;
+    run->next_check = run->steps + STEPS_BETWEEN_CHECKS;
+    if (most_steps)
+        run->next_check = MIN(run->next_check, most_steps + 1);
+    if (now(context) >= TIME_LIMIT && !setting(run->machine, P_MAX_TIME))
+        trace_fail(context, "the run has passed 30 days of simulated time, the most that can be "
+                            "simulated; shorten it, or set run.max_time");
+    if (now(context) >= run->deadline || (most_steps && run->steps > most_steps))
+        end_run(context, SIM_BOUNDED);
+    else if (input->progress &&
+             !input->progress(input->progress_data, cursor_progress(thread->cursor), now(context)))
+        end_run(context, SIM_CANCELLED);
+}
+
+/* Windows of several threads may overlap; the time is then counted once. */
+static void measure(struct context *context, bool begins)
+{
+    struct run *run = thread_of(context)->run;
+
+    if (!begins && !run->open_windows)
+        trace_fail(context, "measure_end without an open window; put a measure_begin before it");
+    run->open_windows += begins ? 1 : -1;
+    set_window(context, run->open_windows > 0);
+}
+
+static void sleep_for(struct context *context, ps_t duration)
+{
+    ps_t until = MIN(now(context) + duration, thread_of(context)->run->deadline);
+
+    while (now(context) < until && !current(context)->must_stop)
+        sleep_on(context, until, NULL);
+}
+
+static void perform(struct context *context, const struct action *action)
+{
+    switch (action->kind) {
+    case ACTION_PIN:
+        set_affinity(context, action->cpu);
+        break;
+    case ACTION_SPAWN:
+    case ACTION_THREAD:
+    case ACTION_PROCESS:
+    case ACTION_FORK_EXIT:
+        start_child(context, action);
+        break;
+    case ACTION_EXEC:
+        exec_process(context);
+        break;
+    case ACTION_JOIN:
+        join_children(context);
+        break;
+    case ACTION_EXIT:
+        exit_process(context);
+        break;
+    case ACTION_MEMORY_LIMIT:
+        set_memory_limit(context, action->pages);
+        break;
+    case ACTION_COMPUTE:
+        run_user_code(context,
+                      action->duration +
+                          machine_cycles(context->machine, context->cpu, action->count),
+                      thread_of(context)->run->deadline);
+        break;
+    case ACTION_SLEEP:
+        sleep_for(context, action->duration);
+        break;
+    case ACTION_BARRIER:
+        wait_at_barrier(context, action);
+        break;
+    case ACTION_POST:
+        post_to_pipe(context, action);
+        break;
+    case ACTION_WAIT:
+        wait_on_pipe(context, action);
+        break;
+    case ACTION_OP:
+        count_many(context, N_OPS,
+                   MIN(action->count, MAX_EXACT_COUNT - context->ledger->counts[N_OPS]));
+        break;
+    case ACTION_MEASURE_BEGIN:
+    case ACTION_MEASURE_END:
+        measure(context, action->kind == ACTION_MEASURE_BEGIN);
+        break;
+    default:
+        run_memory_action(context, action);
+    }
+}
+
+void interpret(struct context *context)
+{
+    struct thread *thread = thread_of(context);
+    struct run *run = thread->run;
+    const struct action *action;
+
+    while (take_step(context, run) &&
+           (action = cursor_next(thread->cursor, now(context), &run->trace_error))) {
+        context->line = action->line;
+        perform(context, action);
+    }
+    if (run->trace_error)
+        engine_stop(&run->machine->engine);
+}

@@ -1,0 +1,349 @@
+/* Named regions: where they lie, and the actions on them. */
+#include <inttypes.h>
+
+#include "hw/mmu.h"
+#include "kernel/fault.h"
+#include "sim/run.h"
+
+/*
+ * A region with tables of its own has a slot of two halves, between which mremap moves it. The
+ * first three lie where the reference rig has them. An anchor at the start of each gigabyte keeps
+ * the tables above them alive, as a real program's other memory does.
+ */
+#define ANCHOR_ADDRESS (64 * GIB)
+#define RIG_SLOT_SIZE (GIB / 4)
+#define SLOTS_END (INT64_C(1) << 46)
+
+enum { RIG_SLOTS = 3 };
+
+/* About what the host needs for each page that is mapped, and for each that has a frame. */
+enum { HOST_BYTES_MAPPED = 8, HOST_BYTES_RESIDENT = 128 };
+
+struct region {
+    struct name name;
+    vpn_t start, pages; /* no pages before its first mmap */
+    vpn_t slot, half;
+    bool in_slot;
+    struct address_space *file;
+};
+
+struct file {
+    struct name name;
+    struct address_space *mapping;
+};
+
+static vpn_t to_pages(const struct run *run, int64_t bytes)
+{
+    return (vpn_t)bytes >> run->machine->geometry.page_shift;
+}
+
+void regions_reset(struct run *run, struct process *process, struct mm *mm)
+{
+    g_hash_table_remove_all(process->regions);
+    process->rig_slots_used = 0;
+    process->next_slot = to_pages(run, ANCHOR_ADDRESS + GIB);
+    map_anchor(run->kernel, mm, to_pages(run, ANCHOR_ADDRESS), true);
+}
+
+void regions_inherit(struct process *child, const struct process *parent)
+{
+    GHashTableIter iterator;
+    void *region;
+
+    g_hash_table_iter_init(&iterator, parent->regions);
+    while (g_hash_table_iter_next(&iterator, &region, NULL))
+        g_hash_table_add(child->regions, g_memdup2(region, sizeof(struct region)));
+    child->rig_slots_used = parent->rig_slots_used;
+    child->next_slot = parent->next_slot;
+}
+
+static void assign_slot(struct context *context, struct region *region, vpn_t pages)
+{
+    const struct run *run = thread_of(context)->run;
+    struct process *process = thread_of(context)->process;
+    vpn_t table = run->machine->geometry.pmd_pages;
+    vpn_t gigabyte = to_pages(run, GIB);
+
+    if (process->rig_slots_used < RIG_SLOTS && pages <= to_pages(run, RIG_SLOT_SIZE / 2)) {
+        region->slot = to_pages(run, ANCHOR_ADDRESS + ++process->rig_slots_used * RIG_SLOT_SIZE);
+        region->half = to_pages(run, RIG_SLOT_SIZE / 2);
+        return;
+    }
+    /* One empty table between regions keeps them from merging. */
+    region->half = (pages + 2 * table - 1) & -table;
+
+    vpn_t used = process->next_slot % gigabyte;
+
+    if (used && used + 2 * region->half > gigabyte)
+        process->next_slot += gigabyte - used;
+    if (process->next_slot + 2 * table + 2 * region->half > to_pages(run, SLOTS_END))
+        trace_fail(context,
+                   "no room is left for page tables of this region's own; map less, or add "
+                   "`anywhere` to let the kernel place it");
+    if (process->next_slot % gigabyte == 0) {
+        map_anchor(run->kernel, current(context)->mm, process->next_slot, false);
+        process->next_slot += 2 * table;
+    }
+    region->slot = process->next_slot;
+    process->next_slot += 2 * region->half;
+}
+
+static struct region *region_named(struct thread *thread, struct name name)
+{
+    const struct region *last = thread->last_region;
+
+    if (!last || last->name.word != name.word || last->name.index != name.index)
+        thread->last_region = name_table_get(thread->process->regions, name, sizeof(struct region));
+    return thread->last_region;
+}
+
+/* Acts on a call's result: a refusal is counted under `try`, and is an error otherwise. */
+static bool succeeded(struct context *context, const struct action *action, const char *refusal)
+{
+    if (refusal && !action->may_fail)
+        trace_fail(context,
+                   "a real kernel would refuse this call on %s: %s; mend the trace, or end "
+                   "the line with `try`",
+                   name_text(thread_of(context)->run, action->name), refusal);
+    count_many(context, N_REFUSED, refusal != NULL);
+    return !refusal;
+}
+
+static unsigned access_flags(enum access access)
+{
+    return access == ACCESS_WRITE ? VM_READ | VM_WRITE : access == ACCESS_READ ? VM_READ : 0;
+}
+
+static struct address_space *open_file(struct context *context, const struct action *action)
+{
+    struct run *run = thread_of(context)->run;
+    struct file *file = name_table_get(run->files, action->file, sizeof(*file));
+    enum mapping_kind kind = action->backing == BACKING_FILE ? MAPPING_FILE : MAPPING_DEVICE;
+
+    if (!file->mapping)
+        file->mapping = mapping_new(run->kernel, kind);
+    if (file->mapping->kind != kind)
+        trace_fail(context, "%s is both a file and a device; give them different names",
+                   name_text(run, action->file));
+    return file->mapping;
+}
+
+static void map_region(struct context *context, const struct action *action, struct region *region)
+{
+    struct run *run = thread_of(context)->run;
+    struct mmap_request request = {
+        .pages = (vpn_t)action->pages,
+        .flags = access_flags(action->access) | (action->shared ? VM_SHARED : 0) |
+                 (action->huge ? VM_HUGEPAGE : 0),
+        .mapping = action->backing == BACKING_ANONYMOUS ? NULL : open_file(context, action),
+    };
+
+    if (action->placement == PLACE_AT) {
+        request.start = action->address >> run->machine->geometry.page_shift;
+        if (!request.start || request.start + request.pages > to_pages(run, USER_ADDRESS_LIMIT))
+            trace_fail(context, "a mapping must lie above address 0 and below 128 TiB; move it");
+    } else if (action->placement == PLACE_OWN_TABLES) {
+        if (request.pages > region->half)
+            assign_slot(context, region, request.pages);
+        request.start = region->slot;
+
+        const struct vma *there = find_vma(current(context)->mm, request.start);
+
+        if (there && there->start < request.start + request.pages)
+            trace_fail(context, "region %s is still mapped; munmap it first, or use another name",
+                       name_text(run, action->name));
+    }
+    if (succeeded(context, action, request.pages ? sys_mmap(context, &request) : "its size is 0")) {
+        region->start = request.start;
+        region->pages = request.pages;
+        region->in_slot = action->placement == PLACE_OWN_TABLES;
+        region->file = request.mapping;
+    }
+}
+
+static void remap_region(struct context *context, const struct action *action,
+                         struct region *region)
+{
+    struct page_range from = {region->start, region->start + region->pages};
+    vpn_t pages = action->pages ? (vpn_t)action->pages : region->pages;
+    bool to_slot = region->in_slot || !action->pages;
+    vpn_t to = 0;
+
+    if (to_slot) {
+        if (pages > region->half)
+            assign_slot(context, region, pages);
+        to = region->start == region->slot ? region->slot + region->half : region->slot;
+    }
+    if (succeeded(context, action, sys_mremap(context, from, pages, &to))) {
+        region->start = to;
+        region->pages = pages;
+        region->in_slot = to_slot;
+    }
+}
+
+static void report_segfault(struct context *context, const struct action *action, vpn_t page,
+                            vpn_t offset)
+{
+    const struct vma *vma = vma_lookup(current(context)->mm, page);
+    const char *state = !vma                   ? "not mapped"
+                        : vma->flags & VM_READ ? "read-only"
+                                               : "protected with none";
+
+    /* A violation is the greater news, and may well be why the process got here. */
+    if (context->machine->checker.violation_count) {
+        end_run(context, SIM_FINISHED);
+        return;
+    }
+    trace_fail(context,
+               "a real process would die of SIGSEGV: it %s page %" PRIu64 " of %s, which is %s; "
+               "map it or change its rights first, or end the line with `try`",
+               action->access == ACCESS_WRITE ? "writes" : "reads", offset,
+               name_text(thread_of(context)->run, action->name), state);
+}
+
+static void touch(struct context *context, const struct action *action, struct page_range range)
+{
+    struct run *run = thread_of(context)->run;
+    bool write = action->access == ACCESS_WRITE;
+    uint64_t needed =
+        (range.end - range.start) *
+        (write && !run->kernel->resident.limit ? HOST_BYTES_RESIDENT : HOST_BYTES_MAPPED);
+
+    if (G_UNLIKELY(needed > run->machine->arena.bytes))
+        check_host_memory(run->machine, needed - run->machine->arena.bytes);
+    for (vpn_t page = range.start; page < range.end && take_step(context, run); page++) {
+        while (!mmu_access(context, page, write)) {
+            if (do_page_fault(context, page, write))
+                continue;
+            if (!action->may_fail)
+                report_segfault(context, action, page, page - range.start + (vpn_t)action->first);
+            count(context, N_REFUSED);
+            break;
+        }
+    }
+}
+
+static const char *advise(struct context *context, const struct action *action,
+                          struct advised_range advised)
+{
+    struct thread *thread = thread_of(context);
+
+    if (!thread->batching)
+        return sys_madvise(context, &advised, 1);
+    g_array_append_val(thread->batch, advised);
+    thread->batch_may_fail |= action->may_fail;
+    return NULL;
+}
+
+static void begin_batch(struct thread *thread)
+{
+    if (!thread->batch)
+        thread->batch = g_array_new(false, false, sizeof(struct advised_range));
+    g_array_set_size(thread->batch, 0);
+    thread->batching = true;
+    thread->batch_may_fail = false;
+}
+
+static void end_batch(struct context *context, struct thread *thread)
+{
+    const GArray *batch = thread->batch;
+    const char *refusal =
+        batch->len ? sys_madvise(context, (struct advised_range *)batch->data, batch->len) : NULL;
+
+    thread->batching = false;
+    if (refusal && !thread->batch_may_fail)
+        trace_fail(context,
+                   "a real kernel would refuse this batch: %s; mend the trace, or end its "
+                   "lines with `try`",
+                   refusal);
+    count_many(context, N_REFUSED, refusal != NULL);
+}
+
+/* A file can be written or truncated even while the region is being unmapped. */
+static const char *act_on_file(struct context *context, const struct action *action,
+                               const struct region *region, struct page_range range)
+{
+    const struct vma *vma = vma_lookup(current(context)->mm, range.start);
+    struct address_space *mapping = region->file ? region->file : vma ? vma->mapping : NULL;
+    uint64_t first = (uint64_t)action->first;
+
+    if (!mapping)
+        return "it is not a file, a device or shared memory";
+    (action->kind == ACTION_WRITEBACK ? sys_writeback : sys_truncate)(
+        context, mapping, first, first + (uint64_t)action->pages);
+    return NULL;
+}
+
+static const char *call_on_range(struct context *context, const struct action *action,
+                                 const struct region *region, struct page_range range)
+{
+    switch (action->kind) {
+    case ACTION_MPROTECT:
+        return sys_mprotect(context, range, access_flags(action->access));
+    case ACTION_MUNMAP:
+        return sys_munmap(context, range);
+    case ACTION_DONTNEED:
+        return advise(context, action, (struct advised_range){range, ADVISE_DONTNEED});
+    case ACTION_FREE:
+        return advise(context, action, (struct advised_range){range, ADVISE_FREE});
+    case ACTION_PAGEOUT:
+        return advise(context, action, (struct advised_range){range, ADVISE_PAGEOUT});
+    case ACTION_MIGRATE:
+        return sys_migrate(context, range);
+    default:
+        return act_on_file(context, action, region, range);
+    }
+}
+
+/* Whether the action lies within a region that has been mapped. */
+static bool fits(struct context *context, const struct action *action, const struct region *region)
+{
+    vpn_t end = action->kind == ACTION_MREMAP ? 0 : (vpn_t)(action->first + action->pages);
+
+    if (G_LIKELY(region->pages && end <= region->pages))
+        return true;
+    if (action->may_fail) {
+        count(context, N_REFUSED);
+        return false;
+    }
+
+    const char *name = name_text(thread_of(context)->run, action->name);
+
+    if (!region->pages)
+        trace_fail(context,
+                   "region %s is not mapped yet in this process; put an mmap before this line",
+                   name);
+    trace_fail(context,
+               "the range ends at page %" PRIu64 ", but region %s has %" PRIu64
+               " pages; shorten the range, or map more",
+               end, name, region->pages);
+}
+
+void run_memory_action(struct context *context, const struct action *action)
+{
+    struct thread *thread = thread_of(context);
+
+    if (action->kind == ACTION_BATCH_BEGIN) {
+        begin_batch(thread);
+        return;
+    }
+    if (action->kind == ACTION_BATCH_END) {
+        end_batch(context, thread);
+        return;
+    }
+
+    struct region *region = region_named(thread, action->name);
+    vpn_t start = region->start + (vpn_t)action->first;
+    struct page_range range = {start, start + (vpn_t)action->pages};
+
+    if (action->kind == ACTION_MMAP)
+        map_region(context, action, region);
+    else if (!fits(context, action, region))
+        return;
+    else if (action->kind == ACTION_MREMAP)
+        remap_region(context, action, region);
+    else if (action->kind == ACTION_TOUCH)
+        touch(context, action, range);
+    else if (action->pages)
+        succeeded(context, action, call_on_range(context, action, region, range));
+}

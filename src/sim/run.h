@@ -1,0 +1,135 @@
+/* The state of one run: the trace's threads and processes, on top of the kernel's tasks. */
+#pragma once
+
+#include "kernel/sched.h"
+#include "kernel/syscalls.h"
+#include "sim/sim.h"
+
+struct process {
+    struct list link;
+    struct thread *parent; /* NULL for the first */
+    int threads;
+    GHashTable *regions;
+    int rig_slots_used;
+    vpn_t next_slot;
+};
+
+struct thread {
+    struct list link;
+    struct run *run;
+    struct process *process;
+    struct task *task;      /* NULL once it has ended */
+    struct cursor *cursor;  /* NULL if it has no part of the trace to run */
+    struct thread *parent;  /* NULL for the first thread of a process */
+    int children;           /* the threads and processes that it started and that live */
+    int bystanders;         /* those of them that only spin or sleep, and were not told to stop */
+    struct thread *awaited; /* a new bystander that has not run yet, or fork_exit's child */
+    bool is_bystander, spins;
+
+    /* What it waits for, when only another thread's action can end the wait. */
+    enum { BLOCKED_NOT, BLOCKED_IN_JOIN, BLOCKED_AT_BARRIER, BLOCKED_ON_PIPE } blocked;
+    struct meeting *meeting;
+    struct list blocked_link;
+
+    struct region *last_region;
+    GArray *batch; /* of struct advised_range */
+    bool batching, batch_may_fail;
+};
+
+/* A barrier or a pipe. */
+struct meeting {
+    struct name name;
+    int64_t count; /* threads that have arrived, or bytes not yet read */
+    int64_t parties;
+    struct list waiters;
+};
+
+struct run {
+    const struct sim_input *input;
+    struct machine *machine;
+    struct kernel *kernel;
+    struct list threads, processes;
+    struct slab thread_slab, process_slab;
+    int live_threads;
+    int active_threads; /* neither bystanders nor blocked */
+    GHashTable *barriers, *pipes, *files;
+    int open_windows;
+
+    bool over;
+    enum sim_end end;
+    GString *deadlock;
+    GError *trace_error; /* it has its place already, unlike the machine's failure */
+    ps_t deadline;
+    int64_t steps, next_check;
+};
+
+static inline struct thread *thread_of(struct context *context)
+{
+    return current(context)->data;
+}
+
+/* The trace asks for what no real process could do. */
+#define trace_fail(context, ...) machine_fail((context)->machine, ERROR_INPUT, __VA_ARGS__)
+
+/* names.c: tables whose values begin with their struct name. */
+
+GHashTable *name_table_new(void);
+
+/* The entry of that name; if there is none, a zeroed one of `size` bytes is added. */
+void *name_table_get(GHashTable *table, struct name name, size_t size);
+
+/* "buffer" or "buffer[3]", valid for the rest of the run. */
+const char *name_text(struct run *run, struct name name);
+
+/* threads.c */
+
+void start_main_thread(struct run *run);
+
+/* The actions that start, end and wait for threads and processes. */
+void start_child(struct context *context, const struct action *action);
+void join_children(struct context *context);
+void exit_process(struct context *context);
+void exec_process(struct context *context);
+
+/* Closes the windows and tells every thread to stop where it is. */
+void end_run(struct context *context, enum sim_end end);
+
+/* blocking.c */
+
+/* Sleeps until unblock(), or reports a deadlock if no thread is left to call that. */
+void block(struct context *context, int reason, struct meeting *meeting);
+
+/* It lets no other CPU run: the thread's task is added to `woken`, for wake_up_all(). */
+void unblock(struct thread *thread, struct list *woken);
+void check_for_deadlock(struct context *context);
+void describe_waits(struct run *run);
+void wait_at_barrier(struct context *context, const struct action *action);
+void post_to_pipe(struct context *context, const struct action *action);
+void wait_on_pipe(struct context *context, const struct action *action);
+
+/* regions.c */
+
+/* Sets up the empty address space of a new program. */
+void regions_reset(struct run *run, struct process *process, struct mm *mm);
+void regions_inherit(struct process *child, const struct process *parent);
+void run_memory_action(struct context *context, const struct action *action);
+
+/* interpreter.c */
+
+/* Runs the thread's actions until their end, or until it must stop. */
+void interpret(struct context *context);
+void set_window(struct context *context, bool open);
+void check_bounds(struct context *context);
+
+/* Counts an action or an access, and lets the scheduler in. False if the thread must stop. */
+static inline bool take_step(struct context *context, struct run *run)
+{
+    if (G_UNLIKELY(++run->steps >= run->next_check || now(context) >= run->deadline))
+        check_bounds(context);
+    cond_resched(context);
+    return !current(context)->must_stop;
+}
+
+/* tally.c */
+
+void tally(const struct run *run, struct sim_result *result);

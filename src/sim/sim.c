@@ -1,0 +1,111 @@
+#include <inttypes.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "sim/run.h"
+
+/* The arena is most of what a run needs, but not all, and other runs may go on beside it. */
+static size_t host_memory_budget(void)
+{
+    static const int limits[] = {RLIMIT_AS, RLIMIT_DATA};
+    uint64_t bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(limits); i++) {
+        struct rlimit limit;
+
+        if (getrlimit(limits[i], &limit) == 0)
+            bytes = MIN(bytes, limit.rlim_cur);
+    }
+    return bytes / 3;
+}
+
+static void run_release(struct run *run)
+{
+    for_each_node(node, &run->threads) {
+        struct thread *thread = container_of(node, struct thread, link);
+
+        g_clear_pointer(&thread->cursor, cursor_free);
+        g_clear_pointer(&thread->batch, g_array_unref);
+    }
+    for_each_node(node, &run->processes)
+        g_hash_table_unref(container_of(node, struct process, link)->regions);
+    g_hash_table_unref(run->barriers);
+    g_hash_table_unref(run->pipes);
+    g_hash_table_unref(run->files);
+    if (run->deadlock)
+        g_string_free(run->deadlock, true);
+    kernel_free(run->kernel);
+    machine_free(run->machine);
+}
+
+/* The queue ran dry with threads left: they wait for each other inside the kernel. */
+static void end_stuck_run(struct run *run)
+{
+    ps_t last = 0;
+
+    for_each_node(node, &run->kernel->tasks)
+        last = MAX(last, now(&container_of(node, struct task, all_link)->context));
+    window_set(&run->machine->window, false, last);
+    run->end = SIM_DEADLOCKED;
+    if (!run->deadlock)
+        describe_waits(run);
+}
+
+static struct sim_result *collect(struct run *run)
+{
+    struct sim_result *result = g_new0(struct sim_result, 1);
+    const struct machine *machine = run->machine;
+
+    if (run->live_threads)
+        end_stuck_run(run);
+    else
+        g_assert(machine->requests_sent == machine->requests_handled);
+    result->end = run->end;
+    result->deadlock = run->deadlock ? g_strdup(run->deadlock->str) : NULL;
+    result->violation_count = (int)MIN(machine->checker.violation_count, MAX_REPORTED_VIOLATIONS);
+    memcpy(result->violations, machine->checker.violations, sizeof(result->violations));
+    memcpy(result->consulted, machine->consulted, sizeof(result->consulted));
+    tally(run, result);
+    return result;
+}
+
+struct sim_result *sim_run(const struct sim_input *input, GError **error)
+{
+    ps_t max_time = input->settings->value[P_MAX_TIME];
+    struct machine *machine = machine_new(input->settings, input->observer);
+    struct run run = {
+        .input = input,
+        .machine = machine,
+        .kernel = kernel_boot(machine),
+        .barriers = name_table_new(),
+        .pipes = name_table_new(),
+        .files = name_table_new(),
+        .deadline = max_time ? max_time : TIME_LIMIT,
+    };
+    struct sim_result *result = NULL;
+
+    machine->host_bytes = host_memory_budget();
+    list_init(&run.threads);
+    list_init(&run.processes);
+    start_main_thread(&run);
+    engine_run(&machine->engine);
+    if (run.trace_error)
+        g_propagate_error(error, run.trace_error);
+    else if (machine->failure)
+        g_propagate_prefixed_error(error, g_steal_pointer(&machine->failure), "%s:%" PRId64 ": ",
+                                   trace_file_name(input->trace), machine->failure_line);
+    else
+        result = collect(&run);
+    run_release(&run);
+    return result;
+}
+
+void sim_result_free(struct sim_result *result)
+{
+    if (!result)
+        return;
+    g_free(result->deadlock);
+    g_free(result->cpus);
+    g_free(result);
+}

@@ -1,0 +1,44 @@
+"""Every filled cell of the tables that real kernels gave, under QEMU, must be matched exactly."""
+
+import csv
+from concurrent.futures import ThreadPoolExecutor
+
+from harness import SOURCE, Case
+
+REFERENCE = SOURCE / "tests" / "reference"
+
+
+def simulated(run, column):
+    if column.endswith(".remote"):
+        return sum(cpu[column.removesuffix(".remote")] for cpu in run["cpus"][1:])
+    return run["metrics"][column]
+
+
+class Counts(Case):
+    def differences(self, machine, kernel, trace, row):
+        (run,) = self.runs("--machine", machine, "--kernel", kernel, "--workload", trace)
+        found = [f"{trace.stem} {column}: {simulated(run, column)}, not {cell}"
+                 for column, cell in row.items() if cell and simulated(run, column) != int(cell)]
+        # An instruction that has no column was never executed by the real kernel.
+        prefixes = ("sfence.", "fw_sfence.", "tlbi.", "tlbie.", "tlbiel.", "ipi.flush", "ipi.lazy")
+        found += [f"{trace.stem} {name}: {value}, not 0" for name, value in run["metrics"].items()
+                  if value and name.startswith(prefixes) and name not in row]
+        return found + [f"{trace.stem}: {violation}" for violation in run["violations"]]
+
+    def check_tables(self, folder, expected_tables):
+        tables = sorted((folder / "counts").glob("*.csv"))
+        traces = {trace.stem: trace for trace in (folder / "scenarios").glob("*.trace")}
+        self.assertEqual(len(tables), expected_tables)
+        for table in tables:
+            with self.subTest(table.stem), open(table, newline="") as file:
+                rows = {row.pop("scenario"): row for row in csv.DictReader(file)}
+                self.assertEqual(rows.keys(), traces.keys())
+                with ThreadPoolExecutor(2) as pool:
+                    found = pool.map(
+                        lambda name: self.differences(*table.stem.split("@"), traces[name],
+                                                      rows[name]), rows)
+                self.assertEqual([line for lines in found for line in lines], [])
+
+    def test_reference_tables(self):
+        self.maxDiff = None
+        self.check_tables(REFERENCE, 12)
