@@ -1,0 +1,12 @@
+description: Intel Xeon 8336C (Ice Lake); 2 sockets of 32 cores with 2 threads
+arch: x86
+clock: 3GHz
+smt: 2
+clusters: [{cpus: 64, repeat: 2}]
+socket_cpus: 64
+# The sizes are second-hand, the ways assumed.
+tlb: {l1_entries: 64, l1_ways: 4, l2_entries: 2048, l2_ways: 16, walk_cache_entries: 32}
+cost:
+  line_cluster: {value: 51ns, origin: published, source: nviennot/core-to-core-latency}
+  line_remote: {value: 108ns, origin: published, source: nviennot/core-to-core-latency}
+  flush_page: {value: 100ns, origin: published, source: "invlpg, in Linux's arch/x86/mm/tlb.c"}

@@ -1,0 +1,13 @@
+description: IBM POWER8, hash MMU; 16 sockets of 12 cores with 8 threads
+arch: power-hash
+clock: 4GHz
+smt: 8
+clusters: [{cpus: 8, repeat: 192}]
+socket_cpus: 96
+page_size: 64KiB
+# The 512 sets are from Linux. The ways and the L1 are assumed.
+tlb: {l1_entries: 48, l2_entries: 2048, l2_ways: 4, walk_cache_entries: 0}
+cost:
+  line_remote: 290ns
+  context_switch: 2500cycles
+  broadcast_slot: 370ns

@@ -1,0 +1,12 @@
+description: SiFive HiFive Unmatched (FU740); 4 U74 harts without ASIDs
+arch: riscv
+clock: 1.2GHz
+clusters: [{cpus: 4}]
+table_levels: 3
+asid_bits: 0
+hardware_access_dirty: false
+# The L1 size is from Linux's device tree. The L2 is assumed.
+tlb: {l1_entries: 40, l2_entries: 512, l2_ways: 1}
+remote_fence: sbi
+sbi: {range_limit: 0, wait: once}
+errata: {cip_1200: true}
