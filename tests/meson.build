@@ -7,6 +7,7 @@ unit_tests = [
 # Each name is a file of end-to-end tests of the binary, e2e/test_NAME.py.
 e2e_tests = [
   'counts',
+  'measure',
   'usage',
 ]
 

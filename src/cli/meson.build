@@ -9,6 +9,7 @@ cli_sources = files(
 )
 simulating_sources = files(
   'inputs.c',
+  'measure.c',
   'progress.c',
   'run.c',
   'sweep.c',

@@ -13,6 +13,7 @@ core_sources += files(
   'grid.c',
   'json.c',
   'summary.c',
+  'measurement.c',
   'text.c',
   'timeline.c',
 )

@@ -3,28 +3,28 @@
 void code_init(struct code *code)
 {
     code->instructions = g_array_new(false, false, sizeof(struct instruction));
-    code->nodes = g_array_new(false, false, sizeof(struct node));
-    code_add_node(code, (struct node){.kind = NODE_LITERAL});
+    code->terms = g_array_new(false, false, sizeof(struct term));
+    code_add_term(code, (struct term){.kind = TERM_LITERAL});
 }
 
 void code_clear(struct code *code)
 {
     g_clear_pointer(&code->instructions, g_array_unref);
-    g_clear_pointer(&code->nodes, g_array_unref);
+    g_clear_pointer(&code->terms, g_array_unref);
 }
 
 struct code code_copy(const struct code *code)
 {
-    return (struct code){g_array_copy(code->instructions), g_array_copy(code->nodes)};
+    return (struct code){g_array_copy(code->instructions), g_array_copy(code->terms)};
 }
 
 struct code code_share(const struct code *code)
 {
-    return (struct code){g_array_ref(code->instructions), g_array_ref(code->nodes)};
+    return (struct code){g_array_ref(code->instructions), g_array_ref(code->terms)};
 }
 
-node_t code_add_node(struct code *code, struct node node)
+term_t code_add_term(struct code *code, struct term term)
 {
-    g_array_append_val(code->nodes, node);
-    return (node_t)code->nodes->len - 1;
+    g_array_append_val(code->terms, term);
+    return (term_t)code->terms->len - 1;
 }

@@ -1,11 +1,11 @@
 /*
- * What a trace compiles to: instructions, whose operands are trees of nodes. Names, units and types
+ * What a trace compiles to: instructions, whose operands are trees of terms. Names, units and types
  * are gone by then, so that running them needs no look-up. Private to src/workload.
  */
 #pragma once
 
 #include "util/units.h"
-#include "workload/source.h"
+#include "workload/listing.h"
 #include "workload/trace.h"
 
 enum { MAX_NESTING = 64 };
@@ -13,39 +13,39 @@ enum { MAX_NESTING = 64 };
 /* The values that are fixed for one run: the world's, then the parameters'. */
 enum { INPUT_CPUS, INPUT_SMT, INPUT_SOCKET_CPUS, INPUT_PAGE_SIZE, INPUT_FIRST_PARAM };
 
-enum node_kind {
-    NODE_LITERAL,
-    NODE_VARIABLE,
-    NODE_INPUT,
-    NODE_ADD,
-    NODE_SUBTRACT,
-    NODE_MULTIPLY,
-    NODE_DIVIDE,
-    NODE_DIVIDE_UP,
-    NODE_REMAINDER,
-    NODE_MIN,
-    NODE_MAX,
-    NODE_EQUAL,
-    NODE_UNEQUAL,
-    NODE_LESS,
-    NODE_AT_MOST,
-    NODE_GREATER,
-    NODE_AT_LEAST,
-    NODE_AND,
-    NODE_OR,
-    NODE_SELECT,
-    NODE_RANDOM,
-    NODE_SKEWED,
+enum term_kind {
+    TERM_LITERAL,
+    TERM_VARIABLE,
+    TERM_INPUT,
+    TERM_ADD,
+    TERM_SUBTRACT,
+    TERM_MULTIPLY,
+    TERM_DIVIDE,
+    TERM_DIVIDE_UP,
+    TERM_REMAINDER,
+    TERM_MIN,
+    TERM_MAX,
+    TERM_EQUAL,
+    TERM_UNEQUAL,
+    TERM_LESS,
+    TERM_AT_MOST,
+    TERM_GREATER,
+    TERM_AT_LEAST,
+    TERM_AND,
+    TERM_OR,
+    TERM_SELECT,
+    TERM_RANDOM,
+    TERM_SKEWED,
 };
 
-/* An index into the nodes. The first is the literal 0, and stands for an operand left out. */
-typedef int32_t node_t;
-enum { NO_NODE = 0 };
+/* An index into the terms. The first is the literal 0, and stands for an operand left out. */
+typedef int32_t term_t;
+enum { NO_TERM = 0 };
 
 /* Children come before their parent. */
-struct node {
-    enum node_kind kind;
-    node_t left, right, condition;
+struct term {
+    enum term_kind kind;
+    term_t left, right, condition;
     int64_t value; /* the literal, or the slot of the variable or input */
 };
 
@@ -82,7 +82,7 @@ enum { VARIABLE_UNNAMED, VARIABLE_THREAD, VARIABLE_PROCESS, FIRST_NAMED_VARIABLE
 struct instruction {
     enum opcode opcode;
     int32_t target, variable;
-    node_t operands[OPERAND_COUNT];
+    term_t operands[OPERAND_COUNT];
     bool first_in_bytes, size_in_bytes, value_is_duration;
     struct action action; /* its line is set for every opcode */
     struct place from;    /* OP_STRETCH */
@@ -90,7 +90,7 @@ struct instruction {
 };
 
 struct code {
-    GArray *instructions, *nodes;
+    GArray *instructions, *terms;
 };
 
 struct type {
@@ -103,7 +103,7 @@ struct trace_param {
     char **words;
     int64_t line;
     struct type type;
-    node_t default_value;
+    term_t default_value;
     bool is_size; /* it is used as one, so a user may give it in bytes */
 };
 
@@ -119,7 +119,7 @@ struct symbol {
 };
 
 struct trace {
-    struct source source;
+    struct listing listing;
     char *description;
     struct code code, defaults;
     GPtrArray *params, *symbols, *words;
@@ -134,11 +134,11 @@ void code_clear(struct code *code);
 struct code code_copy(const struct code *code);
 struct code code_share(const struct code *code);
 
-node_t code_add_node(struct code *code, struct node node);
+term_t code_add_term(struct code *code, struct term term);
 
-static inline struct node *code_node(const struct code *code, node_t node)
+static inline struct term *code_term(const struct code *code, term_t term)
 {
-    return (struct node *)(void *)code->nodes->data + node;
+    return (struct term *)(void *)code->terms->data + term;
 }
 
 static inline struct instruction *code_instruction(const struct code *code, int32_t index)

@@ -56,7 +56,7 @@ static void enter_code(struct cursor *cursor, struct code code, const struct ins
     code_clear(&cursor->code);
     cursor->code = code;
     cursor->instructions = code_instruction(&code, 0);
-    cursor->evaluator.nodes = code_node(&code, 0);
+    cursor->evaluator.terms = code_term(&code, 0);
     cursor->next = next ? next : cursor->instructions;
 }
 
@@ -113,7 +113,7 @@ static void enter_stretch(struct cursor *cursor, const struct instruction *instr
 {
     struct stretch *stretch = g_new(struct stretch, 1);
 
-    reader_init(&stretch->reader, &cursor->run->trace->source, instruction->from, instruction->to);
+    reader_init(&stretch->reader, &cursor->run->trace->listing, instruction->from, instruction->to);
     stretch->code = code_share(&cursor->code);
     stretch->next = instruction + 1;
     cursor->stretch = stretch;

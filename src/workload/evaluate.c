@@ -19,7 +19,7 @@ static int64_t overflow(struct evaluator *evaluator)
     return 0;
 }
 
-static int64_t divide(struct evaluator *evaluator, enum node_kind kind, int64_t a, int64_t b)
+static int64_t divide(struct evaluator *evaluator, enum term_kind kind, int64_t a, int64_t b)
 {
     if (b == 0) {
         evaluator_fail(evaluator, "division by zero; guard the divisor, as in max(1, N)");
@@ -27,9 +27,9 @@ static int64_t divide(struct evaluator *evaluator, enum node_kind kind, int64_t 
     }
     if (a == INT64_MIN && b == -1)
         return overflow(evaluator);
-    if (kind == NODE_REMAINDER)
+    if (kind == TERM_REMAINDER)
         return a % b;
-    return a / b + (kind == NODE_DIVIDE_UP && a % b > 0);
+    return a / b + (kind == TERM_DIVIDE_UP && a % b > 0);
 }
 
 /*
@@ -49,7 +49,7 @@ static uint64_t draw_reciprocal(struct rng *rng, uint64_t low, uint64_t high)
     }
 }
 
-static int64_t draw(struct evaluator *evaluator, enum node_kind kind, int64_t low, int64_t high)
+static int64_t draw(struct evaluator *evaluator, enum term_kind kind, int64_t low, int64_t high)
 {
     int64_t span;
 
@@ -61,91 +61,91 @@ static int64_t draw(struct evaluator *evaluator, enum node_kind kind, int64_t lo
     }
     if (__builtin_sub_overflow(high, low, &span) || span == INT64_MAX)
         return overflow(evaluator);
-    if (kind == NODE_RANDOM)
+    if (kind == TERM_RANDOM)
         return low + (int64_t)rng_below(&evaluator->rng, span + 1);
     if (low > 0)
         return (int64_t)draw_reciprocal(&evaluator->rng, low, high);
     return low + ((int64_t)draw_reciprocal(&evaluator->rng, 1, span + 1) - 1);
 }
 
-static int64_t apply(struct evaluator *evaluator, enum node_kind kind, int64_t a, int64_t b)
+static int64_t apply(struct evaluator *evaluator, enum term_kind kind, int64_t a, int64_t b)
 {
     int64_t result;
 
     switch (kind) {
-    case NODE_ADD:
+    case TERM_ADD:
         return __builtin_add_overflow(a, b, &result) ? overflow(evaluator) : result;
-    case NODE_SUBTRACT:
+    case TERM_SUBTRACT:
         return __builtin_sub_overflow(a, b, &result) ? overflow(evaluator) : result;
-    case NODE_MULTIPLY:
+    case TERM_MULTIPLY:
         return __builtin_mul_overflow(a, b, &result) ? overflow(evaluator) : result;
-    case NODE_DIVIDE:
-    case NODE_DIVIDE_UP:
-    case NODE_REMAINDER:
+    case TERM_DIVIDE:
+    case TERM_DIVIDE_UP:
+    case TERM_REMAINDER:
         return divide(evaluator, kind, a, b);
-    case NODE_MIN:
+    case TERM_MIN:
         return MIN(a, b);
-    case NODE_MAX:
+    case TERM_MAX:
         return MAX(a, b);
-    case NODE_EQUAL:
+    case TERM_EQUAL:
         return a == b;
-    case NODE_UNEQUAL:
+    case TERM_UNEQUAL:
         return a != b;
-    case NODE_LESS:
+    case TERM_LESS:
         return a < b;
-    case NODE_AT_MOST:
+    case TERM_AT_MOST:
         return a <= b;
-    case NODE_GREATER:
+    case TERM_GREATER:
         return a > b;
-    case NODE_AT_LEAST:
+    case TERM_AT_LEAST:
         return a >= b;
     default:
         return draw(evaluator, kind, a, b);
     }
 }
 
-int64_t evaluate_operation(struct evaluator *evaluator, const struct node *node)
+int64_t evaluate_operation(struct evaluator *evaluator, const struct term *term)
 {
-    switch (node->kind) {
-    case NODE_INPUT:
-        return evaluator->inputs[node->value];
-    case NODE_AND:
-        return evaluate(evaluator, node->left) && evaluate(evaluator, node->right);
-    case NODE_OR:
-        return evaluate(evaluator, node->left) || evaluate(evaluator, node->right);
-    case NODE_SELECT:
-        return evaluate(evaluator, evaluate(evaluator, node->condition) ? node->left : node->right);
+    switch (term->kind) {
+    case TERM_INPUT:
+        return evaluator->inputs[term->value];
+    case TERM_AND:
+        return evaluate(evaluator, term->left) && evaluate(evaluator, term->right);
+    case TERM_OR:
+        return evaluate(evaluator, term->left) || evaluate(evaluator, term->right);
+    case TERM_SELECT:
+        return evaluate(evaluator, evaluate(evaluator, term->condition) ? term->left : term->right);
     default: {
         /* In this order on every compiler, because both sides may draw random numbers. */
-        int64_t left = evaluate(evaluator, node->left);
-        int64_t right = evaluate(evaluator, node->right);
+        int64_t left = evaluate(evaluator, term->left);
+        int64_t right = evaluate(evaluator, term->right);
 
-        return apply(evaluator, node->kind, left, right);
+        return apply(evaluator, term->kind, left, right);
     }
     }
 }
 
-static bool is_decided(const struct node *nodes, const struct node *node)
+static bool is_decided(const struct term *terms, const struct term *term)
 {
-    return node->kind >= NODE_INPUT && node->kind < NODE_RANDOM &&
-           nodes[node->left].kind == NODE_LITERAL && nodes[node->right].kind == NODE_LITERAL &&
-           nodes[node->condition].kind == NODE_LITERAL;
+    return term->kind >= TERM_INPUT && term->kind < TERM_RANDOM &&
+           terms[term->left].kind == TERM_LITERAL && terms[term->right].kind == TERM_LITERAL &&
+           terms[term->condition].kind == TERM_LITERAL;
 }
 
-void fold_nodes(struct code *code, const int64_t *inputs)
+void fold_terms(struct code *code, const int64_t *inputs)
 {
-    struct node *nodes = code_node(code, 0);
-    struct evaluator evaluator = {.nodes = nodes, .inputs = inputs};
+    struct term *terms = code_term(code, 0);
+    struct evaluator evaluator = {.terms = terms, .inputs = inputs};
 
-    for (struct node *node = nodes; node < nodes + code->nodes->len; node++) {
-        if (is_decided(nodes, node)) {
-            int64_t value = evaluate_operation(&evaluator, node);
+    for (struct term *term = terms; term < terms + code->terms->len; term++) {
+        if (is_decided(terms, term)) {
+            int64_t value = evaluate_operation(&evaluator, term);
 
             if (!evaluator.failure)
-                *node = (struct node){.kind = NODE_LITERAL, .value = value};
+                *term = (struct term){.kind = TERM_LITERAL, .value = value};
             g_clear_pointer(&evaluator.failure, g_free);
-        } else if (node->kind == NODE_SELECT && nodes[node->condition].kind == NODE_LITERAL) {
-            *node = nodes[nodes[node->condition].value ? node->left : node->right];
+        } else if (term->kind == TERM_SELECT && terms[term->condition].kind == TERM_LITERAL) {
+            *term = terms[terms[term->condition].value ? term->left : term->right];
         }
     }
 }

@@ -9,7 +9,7 @@
 #include "workload/code.h"
 
 struct evaluator {
-    const struct node *nodes;
+    const struct term *terms;
     const int64_t *inputs;
     int64_t *variables;
     struct rng rng;
@@ -19,21 +19,21 @@ struct evaluator {
 void evaluator_fail(struct evaluator *evaluator, const char *format, ...) G_GNUC_PRINTF(2, 3)
     __attribute__((cold));
 
-int64_t evaluate_operation(struct evaluator *evaluator, const struct node *node);
+int64_t evaluate_operation(struct evaluator *evaluator, const struct term *term);
 
-static inline int64_t evaluate(struct evaluator *evaluator, node_t index)
+static inline int64_t evaluate(struct evaluator *evaluator, term_t index)
 {
-    const struct node *node = &evaluator->nodes[index];
+    const struct term *term = &evaluator->terms[index];
 
-    if (node->kind == NODE_LITERAL)
-        return node->value;
-    if (node->kind == NODE_VARIABLE)
-        return evaluator->variables[node->value];
-    return evaluate_operation(evaluator, node);
+    if (term->kind == TERM_LITERAL)
+        return term->value;
+    if (term->kind == TERM_VARIABLE)
+        return evaluator->variables[term->value];
+    return evaluate_operation(evaluator, term);
 }
 
-/* Turns into a literal each node that the inputs decide, unless it fails: it may never be run. */
-void fold_nodes(struct code *code, const int64_t *inputs);
+/* Turns into a literal each term that the inputs decide, unless it fails: it may never be run. */
+void fold_terms(struct code *code, const int64_t *inputs);
 
 /* The world's values, then `count` parameters' from `values`, or zeros. The caller frees them. */
 int64_t *inputs_new(const struct trace_world *world, const int64_t *values, int count);

@@ -17,30 +17,30 @@ static const struct type plain = {DIMENSION_NONE, NULL};
 
 static const struct built_in {
     const char *name;
-    enum node_kind kind;
+    enum term_kind kind;
     enum dimension dimension;
     int64_t value;
 } built_ins[] = {
-    {"cpus", NODE_INPUT, DIMENSION_NONE, INPUT_CPUS},
-    {"smt", NODE_INPUT, DIMENSION_NONE, INPUT_SMT},
-    {"socket_cpus", NODE_INPUT, DIMENSION_NONE, INPUT_SOCKET_CPUS},
-    {"page_size", NODE_INPUT, DIMENSION_BYTES, INPUT_PAGE_SIZE},
-    {"any", NODE_LITERAL, DIMENSION_NONE, ANY_CPU},
-    {"true", NODE_LITERAL, DIMENSION_NONE, 1},
-    {"false", NODE_LITERAL, DIMENSION_NONE, 0},
+    {"cpus", TERM_INPUT, DIMENSION_NONE, INPUT_CPUS},
+    {"smt", TERM_INPUT, DIMENSION_NONE, INPUT_SMT},
+    {"socket_cpus", TERM_INPUT, DIMENSION_NONE, INPUT_SOCKET_CPUS},
+    {"page_size", TERM_INPUT, DIMENSION_BYTES, INPUT_PAGE_SIZE},
+    {"any", TERM_LITERAL, DIMENSION_NONE, ANY_CPU},
+    {"true", TERM_LITERAL, DIMENSION_NONE, 1},
+    {"false", TERM_LITERAL, DIMENSION_NONE, 0},
 };
 
 /* A sign comes before any other that it starts with. */
 static const struct infix {
     const char *sign;
-    enum node_kind kind;
+    enum term_kind kind;
     int precedence;
 } infixes[] = {
-    {"||", NODE_OR, 1},       {"&&", NODE_AND, 2},     {"==", NODE_EQUAL, 3},
-    {"!=", NODE_UNEQUAL, 3},  {"<=", NODE_AT_MOST, 4}, {">=", NODE_AT_LEAST, 4},
-    {"<", NODE_LESS, 4},      {">", NODE_GREATER, 4},  {"+", NODE_ADD, 5},
-    {"-", NODE_SUBTRACT, 5},  {"*", NODE_MULTIPLY, 6}, {"/", NODE_DIVIDE, 6},
-    {"%", NODE_REMAINDER, 6},
+    {"||", TERM_OR, 1},       {"&&", TERM_AND, 2},     {"==", TERM_EQUAL, 3},
+    {"!=", TERM_UNEQUAL, 3},  {"<=", TERM_AT_MOST, 4}, {">=", TERM_AT_LEAST, 4},
+    {"<", TERM_LESS, 4},      {">", TERM_GREATER, 4},  {"+", TERM_ADD, 5},
+    {"-", TERM_SUBTRACT, 5},  {"*", TERM_MULTIPLY, 6}, {"/", TERM_DIVIDE, 6},
+    {"%", TERM_REMAINDER, 6},
 };
 
 static bool parse_conditional(struct state *state, struct expression *result);
@@ -120,12 +120,12 @@ bool expression_check_type(struct lexer *lexer, const struct expression *express
                       type_name(expression->type), type_remedy(type, expression->type));
 }
 
-static struct expression leaf(struct state *state, enum node_kind kind, int64_t value,
+static struct expression leaf(struct state *state, enum term_kind kind, int64_t value,
                               struct type type)
 {
-    node_t node = code_add_node(state->context.code, (struct node){.kind = kind, .value = value});
+    term_t term = code_add_term(state->context.code, (struct term){.kind = kind, .value = value});
 
-    return (struct expression){.node = node, .type = type};
+    return (struct expression){.term = term, .type = type};
 }
 
 static bool common_type(struct state *state, const struct expression *a, const struct expression *b,
@@ -144,42 +144,42 @@ static bool common_type(struct state *state, const struct expression *a, const s
                       type_name(b->type), type_remedy(a->type, b->type));
 }
 
-static bool result_type(struct state *state, enum node_kind kind, const struct expression *a,
+static bool result_type(struct state *state, enum term_kind kind, const struct expression *a,
                         const struct expression *b, struct type *type)
 {
-    bool compares = kind >= NODE_EQUAL && kind <= NODE_AT_LEAST;
-    bool takes_words = kind == NODE_EQUAL || kind == NODE_UNEQUAL || kind == NODE_SELECT;
+    bool compares = kind >= TERM_EQUAL && kind <= TERM_AT_LEAST;
+    bool takes_words = kind == TERM_EQUAL || kind == TERM_UNEQUAL || kind == TERM_SELECT;
 
     *type = plain;
     if (!takes_words && (a->type.words_of || b->type.words_of))
         return lexer_fail(state->lexer, "%s", type_remedy(a->type, b->type));
-    if (kind == NODE_AND || kind == NODE_OR)
+    if (kind == TERM_AND || kind == TERM_OR)
         return true;
-    if (kind == NODE_MULTIPLY || (kind == NODE_DIVIDE && has_type(b, plain))) {
+    if (kind == TERM_MULTIPLY || (kind == TERM_DIVIDE && has_type(b, plain))) {
         *type = has_type(b, plain) ? a->type : b->type;
         return has_type(a, plain) || expression_check_type(state->lexer, b, plain);
     }
     if (!common_type(state, a, b, type))
         return false;
-    if (compares || kind == NODE_DIVIDE || kind == NODE_DIVIDE_UP)
+    if (compares || kind == TERM_DIVIDE || kind == TERM_DIVIDE_UP)
         *type = plain;
     return true;
 }
 
 /* Replaces `left` by the operation on both. */
-static bool combine(struct state *state, enum node_kind kind, struct expression *left,
+static bool combine(struct state *state, enum term_kind kind, struct expression *left,
                     const struct expression *right)
 {
-    struct node node = {.kind = kind, .left = left->node, .right = right->node};
+    struct term term = {.kind = kind, .left = left->term, .right = right->term};
     struct expression result = {.height = MAX(left->height, right->height) + 1};
 
     if (result.height > MAX_HEIGHT)
         return lexer_fail(state->lexer, "the expression is too long; split it with let");
     if (!result_type(state, kind, left, right, &result.type))
         return false;
-    if (kind < NODE_EQUAL || kind > NODE_OR)
-        result.params = left->params | (kind == NODE_DIVIDE ? 0 : right->params);
-    result.node = code_add_node(state->context.code, node);
+    if (kind < TERM_EQUAL || kind > TERM_OR)
+        result.params = left->params | (kind == TERM_DIVIDE ? 0 : right->params);
+    result.term = code_add_term(state->context.code, term);
     *left = result;
     return true;
 }
@@ -234,9 +234,9 @@ static bool parse_value_of(struct state *state, const char *name, struct express
     if (!symbol || !is_usable(&state->context, symbol))
         return refuse_name(state, name);
     if (symbol->kind == SYMBOL_PARAM)
-        *result = leaf(state, NODE_INPUT, INPUT_FIRST_PARAM + symbol->slot, symbol->type);
+        *result = leaf(state, TERM_INPUT, INPUT_FIRST_PARAM + symbol->slot, symbol->type);
     else
-        *result = leaf(state, NODE_VARIABLE, symbol->slot, symbol->type);
+        *result = leaf(state, TERM_VARIABLE, symbol->slot, symbol->type);
     result->params = symbol->params;
     return true;
 }
@@ -249,22 +249,22 @@ static bool finish_pages(struct state *state, struct expression *size)
         return true;
 
     struct expression page =
-        leaf(state, NODE_INPUT, INPUT_PAGE_SIZE, (struct type){.dimension = DIMENSION_BYTES});
+        leaf(state, TERM_INPUT, INPUT_PAGE_SIZE, (struct type){.dimension = DIMENSION_BYTES});
 
     return expression_check_type(state->lexer, size, page.type) &&
-           combine(state, NODE_DIVIDE_UP, size, &page);
+           combine(state, TERM_DIVIDE_UP, size, &page);
 }
 
 static bool finish_chance(struct state *state, struct expression *percent)
 {
-    struct expression draw = leaf(state, NODE_LITERAL, 0, plain);
-    struct expression top = leaf(state, NODE_LITERAL, 99, plain);
+    struct expression draw = leaf(state, TERM_LITERAL, 0, plain);
+    struct expression top = leaf(state, TERM_LITERAL, 99, plain);
 
     return expression_check_type(state->lexer, percent, plain) &&
-           combine(state, NODE_RANDOM, &draw, &top) && combine(state, NODE_GREATER, percent, &draw);
+           combine(state, TERM_RANDOM, &draw, &top) && combine(state, TERM_GREATER, percent, &draw);
 }
 
-static bool finish_pair(struct state *state, enum node_kind kind, struct expression *result)
+static bool finish_pair(struct state *state, enum term_kind kind, struct expression *result)
 {
     struct expression next;
 
@@ -273,7 +273,7 @@ static bool finish_pair(struct state *state, enum node_kind kind, struct express
     do {
         if (!parse_conditional(state, &next) || !combine(state, kind, result, &next))
             return false;
-    } while ((kind == NODE_MIN || kind == NODE_MAX) && lexer_take_sign(state->lexer, ","));
+    } while ((kind == TERM_MIN || kind == TERM_MAX) && lexer_take_sign(state->lexer, ","));
     return true;
 }
 
@@ -281,8 +281,8 @@ static bool parse_call(struct state *state, const char *name, struct expression 
 {
     enum { PAGES, MINIMUM, MAXIMUM, RANDOM, SKEWED, CHANCE, FUNCTION_COUNT };
     static const char *const names[] = {"pages", "min", "max", "random", "skewed", "chance"};
-    static const enum node_kind kinds[FUNCTION_COUNT] = {
-        [MINIMUM] = NODE_MIN, [MAXIMUM] = NODE_MAX, [RANDOM] = NODE_RANDOM, [SKEWED] = NODE_SKEWED};
+    static const enum term_kind kinds[FUNCTION_COUNT] = {
+        [MINIMUM] = TERM_MIN, [MAXIMUM] = TERM_MAX, [RANDOM] = TERM_RANDOM, [SKEWED] = TERM_SKEWED};
     int function = 0;
 
     while (function < FUNCTION_COUNT && g_ascii_strcasecmp(name, names[function]) != 0)
@@ -324,7 +324,7 @@ static bool parse_primary(struct state *state, struct expression *result)
 
         if (!lexer_expect_number(lexer, context, &number))
             return false;
-        *result = leaf(state, NODE_LITERAL, number.value, (struct type){number.dimension, NULL});
+        *result = leaf(state, TERM_LITERAL, number.value, (struct type){number.dimension, NULL});
         result->is_bare_zero = number.value == 0 && number.dimension == DIMENSION_NONE;
         return true;
     }
@@ -364,11 +364,11 @@ static bool parse_unary(struct state *state, struct expression *result)
     if (!descend(state) || !parse_unary(state, &operand))
         return false;
     state->depth--;
-    *result = (struct expression){.node = NO_NODE, .is_bare_zero = true};
+    *result = (struct expression){.term = NO_TERM, .is_bare_zero = true};
     return combine(state,
-                   sign == '!'   ? NODE_EQUAL
-                   : sign == '-' ? NODE_SUBTRACT
-                                 : NODE_ADD,
+                   sign == '!'   ? TERM_EQUAL
+                   : sign == '-' ? TERM_SUBTRACT
+                                 : TERM_ADD,
                    result, &operand);
 }
 
@@ -391,7 +391,7 @@ static bool parse_word(struct state *state, struct type type, struct expression 
     if (!lexer_expect_word(state->lexer, word) ||
         !param_find_word(state->lexer, type.words_of, word, &index))
         return false;
-    *result = leaf(state, NODE_LITERAL, index, type);
+    *result = leaf(state, TERM_LITERAL, index, type);
     return true;
 }
 
@@ -408,7 +408,7 @@ static bool parse_infixes(struct state *state, int precedence, struct expression
         state->lexer->at += strlen(infix->sign);
 
         bool wants_word =
-            result->type.words_of && (infix->kind == NODE_EQUAL || infix->kind == NODE_UNEQUAL);
+            result->type.words_of && (infix->kind == TERM_EQUAL || infix->kind == TERM_UNEQUAL);
 
         if (!(wants_word ? parse_word(state, result->type, &right)
                          : parse_infixes(state, infix->precedence + 1, &right)) ||
@@ -430,9 +430,9 @@ static bool parse_conditional(struct state *state, struct expression *result)
             !parse_conditional(state, &otherwise))
             return false;
         result->height = MAX(result->height, condition.height);
-        if (!combine(state, NODE_SELECT, result, &otherwise))
+        if (!combine(state, TERM_SELECT, result, &otherwise))
             return false;
-        code_node(state->context.code, result->node)->condition = condition.node;
+        code_term(state->context.code, result->term)->condition = condition.term;
     }
     state->depth--;
     return true;

@@ -8,7 +8,7 @@
 #include "workload/lexer.h"
 
 struct expression {
-    node_t node;
+    term_t term;
     struct type type;
     bool is_bare_zero; /* which suits any dimension */
     int height;
@@ -19,7 +19,7 @@ struct expression {
 struct context {
     struct lexer *lexer;
     const struct trace *trace;
-    struct code *code; /* takes the nodes */
+    struct code *code; /* takes the terms */
     bool checks_scope; /* false when lines that were checked before are compiled again */
     bool is_fixed;     /* a parameter's value: no variables, no chance */
     int param_count;   /* with is_fixed, how many parameters it may use */

@@ -7,10 +7,10 @@ enum { ADDRESS_BITS = 47 };
 /* At 1 MHz, so many cycles still end before TIME_LIMIT. */
 #define MAX_ACTION_COUNT INT64_C(1000000000000)
 
-static int64_t evaluate_bytes(struct evaluator *evaluator, node_t node, bool in_bytes,
+static int64_t evaluate_bytes(struct evaluator *evaluator, term_t term, bool in_bytes,
                               int page_shift)
 {
-    int64_t value = evaluate(evaluator, node);
+    int64_t value = evaluate(evaluator, term);
     int shift = in_bytes ? 0 : page_shift;
 
     if (G_LIKELY((uint64_t)value >> (ADDRESS_BITS - shift) == 0))
@@ -23,7 +23,7 @@ static int64_t evaluate_bytes(struct evaluator *evaluator, node_t node, bool in_
 static void complete_range(struct evaluator *evaluator, const struct instruction *instruction,
                            struct action *action)
 {
-    const node_t *operands = instruction->operands;
+    const term_t *operands = instruction->operands;
     int64_t page_size = evaluator->inputs[INPUT_PAGE_SIZE];
     int shift = __builtin_ctzll(page_size);
     int64_t start =
@@ -53,9 +53,9 @@ static void complete_address(struct evaluator *evaluator, const struct instructi
     action->address = address;
 }
 
-static int evaluate_cpu(struct evaluator *evaluator, node_t node)
+static int evaluate_cpu(struct evaluator *evaluator, term_t term)
 {
-    int64_t cpu = evaluate(evaluator, node), cpus = evaluator->inputs[INPUT_CPUS];
+    int64_t cpu = evaluate(evaluator, term), cpus = evaluator->inputs[INPUT_CPUS];
 
     if (cpu >= ANY_CPU && cpu < cpus)
         return (int)cpu;
@@ -80,7 +80,7 @@ int64_t evaluate_amount(struct evaluator *evaluator, const struct instruction *i
 bool complete_action(struct evaluator *evaluator, const struct instruction *instruction,
                      struct action *action)
 {
-    const node_t *operands = instruction->operands;
+    const term_t *operands = instruction->operands;
     bool has_work = true;
 
     *action = instruction->action;
@@ -111,16 +111,16 @@ bool complete_action(struct evaluator *evaluator, const struct instruction *inst
 static bool has_only_literals(const struct code *code, const struct instruction *instruction)
 {
     for (int i = 0; i < OPERAND_COUNT; i++)
-        if (code_node(code, instruction->operands[i])->kind != NODE_LITERAL)
+        if (code_term(code, instruction->operands[i])->kind != TERM_LITERAL)
             return false;
     return true;
 }
 
 void specialise(struct code *code, const int64_t *inputs)
 {
-    struct evaluator evaluator = {.nodes = code_node(code, 0), .inputs = inputs};
+    struct evaluator evaluator = {.terms = code_term(code, 0), .inputs = inputs};
 
-    fold_nodes(code, inputs);
+    fold_terms(code, inputs);
     for (guint i = 0; i < code->instructions->len; i++) {
         struct instruction *instruction = code_instruction(code, (int32_t)i);
         struct action action;

@@ -23,7 +23,7 @@ static bool parse_words(struct parser *parser, struct trace_param *param)
 {
     struct lexer *lexer = &parser->lexer;
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-    struct node chosen = {.kind = NODE_LITERAL};
+    struct term chosen = {.kind = TERM_LITERAL};
     name_t word;
 
     if (!lexer_expect_word(lexer, word) || !lexer_take_keyword(lexer, "of"))
@@ -38,7 +38,7 @@ static bool parse_words(struct parser *parser, struct trace_param *param)
     param->type.words_of = param;
     if (!param_find_word(lexer, param, param->default_text, &chosen.value))
         return false;
-    param->default_value = code_add_node(&parser->checked->defaults, chosen);
+    param->default_value = code_add_term(&parser->checked->defaults, chosen);
     return true;
 }
 
@@ -54,7 +54,7 @@ static bool parse_default(struct parser *parser, struct trace_param *param)
     if (!expression_parse(context, &value))
         return false;
     param->type = value.type;
-    param->default_value = value.node;
+    param->default_value = value.term;
     return true;
 }
 
@@ -120,12 +120,12 @@ char *trace_param_text(const struct trace *trace, int param, int64_t value)
     return quantity_text((struct quantity){type.dimension, value});
 }
 
-static bool evaluate_fixed(struct lexer *place, const struct code *code, node_t node,
+static bool evaluate_fixed(struct lexer *place, const struct code *code, term_t term,
                            const int64_t *inputs, int64_t *value)
 {
-    struct evaluator evaluator = {.nodes = code_node(code, 0), .inputs = inputs};
+    struct evaluator evaluator = {.terms = code_term(code, 0), .inputs = inputs};
 
-    *value = evaluate(&evaluator, node);
+    *value = evaluate(&evaluator, term);
 
     g_autofree char *failure = evaluator.failure;
 
@@ -164,7 +164,7 @@ static bool read_quantity(struct lexer *lexer, const struct trace *trace, int pa
     bool valid = expression_parse(context, &expression) && lexer_expect_end(lexer) &&
                  (!expression.type.words_of ||
                   expression_check_type(lexer, &expression, (struct type){0})) &&
-                 evaluate_fixed(lexer, &code, expression.node, inputs, &quantity->value);
+                 evaluate_fixed(lexer, &code, expression.term, inputs, &quantity->value);
 
     if (valid)
         quantity->dimension = expression.type.dimension;
@@ -215,7 +215,7 @@ bool trace_bind(const struct trace *trace, const struct trace_world *world,
     *culprit = -1;
     for (int i = 0; i < trace_param_count(trace); i++) {
         const struct trace_param *param = param_at(trace, i);
-        struct lexer place = {.file = trace->source.name, .line = param->line, .error = error};
+        struct lexer place = {.file = trace->listing.name, .line = param->line, .error = error};
 
         if (!texts || !texts[i]) {
             if (!evaluate_fixed(&place, &trace->defaults, param->default_value, inputs, &values[i]))

@@ -23,7 +23,7 @@ static bool number_word(struct parser *parser, const char *name, int32_t *word)
     return true;
 }
 
-static bool parse_name(struct parser *parser, struct name *name, node_t *index)
+static bool parse_name(struct parser *parser, struct name *name, term_t *index)
 {
     name_t text;
 
@@ -66,7 +66,7 @@ static bool parse_pages(struct parser *parser, enum extent extent, enum operand 
         return lexer_fail(&parser->lexer, "expected a size; give pages, or bytes as in 64KiB");
     if (parser->checked && operand == OPERAND_SIZE)
         expression_mark_sizes(parser->checked, &size);
-    instruction->operands[operand] = size.node;
+    instruction->operands[operand] = size.term;
     *(operand == OPERAND_SIZE ? &instruction->size_in_bytes : &instruction->first_in_bytes) =
         size.type.dimension == DIMENSION_BYTES;
     return true;
@@ -113,7 +113,7 @@ static bool parse_mprotect(struct parser *parser, struct instruction *instructio
     return parse_try(parser, instruction);
 }
 
-static bool parse_address(struct parser *parser, node_t *node)
+static bool parse_address(struct parser *parser, term_t *term)
 {
     struct context context = parser_context(parser, TO_BLANK);
     struct expression address;
@@ -123,7 +123,7 @@ static bool parse_address(struct parser *parser, node_t *node)
         return false;
     if (address.type.words_of || address.type.dimension > DIMENSION_BYTES)
         return lexer_fail(&parser->lexer, "expected an address, such as 0x10000000 or 64GiB");
-    *node = address.node;
+    *term = address.term;
     return true;
 }
 
@@ -224,7 +224,7 @@ static bool parse_compute(struct parser *parser, struct instruction *instruction
 
     if (!expression_parse(parser_context(parser, TO_LINE_END), &work))
         return false;
-    instruction->operands[OPERAND_VALUE] = work.node;
+    instruction->operands[OPERAND_VALUE] = work.term;
     instruction->value_is_duration = work.type.dimension != DIMENSION_CYCLES;
     return !instruction->value_is_duration ||
            expression_check_type(&parser->lexer, &work, (struct type){DIMENSION_DURATION, NULL});

@@ -93,7 +93,7 @@ static bool parse_let(struct parser *parser, struct instruction *instruction)
     }
     instruction->opcode = OP_LET;
     instruction->variable = symbol->slot;
-    instruction->operands[OPERAND_VALUE] = value.node;
+    instruction->operands[OPERAND_VALUE] = value.term;
     parser_emit(parser, instruction);
     return true;
 }
@@ -152,7 +152,7 @@ static bool open_if(struct parser *parser, struct instruction *instruction, bool
          !expression_check_type(&parser->lexer, &condition, (struct type){0})))
         return false;
     instruction->opcode = OP_JUMP_UNLESS;
-    instruction->operands[OPERAND_VALUE] = condition.node;
+    instruction->operands[OPERAND_VALUE] = condition.term;
     return open_block(parser, block, instruction);
 }
 

@@ -20,13 +20,13 @@ struct context parser_context(struct parser *parser, enum extent extent)
     };
 }
 
-bool parser_typed(struct parser *parser, enum extent extent, enum dimension dimension, node_t *node)
+bool parser_typed(struct parser *parser, enum extent extent, enum dimension dimension, term_t *term)
 {
     struct expression value;
 
     if (!expression_parse(parser_context(parser, extent), &value))
         return false;
-    *node = value.node;
+    *term = value.term;
     return expression_check_type(&parser->lexer, &value, (struct type){.dimension = dimension});
 }
 
@@ -117,7 +117,7 @@ static void fold_into_stretch(struct parser *parser, int64_t end)
     const struct mark *mark = &parser->mark;
 
     g_array_set_size(parser->code->instructions, mark->instructions);
-    g_array_set_size(parser->code->nodes, mark->nodes);
+    g_array_set_size(parser->code->terms, mark->terms);
     if (mark->follows_stretch) {
         code_instruction(parser->code, (int32_t)mark->instructions - 1)->to = end;
     } else {
@@ -135,7 +135,7 @@ static bool parse_line(struct parser *parser, struct reader *reader)
     guint depth = parser->blocks->len;
 
     parser->mark = (struct mark){reader->place, parser->code->instructions->len,
-                                 parser->code->nodes->len, parser->follows_stretch};
+                                 parser->code->terms->len, parser->follows_stretch};
 
     char *line = reader_line(reader, parser->lexer.error);
 
@@ -162,8 +162,8 @@ static bool parse_line(struct parser *parser, struct reader *reader)
     if (!parse_statement(parser))
         return false;
     parser->follows_stretch = false;
-    if (checked && checked->source.end > LONG_SOURCE_BYTES && parser->blocks->len <= depth &&
-        !is_else && parser->lexer.line - parser->mark.place.lines_before <= LONG_BLOCK_LINES)
+    if (checked && trace_is_streamed(checked) && parser->blocks->len <= depth && !is_else &&
+        parser->lexer.line - parser->mark.place.lines_before <= LONG_BLOCK_LINES)
         fold_into_stretch(parser, reader->place.offset);
     return true;
 }
@@ -209,7 +209,7 @@ static struct parser parser_new(const struct trace *trace, struct code *code, GE
     return (struct parser){
         .trace = trace,
         .code = code,
-        .lexer = {.file = trace->source.name, .error = error},
+        .lexer = {.file = trace->listing.name, .error = error},
         .blocks = g_array_new(false, false, sizeof(struct block)),
     };
 }
@@ -228,7 +228,8 @@ bool parse_trace(struct trace *trace, GError **error)
     trace->variable_count = VARIABLE_THREAD;
     trace_add_symbol(trace, "thread", SYMBOL_VARIABLE, (struct type){0});
     trace_add_symbol(trace, "process", SYMBOL_VARIABLE, (struct type){0});
-    reader_init(&reader, &trace->source, (struct place){trace->source.start, 0}, trace->source.end);
+    reader_init(&reader, &trace->listing, (struct place){trace->listing.start, 0},
+                trace->listing.end);
     while (parsed && !reader_at_end(&reader))
         parsed = parse_line(&parser, &reader);
     parsed = parsed && check_blocks_closed(&parser) && check_regions_mapped(&parser);

@@ -1,7 +1,7 @@
 /*
  * Compiles lines to instructions. The first pass checks the whole trace and gives every name its
  * number. Of a long trace it keeps only the long blocks, with the stretches of lines between them
- * as places in the source; a cursor has those compiled again, a piece at a time.
+ * as places in the listing; a cursor has those compiled again, a piece at a time.
  */
 #pragma once
 
@@ -18,7 +18,7 @@ bool parse_piece(const struct trace *trace, struct reader *reader, struct code *
 /* How much had been compiled before some line. */
 struct mark {
     struct place place;
-    guint instructions, nodes;
+    guint instructions, terms;
     bool follows_stretch;
 };
 
@@ -70,7 +70,7 @@ enum extent { TO_BLANK, TO_LINE_END };
 
 struct context parser_context(struct parser *parser, enum extent extent);
 bool parser_typed(struct parser *parser, enum extent extent, enum dimension dimension,
-                  node_t *node);
+                  term_t *term);
 int32_t parser_emit(struct parser *parser, const struct instruction *instruction);
 
 /* Fails because a line that passed the first pass no longer compiles. */

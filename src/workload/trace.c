@@ -15,7 +15,7 @@ static void trace_clear(gpointer data)
 {
     struct trace *trace = data;
 
-    source_clear(&trace->source);
+    listing_clear(&trace->listing);
     g_free(trace->description);
     code_clear(&trace->code);
     code_clear(&trace->defaults);
@@ -44,7 +44,8 @@ struct trace *trace_parse(const char *name, const char *text, size_t length, GEr
 {
     g_autoptr(trace_t) trace = trace_new();
 
-    if (!source_from_bytes(&trace->source, name, text, length, error) || !parse_trace(trace, error))
+    if (!listing_from_bytes(&trace->listing, name, text, length, error) ||
+        !parse_trace(trace, error))
         return NULL;
     return g_steal_pointer(&trace);
 }
@@ -53,7 +54,7 @@ struct trace *trace_load(const char *path, GError **error)
 {
     g_autoptr(trace_t) trace = trace_new();
 
-    if (!source_from_file(&trace->source, path, error) || !parse_trace(trace, error))
+    if (!listing_from_file(&trace->listing, path, error) || !parse_trace(trace, error))
         return NULL;
     return g_steal_pointer(&trace);
 }
@@ -71,7 +72,7 @@ void trace_unref(struct trace *trace)
 
 const char *trace_file_name(const struct trace *trace)
 {
-    return trace->source.name;
+    return trace->listing.name;
 }
 
 const char *trace_description(const struct trace *trace)
@@ -93,4 +94,9 @@ bool trace_has_windows(const struct trace *trace)
 bool trace_has_timed_loops(const struct trace *trace)
 {
     return trace->has_timed_loops;
+}
+
+bool trace_is_streamed(const struct trace *trace)
+{
+    return trace->listing.end > LONG_LISTING_BYTES;
 }

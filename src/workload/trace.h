@@ -23,6 +23,7 @@ const char *trace_file_name(const struct trace *trace);
 const char *trace_description(const struct trace *trace); /* its first comment, or "" */
 const char *trace_word(const struct trace *trace, int32_t word);
 bool trace_has_windows(const struct trace *trace);
+bool trace_is_streamed(const struct trace *trace);     /* if so, cursors read and allocate */
 bool trace_has_timed_loops(const struct trace *trace); /* if not, cursors ignore the clock */
 
 /* What the built-in variables of expressions mean in one run. */

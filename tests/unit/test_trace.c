@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "workload/source.h"
+#include "workload/listing.h"
 #include "workload/trace.h"
 
 static const struct trace_world world = {
@@ -329,11 +329,11 @@ static void streams_a_long_trace_to_the_same_actions(void **state G_GNUC_UNUSED)
     g_autofree char *path = NULL;
 
     append_random_lines(text, rand, 0, 200);
-    assert_in_range(text->len, LONG_SOURCE_BYTES / 10, LONG_SOURCE_BYTES);
+    assert_in_range(text->len, LONG_LISTING_BYTES / 10, LONG_LISTING_BYTES);
 
     g_autofree char *expected = run(text->str, NULL);
 
-    while (text->len <= LONG_SOURCE_BYTES)
+    while (text->len <= LONG_LISTING_BYTES)
         g_string_append(text, "# A comment makes it long, and changes nothing else.\n");
     close(g_file_open_tmp(NULL, &path, NULL));
     assert_true(g_file_set_contents(path, text->str, -1, NULL));

@@ -1,6 +1,6 @@
 /*
  * The text of a trace, read line by line from any offset. A short one is held in memory; a long one
- * stays in its file, so that its length costs no memory. Readers share a source without locking.
+ * stays in its file, so that its length costs no memory. Readers share a listing without locking.
  */
 #pragma once
 
@@ -8,19 +8,19 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { LONG_SOURCE_BYTES = 1 << 20 };
+enum { LONG_LISTING_BYTES = 1 << 20 };
 
-struct source {
+struct listing {
     char *name;
     char *text; /* or NULL, and then `fd` is open */
     int fd;
     int64_t start, end; /* a byte-order mark lies before `start` */
 };
 
-bool source_from_bytes(struct source *source, const char *name, const char *bytes, size_t length,
-                       GError **error);
-bool source_from_file(struct source *source, const char *path, GError **error);
-void source_clear(struct source *source);
+bool listing_from_bytes(struct listing *listing, const char *name, const char *bytes, size_t length,
+                        GError **error);
+bool listing_from_file(struct listing *listing, const char *path, GError **error);
+void listing_clear(struct listing *listing);
 
 /* A place between two lines. */
 struct place {
@@ -29,14 +29,14 @@ struct place {
 };
 
 struct reader {
-    const struct source *source;
+    const struct listing *listing;
     struct place place;
     int64_t end;
     char *buffer;
     size_t capacity, next, filled; /* buffer[next] is the byte at place.offset */
 };
 
-void reader_init(struct reader *reader, const struct source *source, struct place from,
+void reader_init(struct reader *reader, const struct listing *listing, struct place from,
                  int64_t end);
 
 static inline bool reader_at_end(const struct reader *reader)

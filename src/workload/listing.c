@@ -1,4 +1,4 @@
-#include "workload/source.h"
+#include "workload/listing.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,26 +16,27 @@ enum {
     MAX_LINE_BYTES = 1 << 20,
 };
 
-static bool hold_text(struct source *source, const char *name, char *text)
+static bool hold_text(struct listing *listing, const char *name, char *text)
 {
-    *source = (struct source){.name = g_strdup(name), .fd = -1};
-    source->text = text;
-    source->end = text ? (int64_t)strlen(text) : 0;
+    *listing = (struct listing){.name = g_strdup(name), .fd = -1};
+    listing->text = text;
+    listing->end = text ? (int64_t)strlen(text) : 0;
     return text != NULL;
 }
 
-bool source_from_bytes(struct source *source, const char *name, const char *bytes, size_t length,
-                       GError **error)
+bool listing_from_bytes(struct listing *listing, const char *name, const char *bytes, size_t length,
+                        GError **error)
 {
-    return hold_text(source, name, text_decode(name, bytes, length, error));
+    return hold_text(listing, name, text_decode(name, bytes, length, error));
 }
 
-static bool open_in_place(struct source *source, const char *path)
+static bool open_in_place(struct listing *listing, const char *path)
 {
     struct stat status;
     unsigned char mark[3];
 
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size <= LONG_SOURCE_BYTES)
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
+        status.st_size <= LONG_LISTING_BYTES)
         return false;
 
     int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -46,29 +47,30 @@ static bool open_in_place(struct source *source, const char *path)
         close(fd);
         return false;
     }
-    *source = (struct source){.name = g_strdup(path), .fd = fd, .end = status.st_size};
+    *listing = (struct listing){.name = g_strdup(path), .fd = fd, .end = status.st_size};
     if (memcmp(mark, "\xef\xbb\xbf", sizeof mark) == 0)
-        source->start = sizeof mark;
+        listing->start = sizeof mark;
     return true;
 }
 
-bool source_from_file(struct source *source, const char *path, GError **error)
+bool listing_from_file(struct listing *listing, const char *path, GError **error)
 {
-    return open_in_place(source, path) ||
-           hold_text(source, path, text_load(path, MAX_HELD_BYTES, error));
+    return open_in_place(listing, path) ||
+           hold_text(listing, path, text_load(path, MAX_HELD_BYTES, error));
 }
 
-void source_clear(struct source *source)
+void listing_clear(struct listing *listing)
 {
-    if (source->fd >= 0)
-        close(source->fd);
-    g_free(source->text);
-    g_free(source->name);
+    if (listing->fd >= 0)
+        close(listing->fd);
+    g_free(listing->text);
+    g_free(listing->name);
 }
 
-void reader_init(struct reader *reader, const struct source *source, struct place from, int64_t end)
+void reader_init(struct reader *reader, const struct listing *listing, struct place from,
+                 int64_t end)
 {
-    *reader = (struct reader){.source = source, .place = from, .end = end};
+    *reader = (struct reader){.listing = listing, .place = from, .end = end};
     reader->capacity = MIN(end - from.offset, FIRST_BUFFER_BYTES);
     reader->buffer = g_malloc(reader->capacity + 1);
 }
@@ -76,12 +78,12 @@ void reader_init(struct reader *reader, const struct source *source, struct plac
 /* Moves the unread bytes to the front, and adds at least one to them. */
 static bool refill(struct reader *reader, GError **error)
 {
-    const struct source *source = reader->source;
+    const struct listing *listing = reader->listing;
     size_t kept = reader->filled - reader->next;
 
     if (kept >= MAX_LINE_BYTES)
         return fail_input(error, "%s:%" PRId64 ": the line is over 1 MiB long; is this a trace?",
-                          source->name, reader->place.lines_before + 1);
+                          listing->name, reader->place.lines_before + 1);
     memmove(reader->buffer, reader->buffer + reader->next, kept);
     if (kept == reader->capacity) {
         reader->capacity *= 2;
@@ -91,12 +93,12 @@ static bool refill(struct reader *reader, GError **error)
     int64_t from = reader->place.offset + (int64_t)kept;
     ssize_t count = MIN((int64_t)(reader->capacity - kept), reader->end - from);
 
-    if (source->text)
-        memcpy(reader->buffer + kept, source->text + from, count);
+    if (listing->text)
+        memcpy(reader->buffer + kept, listing->text + from, count);
     else
-        count = pread(source->fd, reader->buffer + kept, count, from);
+        count = pread(listing->fd, reader->buffer + kept, count, from);
     if (count <= 0)
-        return fail_environment(error, "%s: cannot read it: %s", source->name,
+        return fail_environment(error, "%s: cannot read it: %s", listing->name,
                                 count < 0 ? g_strerror(errno) : "it shrank while in use");
     reader->next = 0;
     reader->filled = kept + count;
@@ -122,10 +124,10 @@ char *reader_line(struct reader *reader, GError **error)
     reader->next += end - line + 1;
     reader->place.offset = MIN(reader->place.offset + (end - line + 1), reader->end);
     reader->place.lines_before++;
-    if (!reader->source->text && !g_utf8_validate_len(line, end - line, NULL)) {
+    if (!reader->listing->text && !g_utf8_validate_len(line, end - line, NULL)) {
         g_set_error(error, MMUSIM_ERROR, ERROR_INPUT,
                     "%s:%" PRId64 ": this line is not UTF-8; save the file as UTF-8 text",
-                    reader->source->name, reader->place.lines_before);
+                    reader->listing->name, reader->place.lines_before);
         return NULL;
     }
     end[end > line && end[-1] == '\r' ? -1 : 0] = '\0';

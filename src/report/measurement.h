@@ -1,0 +1,16 @@
+/* The result of runs on the host, under the simulator's metric names and in its formats. */
+#pragma once
+
+#include "report/report.h"
+#include "workload/native.h"
+
+struct measurement {
+    const struct trace *trace;
+    struct trace_world world;
+    const int64_t *values;
+    const struct native_result *runs;
+    int count;
+};
+
+void report_measurement(GString *out, const struct measurement *measurement,
+                        enum report_format format);

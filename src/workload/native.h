@@ -1,0 +1,33 @@
+/*
+ * Runs a trace on the host's own kernel, with real threads and system calls. The run happens in
+ * child processes, needs no privilege, and addresses only memory that it mapped itself.
+ */
+#pragma once
+
+#include "schema/metrics.h"
+#include "workload/trace.h"
+
+/* The CPUs that this process may use, numbered as in the simulator: SMT siblings are adjacent. */
+struct trace_world native_world(uint64_t seed);
+
+/* What the host accepted, and then did not do. */
+enum native_caveat { CAVEAT_NO_SWAP, CAVEAT_NO_HUGE_PAGES, CAVEAT_COUNT };
+
+const char *native_caveat_text(enum native_caveat caveat);
+
+struct native_result {
+    double metrics[METRIC_COUNT];
+    bool measured[METRIC_COUNT];        /* those that the host exposes */
+    int64_t caveat_lines[CAVEAT_COUNT]; /* a line that each applies to, or 0 */
+    int64_t deadlock_line;              /* if not 0, all threads waited, one of them here */
+};
+
+/*
+ * One run, with `values` bound in `world`, which is native_world(). An operation that the host
+ * cannot do is an ERROR_ENVIRONMENT that names it. It forks, so no other thread may be at work.
+ */
+bool native_run(const struct trace *trace, const struct trace_world *world, const int64_t *values,
+                struct native_result *result, GError **error);
+
+/* The median of each metric over at least one run. */
+struct native_result native_median(const struct native_result *runs, int count);
