@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/inputs.h"
+#include "cli/cli.h"
 #include "report/measurement.h"
 #include "util/suggest.h"
 
@@ -88,7 +88,7 @@ static bool bind_sets(const struct workload *workload, const struct trace_world 
 
     for (char **set = sets; set && *set; set++) {
         const char *value;
-        g_autofree char *key = split_assignment("--set", *set, &value, error);
+        g_autofree char *key = cli_split("--set", *set, &value, error);
         int param = key ? find_param(workload, key, error) : -1;
 
         if (param < 0)
