@@ -103,6 +103,8 @@ static void dup_mmap(struct context *context, struct mm *parent, struct mm *chil
             copied += copy_page_range(context, vma, child);
     }
     child->lock_seq++;
+    /* Linux copies the whole mm_struct, and with it a flush that the child does not really owe. */
+    child->unmaps_deferred = parent->unmaps_deferred != parent->unmaps_flushed;
     flush_tlb_mm(context, parent, copied);
     for_each_vma_in(vma, parent, 0, USER_ADDRESS_LIMIT)
         if (vma->anon_vma)

@@ -204,6 +204,8 @@ void remove_migration_ptes(struct context *context, struct page *page, struct pa
 
         if (!(*walk.ref.pte & PTE_MIGRATING))
             continue;
+        if (!consult(context->machine, P_MIGRATION_KEEPS_BITS))
+            pte &= ~(pte_t)(PTE_YOUNG | PTE_DIRTY);
         if (target != page) {
             rmap_remove(kernel, page, walk.ref.mm, walk.ref.page);
             page->folio->references--;

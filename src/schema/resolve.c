@@ -54,6 +54,7 @@ static void fill_kernel(int64_t *value)
 
     fill(value, P_BATCHED_UNMAP, recent ? !power : arch == ON_X86);
     fill(value, P_BATCHED_MIGRATION, recent);
+    fill(value, P_MIGRATION_KEEPS_BITS, arch != ON_RISCV);
     fill(value, P_BATCHED_MADVISE, false);
     fill(value, P_RECLAIM_BATCH, recent ? 31 : 0);
     fill(value, P_PAGEOUT_AGES, !recent);
