@@ -1,6 +1,7 @@
 # Each name is a cmocka program, unit/test_NAME.c.
 unit_tests = [
   'input',
+  'properties',
   'trace',
 ]
 

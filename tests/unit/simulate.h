@@ -1,0 +1,81 @@
+/* Runs a trace on a shipped machine, for the tests of the model. */
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#include "config/plan.h"
+
+/* `keys` is "KEY=VALUE KEY=VALUE ...". NULL with `error` set if the settings or the trace fail. */
+static inline struct sim_result *try_simulate(const char *machine, const char *keys,
+                                              const char *text, GError **error)
+{
+    g_autoptr(experiment_t) experiment = experiment_load(NULL, error);
+    g_auto(GStrv) words = g_strsplit(keys, " ", -1);
+
+    assert_true(experiment_set(experiment, "machine", machine, "test", error));
+    assert_true(experiment_set(experiment, "workload", "pageout", "test", error));
+    for (char **word = words; *word; word++) {
+        g_auto(GStrv) pair = g_strsplit(*word, "=", 2);
+
+        if (**word && !experiment_set(experiment, pair[0], pair[1], "test", error))
+            return NULL;
+    }
+
+    g_autoptr(plan_t) plan =
+        plan_new(experiment, experiment->variants->pdata[0], NO_COMBINATION, error);
+    g_autoptr(trace_t) trace = plan ? trace_parse("test.trace", text, strlen(text), error) : NULL;
+
+    if (!trace)
+        return NULL;
+    assert_int_equal(trace_param_count(trace), 0);
+    return sim_run(&(struct sim_input){&plan->settings, trace, .want_cpus = true}, error);
+}
+
+static inline struct sim_result *simulate(const char *machine, const char *keys, const char *text)
+{
+    g_autoptr(GError) error = NULL;
+    struct sim_result *result = try_simulate(machine, keys, text, &error);
+
+    if (!result)
+        fail_msg("%s %s: %s", machine, keys, error->message);
+    return result;
+}
+
+/* Every cost is nothing but those in `costs`, "NAME=VALUE ...", so that times add up by hand. */
+static inline struct sim_result *simulate_with_costs(const char *machine, const char *keys,
+                                                     const char *costs, const char *text)
+{
+    g_autoptr(GString) all = g_string_new(keys);
+    g_auto(GStrv) given = g_strsplit(costs, " ", -1);
+
+    for (int cost = 0; cost < COST_COUNT; cost++)
+        g_string_append_printf(all, " machine.cost.%s=0", cost_table[cost].name);
+    for (char **cost = given; *cost; cost++)
+        g_string_append_printf(all, " machine.cost.%s", *cost);
+    return simulate(machine, all->str, text);
+}
+
+static inline int metric_named(const char *name)
+{
+    int metric = metric_find(name);
+
+    if (metric < 0)
+        fail_msg("no metric %s", name);
+    return metric;
+}
+
+static inline int64_t total(const struct sim_result *result, const char *name)
+{
+    return (int64_t)result->metrics[metric_named(name)];
+}
+
+static inline int64_t on_cpu(const struct sim_result *result, int cpu, const char *name)
+{
+    return (int64_t)result->cpus[cpu][metric_named(name)];
+}

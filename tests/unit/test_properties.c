@@ -1,0 +1,218 @@
+/*
+ * Random traces on every machine and kernel. None may give a violation or a deadlock, every request
+ * must be handled, and meeting the queue at every cost must not change one number.
+ * PROPERTY_SEEDS=N in the environment tries more of them.
+ */
+#include <stdio.h>
+
+#include "simulate.h"
+
+#include "util/rng.h"
+#include "util/shipped.h"
+
+enum { DEFAULT_SEEDS = 2, REGIONS = 5 };
+
+struct shape {
+    int processes, threads, steps;
+    bool pinned, limited;
+};
+
+static const char *const kinds[REGIONS] = {"private", "shared", "private huge", "shared file data",
+                                           "private file data"};
+
+static const char *pick(struct rng *rng, const char *words)
+{
+    g_auto(GStrv) choices = g_strsplit(words, "|", -1);
+
+    return g_intern_string(choices[rng_below(rng, g_strv_length(choices))]);
+}
+
+static void write_mmap(GString *text, int region)
+{
+    /* The first two share a page table, so that unmapping one must not free it. */
+    g_string_append_printf(text, "mmap r%d size%d %s at (%dMiB + %d * 40 * page_size)\n", region,
+                           region, kinds[region], 1024 + 8 * MAX(region, 1), region == 1);
+}
+
+static void write_step(GString *text, struct rng *rng)
+{
+    int region = (int)rng_below(rng, REGIONS);
+    const char *action = pick(rng, "touch|touch|touch|touch|touch|touch|touch|mprotect|mprotect|"
+                                   "dontneed|free|pageout|migrate|munmap|mmap|mremap|writeback|"
+                                   "truncate|fork_exit|sleep|compute|pin|batch");
+    g_autofree char *range =
+        rng_below(rng, 4) == 0 && strcmp(action, "touch") != 0
+            ? g_strdup_printf("r%d 0 size%d", region, region)
+            : g_strdup_printf("r%d %s random(1, %s)", region, pick(rng, "0|0|random(0,20)"),
+                              pick(rng, "2|8|20"));
+
+    if (strcmp(action, "touch") == 0)
+        g_string_append_printf(text, "touch %s %s try\n", range, pick(rng, "read|write"));
+    else if (strcmp(action, "mprotect") == 0)
+        g_string_append_printf(text, "mprotect %s %s try\n", range, pick(rng, "none|r|rw|rw|rw"));
+    else if (strcmp(action, "mmap") == 0)
+        write_mmap(text, region);
+    else if (strcmp(action, "mremap") == 0)
+        g_string_append_printf(text, "mremap r%d try\n", region);
+    else if (strcmp(action, "fork_exit") == 0)
+        g_string_append(text, "fork_exit\n");
+    else if (strcmp(action, "sleep") == 0 || strcmp(action, "compute") == 0)
+        g_string_append_printf(text, "%s random(1, 30) * 1us\n", action);
+    else if (strcmp(action, "pin") == 0)
+        g_string_append(text, "pin random(-1, min(cpus, 4) - 1)\n");
+    else if (strcmp(action, "batch") == 0)
+        g_string_append_printf(text, "batch\ndontneed %s try\nfree r0 0 9 try\nend\n", range);
+    else
+        g_string_append_printf(text, "%s %s try\n", action, range);
+}
+
+static char *random_trace(struct rng *rng, struct shape shape)
+{
+    GString *text = g_string_new("let size0 = 40\nlet size1 = 40\nlet size2 = pages(4MiB)\n"
+                                 "let size3 = 40\nlet size4 = 40\n");
+
+    if (shape.limited)
+        g_string_append(text, "memory_limit 100\n");
+    g_string_append_printf(text, "spawn (cpus - 1) %s\n", pick(rng, "spin|sleep"));
+    for (int region = 0; region < REGIONS; region++)
+        write_mmap(text, region);
+    g_string_append_printf(text, "touch r0 0 20 write\ntouch r2 0 2 write\nprocesses %d\n",
+                           shape.processes);
+    for (int thread = 0; thread < shape.threads; thread++) {
+        g_string_append_printf(text, "threads 1 on %d %% min(cpus, 4)\nrepeat 3\n",
+                               shape.pinned ? thread : -1);
+        for (int step = 0; step < shape.steps; step++)
+            write_step(text, rng);
+        g_string_append(text, "end\nend\n");
+    }
+    g_string_append(text, "end\njoin\nexit\n");
+    return g_string_free(text, false);
+}
+
+static void assert_sound(const struct sim_result *result, const char *machine, const char *keys,
+                         const char *text)
+{
+    if (result->end != SIM_FINISHED || result->violation_count ||
+        total(result, "requests.sent") != total(result, "requests.handled")) {
+        (void)fputs(text, stderr);
+        fail_msg("%s %s: %s%s at line %d", machine, keys, result->deadlock ? result->deadlock : "",
+                 result->violation_count ? violation_name(result->violations[0].kind)
+                                         : "unbalanced",
+                 (int)result->violations[0].line);
+    }
+}
+
+/* Returns the result, or NULL if the machine cannot have these settings. */
+static struct sim_result *check(const char *machine, const char *keys, const char *text)
+{
+    g_autoptr(GError) error = NULL;
+    g_autofree char *eager_keys = g_strconcat(keys, " run.sync_every_cost=true", NULL);
+    struct sim_result *result = try_simulate(machine, keys, text, &error);
+
+    if (!result && strstr(error->message, "6.1 has no IPI route"))
+        return NULL;
+    if (!result)
+        fail_msg("%s %s: %s\n%s", machine, keys, error->message, text);
+    assert_sound(result, machine, keys, text);
+
+    g_autoptr(sim_result_t) eager = simulate(machine, eager_keys, text);
+
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        if (result->metrics[metric] != eager->metrics[metric])
+            fail_msg("%s %s: %s is %.0f, but %.0f when synchronised", machine, keys,
+                     metric_table[metric].name, result->metrics[metric], eager->metrics[metric]);
+    assert_memory_equal(result->cpus, eager->cpus,
+                        sizeof(*result->cpus) * (size_t)result->cpu_count);
+    return result;
+}
+
+static uint64_t seed_count(void)
+{
+    const char *wanted = g_getenv("PROPERTY_SEEDS");
+
+    return wanted ? g_ascii_strtoull(wanted, NULL, 10) : DEFAULT_SEEDS;
+}
+
+static void on_every_machine_and_kernel(struct shape shape)
+{
+    g_autoptr(GPtrArray) machines = g_ptr_array_new();
+    struct rng rng = {(uint64_t)shape.threads};
+    int runs = 0;
+
+    for (const struct shipped_file *file = shipped_files; file->name; file++)
+        if (strcmp(file->folder, "configs/machines") == 0)
+            g_ptr_array_add(machines, (void *)file->name);
+    for (uint64_t seed = 0; seed < 2 * seed_count(); seed++) {
+        for (guint i = 0; i < machines->len; i++) {
+            g_autofree char *text = random_trace(&rng, shape);
+            g_autofree char *keys = g_strdup_printf(
+                "kernel=linux-%s seed=%d machine.cpus=%s kernel.swap=%s kernel.lazy_tlb=%s",
+                seed % 2 ? "6.1" : "6.12", (int)seed, pick(&rng, "2|4|9|70"),
+                pick(&rng, shape.limited ? "sync|async" : "none|sync|sync|async"),
+                pick(&rng, "refcount|shootdown"));
+            g_autoptr(sim_result_t) result = check(machines->pdata[i], keys, text);
+
+            runs += result && total(result, "vmstat.pgfault") > 0;
+        }
+    }
+    assert_true(runs >= 3 * (int)machines->len);
+}
+
+static void one_thread(void **state)
+{
+    on_every_machine_and_kernel((struct shape){.processes = 1, .threads = 1, .steps = 50});
+}
+
+static void racing_threads(void **state)
+{
+    on_every_machine_and_kernel((struct shape){1, .threads = 4, .steps = 20, .pinned = true});
+}
+
+static void processes_under_memory_pressure(void **state)
+{
+    on_every_machine_and_kernel((struct shape){3, .threads = 3, .steps = 12, .limited = true});
+}
+
+/* Thirty threads of ten processes share two CPUs and, where tags roll over, at most seven tags. */
+static void oversubscription_and_asid_rollover(void **state)
+{
+    static const struct {
+        const char *machine, *keys;
+        bool rolls_over;
+    } cases[] = {
+        {"qemu-riscv64-sbi", "machine.asid_bits=3 machine.sbi.queue_depth=1", true},
+        {"qemu-riscv64-ipi", "machine.asid_bits=3 machine.svvptc=on machine.svinval=on", true},
+        {"qemu-riscv64-ipi", "machine.asid_bits=0 machine.smt=2", false},
+        {"qemu-arm64", "machine.asid_bits=3 machine.errata.repeat_tlbi=on", true},
+        {"qemu-arm64-range", "machine.asid_bits=4 kernel.kpti=on kernel.batched_madvise=on", true},
+        {"qemu-ppc64-radix", "kernel.trim_interval=3 kernel.mprotect_flush=two-pass", false},
+        {"qemu-ppc64-radix-64k", "kernel.trim_interval=5 kernel.mprotect_flush=pid", false},
+        {"qemu-x86-64", "machine.pcid=on machine.smt=2 kernel.thp=always", false},
+    };
+    struct rng rng = {0};
+
+    for (uint64_t seed = 0; seed < seed_count(); seed++) {
+        for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+            g_autofree char *text =
+                random_trace(&rng, (struct shape){10, 3, 8, .limited = seed % 2});
+            g_autofree char *keys = g_strdup_printf(
+                "machine.cpus=2 kernel.time_slice=20us seed=%d %s", (int)seed, cases[i].keys);
+            g_autoptr(sim_result_t) result = check(cases[i].machine, keys, text);
+
+            assert_true(total(result, "sched.mm_switches") > 20);
+            assert_int_equal(total(result, "asid.rollovers") > 0, cases[i].rolls_over);
+        }
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(one_thread),
+        cmocka_unit_test(racing_threads),
+        cmocka_unit_test(processes_under_memory_pressure),
+        cmocka_unit_test(oversubscription_and_asid_rollover),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
