@@ -18,7 +18,11 @@ glib = dependency('glib-2.0', version: '>=2.68')
 libm = cc.find_library('m', required: false)
 source_root = include_directories('src')
 
-subdir('src')
-mmusim = executable('mmusim', cli_sources, c_args: cli_arguments, dependencies: core, install: true)
+# What is built to be installed, beside the program.
+installed_targets = []
 
+subdir('src')
+mmusim = executable('mmusim', cli_sources, dependencies: core, install: true)
+
+subdir('data')
 subdir('tests')

@@ -17,6 +17,8 @@ subdir('study')
 core_library = static_library('mmusim-core', core_sources,
   include_directories: source_root,
   dependencies: core_dependencies,
+  # Also lets the compiler inline across files although the code goes into the shared library.
+  gnu_symbol_visibility: 'hidden',
 )
 core = declare_dependency(
   link_with: core_library,
@@ -24,4 +26,5 @@ core = declare_dependency(
   dependencies: core_dependencies,
 )
 
+subdir('api')
 subdir('cli')

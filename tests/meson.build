@@ -1,5 +1,6 @@
 # Each name is a cmocka program, unit/test_NAME.c.
 unit_tests = [
+  'csv',
   'input',
   'properties',
   'trace',
@@ -7,8 +8,13 @@ unit_tests = [
 
 # Each name is a file of end-to-end tests of the binary, e2e/test_NAME.py.
 e2e_tests = [
+  'config',
   'counts',
+  'install',
   'measure',
+  'plot',
+  'run',
+  'sweep',
   'usage',
 ]
 
@@ -18,7 +24,9 @@ if not cmocka.found() or not python.found()
   subdir_done()
 endif
 
+sanitizers = get_option('b_sanitize') == 'none' ? [] : '-fsanitize=' + get_option('b_sanitize')
 test_environment = {
+  'MMUSIM_CC': ' '.join(cc.cmd_array() + sanitizers),
   'MMUSIM': mmusim.full_path(),
   'MMUSIM_SOURCE': meson.project_source_root(),
   'PYTHONDONTWRITEBYTECODE': '1',
@@ -39,8 +47,10 @@ foreach name : e2e_tests
     args: ['-m', 'unittest', '--verbose', 'test_' + name],
     workdir: meson.current_source_dir() / 'e2e',
     suite: 'e2e',
-    depends: mmusim,
+    depends: [mmusim, installed_targets],
     env: test_environment,
     timeout: 300,
   )
 endforeach
+
+subdir('fuzz')

@@ -115,10 +115,26 @@ static GStrv refuse_usage(const char *command, const char *problem, GError **err
     return NULL;
 }
 
+/* GLib wants "-j 4", where make has taught everyone "-j4". */
+static GStrv detach_job_count(char **arguments)
+{
+    g_autoptr(GStrvBuilder) detached = g_strv_builder_new();
+
+    for (char **word = arguments; *word; word++) {
+        bool attached = g_str_has_prefix(*word, "-j") && (*word)[2] &&
+                        !(*word)[2 + strspn(*word + 2, G_CSET_DIGITS)];
+
+        if (attached)
+            g_strv_builder_add(detached, "-j");
+        g_strv_builder_add(detached, attached ? *word + 2 : *word);
+    }
+    return g_strv_builder_end(detached);
+}
+
 GStrv cli_parse(char **arguments, const struct usage *usage, GError **error)
 {
     g_autoptr(GOptionContext) context = g_option_context_new(usage->operands);
-    g_auto(GStrv) remaining = g_strdupv(arguments);
+    g_auto(GStrv) remaining = detach_job_count(arguments);
     g_auto(GStrv) operands = NULL;
     g_autoptr(GError) problem = NULL;
     gboolean help = FALSE;

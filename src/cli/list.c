@@ -3,18 +3,19 @@
 
 #include "cli/cli.h"
 #include "report/catalogue.h"
+#include "report/json_schema.h"
 #include "util/shipped.h"
 
-/* The first four follow enum source_kind. */
-#define TOPIC_WORDS "machines|kernels|workloads|experiments|params|metrics"
+/* The first four follow enum file_kind. */
+#define TOPIC_WORDS "machines|kernels|workloads|experiments|params|metrics|schema"
 
-enum { TOPIC_PARAMS = SOURCE_EXPERIMENT + 1, TOPIC_METRICS };
+enum { TOPIC_PARAMS = FILE_EXPERIMENT + 1, TOPIC_METRICS, TOPIC_SCHEMA };
 
 static const char *const file_columns[] = {"name", "description", NULL};
 static const char *const param_columns[] = {"name", "default", "description", NULL};
 static const char *const metric_columns[] = {"name", "unit", "description", NULL};
 
-static bool append_files(GString *out, enum source_kind kind, enum report_format format,
+static bool append_files(GString *out, enum file_kind kind, enum report_format format,
                          GError **error)
 {
     g_autoptr(json_t) table = catalogue_files(kind, error);
@@ -30,7 +31,7 @@ static bool append_overview(GString *out, enum report_format format, GError **er
 
     if (format != FORMAT_TEXT)
         return fail_input(error, "JSON and CSV hold one list; name one of " TOPIC_WORDS);
-    for (int kind = 0; kind <= SOURCE_EXPERIMENT; kind++) {
+    for (int kind = 0; kind <= FILE_EXPERIMENT; kind++) {
         g_string_append_printf(out, "%s:\n", headings[kind]);
         if (!append_files(out, kind, format, error))
             return false;
@@ -40,12 +41,12 @@ static bool append_overview(GString *out, enum report_format format, GError **er
     return true;
 }
 
-static bool append_file(GString *out, enum source_kind kind, const char *name, GError **error)
+static bool append_file(GString *out, enum file_kind kind, const char *name, GError **error)
 {
-    const struct shipped_file *file = shipped_find(source_folder(kind), name);
+    const struct shipped_file *file = shipped_find(file_ref_folder(kind), name);
 
     if (!file) {
-        g_autofree char *remedy = source_suggest(kind, name);
+        g_autofree char *remedy = file_ref_suggest(kind, name);
 
         return fail_input(error, "nothing of that kind is named '%s'%s", name, remedy);
     }
@@ -57,10 +58,23 @@ static json_t *trace_params(const char *name, GError **error)
 {
     g_autoptr(pool_t) pool = pool_new();
     const struct node reference = {NODE_SCALAR, "", .text = name};
-    const struct source *source = source_find(pool, SOURCE_WORKLOAD, &reference, NULL, error);
+    const struct file_ref *source = file_ref_find(pool, FILE_WORKLOAD, &reference, NULL, error);
     const struct workload *workload = source ? workload_load(pool, source, error) : NULL;
 
     return workload ? catalogue_trace_params(workload) : NULL;
+}
+
+static bool append_schema(GString *out, const char *name, GError **error)
+{
+    int64_t kind = FILE_EXPERIMENT;
+
+    if (!cli_word("schema", name, "machine|kernel|experiment", &kind, error))
+        return false;
+
+    g_autoptr(json_t) schema = json_schema(kind <= FILE_KERNEL ? kind : FILE_EXPERIMENT);
+
+    append_json(out, schema);
+    return true;
 }
 
 static bool append_topic(GString *out, char **operands, enum report_format format, GError **error)
@@ -71,6 +85,8 @@ static bool append_topic(GString *out, char **operands, enum report_format forma
 
     if (!cli_word("list", operands[0], TOPIC_WORDS, &topic, error))
         return false;
+    if (topic == TOPIC_SCHEMA)
+        return append_schema(out, name, error);
     if (topic == TOPIC_METRICS && name)
         return fail_input(error, "unexpected argument '%s'; see 'mmusim list --help'", name);
     if (topic < TOPIC_PARAMS && name && format != FORMAT_TEXT)
@@ -92,10 +108,12 @@ int command_list(char **arguments, GError **error)
 {
     g_autofree char *format_word = NULL;
     const struct usage usage = {
-        .operands = "[machines|kernels|experiments|workloads|params|metrics] [NAME]",
+        .operands = "[machines|kernels|experiments|workloads|params|metrics|schema] [NAME]",
         .max_operands = 2,
-        .summary = "Show what can be named in a run. With a NAME, print that shipped file, or\n"
-                   "after params, the parameters of that workload.",
+        .summary =
+            "Show what can be named in a run. With a NAME, print that shipped file, or\n"
+            "after params, the parameters of that workload. schema prints a JSON Schema for\n"
+            "editors: of an experiment, or with the NAME machine or kernel, of such a file.",
         .epilogue = "Examples:\n"
                     "  mmusim list machines\n"
                     "  mmusim list machines visionfive2 > my-board.yaml\n"

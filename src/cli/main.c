@@ -73,5 +73,5 @@ int main(int argc, char **argv)
     if (!error)
         return status;
     cli_note("%s", error->message);
-    return error->domain == MMUSIM_ERROR ? error->code : ERROR_ENVIRONMENT;
+    return error_status(error);
 }

@@ -142,7 +142,7 @@ int command_measure(char **arguments, GError **error)
         return EXIT_FAILURE;
 
     const struct node name = {NODE_SCALAR, "measure", .text = command.workload};
-    const struct source *source = source_find(pool, SOURCE_WORKLOAD, &name, NULL, error);
+    const struct file_ref *source = file_ref_find(pool, FILE_WORKLOAD, &name, NULL, error);
     const struct workload *workload = source ? workload_load(pool, source, error) : NULL;
 
     if (!workload || !cli_check_output(command.output, (const char *[]){source->path, NULL}, error))

@@ -7,8 +7,8 @@ enum { MAX_SWEEP_POINTS = 1000000 };
 
 struct axis {
     const char *key, *place;
-    const struct source *source; /* NULL for the command line */
-    GPtrArray *changes;          /* one for each value, whose text is its label */
+    const struct file_ref *source; /* NULL for the command line */
+    GPtrArray *changes;            /* one for each value, whose text is its label */
 };
 
 /*

@@ -35,10 +35,14 @@ static bool read_reference(struct experiment *experiment, const char *reference,
         return true;
     if (!*reference)
         return fail_input(error, "the name of the experiment is empty");
-    if (g_str_has_suffix(reference, ".trace"))
-        return experiment_set(experiment, "workload", reference, "", error);
-    return experiment_read_reference(experiment, scalar(experiment->pool, reference, ""), NULL,
-                                     error);
+
+    const struct node *node = scalar(experiment->pool, reference, "");
+    struct layer layer = option_layer(experiment);
+
+    if (!g_str_has_suffix(reference, ".trace"))
+        return experiment_read_reference(experiment, node, NULL, error);
+    layer.changes = experiment->changes;
+    return layer_set(&layer, part_keys[PART_WORKLOAD], node, error);
 }
 
 struct experiment *experiment_load(const char *reference, GError **error)

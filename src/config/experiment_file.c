@@ -9,7 +9,7 @@ static const char *const file_keys[] = {"description", "expect",   "extends", "f
                                         "sweep",       "variants", NULL};
 static const char *const variant_keys[] = {"description", "extends", NULL};
 
-static struct layer new_layer(const struct experiment *experiment, const struct source *source,
+static struct layer new_layer(const struct experiment *experiment, const struct file_ref *source,
                               const char *const *reserved_keys, GPtrArray *changes)
 {
     return (struct layer){experiment->pool,
@@ -46,7 +46,7 @@ static bool inherit_variant(const struct experiment *experiment, struct variant 
     return parent != NULL;
 }
 
-static bool read_variant(struct experiment *experiment, const struct source *source,
+static bool read_variant(struct experiment *experiment, const struct file_ref *source,
                          const struct node *mapping, GError **error)
 {
     struct variant *variant =
@@ -69,7 +69,7 @@ static bool read_variant(struct experiment *experiment, const struct source *sou
            layer_read(&layer, mapping, error);
 }
 
-static bool read_axes(struct experiment *experiment, const struct source *source,
+static bool read_axes(struct experiment *experiment, const struct file_ref *source,
                       const char *prefix, const struct node *mapping, GError **error)
 {
     struct layer layer = new_layer(experiment, source, NULL, NULL);
@@ -86,7 +86,7 @@ static bool read_axes(struct experiment *experiment, const struct source *source
     return true;
 }
 
-static bool read_expectations(struct experiment *experiment, const struct source *source,
+static bool read_expectations(struct experiment *experiment, const struct file_ref *source,
                               const struct node *list, GError **error)
 {
     g_ptr_array_set_size(experiment->expectations, 0);
@@ -108,7 +108,7 @@ static bool read_expectations(struct experiment *experiment, const struct source
     return true;
 }
 
-static bool read_section(struct experiment *experiment, const struct source *source,
+static bool read_section(struct experiment *experiment, const struct file_ref *source,
                          const struct node *entry, GError **error)
 {
     if (node_is(entry, "description") && entry->kind != NODE_EMPTY) {
@@ -130,10 +130,10 @@ static bool read_section(struct experiment *experiment, const struct source *sou
     return true;
 }
 
-static bool read_yaml(struct experiment *experiment, const struct source *source, const char *text,
-                      GError **error)
+static bool read_yaml(struct experiment *experiment, const struct file_ref *source,
+                      const char *text, GError **error)
 {
-    const struct node *root = source_parse(experiment->pool, source, text, error);
+    const struct node *root = file_ref_parse(experiment->pool, source, text, error);
     const struct node *parent = root ? node_find(root, "extends") : NULL;
     struct layer layer = new_layer(experiment, source, file_keys, experiment->changes);
 
@@ -147,7 +147,7 @@ static bool read_yaml(struct experiment *experiment, const struct source *source
 }
 
 /* Each run becomes a variant that sets everything. */
-static bool read_result(struct experiment *experiment, const struct source *source,
+static bool read_result(struct experiment *experiment, const struct file_ref *source,
                         const char *text, GError **error)
 {
     static const char *const config_keys[] = {"description", NULL};
@@ -178,7 +178,7 @@ static bool read_result(struct experiment *experiment, const struct source *sour
     return runs != NULL;
 }
 
-bool experiment_read(struct experiment *experiment, const struct source *source, const char *text,
+bool experiment_read(struct experiment *experiment, const struct file_ref *source, const char *text,
                      GError **error)
 {
     if (!source->parent) {
@@ -191,10 +191,10 @@ bool experiment_read(struct experiment *experiment, const struct source *source,
 }
 
 bool experiment_read_reference(struct experiment *experiment, const struct node *reference,
-                               const struct source *parent, GError **error)
+                               const struct file_ref *parent, GError **error)
 {
-    const struct source *source =
-        source_find(experiment->pool, SOURCE_EXPERIMENT, reference, parent, error);
+    const struct file_ref *source =
+        file_ref_find(experiment->pool, FILE_EXPERIMENT, reference, parent, error);
 
     if (!source)
         return false;
@@ -202,7 +202,7 @@ bool experiment_read_reference(struct experiment *experiment, const struct node 
     /* A result may be far larger than YAML, so its own limit holds until the text shows which. */
     bool named_yaml = g_str_has_suffix(source->path, ".yaml");
     g_autofree char *text =
-        source_read(source, named_yaml ? MAX_YAML_BYTES : MAX_RESULT_BYTES, error);
+        file_ref_read(source, named_yaml ? MAX_YAML_BYTES : MAX_RESULT_BYTES, error);
 
     g_hash_table_insert(experiment->files, (char *)source->identity, NULL);
     return text && experiment_read(experiment, source, text, error);

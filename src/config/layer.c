@@ -148,19 +148,19 @@ static const struct base *workload_base(struct pool *pool, const struct workload
 
     struct base *base = pool_make(pool, struct base);
 
-    *base = (struct base){PART_WORKLOAD, source_name(pool, workload->file),
+    *base = (struct base){PART_WORKLOAD, file_ref_name(pool, workload->file),
                           trace_description(workload->trace), pool_list(pool), workload};
     return base;
 }
 
 static const struct base *load_base(const struct layer *layer, enum part part,
-                                    const struct source *source, GError **error)
+                                    const struct file_ref *source, GError **error)
 {
     if (part == PART_WORKLOAD)
         return workload_base(layer->pool, workload_load(layer->pool, source, error));
 
-    g_autofree char *text = source_read(source, MAX_YAML_BYTES, error);
-    const struct node *root = text ? source_parse(layer->pool, source, text, error) : NULL;
+    g_autofree char *text = file_ref_read(source, MAX_YAML_BYTES, error);
+    const struct node *root = text ? file_ref_parse(layer->pool, source, text, error) : NULL;
     /* A machine file describes all of its hardware, whether or not a run uses it. */
     struct layer own = {layer->pool, layer->files, source,
                         .by_user = part == PART_KERNEL && !source->shipped_text};
@@ -171,8 +171,8 @@ static const struct base *load_base(const struct layer *layer, enum part part,
 static const struct base *find_base(const struct layer *layer, enum part part,
                                     const struct node *reference, GError **error)
 {
-    const struct source *source =
-        source_find(layer->pool, (enum source_kind)part, reference, layer->source, error);
+    const struct file_ref *source =
+        file_ref_find(layer->pool, (enum file_kind)part, reference, layer->source, error);
 
     if (!source)
         return NULL;

@@ -5,13 +5,13 @@
 #pragma once
 
 #include "config/change.h"
-#include "config/source.h"
+#include "config/file_ref.h"
 
 /* One experiment, variant, file or option, in which each key may be set once. */
 struct layer {
     struct pool *pool;
     GHashTable *files; /* the bases already loaded, by identity; shared by an experiment's layers */
-    const struct source *source; /* NULL for the command line */
+    const struct file_ref *source; /* NULL for the command line */
     bool by_user;
     const char *prefix;               /* what the file's keys leave out: "machine.", or NULL */
     const char *const *reserved_keys; /* those that the caller reads itself, or NULL */

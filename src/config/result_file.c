@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "util/error.h"
-#include "util/text.h"
 
 bool result_file_recognise(const char *text)
 {
@@ -38,13 +37,6 @@ json_t *result_file_parse(const char *name, const char *text, GError **error)
         return NULL;
     }
     return check_result(name, root, error) ? json_incref(json_object_get(root, "runs")) : NULL;
-}
-
-json_t *result_file_load(const char *path, GError **error)
-{
-    g_autofree char *text = text_load(path, MAX_RESULT_BYTES, error);
-
-    return text ? result_file_parse(path, text, error) : NULL;
 }
 
 const char *result_variant(const json_t *run)

@@ -11,7 +11,6 @@ bool result_file_recognise(const char *text);
 
 /* The file's runs: an array of at least one object. The caller drops the reference. */
 json_t *result_file_parse(const char *name, const char *text, GError **error);
-json_t *result_file_load(const char *path, GError **error);
 
 const char *result_variant(const json_t *run);
 

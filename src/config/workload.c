@@ -1,41 +1,68 @@
 #include "config/workload.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "util/error.h"
+#include "util/text.h"
 
-enum { MAX_CARRIED_BYTES = 64 << 10 };
+enum { MAX_CARRIED_BYTES = 64 << 10, MAX_PIPED_BYTES = 256 << 20 };
 
 static void drop_trace(void *trace)
 {
     trace_unref(trace);
 }
 
-static const struct workload *parse(struct pool *pool, const char *file, const char *text,
-                                    bool carried, GError **error)
+/* Takes over the trace, which may be NULL, and the checksum. */
+static const struct workload *keep(struct pool *pool, struct trace *trace, const char *text,
+                                   char *sha256)
 {
     struct workload *workload = pool_make(pool, struct workload);
 
-    workload->file = file;
-    workload->trace = pool_keep(pool, trace_parse(file, text, strlen(text), error), drop_trace);
-    if (!workload->trace)
-        return NULL;
-    workload->text = carried ? pool_text(pool, text) : NULL;
-    workload->sha256 =
-        pool_keep(pool, g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1), g_free);
-    return workload;
+    workload->trace = pool_keep(pool, trace, drop_trace);
+    workload->sha256 = pool_keep(pool, sha256, g_free);
+    workload->text = text;
+    workload->file = trace ? trace_file_name(trace) : NULL;
+    return trace ? workload : NULL;
 }
 
-const struct workload *workload_load(struct pool *pool, const struct source *source, GError **error)
+static const struct workload *parse(struct pool *pool, const char *file, const char *text,
+                                    GError **error)
 {
-    g_autofree char *text = source_read(source, G_MAXSSIZE, error);
+    return keep(pool, trace_parse(file, text, strlen(text), error), text,
+                g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1));
+}
 
-    if (!text)
+static char *checksum_file(const char *path, GError **error)
+{
+    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
+    FILE *file = text_open(path, error);
+    guchar chunk[16384];
+
+    if (!file)
         return NULL;
+    for (size_t count; (count = fread(chunk, 1, sizeof chunk, file)) > 0;)
+        g_checksum_update(checksum, chunk, (gssize)count);
+    (void)fclose(file);
+    return g_strdup(g_checksum_get_string(checksum));
+}
 
-    bool carried = source->shipped_text || strlen(text) <= MAX_CARRIED_BYTES;
+const struct workload *workload_load(struct pool *pool, const struct file_ref *source,
+                                     GError **error)
+{
+    struct stat status;
 
-    return parse(pool, carried ? source->path : source->identity, text, carried, error);
+    if (source->shipped_text || stat(source->path, &status) != 0 ||
+        status.st_size <= MAX_CARRIED_BYTES) {
+        const char *text = pool_keep(pool, file_ref_read(source, MAX_PIPED_BYTES, error), g_free);
+
+        return text ? parse(pool, source->path, text, error) : NULL;
+    }
+
+    /* A result names a long trace in full, so that it runs again from any directory. */
+    char *sha256 = checksum_file(source->path, error);
+
+    return sha256 ? keep(pool, trace_load(source->identity, error), NULL, sha256) : NULL;
 }
 
 bool workload_is_stored(const struct node *mapping)
@@ -60,7 +87,7 @@ static bool check_stored(const struct node *mapping, GError **error)
 }
 
 const struct workload *workload_restore(struct pool *pool, const struct node *mapping,
-                                        const struct source *parent, GError **error)
+                                        const struct file_ref *parent, GError **error)
 {
     const struct node *file = node_find(mapping, "file"), *text = node_find(mapping, "text");
     const struct node *sha256 = node_find(mapping, "sha256");
@@ -70,10 +97,10 @@ const struct workload *workload_restore(struct pool *pool, const struct node *ma
     if (text) {
         const char *name = file ? file->text : pool_printf(pool, "trace at %s", text->place);
 
-        return parse(pool, name, text->text, true, error);
+        return parse(pool, name, text->text, error);
     }
 
-    const struct source *source = source_find(pool, SOURCE_WORKLOAD, file, parent, error);
+    const struct file_ref *source = file_ref_find(pool, FILE_WORKLOAD, file, parent, error);
     const struct workload *workload = source ? workload_load(pool, source, error) : NULL;
 
     if (workload && sha256 && g_ascii_strcasecmp(sha256->text, workload->sha256) != 0) {

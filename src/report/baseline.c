@@ -6,6 +6,7 @@
 #include "report/figure.h"
 #include "util/error.h"
 #include "util/number.h"
+#include "util/text.h"
 
 static bool check_metrics(json_t *metrics, GError **error)
 {
@@ -23,17 +24,24 @@ static bool check_metrics(json_t *metrics, GError **error)
     return true;
 }
 
-json_t *baseline_load(const char *path, GError **error)
+json_t *baseline_parse(const char *name, const char *text, GError **error)
 {
-    g_autoptr(json_t) runs = result_file_load(path, error);
+    g_autoptr(json_t) runs = result_file_parse(name, text, error);
 
     for (size_t i = 0; i < json_array_size(runs); i++) {
         if (!check_metrics(json_object_get(json_array_get(runs, i), "metrics"), error)) {
-            g_prefix_error(error, "%s: run %zu: ", path, i + 1);
+            g_prefix_error(error, "%s: run %zu: ", name, i + 1);
             return NULL;
         }
     }
     return g_steal_pointer(&runs);
+}
+
+json_t *baseline_load(const char *path, GError **error)
+{
+    g_autofree char *text = text_load(path, MAX_RESULT_BYTES, error);
+
+    return text ? baseline_parse(path, text, error) : NULL;
 }
 
 /* "after", or in a sweep "after at machine.cpus=8". */

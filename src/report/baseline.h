@@ -9,6 +9,7 @@
 #define DEFAULT_TOLERANCE_PCT 5
 
 /* The file's runs, checked to hold only numbers under the names of metrics. */
+json_t *baseline_parse(const char *name, const char *text, GError **error);
 json_t *baseline_load(const char *path, GError **error);
 
 /*

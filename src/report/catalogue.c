@@ -6,29 +6,29 @@
 #include "util/csv.h"
 #include "util/shipped.h"
 
-static const char *describe(struct pool *pool, enum source_kind kind,
-                            const struct shipped_file *file, GError **error)
+static const char *describe(struct pool *pool, enum file_kind kind, const struct shipped_file *file,
+                            GError **error)
 {
-    const struct source source = {file->name, file->path, file->path, file->text, NULL};
+    const struct file_ref source = {file->name, file->path, file->path, file->text, NULL};
 
-    if (kind == SOURCE_WORKLOAD) {
+    if (kind == FILE_WORKLOAD) {
         const struct workload *workload = workload_load(pool, &source, error);
 
         return workload ? trace_description(workload->trace) : NULL;
     }
 
-    const struct node *root = source_parse(pool, &source, file->text, error);
+    const struct node *root = file_ref_parse(pool, &source, file->text, error);
 
     return root ? node_text(root, "description", "") : NULL;
 }
 
-json_t *catalogue_files(enum source_kind kind, GError **error)
+json_t *catalogue_files(enum file_kind kind, GError **error)
 {
     g_autoptr(pool_t) pool = pool_new();
     g_autoptr(json_t) table = json_array();
 
     for (const struct shipped_file *file = shipped_files; file->name; file++) {
-        if (!g_str_equal(file->folder, source_folder(kind)))
+        if (!g_str_equal(file->folder, file_ref_folder(kind)))
             continue;
 
         g_autofree char *description = g_strdup(describe(pool, kind, file, error));

@@ -7,7 +7,7 @@
  * Each table is a JSON array of objects that have the same keys, the first of which is the name and
  * the last the description.
  */
-json_t *catalogue_files(enum source_kind kind, GError **error);
+json_t *catalogue_files(enum file_kind kind, GError **error);
 json_t *catalogue_params(void);
 json_t *catalogue_trace_params(const struct workload *workload);
 json_t *catalogue_metrics(void);

@@ -123,12 +123,24 @@ static void choose_stalls(struct digest *digest)
     }
 }
 
+/* Gives up what is of least use while the rows do not fit. Returns the room that is left. */
+static int make_room(struct digest *digest, int room)
+{
+    static const int spare[] = {M_MEAN_RESIDENT, M_NS_PER_OP};
+
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        room -= digest->shown[metric];
+    for (size_t i = 0; i < G_N_ELEMENTS(spare) && room < MIN_FUNCTIONS; i++) {
+        room += digest->shown[spare[i]];
+        digest->shown[spare[i]] = false;
+    }
+    return room;
+}
+
 static void choose_functions(struct digest *digest, int room)
 {
     /* These two repeat rows of the CPU time. */
     digest->largest[M_FUNCTION(FN_USER)] = digest->largest[M_FUNCTION(FN_TLB_REFILL)] = 0;
-    for (int metric = 0; metric < METRIC_COUNT; metric++)
-        room -= digest->shown[metric];
     for (int i = 0; i < CLAMP(room, MIN_FUNCTIONS, MAX_FUNCTIONS); i++) {
         int metric = next_largest(digest, M_FIRST_FUNCTION, FUNCTION_COUNT, 1);
 
@@ -170,7 +182,7 @@ int digest_rows(const struct run *runs, size_t count, bool full, int room,
     if (!full) {
         choose_locks(&digest);
         choose_stalls(&digest);
-        choose_functions(&digest, room);
+        choose_functions(&digest, make_room(&digest, room));
     }
     for (int metric = 0; metric < METRIC_COUNT; metric++)
         if (digest.shown[metric])

@@ -12,6 +12,7 @@ core_sources += files(
   'gnuplot_script.c',
   'grid.c',
   'json.c',
+  'json_schema.c',
   'summary.c',
   'measurement.c',
   'text.c',

@@ -44,10 +44,10 @@ static bool same_trace_param(const struct run *runs, size_t count, int param)
 static void append_workload(GString *line, const struct run *runs, size_t count)
 {
     const struct plan *plan = runs[0].plan;
-    const char *separator = " with";
+    const char *separator = ":";
 
     g_string_append(line, same_part(runs, count, PART_WORKLOAD) ? plan->names[PART_WORKLOAD]
-                                                                : "Several workloads");
+                                                                : "several workloads");
     for (int param = 0; same_trace(runs, count) && param < trace_param_count(plan->workload->trace);
          param++) {
         g_autofree char *value = plan_trace_param_text(plan, param);
@@ -71,14 +71,14 @@ static void append_heading(GString *out, const struct run *runs, size_t count)
         append_wrapped(out, plan->description, 0, SCREEN_COLUMNS);
         g_string_append_c(out, '\n');
     }
-    append_workload(line, runs, count);
-    if (same_part(runs, count, PART_MACHINE))
-        g_string_append_printf(line, ", on %s", plan->names[PART_MACHINE]);
+    g_string_append(line, same_part(runs, count, PART_MACHINE) ? plan->names[PART_MACHINE]
+                                                               : "Several machines");
     if (same_param(runs, count, P_ARCH) && same_param(runs, count, P_CPUS))
         g_string_append_printf(line, " (%s, %" PRId64 " CPU%s)", arch, plan->settings.value[P_CPUS],
                                plan->settings.value[P_CPUS] > 1 ? "s" : "");
     if (same_part(runs, count, PART_KERNEL))
-        g_string_append_printf(line, ", under %s", plan->names[PART_KERNEL]);
+        g_string_append_printf(line, ", %s", plan->names[PART_KERNEL]);
+    append_workload(g_string_append(line, ", "), runs, count);
     append_wrapped(out, line->str, 0, SCREEN_COLUMNS);
     g_string_append(out, "\n\n");
 }

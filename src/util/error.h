@@ -23,3 +23,9 @@ enum error_code {
 
 /* Adds to the end of an error's message. There may be no error. */
 void error_append(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* The exit status for an error. One from another domain is GLib's, about the environment. */
+static inline int error_status(const GError *error)
+{
+    return error->domain == MMUSIM_ERROR ? error->code : ERROR_ENVIRONMENT;
+}

@@ -5,4 +5,4 @@ core_sources += custom_target('shipped_files',
   depfile: 'shipped_files.d',
   command: [find_program('../../tools/embed.py'), meson.project_source_root(), '@OUTPUT@', '@DEPFILE@'],
 )
-core_dependencies += dependency('jansson', version: '>=2.10')
+core_dependencies += dependency('jansson', version: '>=2.13')

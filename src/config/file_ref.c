@@ -1,4 +1,4 @@
-#include "config/source.h"
+#include "config/file_ref.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,24 +13,24 @@ enum { MAX_EXTENDS = 32 };
 static const struct {
     const char *noun, *folder, *extension;
 } kinds[] = {
-    [SOURCE_MACHINE] = {"machine", "configs/machines", ".yaml"},
-    [SOURCE_KERNEL] = {"kernel", "configs/kernels", ".yaml"},
-    [SOURCE_WORKLOAD] = {"workload", "workloads", ".trace"},
-    [SOURCE_EXPERIMENT] = {"experiment", "configs/experiments", ".yaml"},
+    [FILE_MACHINE] = {"machine", "configs/machines", ".yaml"},
+    [FILE_KERNEL] = {"kernel", "configs/kernels", ".yaml"},
+    [FILE_WORKLOAD] = {"workload", "workloads", ".trace"},
+    [FILE_EXPERIMENT] = {"experiment", "configs/experiments", ".yaml"},
 };
 
-const char *source_folder(enum source_kind kind)
+const char *file_ref_folder(enum file_kind kind)
 {
     return kinds[kind].folder;
 }
 
-char *source_suggest(enum source_kind kind, const char *name)
+char *file_ref_suggest(enum file_kind kind, const char *name)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     g_autofree char *remedy = g_strdup_printf(
         "give the path of a file, or a name from 'mmusim list %ss'", kinds[kind].noun);
 
-    if (kind == SOURCE_EXPERIMENT && shipped_find(kinds[SOURCE_WORKLOAD].folder, name))
+    if (kind == FILE_EXPERIMENT && shipped_find(kinds[FILE_WORKLOAD].folder, name))
         return g_strdup_printf("; for the workload, write --workload %s", name);
     for (const struct shipped_file *file = shipped_files; file->name; file++)
         if (g_str_equal(file->folder, kinds[kind].folder))
@@ -38,7 +38,7 @@ char *source_suggest(enum source_kind kind, const char *name)
     return suggest_remedy(name, (const char *const *)names->pdata, names->len, remedy);
 }
 
-const char *source_name(struct pool *pool, const char *path)
+const char *file_ref_name(struct pool *pool, const char *path)
 {
     g_autofree char *name = g_path_get_basename(path);
     char *dot = strrchr(name, '.');
@@ -48,7 +48,7 @@ const char *source_name(struct pool *pool, const char *path)
     return pool_text(pool, name);
 }
 
-static const char *path_beside(struct pool *pool, const struct source *parent, const char *path)
+static const char *path_beside(struct pool *pool, const struct file_ref *parent, const char *path)
 {
     if (!parent || g_path_is_absolute(path) || !strchr(parent->path, '/'))
         return path;
@@ -63,14 +63,14 @@ static bool is_file(const char *path)
     return g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_DIR);
 }
 
-static bool locate(struct pool *pool, enum source_kind kind, const struct node *reference,
-                   struct source *source, GError **error)
+static bool locate(struct pool *pool, enum file_kind kind, const struct node *reference,
+                   struct file_ref *source, GError **error)
 {
     const struct shipped_file *shipped = shipped_find(kinds[kind].folder, reference->text);
 
     if (shipped) {
-        *source = (struct source){shipped->name, shipped->path, shipped->path, shipped->text,
-                                  source->parent};
+        *source = (struct file_ref){shipped->name, shipped->path, shipped->path, shipped->text,
+                                    source->parent};
         return true;
     }
 
@@ -78,7 +78,7 @@ static bool locate(struct pool *pool, enum source_kind kind, const struct node *
 
     source->path = is_file(path) ? path : pool_printf(pool, "%s%s", path, kinds[kind].extension);
     if (!is_file(source->path)) {
-        g_autofree char *remedy = source_suggest(kind, source_name(pool, path));
+        g_autofree char *remedy = file_ref_suggest(kind, file_ref_name(pool, path));
 
         return fail_input(error, "%s%s'%s' is neither a file nor a shipped %s%s", reference->place,
                           *reference->place ? ": " : "", path, kinds[kind].noun, remedy);
@@ -86,23 +86,23 @@ static bool locate(struct pool *pool, enum source_kind kind, const struct node *
 
     const char *real = pool_keep(pool, realpath(source->path, NULL), free);
 
-    source->name = source_name(pool, source->path);
+    source->name = file_ref_name(pool, source->path);
     source->identity = real ? real : source->path;
     return true;
 }
 
-const struct source *source_find(struct pool *pool, enum source_kind kind,
-                                 const struct node *reference, const struct source *parent,
-                                 GError **error)
+const struct file_ref *file_ref_find(struct pool *pool, enum file_kind kind,
+                                     const struct node *reference, const struct file_ref *parent,
+                                     GError **error)
 {
-    struct source *source = pool_make(pool, struct source);
+    struct file_ref *source = pool_make(pool, struct file_ref);
     int depth = 0;
 
     source->parent = parent;
     if (!node_require(reference, NODE_SCALAR, reference->key ? reference->key : "a name", error) ||
         !locate(pool, kind, reference, source, error))
         return NULL;
-    for (const struct source *ancestor = parent; ancestor; ancestor = ancestor->parent) {
+    for (const struct file_ref *ancestor = parent; ancestor; ancestor = ancestor->parent) {
         if (g_str_equal(ancestor->identity, source->identity)) {
             set_input_error(error, "%s: a cycle: %s extends itself by way of this line; remove it",
                             reference->place, ancestor->path);
@@ -117,14 +117,14 @@ const struct source *source_find(struct pool *pool, enum source_kind kind,
     return source;
 }
 
-char *source_read(const struct source *source, size_t max_bytes, GError **error)
+char *file_ref_read(const struct file_ref *source, size_t max_bytes, GError **error)
 {
     return source->shipped_text ? g_strdup(source->shipped_text)
                                 : text_load(source->path, max_bytes, error);
 }
 
-const struct node *source_parse(struct pool *pool, const struct source *source, const char *text,
-                                GError **error)
+const struct node *file_ref_parse(struct pool *pool, const struct file_ref *source,
+                                  const char *text, GError **error)
 {
     const struct node *root = node_parse_yaml(pool, source->path, text, error);
 

@@ -1,0 +1,17 @@
+public_headers = include_directories('../../include')
+libmmusim = shared_library('mmusim', 'mmusim.c',
+  include_directories: public_headers,
+  dependencies: core,
+  gnu_symbol_visibility: 'hidden',
+  soversion: 0,
+  install: true,
+)
+installed_targets += libmmusim
+install_headers('../../include/mmusim/mmusim.h', subdir: 'mmusim')
+
+# Named by its flags, so that a user needs none of the libraries behind it.
+import('pkgconfig').generate(
+  name: 'mmusim',
+  description: 'Multicore MMU and TLB simulator',
+  libraries: ['-L${libdir}', '-lmmusim'],
+)

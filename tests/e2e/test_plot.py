@@ -1,0 +1,131 @@
+"""Plots, through the real gnuplot."""
+
+import csv
+import io
+import os
+import re
+import subprocess
+from xml.etree import ElementTree
+
+import fixtures
+
+TABLE = """\
+machine.cpus,seed,variant,ipis,ns_per_op,time.user_ns,time.fault_ns
+8,1,before,0,1500.5,1,2
+8,2,before,0,2500.5,1,2
+4,1,before,30,1000,3,4
+4,1,after,3000,500.25,5,6
+"""
+
+
+class Plot(fixtures.Case):
+    def setUp(self):
+        super().setUp()
+        self.write("t.csv", TABLE)
+
+    def texts(self, *arguments):
+        """Draws an SVG and returns its texts. The script stays in p.gp."""
+        self.mmusim("plot", *arguments, "-o", "p.svg", "--script", "p.gp")
+        svg = ElementTree.parse(self.dir / "p.svg")
+        return ["".join(text.itertext()).strip() for text in svg.iterfind(".//{*}text")]
+
+    def blocks(self):
+        """The data of the last script, as rows of numbers."""
+        return [[[float(word) for word in line.split()] for line in block.splitlines()]
+                for block in re.findall(r"<< END\n(.*?)END", self.read("p.gp"), re.DOTALL)]
+
+    def test_lines_are_sorted_scaled_and_averaged(self):
+        texts = self.texts("t.csv", "--x", "machine.cpus", "--y", "ns_per_op")
+        self.assertLessEqual({"machine.cpus", "ns_per_op", "before", "after", "time (\u00b5s)"},
+                             set(texts))
+        before, after = self.blocks()
+        self.assertEqual([row[:2] for row in before + after], [[4, 1], [8, 2.0005], [4, 0.50025]])
+        self.assertAlmostEqual(before[1][5], 2.0005 + 12.706 * 0.5)
+
+    def test_a_log_axis_shows_zero(self):
+        self.assertIn("0", self.texts("t.csv", "--y", "ipis", "--logy", "--logx"))
+        self.assertEqual([row[:2] for row in self.blocks()[0]], [[4, 30], [8, 1]])
+        self.texts("t.csv", "--y", "ipis", "--logy", "--where", "machine.cpus=8")
+        self.texts("t.csv", "--x", "ipis", "--y", "ns_per_op", "--logx")
+
+    def test_a_stack_adds_up(self):
+        texts = self.texts("t.csv", "--kind", "stack", "--y", "time.user_ns,time.fault_ns")
+        self.assertIn("4, after", texts)
+        self.assertEqual([row[4:] for row in self.blocks()[1]], [[1, 3], [3, 7], [5, 11]])
+
+    def test_bars_stand_side_by_side(self):
+        self.texts("t.csv", "--kind", "bars", "--y", "ipis")
+        before, after = self.blocks()
+        self.assertEqual((before[1][2:4], after[0][2:4]), ([0.6, 1], [1, 1.4]))
+
+    def test_a_heat_map(self):
+        texts = self.texts("t.csv", "--kind", "heatmap", "--x", "machine.cpus", "--by", "variant",
+                           "--y", "time.fault_ns")
+        self.assertIn("variant", texts)
+        self.assertEqual([(row[0], row[1], row[6]) for row in self.blocks()[0]],
+                         [(0, 0, 2), (1, 0, 4), (1, 1, 6)])
+
+    def test_counts_of_each_cpu(self):
+        self.mmusim("run", "e.yaml", "-o", "r.json")
+        self.texts("r.json", "--x", "cpu", "--y", "fences")
+        self.assertEqual([[row[1] for row in block] for block in self.blocks()],
+                         [[32] * 4, [4] * 4])
+
+    def test_a_sweep_plots_itself_in_each_format(self):
+        sweep = ["sweep", "e.yaml", "--vary", "machine.cpus=2,3", "--plot"]
+        for name, start in (("p.svg", b"<?xml"), ("p.PNG", b"\x89PNG"), ("p.pdf", b"%PDF")):
+            self.mmusim(*sweep, name)
+            self.assertTrue((self.dir / name).read_bytes().startswith(start))
+        self.assertRegex(self.mmusim(*sweep, "-").stdout, "(?s)ipis, count.*fences, count.*ranged")
+
+    def test_the_kept_script_draws_the_same(self):
+        self.texts("t.csv", "--y", "ipis")
+        again = subprocess.run(["gnuplot", "-d", "p.gp"], cwd=self.dir, capture_output=True)
+        self.assertEqual((again.stdout.decode(), again.stderr), (self.read("p.svg"), b""))
+
+    def test_text_stays_text(self):
+        labels = ["`touch pwned`", "a'\nsystem('touch pwned')", '"; !touch pwned; "', "<b>&x_y^z",
+                  "100%s %d \\", "@x $1 #", "\u00b5\u2014\u4e2d"]
+        table = io.StringIO()
+        csv.writer(table).writerows(
+            [["variant", "workload", "`touch pwned`"], *([label, label, 1] for label in labels)])
+        name = self.write("<touch pwned'.csv", table.getvalue())
+        shown = {label.replace("\n", " ") for label in labels}
+        for arguments in (["--x", "workload"], ["--x", "workload", "--kind", "heatmap"]):
+            texts = self.texts(name, *arguments, "--y", "`touch pwned`", "--title", labels[1])
+            self.assertEqual({label for label in shown if texts.count(label) >= 2}, shown)
+        self.mmusim("plot", name, "--y", "`touch pwned`", "-o", "|touch pwned `touch pwned`.svg")
+        self.assertFalse((self.dir / "pwned").exists())
+
+    def test_a_spreadsheets_copy_plots_the_same(self):
+        arguments = ["t.csv", "--y", "ns_per_op"]
+        self.mmusim("sweep", "drop.trace", "--vary", "kernel.version=6.1,6.12", "--vary",
+                    "kernel.per_vma_lock=true,false", "--set", "workload.rounds=7", "-o", "s.csv")
+        self.write("t.csv", self.read("s.csv"))
+        self.texts(*arguments)
+        clean = self.read("p.svg")
+        saved = io.StringIO()
+        csv.writer(saved, delimiter=";").writerows(
+            [cell.upper() if cell in ("true", "false")
+             else re.sub(r"^(\d+)\.(\d+)$", r"\1,\2", cell)
+             for cell in row] for row in csv.reader(io.StringIO(self.read("s.csv"))))
+        self.write("t.csv", saved.getvalue().encode("utf-8-sig"))
+        self.texts(*arguments)
+        self.assertEqual(self.read("p.svg"), clean)
+        self.assertEqual(self.mmusim("merge", "t.csv").stdout, self.read("s.csv"))
+
+    def test_mistakes(self):
+        self.refused(["plot", "t.csv", "--y", "ipsi"], "did you mean 'ipis'")
+        self.refused(["plot", "t.csv", "--y", "variant"], "t.csv:2:", "not a number")
+        self.refused(["plot", "t.csv", "--y", "ipis", "-o", "t.csv"], ".svg")
+        self.refused(["plot", "t.csv", "--y", "ipis", "--script", "t.csv"], "is an input")
+        self.refused(["plot", "t.csv", "--y", "ipis", "--where", "seed=3"], "no row has seed=3")
+        self.refused(["plot", self.write("h.csv", "variant,ipis\n"), "--y", "ipis"],
+                     "no finished run")
+
+    def test_without_gnuplot(self):
+        bare = os.environ | {"PATH": str(self.dir)}
+        done = self.mmusim("plot", "t.csv", "--y", "ipis", "-o", "p.svg", env=bare, status=3)
+        self.assertIn("apt install gnuplot", done.stderr)
+        self.assertFalse((self.dir / "p.svg").exists())
+        self.mmusim("sweep", "e.yaml", env=bare)

@@ -1,0 +1,210 @@
+"""The outputs of run: its formats, findings, expectations, baselines and timeline."""
+
+import json
+import os
+import resource
+from collections import Counter
+
+import fixtures
+
+
+class Formats(fixtures.Case):
+    def test_json_follows_the_contract(self):
+        result = json.loads(self.mmusim("run", "e.yaml", "--format", "json").stdout)
+        ranged, full = result["runs"]
+        names = [row["name"] for row in
+                 json.loads(self.mmusim("list", "metrics", "--format", "json").stdout)]
+        self.assertEqual(result["format"], 1)
+        self.assertEqual(list(ranged), ["variant", "config", "metrics", "cpus", "violations"])
+        self.assertEqual(list(ranged["metrics"]), names)
+        self.assertIs(type(ranged["metrics"]["time_ns"]), int)
+        self.assertEqual([cpu["ipi.flush"] for cpu in ranged["cpus"]], [0, 4, 4, 4])
+        self.assertEqual((ranged["metrics"]["fences"], full["metrics"]["fences"]),
+                         (4 * 4 * 8, 4 * 4))
+        self.assertNotIn("auto", json.dumps(ranged["config"]["kernel"]))
+
+    def test_csv_has_the_same_numbers(self):
+        table = fixtures.rows(self.mmusim("run", "e.yaml", "--format", "csv").stdout)
+        for row, run in zip(table, self.runs("e.yaml"), strict=True):
+            self.assertEqual(row["variant"], run["variant"])
+            self.assertEqual({name: float(row[name]) for name in run["metrics"]}, run["metrics"])
+        cpus = fixtures.rows(self.mmusim("run", "e.yaml", "--format", "csv", "--per-cpu").stdout)
+        self.assertEqual([row["ipis"] for row in cpus], ["0", "4", "4", "4"] * 2)
+
+    def test_text_fits_a_screen(self):
+        text = self.mmusim("run", "e.yaml").stdout
+        self.assertRegex(text, r"fences +128 +16 +-87.5%")
+        self.assertRegex(text, r"kernel.flush_ceiling +64 +1\n")
+        self.assertIn("assumed", text)
+        self.assertNotIn("sbi.rfence", text)
+        self.assertLessEqual(len(text.splitlines()), 45)
+        self.assertLessEqual(max(map(len, text.splitlines())), 100)
+        self.assertIn("requests.sent", self.mmusim("run", "e.yaml", "--full").stdout)
+
+    def test_extra_cpus_are_reported(self):
+        arguments = ["run", "e.yaml", "--set", "machine.clusters=[{cpus: 2}]",
+                     "--set", "machine.cpus=5"]
+        self.assertIn("repeat its last cluster", self.mmusim(*arguments).stdout)
+        self.assertIn("repeat its last cluster", self.mmusim(*arguments, "--format=json").stderr)
+
+    def test_a_result_runs_again_without_its_files(self):
+        arguments = ["e.yaml", "--set", "workload.pages=64KiB", "--set", "workload.jitter=9",
+                     "--set", "machine.cost.syscall=0.5cycles", "--seed", 3]
+        first = {form: self.mmusim("run", *arguments, "--format", form, "-j1").stdout
+                 for form in ("json", "text", "csv")}
+        self.write("result", first["json"])
+        (self.dir / "drop.trace").unlink()
+        for form, output in first.items():
+            self.assertEqual(self.mmusim("run", "result", "--format", form, "-j2").stdout, output)
+
+    def test_a_long_trace_is_named_and_checked(self):
+        self.write("long.trace", "op\n" * 30000)
+        self.mmusim("run", "long.trace", "-o", "r.json")
+        self.assertLess(len(self.read("r.json")), 60000)
+        self.assertEqual(self.mmusim("run", "r.json", "--format=json").stdout, self.read("r.json"))
+        self.write("long.trace", "op\n" * 30001)
+        self.refused(["run", "r.json"], "long.trace has changed")
+
+    def test_a_violation_is_a_finding(self):
+        arguments = [self.write("racy.trace", fixtures.RACY_TRACE),
+                     "--set", "kernel.omit_flush=munmap"]
+        self.assertRegex(self.mmusim("run", *arguments, status=1).stdout,
+                         r"freed-frame.*\n.*CPU 1 read .*racy.trace:7\), made stale by line 10")
+        violations = self.runs(*arguments, status=1)[0]["violations"]
+        self.assertIn(("freed-frame", 7, 10),
+                      [(found["kind"], found["line"], found["cause_line"]) for found in violations])
+
+    def test_a_deadlock_is_a_finding(self):
+        self.write("stuck.trace", "wait nobody\n")
+        self.assertRegex(self.mmusim("run", "stuck.trace", status=1).stdout, "DEADLOCK.*\n.*nobody")
+        self.assertIn("nobody", self.runs("stuck.trace", status=1)[0]["deadlock"])
+
+
+class OutputErrors(fixtures.Case):
+    def test_a_full_disk(self):
+        with open("/dev/full", "w") as full:
+            for arguments in (["run", "e.yaml"], ["sweep", "e.yaml"], ["list"], ["--help"],
+                              ["run", "--help"]):
+                self.assertIn("No space", self.mmusim(*arguments, stdout=full, status=3).stderr)
+
+    def test_a_closed_pipe(self):
+        reader, writer = os.pipe()
+        os.close(reader)
+        self.addCleanup(os.close, writer)
+        self.mmusim("run", "e.yaml", stdout=writer, status=3)
+
+    def test_a_failed_write_leaves_the_old_file(self):
+        self.write("r.json", "old")
+        self.mmusim("run", "e.yaml", "-o", "r.json", status=3,
+                    preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)))
+        self.assertEqual(self.read("r.json"), "old")
+        self.assertEqual(sorted(os.listdir(self.dir)), ["drop.trace", "e.yaml", "r.json"])
+
+    def test_a_missing_folder_is_found_before_the_run(self):
+        self.refused(["run", "e.yaml", "--timeline", "gone/t.json"], "gone/t.json", status=3)
+
+
+class Expectations(fixtures.Case):
+    def expect(self, *lines):
+        return self.write("x.yaml", "extends: e.yaml\nexpect:\n" + "".join(
+            f"  - {line}\n" for line in lines))
+
+    def test_exact_bounded_and_ratio(self):
+        name = self.expect("ranged.fences == 128", "ipis = 3 * (ops + 0)", "1ns < time_ns <= 1.5 s",
+                           "full.sfence.asid / ranged.fences <= 0.125", "full.fences != 1e3")
+        self.assertIn("5 expectations met", self.mmusim("run", name).stderr)
+
+    def test_a_miss_says_what_it_found(self):
+        name = self.expect("ipis == 12", "full.fences < ranged.fences / 10", "fences < 100")
+        self.assertEqual(self.mmusim("run", name, status=1).stderr.splitlines(), [
+            "mmusim: MISS x.yaml:4: expected full.fences < ranged.fences / 10, "
+            "but full.fences = 16, ranged.fences = 128",
+            "mmusim: MISS x.yaml:5: expected fences < 100, but ranged.fences = 128"])
+        self.mmusim("run", name, "--variant", "full")
+
+    def test_a_sweep_checks_each_combination(self):
+        done = self.mmusim("sweep", self.expect("full.fences < ranged.fences"),
+                           "--vary", "workload.pages=2,65,8", status=1)
+        self.assertEqual(done.stderr.count("MISS"), 1)
+        self.assertIn("(at workload.pages=65)", done.stderr)
+
+    def baseline(self, metric, factor):
+        result = json.loads(self.mmusim("run", "e.yaml", "--format", "json").stdout)
+        result["runs"][1]["metrics"][metric] *= factor
+        return self.write("saved.json", json.dumps(result))
+
+    def test_a_baseline_allows_times_five_percent(self):
+        self.mmusim("run", "e.yaml", "--expect", self.baseline("time_ns", 1.04))
+        arguments = ["run", "e.yaml", "--expect", self.baseline("time_ns", 1.06)]
+        self.assertIn("full: time_ns moved", self.mmusim(*arguments, status=1).stderr)
+        self.mmusim(*arguments, "--tolerance", "7%")
+        self.mmusim(*arguments, "--variant", "ranged")
+
+    def test_a_baseline_allows_counts_nothing(self):
+        done = self.mmusim("run", "e.yaml", "--expect", self.baseline("fences", 17 / 16),
+                           "--tolerance", 50, status=1)
+        self.assertIn("full: fences moved from 17 to 16", done.stderr)
+
+    def test_a_baseline_must_have_the_same_variants(self):
+        done = self.mmusim("run", "drop.trace", "--expect", self.baseline("ipis", 1), status=1)
+        self.assertIn("default: the saved result has no such run", done.stderr)
+        self.assertIn("ranged: it was saved, but has not run", done.stderr)
+
+    def test_damaged_baselines(self):
+        for text, fragment in [('{"runs": [\n{', "b.json:2:"), ('{"runs": []}', "no runs"),
+                               ('{"runs": [{"variant": "a", "metrics": {"ipsi": 1}}]}', "'ipis'")]:
+            self.refused(["run", "e.yaml", "--expect", self.write("b.json", text)], fragment)
+
+
+class Timeline(fixtures.Case):
+    def events(self, *arguments):
+        self.mmusim("run", "e.yaml", "--timeline", "t.json", *arguments)
+        return json.loads(self.read("t.json"))["traceEvents"]
+
+    def assert_well_formed(self, events):
+        """Slices nest on each track, and each end of an arrow lies in a slice."""
+        def span(event):
+            start = round(event["ts"] * 1000)
+            return start, start + round(event.get("dur", 0) * 1000)
+
+        tracks = {}
+        for event in (event for event in events if event["ph"] == "X"):
+            tracks.setdefault((event["pid"], event["tid"]), []).append(span(event))
+        for spans in tracks.values():
+            open_ends = []
+            for start, end in spans:
+                open_ends = [open_end for open_end in open_ends if open_end > start]
+                self.assertLessEqual(end, min(open_ends, default=end))
+                open_ends.append(end)
+        arrows = [event for event in events if event["ph"] in "sf"]
+        self.assertLessEqual(set(Counter(event["id"] for event in arrows).values()), {2})
+        for event in arrows:
+            self.assertTrue(any(start <= span(event)[0] <= end
+                                for start, end in tracks[event["pid"], event["tid"]]))
+
+    def test_tracks_slices_and_arrows(self):
+        events = self.events()
+        self.assert_well_formed(events)
+        self.assertEqual([event["args"]["name"] for event in events if event["ph"] == "M"][:5],
+                         ["ranged", "CPU 0", "CPU 1", "CPU 2", "CPU 3"])
+        names = Counter(event["name"] for event in events if event["pid"] == 1)
+        self.assertEqual((names["do_madvise"], names["handle_mm_fault"]), (4, 4 * 8))
+        self.assertGreaterEqual(names["shootdown"], 2 * 4 * 3)
+
+    def test_observing_changes_nothing(self):
+        self.assertEqual(self.runs("e.yaml", "--timeline", "t.json"), self.runs("e.yaml"))
+
+    def test_a_window(self):
+        calls = [event for event in self.events("--variant", "full")
+                 if event["name"] == "do_madvise"]
+        start, end = round(calls[1]["ts"] * 1000) + 10, round(calls[2]["ts"] * 1000) + 10
+        events = self.events("--variant", "full", "--timeline-from", f"{start}ns",
+                             "--timeline-to", f"{end}ns")
+        self.assert_well_formed(events)
+        inside = [event for event in events if event["name"] == "do_madvise"]
+        self.assertEqual((len(inside), inside[0]["ts"], inside[1]["dur"]), (2, start / 1000, 0.01))
+
+    def test_a_cap(self):
+        events = self.events("--variant", "full", "--timeline-events", 70)
+        self.assert_well_formed(events)
+        self.assertIn(len([event for event in events if event["ph"] != "M"]), range(50, 71))
