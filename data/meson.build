@@ -2,7 +2,9 @@ install_data('mmusim.bash',
   rename: 'mmusim',
   install_dir: get_option('datadir') / 'bash-completion' / 'completions',
 )
-install_subdir('../docs', install_dir: get_option('datadir') / 'doc' / 'mmusim')
+foreach folder : ['docs', 'plots']
+  install_subdir('..' / folder, install_dir: get_option('datadir') / 'doc' / 'mmusim')
+endforeach
 
 # The program writes the rest itself, which a cross build cannot ask of it.
 if meson.is_cross_build()

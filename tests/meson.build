@@ -10,10 +10,13 @@ unit_tests = [
 e2e_tests = [
   'config',
   'counts',
+  'docs',
   'install',
   'measure',
   'plot',
+  'regression',
   'run',
+  'slurm',
   'sweep',
   'usage',
 ]

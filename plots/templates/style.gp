@@ -14,6 +14,7 @@ set style line 10 linecolor rgb '#333333' linewidth 1
 
 set border 3 linecolor rgb '#555555'
 set tics nomirror out scale 0.6, 0 textcolor rgb '#333333'
-set pointintervalbox 0
+# An error bar blanks this much around its point, and 0 would mean the default.
+set pointintervalbox 0.01
 set title offset 0, -0.6
 set key Left reverse samplen 2.5 width 1

@@ -201,7 +201,7 @@ static void append_log_range(GString *script, const char *axis, struct extent ex
 
     scale->zero = extent.lowest == 0 ? bottom / 10 : bottom;
     g_string_append_printf(script, "set logscale %s 10\nset format %s '%s'\n", axis, axis,
-                           bottom >= 1 ? "%.0s%c" : "%g");
+                           scale->divisor == 1 && bottom >= 1 ? "%.0s%c" : "%g");
     append_range(script, axis, scale->zero / 1.3, top);
     if (extent.lowest == 0)
         append_zero_tick(script, axis, scale->zero);
@@ -214,7 +214,8 @@ struct scale value_axis_append(GString *script, const struct chart *chart,
     struct extent extent = value_extent(chart, panel);
     bool logarithmic = chart->log_y && extent.highest > 0;
     bool counts = panel->unit == UNIT_COUNT || panel->unit == UNIT_PER_SECOND;
-    double typical = logarithmic ? (counts ? 0 : extent.lowest_positive) : extent.highest / 3;
+    double typical = logarithmic ? (counts ? 0 : sqrt(extent.lowest_positive * extent.highest))
+                                 : extent.highest / 3;
     struct scale scale = {0};
 
     scale.unit = choose_unit(panel->unit, typical, &scale.divisor);

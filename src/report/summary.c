@@ -26,6 +26,10 @@ bool summary_text(GString *out, const struct csv *table, const GArray *metrics, 
     const GPtrArray *groups = dataset_groups(table, keys);
     bool averaged = false;
 
+    /* The one variant of an experiment, which is the last key, tells no rows apart. */
+    if (keys->len > 1 && !dataset_varies(table, g_array_index(keys, int, keys->len - 1)))
+        g_array_set_size(keys, keys->len - 1);
+
     grid_row(grid);
     add_names(grid, table, keys);
     add_names(grid, table, metrics);

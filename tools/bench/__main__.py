@@ -20,7 +20,7 @@ def line(figure: Figure) -> str:
     bounds = [f"{word} {bound:g}" for word, bound in
               (("at least", figure.at_least), ("at most", figure.at_most)) if bound is not None]
     verdict = ("ok" if figure.met() else "MISSED") if bounds else ""
-    return (f"  {figure.name:<52}{figure.value:>10,.2f} {figure.unit:<5}"
+    return (f"  {figure.name:<58}{figure.value:>10,.2f} {figure.unit:<5}"
             f"{', '.join(bounds):<16}{verdict}").rstrip()
 
 
