@@ -12,6 +12,7 @@ e2e_tests = [
   'counts',
   'docs',
   'install',
+  'import',
   'measure',
   'plot',
   'regression',

@@ -1,5 +1,7 @@
 cli_sources = files(
   'cli.c',
+  'import.c',
+  'importing.c',
   'inputs.c',
   'list.c',
   'main.c',
@@ -8,6 +10,7 @@ cli_sources = files(
   'picture.c',
   'plot.c',
   'progress.c',
+  'record.c',
   'review.c',
   'run.c',
   'sweep.c',

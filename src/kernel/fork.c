@@ -134,6 +134,14 @@ struct mm *sys_clone_thread(struct context *context)
     return current(context)->mm;
 }
 
+struct mm *sys_vfork(struct context *context)
+{
+    IN_FUNCTION(context, CLONE);
+
+    work(context, COST_CLONE);
+    return mm_alloc(kernel_of(context));
+}
+
 static void exit_mmap(struct context *context, struct mm *mm)
 {
     vpn_t limit = USER_ADDRESS_LIMIT >> context->machine->geometry.page_shift;

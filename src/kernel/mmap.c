@@ -136,6 +136,14 @@ static void mmap_region(struct context *context, struct mm *mm, const struct mma
         mapping_put(context, model.mapping);
 }
 
+vpn_t take_hint(const struct kernel *kernel, struct mm *mm, vpn_t start, vpn_t pages)
+{
+    const struct vma *next = find_vma(mm, start);
+    vpn_t room = next ? next->start : USER_ADDRESS_LIMIT >> kernel->geometry.page_shift;
+
+    return start + pages <= room ? start : 0;
+}
+
 const char *sys_mmap(struct context *context, struct mmap_request *request)
 {
     struct mm *mm = current(context)->mm;
@@ -144,6 +152,8 @@ const char *sys_mmap(struct context *context, struct mmap_request *request)
     check_host_memory(context->machine, 0);
     down_write(context, &mm->mmap_lock);
     work(context, COST_VMA_VISIT);
+    if (request->is_hint)
+        request->start = take_hint(kernel_of(context), mm, request->start, request->pages);
     if (request->start)
         do_munmap(context, mm, (struct page_range){request->start, request->start + request->pages},
                   false);

@@ -144,13 +144,16 @@ static const char *do_mremap(struct context *context, struct mm *mm, struct page
     return NULL;
 }
 
-const char *sys_mremap(struct context *context, struct page_range from, vpn_t pages, vpn_t *to)
+const char *sys_mremap(struct context *context, struct page_range from, vpn_t pages, vpn_t *to,
+                       bool is_hint)
 {
     struct mm *mm = current(context)->mm;
     IN_SYSCALL(context, MREMAP, MREMAP);
 
     down_write(context, &mm->mmap_lock);
     work(context, COST_VMA_VISIT);
+    if (is_hint)
+        *to = take_hint(kernel_of(context), mm, *to, pages);
 
     const char *refusal = do_mremap(context, mm, from, pages, to);
 

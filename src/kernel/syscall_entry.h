@@ -54,6 +54,9 @@ static inline void note_revoked_now(struct context *context, const struct mm *mm
 /* The highest gap that fits, or 0. */
 vpn_t get_unmapped_area(const struct kernel *kernel, struct mm *mm, vpn_t pages, bool anonymous);
 
+/* `start` if the pages from there are free, or else 0. */
+vpn_t take_hint(const struct kernel *kernel, struct mm *mm, vpn_t start, vpn_t pages);
+
 /* With `may_downgrade`, returns whether the lock is now held to read. */
 bool do_munmap(struct context *context, struct mm *mm, struct page_range range, bool may_downgrade);
 

@@ -11,7 +11,8 @@ struct page_range {
 };
 
 struct mmap_request {
-    vpn_t start; /* replaces what is there; 0 lets the kernel choose, and is then filled in */
+    vpn_t start;  /* replaces what is there; 0 lets the kernel choose, and is then filled in */
+    bool is_hint; /* the kernel chooses if something is at `start` */
     vpn_t pages;
     unsigned flags;                /* VM_READ, VM_WRITE, VM_SHARED and VM_HUGEPAGE */
     struct address_space *mapping; /* NULL for anonymous memory */
@@ -23,7 +24,8 @@ const char *sys_munmap(struct context *context, struct page_range range);
 const char *sys_mprotect(struct context *context, struct page_range range, unsigned access_flags);
 
 /* Moves a range to `*to`; if that is 0, resizes it in place or where the kernel chooses. */
-const char *sys_mremap(struct context *context, struct page_range from, vpn_t pages, vpn_t *to);
+const char *sys_mremap(struct context *context, struct page_range from, vpn_t pages, vpn_t *to,
+                       bool is_hint);
 
 enum advice { ADVISE_DONTNEED, ADVISE_FREE, ADVISE_PAGEOUT };
 
@@ -47,6 +49,7 @@ void sys_truncate(struct context *context, struct address_space *mapping, uint64
 /* Each returns the address space for the new task, which is one of its users. */
 struct mm *sys_clone_thread(struct context *context);
 struct mm *sys_fork(struct context *context);
+struct mm *sys_vfork(struct context *context); /* the empty one that its exec would make */
 
 /* Gives the thread an empty address space. */
 void sys_exec(struct context *context);

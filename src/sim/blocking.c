@@ -143,8 +143,10 @@ void wait_at_barrier(struct context *context, const struct action *action)
 
 static struct meeting *enter_pipe(struct context *context, const struct action *action)
 {
-    spend(context, COST_SYSCALL);
-    work(context, COST_PIPE);
+    if (!action->quiet) {
+        spend(context, COST_SYSCALL);
+        work(context, COST_PIPE);
+    }
     return meeting_named(thread_of(context)->run->pipes, action->name);
 }
 

@@ -25,6 +25,7 @@ struct region {
     vpn_t slot, half;
     bool in_slot;
     struct address_space *file;
+    uint64_t file_page;
 };
 
 struct file {
@@ -136,9 +137,18 @@ static void map_region(struct context *context, const struct action *action, str
         .flags = access_flags(action->access) | (action->shared ? VM_SHARED : 0) |
                  (action->huge ? VM_HUGEPAGE : 0),
         .mapping = action->backing == BACKING_ANONYMOUS ? NULL : open_file(context, action),
+        .pgoff = (uint64_t)action->file_page,
     };
 
-    if (action->placement == PLACE_AT) {
+    if (action->placement == PLACE_WITHIN) {
+        request.start = region->start + (vpn_t)action->first;
+        succeeded(context, action, sys_mmap(context, &request));
+        return;
+    }
+    if (action->placement == PLACE_NEAR) {
+        request.start = to_pages(run, (int64_t)action->address);
+        request.is_hint = true;
+    } else if (action->placement == PLACE_AT) {
         request.start = action->address >> run->machine->geometry.page_shift;
         if (!request.start || request.start + request.pages > to_pages(run, USER_ADDRESS_LIMIT))
             trace_fail(context, "a mapping must lie above address 0 and below 128 TiB; move it");
@@ -158,6 +168,7 @@ static void map_region(struct context *context, const struct action *action, str
         region->pages = request.pages;
         region->in_slot = action->placement == PLACE_OWN_TABLES;
         region->file = request.mapping;
+        region->file_page = request.pgoff;
     }
 }
 
@@ -166,15 +177,16 @@ static void remap_region(struct context *context, const struct action *action,
 {
     struct page_range from = {region->start, region->start + region->pages};
     vpn_t pages = action->pages ? (vpn_t)action->pages : region->pages;
-    bool to_slot = region->in_slot || !action->pages;
-    vpn_t to = 0;
+    bool to_slot = action->placement == PLACE_OWN_TABLES && (region->in_slot || !action->pages);
+    vpn_t to = to_pages(thread_of(context)->run, (int64_t)action->address);
 
     if (to_slot) {
         if (pages > region->half)
             assign_slot(context, region, pages);
         to = region->start == region->slot ? region->slot + region->half : region->slot;
     }
-    if (succeeded(context, action, sys_mremap(context, from, pages, &to))) {
+    if (succeeded(context, action,
+                  sys_mremap(context, from, pages, &to, action->placement == PLACE_NEAR))) {
         region->start = to;
         region->pages = pages;
         region->in_slot = to_slot;
@@ -265,7 +277,7 @@ static const char *act_on_file(struct context *context, const struct action *act
 {
     const struct vma *vma = vma_lookup(current(context)->mm, range.start);
     struct address_space *mapping = region->file ? region->file : vma ? vma->mapping : NULL;
-    uint64_t first = (uint64_t)action->first;
+    uint64_t first = region->file_page + (uint64_t)action->first;
 
     if (!mapping)
         return "it is not a file, a device or shared memory";
@@ -336,10 +348,11 @@ void run_memory_action(struct context *context, const struct action *action)
     vpn_t start = region->start + (vpn_t)action->first;
     struct page_range range = {start, start + (vpn_t)action->pages};
 
+    if ((action->kind != ACTION_MMAP || action->placement == PLACE_WITHIN) &&
+        !fits(context, action, region))
+        return;
     if (action->kind == ACTION_MMAP)
         map_region(context, action, region);
-    else if (!fits(context, action, region))
-        return;
     else if (action->kind == ACTION_MREMAP)
         remap_region(context, action, region);
     else if (action->kind == ACTION_TOUCH)

@@ -232,9 +232,13 @@ void start_child(struct context *context, const struct action *action)
     child->parent = forks ? NULL : parent;
     child->spins = kind == ACTION_SPAWN && action->spins;
 
-    struct mm *mm = forks ? sys_fork(context) : sys_clone_thread(context);
+    struct mm *mm = action->empty ? sys_vfork(context)
+                    : forks       ? sys_fork(context)
+                                  : sys_clone_thread(context);
 
-    if (forks)
+    if (action->empty)
+        regions_reset(run, child->process, mm);
+    else if (forks)
         regions_inherit(child->process, parent->process);
     child->task =
         task_new(run->kernel, mm, kind == ACTION_FORK_EXIT ? context->cpu->id : action->cpu,
@@ -250,12 +254,32 @@ void start_child(struct context *context, const struct action *action)
         await_sleep(context, child);
 }
 
+/* Like Linux, exec ends the other threads of the process and waits until they are gone. */
+static void de_thread(struct context *context)
+{
+    struct thread *self = thread_of(context);
+    struct list woken;
+
+    list_init(&woken);
+    for_each_node(node, &self->run->threads) {
+        struct thread *thread = container_of(node, struct thread, link);
+
+        if (thread != self && thread->process == self->process)
+            tell_to_stop(context, thread, &woken);
+    }
+    wake_up_all(context, &woken);
+    while (self->process->threads > 1 && !current(context)->must_stop)
+        sleep_on(context, now(context) + US, NULL);
+}
+
 void exec_process(struct context *context)
 {
     struct thread *thread = thread_of(context);
 
     if (thread->process->threads > 1)
-        trace_fail(context, "exec in a process with other threads; join them first");
+        de_thread(context);
+    if (current(context)->must_stop)
+        return;
     sys_exec(context);
     thread->last_region = NULL;
     regions_reset(thread->run, thread->process, current(context)->mm);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -47,33 +48,59 @@ bool output_send(int descriptor, const char *name, const char *bytes, size_t len
     return true;
 }
 
-static bool write_stream(const char *path, const char *bytes, size_t length, GError **error)
+static bool write_stream(const char *path, output_producer *produce, void *data, GError **error)
 {
     int descriptor = open(path, O_WRONLY | O_CLOEXEC);
 
     if (descriptor < 0)
         return refuse(path, errno, error);
 
-    bool sent = output_send(descriptor, path, bytes, length, error);
+    bool sent = produce(data, descriptor, path, error);
 
     close(descriptor);
     return sent;
 }
 
-bool output_write(const char *path, const char *bytes, size_t length, GError **error)
+bool output_produce(const char *path, output_producer *produce, void *data, GError **error)
 {
     if (output_is_stream(path))
-        return write_stream(path, bytes, length, error);
+        return write_stream(path, produce, data, error);
 
-    g_autofree char *target = realpath(path, NULL);
-    g_autoptr(GError) problem = NULL;
+    g_autofree char *resolved = realpath(path, NULL);
+    const char *target = resolved ? resolved : path;
+    g_autofree char *draft = g_strconcat(target, ".XXXXXX", NULL);
     struct stat status;
     int mode = stat(path, &status) == 0 ? (int)(status.st_mode & ACCESSPERMS) : DEFFILEMODE;
+    int descriptor = g_mkstemp_full(draft, O_WRONLY | O_CLOEXEC, mode);
 
-    if (!g_file_set_contents_full(target ? target : path, bytes, (gssize)length,
-                                  G_FILE_SET_CONTENTS_CONSISTENT, mode, &problem))
-        return fail_environment(error, "%s: cannot write it: %s", path, problem->message);
-    return true;
+    if (descriptor < 0)
+        return refuse(path, errno, error);
+
+    bool written =
+        produce(data, descriptor, path, error) &&
+        ((fsync(descriptor) == 0 && rename(draft, target) == 0) || refuse(path, errno, error));
+
+    close(descriptor);
+    if (!written)
+        unlink(draft);
+    return written;
+}
+
+struct bytes {
+    const char *start;
+    size_t length;
+};
+
+static bool send_bytes(void *data, int descriptor, const char *name, GError **error)
+{
+    const struct bytes *bytes = data;
+
+    return output_send(descriptor, name, bytes->start, bytes->length, error);
+}
+
+bool output_write(const char *path, const char *bytes, size_t length, GError **error)
+{
+    return output_produce(path, send_bytes, &(struct bytes){bytes, length}, error);
 }
 
 bool output_is_same_file(const char *path, const char *other)

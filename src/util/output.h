@@ -13,6 +13,12 @@ bool output_check(const char *path, GError **error);
 /* Replaces the file that `path` names or links to, and keeps its permissions. */
 bool output_write(const char *path, const char *bytes, size_t length, GError **error);
 
+/* Sends a result to a descriptor, for which `name` stands in messages. */
+typedef bool output_producer(void *data, int descriptor, const char *name, GError **error);
+
+/* The same as output_write(), for a result that is too long to hold in memory. */
+bool output_produce(const char *path, output_producer *produce, void *data, GError **error);
+
 /* Writes everything to a descriptor. `name` stands for it in messages. */
 bool output_send(int descriptor, const char *name, const char *bytes, size_t length,
                  GError **error);

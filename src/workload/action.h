@@ -12,7 +12,7 @@ enum action_kind {
     ACTION_PIN,     /* cpu, or ANY_CPU to unpin */
     ACTION_SPAWN,   /* cpu, spins */
     ACTION_THREAD,  /* cpu, body */
-    ACTION_PROCESS, /* cpu, body: a fork */
+    ACTION_PROCESS, /* cpu, body, empty: a fork */
     ACTION_EXEC,    /* drop the address space for an empty one */
     ACTION_JOIN,    /* stop this thread's spawned ones; wait for all that it started */
     ACTION_FORK_EXIT,
@@ -28,7 +28,7 @@ enum action_kind {
     ACTION_MIGRATE,
     ACTION_WRITEBACK,
     ACTION_TRUNCATE,
-    ACTION_MREMAP,      /* name, pages (0 keeps the size) */
+    ACTION_MREMAP,      /* name, pages (0 keeps the size), placement, address */
     ACTION_BATCH_BEGIN, /* the dontneed and free actions up to BATCH_END are one process_madvise */
     ACTION_BATCH_END,
     ACTION_MEMORY_LIMIT, /* pages; 0 lifts it */
@@ -47,7 +47,14 @@ enum action_kind {
 enum { ANY_CPU = -1 };
 enum access { ACCESS_NONE, ACCESS_READ, ACCESS_WRITE };
 enum backing { BACKING_ANONYMOUS, BACKING_FILE, BACKING_DEVICE };
-enum placement { PLACE_OWN_TABLES, PLACE_KERNEL, PLACE_AT };
+
+enum placement {
+    PLACE_OWN_TABLES,
+    PLACE_KERNEL, /* mremap stays in place if it can */
+    PLACE_AT,
+    PLACE_NEAR,   /* at `address` if that is free, and else as PLACE_KERNEL */
+    PLACE_WITHIN, /* over the pages of the region from `first` on */
+};
 
 /* `buffer[3]`: a small number for the word, and the index, which is 0 if it has none. */
 struct name {
@@ -68,11 +75,14 @@ struct action {
     bool shared, huge;
     enum backing backing;
     struct name file;
+    int64_t file_page; /* where in the file it starts */
     enum placement placement;
     uint64_t address; /* page-aligned */
 
     int cpu; /* within the machine, or ANY_CPU */
     bool spins;
+    bool empty;          /* the new process has no memory, as after vfork and exec */
+    bool quiet;          /* the post or wait only orders threads, and is no system call */
     struct cursor *body; /* the receiver frees it */
     int64_t count;
     ps_t duration; /* at most TIME_LIMIT */

@@ -70,6 +70,7 @@ enum operand {
     OPERAND_FIRST,
     OPERAND_SIZE,
     OPERAND_FILE_INDEX,
+    OPERAND_FILE_OFFSET,
     OPERAND_ADDRESS,
     OPERAND_CPU,
     OPERAND_VALUE,
@@ -83,7 +84,7 @@ struct instruction {
     enum opcode opcode;
     int32_t target, variable;
     term_t operands[OPERAND_COUNT];
-    bool first_in_bytes, size_in_bytes, value_is_duration;
+    bool in_bytes[OPERAND_COUNT], value_is_duration;
     struct action action; /* its line is set for every opcode */
     struct place from;    /* OP_STRETCH */
     int64_t to;

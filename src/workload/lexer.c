@@ -167,7 +167,7 @@ static const char *skip_number(const char *start, struct number_context context)
 static const char *skip_separate_unit(const char *number_end, struct number_context context)
 {
     static const char *const sizes[] = {"kib", "mib", "gib", "tib", NULL};
-    static const char *const not_units[] = {"as", "on", "of", NULL};
+    static const char *const not_units[] = {"as", "on", "of", "empty", NULL};
     struct lexer ahead = {.at = number_end};
     int ignored;
 

@@ -10,6 +10,9 @@
 /* The CPUs that this process may use, numbered as in the simulator: SMT siblings are adjacent. */
 struct trace_world native_world(uint64_t seed);
 
+/* The clock of the core that this thread is on, as a busy loop finds it. */
+int64_t native_clock_hz(void);
+
 /* What the host accepted, and then did not do. */
 enum native_caveat { CAVEAT_NO_SWAP, CAVEAT_NO_HUGE_PAGES, CAVEAT_COUNT };
 

@@ -7,10 +7,11 @@ enum { ADDRESS_BITS = 47 };
 /* At 1 MHz, so many cycles still end before TIME_LIMIT. */
 #define MAX_ACTION_COUNT INT64_C(1000000000000)
 
-static int64_t evaluate_bytes(struct evaluator *evaluator, term_t term, bool in_bytes,
-                              int page_shift)
+static int64_t evaluate_bytes(struct evaluator *evaluator, const struct instruction *instruction,
+                              enum operand operand, int page_shift)
 {
-    int64_t value = evaluate(evaluator, term);
+    int64_t value = evaluate(evaluator, instruction->operands[operand]);
+    bool in_bytes = instruction->in_bytes[operand];
     int shift = in_bytes ? 0 : page_shift;
 
     if (G_LIKELY((uint64_t)value >> (ADDRESS_BITS - shift) == 0))
@@ -23,13 +24,10 @@ static int64_t evaluate_bytes(struct evaluator *evaluator, term_t term, bool in_
 static void complete_range(struct evaluator *evaluator, const struct instruction *instruction,
                            struct action *action)
 {
-    const term_t *operands = instruction->operands;
     int64_t page_size = evaluator->inputs[INPUT_PAGE_SIZE];
     int shift = __builtin_ctzll(page_size);
-    int64_t start =
-        evaluate_bytes(evaluator, operands[OPERAND_FIRST], instruction->first_in_bytes, shift);
-    int64_t size =
-        evaluate_bytes(evaluator, operands[OPERAND_SIZE], instruction->size_in_bytes, shift);
+    int64_t start = evaluate_bytes(evaluator, instruction, OPERAND_FIRST, shift);
+    int64_t size = evaluate_bytes(evaluator, instruction, OPERAND_SIZE, shift);
     int64_t end = start + size + page_size - 1;
 
     if (end >> ADDRESS_BITS)
@@ -42,9 +40,11 @@ static void complete_address(struct evaluator *evaluator, const struct instructi
                              struct action *action)
 {
     int64_t page_size = evaluator->inputs[INPUT_PAGE_SIZE];
-    int64_t address = evaluate_bytes(evaluator, instruction->operands[OPERAND_ADDRESS], true, 0);
+    int64_t address = evaluate_bytes(evaluator, instruction, OPERAND_ADDRESS, 0);
 
-    if (address % page_size)
+    if (action->placement == PLACE_NEAR)
+        address -= address % page_size;
+    else if (address % page_size)
         evaluator_fail(evaluator,
                        "the address %#" PRIx64 " is inside a page; align it to %" PRId64 " KiB",
                        (uint64_t)address, page_size / 1024);
@@ -93,6 +93,12 @@ bool complete_action(struct evaluator *evaluator, const struct instruction *inst
     }
     if (operands[OPERAND_FILE_INDEX])
         action->file.index = evaluate(evaluator, operands[OPERAND_FILE_INDEX]);
+    if (operands[OPERAND_FILE_OFFSET]) {
+        int shift = __builtin_ctzll(evaluator->inputs[INPUT_PAGE_SIZE]);
+
+        action->file_page =
+            evaluate_bytes(evaluator, instruction, OPERAND_FILE_OFFSET, shift) >> shift;
+    }
     if (operands[OPERAND_ADDRESS])
         complete_address(evaluator, instruction, action);
     if (operands[OPERAND_CPU])

@@ -67,8 +67,7 @@ static bool parse_pages(struct parser *parser, enum extent extent, enum operand 
     if (parser->checked && operand == OPERAND_SIZE)
         expression_mark_sizes(parser->checked, &size);
     instruction->operands[operand] = size.term;
-    *(operand == OPERAND_SIZE ? &instruction->size_in_bytes : &instruction->first_in_bytes) =
-        size.type.dimension == DIMENSION_BYTES;
+    instruction->in_bytes[operand] = size.type.dimension == DIMENSION_BYTES;
     return true;
 }
 
@@ -127,12 +126,13 @@ static bool parse_address(struct parser *parser, term_t *term)
     return true;
 }
 
-enum mmap_option { MMAP_HUGE, MMAP_ACCESS, MMAP_PLACEMENT, MMAP_BACKING };
+enum mmap_option { MMAP_HUGE, MMAP_ACCESS, MMAP_PLACEMENT, MMAP_BACKING, MMAP_OFFSET };
 
 static bool parse_mmap_option(struct parser *parser, struct instruction *instruction,
                               enum mmap_option *option)
 {
     static const char *const backings[] = {"file", "device", NULL};
+    static const char *const placements[] = {"anywhere", "at", "near", "within", NULL};
     struct lexer *lexer = &parser->lexer;
     struct action *action = &instruction->action;
     int choice;
@@ -143,13 +143,17 @@ static bool parse_mmap_option(struct parser *parser, struct instruction *instruc
     } else if (lexer_take_choice(lexer, protections, &choice)) {
         *option = MMAP_ACCESS;
         action->access = choice;
-    } else if (lexer_take_keyword(lexer, "anywhere")) {
+    } else if (lexer_take_choice(lexer, placements, &choice)) {
         *option = MMAP_PLACEMENT;
-        action->placement = PLACE_KERNEL;
-    } else if (lexer_take_keyword(lexer, "at")) {
-        *option = MMAP_PLACEMENT;
-        action->placement = PLACE_AT;
-        return parse_address(parser, &instruction->operands[OPERAND_ADDRESS]);
+        action->placement = PLACE_KERNEL + choice;
+        if (action->placement == PLACE_WITHIN)
+            return parse_pages(parser, TO_BLANK, OPERAND_FIRST, instruction) &&
+                   parse_try(parser, instruction);
+        return action->placement == PLACE_KERNEL ||
+               parse_address(parser, &instruction->operands[OPERAND_ADDRESS]);
+    } else if (action->backing != BACKING_ANONYMOUS && lexer_take_keyword(lexer, "offset")) {
+        *option = MMAP_OFFSET;
+        return parse_pages(parser, TO_BLANK, OPERAND_FILE_OFFSET, instruction);
     } else if (lexer_take_choice(lexer, backings, &choice)) {
         *option = MMAP_BACKING;
         action->backing = choice ? BACKING_DEVICE : BACKING_FILE;
@@ -189,11 +193,30 @@ static bool parse_mmap(struct parser *parser, struct instruction *instruction)
 
 static bool parse_mremap(struct parser *parser, struct instruction *instruction)
 {
+    struct lexer *lexer = &parser->lexer;
+
     if (!parse_region(parser, instruction) || !parse_try(parser, instruction))
         return false;
-    return instruction->action.may_fail || !lexer_peek(&parser->lexer) ||
-           (parse_pages(parser, TO_BLANK, OPERAND_SIZE, instruction) &&
-            parse_try(parser, instruction));
+    if (instruction->action.may_fail || !lexer_peek(lexer))
+        return true;
+    if (!parse_pages(parser, TO_BLANK, OPERAND_SIZE, instruction))
+        return false;
+    if (lexer_take_keyword(lexer, "anywhere")) {
+        instruction->action.placement = PLACE_KERNEL;
+    } else if (lexer_take_keyword(lexer, "near")) {
+        instruction->action.placement = PLACE_NEAR;
+        if (!parse_address(parser, &instruction->operands[OPERAND_ADDRESS]))
+            return false;
+    }
+    return parse_try(parser, instruction);
+}
+
+static bool parse_pipe(struct parser *parser, struct instruction *instruction)
+{
+    if (!parse_named(parser, instruction))
+        return false;
+    instruction->action.quiet = lexer_take_keyword(&parser->lexer, "quietly");
+    return true;
 }
 
 static bool parse_memory_limit(struct parser *parser, struct instruction *instruction)
@@ -265,8 +288,8 @@ const struct statement action_statements[] = {
     {"touch", parse_touch, ACTION_TOUCH, false, "touch NAME FIRST COUNT read|write [try]"},
     {"compute", parse_compute, ACTION_COMPUTE, false, "compute DURATION|CYCLES"},
     {"mmap", parse_mmap, ACTION_MMAP, false,
-     "mmap NAME SIZE private|shared [huge] [none|r|rw] [anywhere | at ADDRESS] "
-     "[file NAME | device NAME]"},
+     "mmap NAME SIZE private|shared [huge] [none|r|rw] [file|device NAME [offset SIZE]] "
+     "[anywhere | at|near ADDRESS | within FIRST [try]]"},
     {"mprotect", parse_mprotect, ACTION_MPROTECT, false,
      "mprotect NAME FIRST COUNT none|r|rw [try]"},
     {"munmap", parse_range_call, ACTION_MUNMAP, false, "munmap NAME FIRST COUNT [try]"},
@@ -276,7 +299,8 @@ const struct statement action_statements[] = {
     {"migrate", parse_range_call, ACTION_MIGRATE, false, "migrate NAME FIRST COUNT [try]"},
     {"writeback", parse_range_call, ACTION_WRITEBACK, false, "writeback NAME FIRST COUNT [try]"},
     {"truncate", parse_range_call, ACTION_TRUNCATE, false, "truncate NAME FIRST COUNT [try]"},
-    {"mremap", parse_mremap, ACTION_MREMAP, false, "mremap NAME [SIZE] [try]"},
+    {"mremap", parse_mremap, ACTION_MREMAP, false,
+     "mremap NAME [SIZE [anywhere | near ADDRESS]] [try]"},
     {"memory_limit", parse_memory_limit, ACTION_MEMORY_LIMIT, false, "memory_limit SIZE"},
     {"pin", parse_pin, ACTION_PIN, false, "pin CPU|any"},
     {"spawn", parse_spawn, ACTION_SPAWN, false, "spawn CPU|any spin|sleep"},
@@ -286,8 +310,8 @@ const struct statement action_statements[] = {
     {"exit", NULL, ACTION_EXIT, false, "exit"},
     {"sleep", parse_sleep, ACTION_SLEEP, false, "sleep DURATION"},
     {"barrier", parse_barrier, ACTION_BARRIER, false, "barrier NAME THREADS"},
-    {"post", parse_named, ACTION_POST, false, "post NAME"},
-    {"wait", parse_named, ACTION_WAIT, false, "wait NAME"},
+    {"post", parse_pipe, ACTION_POST, false, "post NAME [quietly]"},
+    {"wait", parse_pipe, ACTION_WAIT, false, "wait NAME [quietly]"},
     {"op", parse_op, ACTION_OP, false, "op [COUNT]"},
     {"measure_begin", parse_measure_begin, ACTION_MEASURE_BEGIN, false, "measure_begin"},
     {"measure_end", NULL, ACTION_MEASURE_END, false, "measure_end"},

@@ -134,6 +134,7 @@ static bool parse_threads(struct parser *parser, struct instruction *instruction
     if (!parser_typed(parser, TO_LINE_END, DIMENSION_NONE, &instruction->operands[OPERAND_VALUE]) ||
         !open_loop(parser, block, instruction))
         return false;
+    start.action.empty = forks && lexer_take_keyword(&parser->lexer, "empty");
     if (lexer_take_keyword(&parser->lexer, "on") &&
         !parser_typed(parser, TO_LINE_END, DIMENSION_NONE, &start.operands[OPERAND_CPU]))
         return false;
@@ -230,7 +231,7 @@ const struct statement control_statements[] = {
     {"if", parse_if, 0, true, "if CONDITION"},
     {"else", parse_else, 0, true, "else [if CONDITION]"},
     {"threads", parse_threads, ACTION_THREAD, false, "threads COUNT [on CPU|any]"},
-    {"processes", parse_threads, ACTION_PROCESS, false, "processes COUNT [on CPU|any]"},
+    {"processes", parse_threads, ACTION_PROCESS, false, "processes COUNT [empty] [on CPU|any]"},
     {"batch", parse_batch, ACTION_BATCH_BEGIN, false, "batch"},
     {"param", parse_param, 0, false, "param NAME = DEFAULT [of WORD|WORD...]"},
     {0},

@@ -204,6 +204,15 @@ static bool check_regions_mapped(struct parser *parser)
     return lexer_fail(&parser->lexer, "unknown region '%s'%s", unmapped, remedy);
 }
 
+/* That is what a failed export leaves, and its results would be zeros. */
+static bool check_not_blank(struct parser *parser)
+{
+    parser->lexer.line = 1;
+    return parser->code->instructions->len > 0 || parser->trace->description ||
+           parser->trace->params->len > 0 ||
+           lexer_fail(&parser->lexer, "the trace is empty; is it the right file?");
+}
+
 static struct parser parser_new(const struct trace *trace, struct code *code, GError **error)
 {
     return (struct parser){
@@ -232,7 +241,8 @@ bool parse_trace(struct trace *trace, GError **error)
                 trace->listing.end);
     while (parsed && !reader_at_end(&reader))
         parsed = parse_line(&parser, &reader);
-    parsed = parsed && check_blocks_closed(&parser) && check_regions_mapped(&parser);
+    parsed = parsed && check_blocks_closed(&parser) && check_regions_mapped(&parser) &&
+             check_not_blank(&parser);
     parser_emit(&parser, &(struct instruction){.opcode = OP_STOP});
     reader_clear(&reader);
     g_array_unref(parser.blocks);

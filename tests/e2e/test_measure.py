@@ -41,7 +41,7 @@ class Measure(Case):
         return self.write("t.trace", lines.replace("; ", "\n"))
 
     def measure(self, lines, *options):
-        done = self.mmusim("measure", self.trace(lines), "--format", "json", "--repeats", 1, *options)
+        done = self.mmusim("measure", self.trace(lines), "--format=json", "--repeats=1", *options)
         return json.loads(done.stdout)["runs"][0]
 
     def test_a_window_holds_its_own_faults_and_ops(self):

@@ -104,7 +104,8 @@ static void check_with(const char *text, const char *first_param, const char *ex
     g_autofree char *result = run(text, first_param);
     g_autofree char *pattern = g_strdelimit(g_strdup(expected), "~", '*');
 
-    if (strchr(expected, '~') ? !g_pattern_match_simple(pattern, result) : strcmp(expected, result))
+    if (strchr(expected, '~') ? !g_pattern_match_simple(pattern, result)
+                              : !g_str_equal(expected, result))
         fail_msg("%.200s\n  gave     %.300s\n  expected %s", text, result, expected);
 }
 
@@ -205,6 +206,7 @@ static void explains_malformed_lines(void **state G_GNUC_UNUSED)
     check("threads 1;let x = 1;end;op x", "t:4: 'x' has no value here~");
     check("spawn cpus spin", "t:1: there is no CPU 4: the machine has 0 to 3~");
     check("op;repeat 2;if 1;end", "t:2: this repeat is never closed~");
+    check("; ;", "t:1: the trace is empty~");
     check("end", "t:1: this end closes no block~");
     check("if 1;else;else;end", "t:3: this else has no if~");
     check("batch;op;end", "t:2: a batch holds only~");

@@ -92,7 +92,7 @@ static int64_t file_offset(struct worker *worker, const struct action *action)
 
     if (board->file < 0)
         cannot(worker, action, "file mappings without a folder to write in, which TMPDIR names");
-    if (bytes(worker, action->pages) > FILE_STRIDE)
+    if (bytes(worker, action->file_page + action->pages) > FILE_STRIDE)
         cannot(worker, action, "files over 8 GiB");
     board_lock(board);
     if (!file->file_number) {
@@ -101,7 +101,7 @@ static int64_t file_offset(struct worker *worker, const struct action *action)
             board_fail_call(board, action->line, "a sparse file");
     }
     pthread_mutex_unlock(&board->lock);
-    return (file->file_number - 1) * FILE_STRIDE;
+    return (file->file_number - 1) * FILE_STRIDE + bytes(worker, action->file_page);
 }
 
 /* Lets other regions have its addresses. */
@@ -111,9 +111,8 @@ static void vacate(struct worker *worker, struct native_region *region)
     region->extent = (struct extent){0};
 }
 
-static void map(struct worker *worker, const struct action *action, struct native_region *region)
+static void map_at(struct worker *worker, const struct action *action, char *start, int64_t offset)
 {
-    struct space *space = &worker->process->space;
     int64_t size = bytes(worker, action->pages);
     bool is_file = action->backing == BACKING_FILE;
     int flags = MAP_FIXED | MAP_NORESERVE | (action->shared ? MAP_SHARED : MAP_PRIVATE) |
@@ -121,54 +120,91 @@ static void map(struct worker *worker, const struct action *action, struct nativ
 
     if (action->backing == BACKING_DEVICE)
         cannot(worker, action, "device mappings, which need a driver");
-    vacate(worker, region);
-    region->placement = action->placement;
-    region->shared = action->shared;
-    region->backing = action->backing;
-    region->file_offset = is_file ? file_offset(worker, action) : 0;
-    if (action->placement != PLACE_AT)
-        region->extent = space_reserve(space, action->placement, size, action->line);
-
-    char *base = region->extent.start
-                     ? region->extent.start
-                     : space_fixed_address(space, action->address, size, action->line);
-
-    if (mmap(base, size, protections[action->access], flags, is_file ? worker->board->file : -1,
-             region->file_offset) == MAP_FAILED)
+    if (mmap(start, size, protections[action->access], flags, is_file ? worker->board->file : -1,
+             offset) == MAP_FAILED)
         board_fail_call(worker->board, action->line, "mmap");
-    if (action->huge && (madvise(base, size, MADV_HUGEPAGE) || !worker->board->host.has_huge_pages))
+    if (action->huge &&
+        (madvise(start, size, MADV_HUGEPAGE) || !worker->board->host.has_huge_pages))
         worker->board->result.caveat_lines[CAVEAT_NO_HUGE_PAGES] = action->line;
+}
+
+/* The runner's addresses are its own, so a hint means nothing here. */
+static enum placement placement_of(const struct action *action)
+{
+    return action->placement == PLACE_NEAR ? PLACE_KERNEL : action->placement;
+}
+
+static void map(struct worker *worker, const struct action *action, struct native_region *region)
+{
+    struct space *space = &worker->process->space;
+    int64_t size = bytes(worker, action->pages);
+    int64_t offset = action->backing == BACKING_FILE ? file_offset(worker, action) : 0;
+    char *start;
+
+    if (action->placement == PLACE_WITHIN) {
+        start = range_start(worker, action, region);
+        if (start)
+            map_at(worker, action, start, offset);
+        return;
+    }
+    vacate(worker, region);
+    region->placement = placement_of(action);
+    region->backing = action->backing;
+    region->file_offset = offset;
+    if (action->placement == PLACE_AT) {
+        start = space_fixed_address(space, action->address, size, action->line);
+    } else {
+        region->extent = space_reserve(space, region->placement, size, action->line);
+        start = region->extent.start;
+    }
+    map_at(worker, action, start, offset);
     region->pages = action->pages;
-    region->base = base;
+    region->base = start;
+}
+
+/* Where mremap puts a region of that size: in its own extent if it can, and else in a new one. */
+static char *destination(struct worker *worker, const struct action *action,
+                         const struct native_region *region, int64_t size, struct extent *extent)
+{
+    int64_t half = region->extent.size / 2;
+    bool may_stay = action->placement == PLACE_KERNEL;
+
+    *extent = region->extent;
+    if (may_stay && (size <= bytes(worker, region->pages) ||
+                     (extent->start && region->base + size <= extent->start + extent->size)))
+        return region->base;
+    if (action->placement == PLACE_OWN_TABLES && region->placement == PLACE_OWN_TABLES &&
+        size < half)
+        return extent->start + (region->base == extent->start ? half : 0);
+    /* One that grew may grow again. */
+    *extent = space_reserve(&worker->process->space, placement_of(action),
+                            may_stay ? 2 * size : size, action->line);
+    return extent->start;
 }
 
 static void move(struct worker *worker, const struct action *action, struct native_region *region)
 {
     char *from = region->base;
     int64_t pages = action->pages ? action->pages : region->pages;
-    int64_t size = bytes(worker, pages), half = region->extent.size / 2;
-    struct extent extent = region->extent;
-    enum placement placement = region->placement == PLACE_KERNEL ? PLACE_KERNEL : PLACE_OWN_TABLES;
-    bool toggles = placement == PLACE_OWN_TABLES && size < half;
+    struct extent extent;
 
     if (!from) {
         refuse(worker, action, "it is not mapped");
         return;
     }
-    if (!toggles)
-        extent = space_reserve(&worker->process->space, placement, size, action->line);
 
-    char *to = extent.start + (toggles && from == extent.start ? half : 0);
-    bool moved =
-        mremap(from, bytes(worker, region->pages), size, MREMAP_MAYMOVE | MREMAP_FIXED, to) == to;
+    char *to = destination(worker, action, region, bytes(worker, pages), &extent);
+    bool moved = mremap(from, bytes(worker, region->pages), bytes(worker, pages),
+                        to == from ? 0 : MREMAP_MAYMOVE | MREMAP_FIXED, to) == to;
 
     check_call(worker, action, moved);
     if (!moved)
         return;
-    if (!toggles)
+    if (extent.start != region->extent.start) {
         vacate(worker, region);
-    region->extent = extent;
-    region->placement = placement;
+        region->extent = extent;
+        region->placement = placement_of(action);
+    }
     region->base = to;
     region->pages = pages;
 }

@@ -21,6 +21,11 @@ struct trace_world native_world(uint64_t seed)
     return (struct trace_world){host.cpu_count, host.smt, host.socket_cpus, host.page_size, seed};
 }
 
+int64_t native_clock_hz(void)
+{
+    return (int64_t)(host_cycles_per_ns() * 1e9);
+}
+
 const char *native_caveat_text(enum native_caveat caveat)
 {
     static const char *const texts[] = {

@@ -19,7 +19,6 @@ struct native_region {
     _Atomic int64_t pages;
     struct extent extent;
     enum placement placement;
-    bool shared;
     enum backing backing;
     int64_t file_offset;
 };

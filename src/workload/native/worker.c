@@ -169,6 +169,8 @@ static void start_process(struct worker *worker, const struct action *action)
         seat->process = getpid();
         first.process->thread_count = 1;
         pin(first.board, action);
+        if (action->empty)
+            space_empty(&first.process->space);
         run_to_end(&first);
         _exit(0);
     }

@@ -1,0 +1,31 @@
+/* mmusim import: a trace from a log that the user already has. */
+#include <stdlib.h>
+
+#include "cli/importing.h"
+
+int command_import(char **arguments, GError **error)
+{
+    g_auto(importing_t) importing;
+    const struct usage usage = {
+        .operands = "LOG",
+        .min_operands = 1,
+        .max_operands = 1,
+        .summary = "Turn a log of 'strace -f', or the output of 'perf script', into a trace.\n"
+                   "LOG may be - for standard input. No path or data of the log is kept.",
+        .epilogue = "Example:\n"
+                    "  strace -f -tt -T -o app.log ./app\n"
+                    "  mmusim import app.log -o app.trace\n"
+                    "  mmusim run --machine power9 --workload app.trace\n",
+        .shared_options = importing.entries,
+    };
+
+    importing_init(&importing);
+
+    g_auto(GStrv) operands = cli_parse(arguments, &usage, error);
+
+    return operands && importing_read_options(&importing, error) &&
+                   cli_check_output(importing.output, (const char *const *)operands, error) &&
+                   importing_convert(&importing, operands[0], error)
+               ? EXIT_SUCCESS
+               : EXIT_FAILURE;
+}

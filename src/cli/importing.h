@@ -1,0 +1,23 @@
+/* What import and record share: the options that say what to assume, and the writing of a trace. */
+#pragma once
+
+#include "cli/cli.h"
+#include "workload/import.h"
+
+struct importing {
+    char *output, *touch, *touch_limit, *place, *clock;
+    GOptionEntry entries[6]; /* for usage.shared_options; they point into this struct */
+    struct import_options options;
+};
+
+void importing_init(struct importing *importing);
+void importing_clear(struct importing *importing);
+
+/* Fills in `options` from what was typed. */
+bool importing_read_options(struct importing *importing, GError **error);
+
+/* Imports the log, which may be "-", writes the trace, and says what was skipped and assumed. */
+bool importing_convert(const struct importing *importing, const char *log, GError **error);
+
+typedef struct importing importing_t;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(importing_t, importing_clear)

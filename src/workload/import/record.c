@@ -1,0 +1,237 @@
+#include "workload/record.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "util/error.h"
+
+struct recording {
+    char *folder, *data, *log;
+    GPtrArray *perf; /* the start of its command line, or NULL for strace */
+    char *caveat;
+};
+
+/* A command line under construction. Its words are constants, or outlive it. */
+static void add_words(GPtrArray *words, const char *const *more)
+{
+    for (; *more; more++)
+        g_ptr_array_add(words, (char *)*more);
+}
+
+#define ADD_WORDS(words, ...) add_words(words, (const char *const[]){__VA_ARGS__, NULL})
+
+#define CALL_EVENTS(name) "syscalls:sys_enter_" name ",syscalls:sys_exit_" name ","
+
+/* clang-format off */
+static const char call_events[] =
+    CALL_EVENTS("mmap") CALL_EVENTS("munmap") CALL_EVENTS("mprotect") CALL_EVENTS("madvise")
+    CALL_EVENTS("mremap") CALL_EVENTS("brk") CALL_EVENTS("futex") CALL_EVENTS("wait4")
+    CALL_EVENTS("clone*") "task:task_newtask,sched:sched_process_exec,sched:sched_process_exit";
+/* clang-format on */
+
+/* The caller ignores these while it waits, so that they end the command and not the recording. */
+static void restore_signals(gpointer data G_GNUC_UNUSED)
+{
+    (void)signal(SIGINT, SIG_DFL);
+    (void)signal(SIGQUIT, SIG_DFL);
+    (void)signal(SIGPIPE, SIG_DFL);
+}
+
+/* Whether the recorder can run `true`. If not, `*why` is the first thing that it said. */
+static bool works(GPtrArray *start, char **why)
+{
+    g_autoptr(GPtrArray) words = g_ptr_array_copy(start, NULL, NULL);
+    g_autoptr(GError) error = NULL;
+    g_autofree char *said = NULL;
+    int status;
+
+    ADD_WORDS(words, "--", "true");
+    g_ptr_array_add(words, NULL);
+    if (g_spawn_sync(NULL, (char **)words->pdata, NULL,
+                     G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL, NULL, &said,
+                     &status, &error) &&
+        status == 0)
+        return true;
+    g_free(*why);
+    if (error)
+        *why = g_strdup("it is not installed");
+    else if (strstr(said, "ermission") || strstr(said, "paranoid") || strstr(said, "not permitted"))
+        *why = g_strdup("it is not permitted");
+    else
+        *why = g_strndup(g_strchug(said), strcspn(g_strchug(said), "\n"));
+    return false;
+}
+
+static GPtrArray *perf_words(const struct recording *recording, bool on_x86, bool large_buffer)
+{
+    GPtrArray *words = g_ptr_array_new();
+
+    ADD_WORDS(words, "perf", "record", "--quiet", "--no-buildid", "--no-buildid-cache", "--output",
+              recording->data, "--count=1", "--data", "--sample-cpu", "--switch-events", "--event",
+              call_events, "--event", "minor-faults,major-faults");
+    if (large_buffer)
+        ADD_WORDS(words, "--mmap-pages=32M");
+    /* The flushes that the kernel sent are not replayed. They are there to compare with. */
+    if (on_x86)
+        ADD_WORDS(words, "--event", "exceptions:page_fault_user,exceptions:page_fault_kernel",
+                  "--event", "tlb:tlb_flush", "--filter", "reason == 4");
+    else
+        ADD_WORDS(words, "--event", "page-faults");
+    return words;
+}
+
+static bool choose_perf(struct recording *recording, char **why)
+{
+    for (int attempt = 0; attempt < 4; attempt++) {
+        bool on_x86 = attempt < 2;
+        g_autoptr(GPtrArray) words = perf_words(recording, on_x86, attempt % 2 == 0);
+
+        if (!works(words, why))
+            continue;
+        recording->perf = g_steal_pointer(&words);
+        if (!on_x86)
+            recording->caveat = g_strdup("this kernel does not tell read faults from write faults, "
+                                         "so a fault on writable memory counts as a write");
+        return true;
+    }
+    return false;
+}
+
+static GPtrArray *strace_words(const struct recording *recording)
+{
+    GPtrArray *words = g_ptr_array_new();
+
+    ADD_WORDS(words, "strace", "-f", "-q", "-ttt", "-T", "-s0", "-o", recording->log);
+    return words;
+}
+
+static bool choose(struct recording *recording, enum recorder wanted, GError **error)
+{
+    g_autofree char *why_not_perf = NULL, *why_not_strace = NULL;
+    g_autoptr(GPtrArray) strace = strace_words(recording);
+
+    if (wanted != RECORDER_STRACE && choose_perf(recording, &why_not_perf))
+        return true;
+    if (wanted == RECORDER_PERF)
+        return fail_environment(error,
+                                "cannot record with perf (%s); it needs the package "
+                                "linux-perf, and usually root",
+                                why_not_perf);
+
+    g_autofree char *perf =
+        why_not_perf ? g_strdup_printf("cannot use perf (%s); ", why_not_perf) : g_strdup("");
+
+    if (!works(strace, &why_not_strace))
+        return fail_environment(error, "%scannot use strace (%s); install one and allow it", perf,
+                                why_not_strace);
+    recording->caveat = g_strconcat(perf,
+                                    "with strace, page faults and CPUs are lost, so touched "
+                                    "pages are assumed, and its own delays lengthen the gaps",
+                                    NULL);
+    return true;
+}
+
+struct recording *recording_new(enum recorder wanted, GError **error)
+{
+    g_autoptr(recording_t) recording = g_new0(struct recording, 1);
+    g_autoptr(GError) problem = NULL;
+
+    recording->folder = g_dir_make_tmp("mmusim-XXXXXX", &problem);
+    if (!recording->folder) {
+        g_set_error_literal(error, MMUSIM_ERROR, ERROR_ENVIRONMENT, problem->message);
+        return NULL;
+    }
+    recording->data = g_build_filename(recording->folder, "perf.data", NULL);
+    recording->log = g_build_filename(recording->folder, "log", NULL);
+    return choose(recording, wanted, error) ? g_steal_pointer(&recording) : NULL;
+}
+
+void recording_free(struct recording *recording)
+{
+    g_autoptr(GDir) folder = recording->folder ? g_dir_open(recording->folder, 0, NULL) : NULL;
+
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        g_autofree char *path = g_build_filename(recording->folder, name, NULL);
+
+        unlink(path);
+    }
+    if (folder)
+        rmdir(recording->folder);
+    g_clear_pointer(&recording->perf, g_ptr_array_unref);
+    g_free(recording->folder);
+    g_free(recording->data);
+    g_free(recording->log);
+    g_free(recording->caveat);
+    g_free(recording);
+}
+
+const char *recording_caveat(const struct recording *recording)
+{
+    return recording->caveat;
+}
+
+const char *recording_log(const struct recording *recording)
+{
+    return recording->log;
+}
+
+/* `output` is a descriptor, or -1 for the caller's. */
+static bool run_and_wait(GPtrArray *words, int output, int *status, GError **error)
+{
+    g_autoptr(GError) problem = NULL;
+    GPid child;
+
+    g_ptr_array_add(words, NULL);
+    if (!g_spawn_async_with_fds(NULL, (char **)words->pdata, NULL,
+                                G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD |
+                                    G_SPAWN_CHILD_INHERITS_STDIN,
+                                restore_signals, NULL, &child, -1, output, -1, &problem))
+        return fail_environment(error, "%s", problem->message);
+    return TEMP_FAILURE_RETRY(waitpid(child, status, 0)) == child ||
+           fail_environment(error, "lost track of %s: %s", (char *)words->pdata[0],
+                            g_strerror(errno));
+}
+
+static bool print_perf_data(const struct recording *recording, GError **error)
+{
+    g_autoptr(GPtrArray) words = g_ptr_array_new();
+    int log = open(recording->log, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600), status;
+
+    if (log < 0)
+        return fail_environment(error, "%s: cannot write it: %s", recording->log,
+                                g_strerror(errno));
+    ADD_WORDS(words, "perf", "script", "--input", recording->data, "--ns", "--show-switch-events",
+              "--show-lost-events", "--fields", "trace:pid,tid,cpu,time,event,trace", "--fields",
+              "sw:pid,tid,cpu,time,event,addr");
+
+    bool ran = run_and_wait(words, log, &status, error);
+
+    close(log);
+    return ran &&
+           (status == 0 || fail_environment(error, "perf script could not read the recording"));
+}
+
+bool recording_run(struct recording *recording, char **command, bool *succeeded, GError **error)
+{
+    g_autoptr(GPtrArray) words =
+        recording->perf ? g_ptr_array_copy(recording->perf, NULL, NULL) : strace_words(recording);
+    int status;
+
+    /* Or a recorder that fails would leave the trial's log in place of the command's. */
+    unlink(recording->data);
+    unlink(recording->log);
+    ADD_WORDS(words, "--");
+    add_words(words, (const char *const *)command);
+
+    sighandler_t on_interrupt = signal(SIGINT, SIG_IGN), on_quit = signal(SIGQUIT, SIG_IGN);
+    bool ran = run_and_wait(words, -1, &status, error);
+
+    (void)signal(SIGINT, on_interrupt);
+    (void)signal(SIGQUIT, on_quit);
+    *succeeded = ran && status == 0;
+    return ran && (!recording->perf || print_perf_data(recording, error));
+}

@@ -1,0 +1,413 @@
+/*
+ * Reads strace's log. On a terminal it shares its lines with strace's own notices and with the
+ * program's output, so a call may start in the middle of one line and end some lines later.
+ */
+#include <string.h>
+
+#include "workload/import/program.h"
+
+#define SECOND_NS INT64_C(1000000000)
+#define DAY_NS (86400 * SECOND_NS)
+#define UNFINISHED "<unfinished ...>"
+
+enum {
+    NO_PID = 0,
+    MAX_KEPT_TEXT = 1024,
+    MAX_HELD_TEXT = 1 << 16,
+    MAX_ANNOUNCED = 1 << 16,
+    LINES_THAT_SETTLE_A_STYLE = 3,
+};
+
+struct strace_reader {
+    struct program *program;
+    GString *held;         /* the part of a line before a notice */
+    GHashTable *announced; /* pids that strace has said it attached to */
+    int64_t open_tid;      /* whose call broke off with no ending, or -1 */
+    int64_t bare_pid_lines, other_lines;
+    int64_t last_time, days;
+};
+
+struct prefix {
+    int64_t pid, time;
+    enum { TIME_ABSOLUTE, TIME_OF_DAY, TIME_RELATIVE } time_kind;
+    bool pid_is_bare;
+};
+
+struct strace_reader *strace_reader_new(struct program *program)
+{
+    struct strace_reader *reader = g_new(struct strace_reader, 1);
+
+    *reader = (struct strace_reader){program, g_string_new(NULL), g_hash_table_new(NULL, NULL), -1,
+                                     .last_time = 0};
+    return reader;
+}
+
+void strace_reader_free(struct strace_reader *reader)
+{
+    g_string_free(reader->held, true);
+    g_hash_table_unref(reader->announced);
+    g_free(reader);
+}
+
+static const char *skip_blanks(const char *at)
+{
+    return at + strspn(at, " \t");
+}
+
+static size_t name_length(const char *at)
+{
+    size_t length = 0;
+
+    while (g_ascii_islower(at[length]) || g_ascii_isdigit(at[length]) || at[length] == '_')
+        length++;
+    return g_ascii_isdigit(*at) ? 0 : length;
+}
+
+/* With -Y, a pid has its command's name after it. */
+static const char *read_pid(const char *at, int64_t *pid)
+{
+    char *end;
+
+    if (!g_ascii_isdigit(*at))
+        return NULL;
+    *pid = g_ascii_strtoll(at, &end, 10);
+    if (*end == '<' && strchr(end, '>'))
+        end = strchr(end, '>') + 1;
+    return *pid <= INT32_MAX ? end : NULL;
+}
+
+static const char *read_time(const char *start, struct prefix *prefix)
+{
+    const char *at = start;
+    int64_t time = read_seconds(&at);
+    int colons = 0;
+
+    for (; time != NO_TIME && time < DAY_NS && *at == ':' && colons < 2; colons++) {
+        at++;
+
+        int64_t part = read_seconds(&at);
+
+        time = part == NO_TIME ? NO_TIME : time * 60 + part;
+    }
+    if (time == NO_TIME || colons == 1 || (!colons && !memchr(start, '.', at - start)))
+        return start;
+    prefix->time = time;
+    /* -r gives the time since the line before, which is never as long as -ttt's since 1970. */
+    prefix->time_kind = colons ? TIME_OF_DAY : time < DAY_NS / 100 ? TIME_RELATIVE : TIME_ABSOLUTE;
+    return skip_blanks(at);
+}
+
+static const char *read_prefix(const struct strace_reader *reader, const char *at,
+                               struct prefix *prefix)
+{
+    const char *end;
+
+    *prefix = (struct prefix){.time = NO_TIME};
+    at = skip_blanks(at);
+    if (g_str_has_prefix(at, "[pid") && (end = read_pid(skip_blanks(at + 4), &prefix->pid)) &&
+        *end == ']') {
+        at = end + 1;
+    } else if ((reader->bare_pid_lines || reader->other_lines < LINES_THAT_SETTLE_A_STYLE) &&
+               (end = read_pid(at, &prefix->pid)) && (*end == ' ' || *end == '\t')) {
+        prefix->pid_is_bare = true;
+        at = end;
+    } else {
+        prefix->pid = NO_PID;
+    }
+    at = read_time(skip_blanks(at), prefix);
+    /* -r beside -t, then -n and -i. */
+    while ((*at == '[' || g_str_has_prefix(at, "(+")) && (end = strpbrk(at, "])")))
+        at = skip_blanks(end + 1);
+    return at;
+}
+
+static bool starts_event(const char *at)
+{
+    return g_str_has_prefix(at, "<... ") || g_str_has_prefix(at, "+++ ") ||
+           g_str_has_prefix(at, "--- SIG") || (name_length(at) && at[name_length(at)] == '(');
+}
+
+/* Where the event starts if the program's output comes first and no pid follows it. */
+static const char *find_after_output(const struct strace_reader *reader, const char *line,
+                                     struct prefix *prefix)
+{
+    const char *event = strstr(line, "<... ");
+
+    event = event ? event : call_search(line);
+    if (!event)
+        return NULL;
+    *prefix = (struct prefix){.time = NO_TIME};
+    for (const char *at = event - MIN(event - line, 48); at < event; at++) {
+        struct prefix candidate;
+
+        if (g_ascii_isdigit(*at) && read_prefix(reader, at, &candidate) == event &&
+            (!candidate.pid_is_bare || program_find_thread(reader->program, candidate.pid)) &&
+            (candidate.time == NO_TIME || candidate.time_kind == TIME_OF_DAY
+                 ? candidate.time < DAY_NS
+                 : ABS(candidate.time - reader->last_time) < DAY_NS)) {
+            *prefix = candidate;
+            break;
+        }
+    }
+    return event;
+}
+
+/* What follows the last ") = ", or NULL. */
+static const char *find_result(const char *text)
+{
+    for (const char *at = text + strlen(text); (at = memrchr(text, '=', at - text));) {
+        const char *before = at;
+
+        while (before > text && before[-1] == ' ')
+            before--;
+        if (before < at && before > text && before[-1] == ')' && at[1] == ' ')
+            return at + 2;
+    }
+    return NULL;
+}
+
+static const char *find_event(const struct strace_reader *reader, const char *line,
+                              struct prefix *prefix)
+{
+    const char *event = read_prefix(reader, line, prefix);
+    bool is_clean = starts_event(event);
+    size_t length = name_length(event);
+
+    if (is_clean && (!length || prefix->pid || prefix->time != NO_TIME ||
+                     call_find(event, length)->kind != CALL_OTHER))
+        return event;
+    /* A known name at the end of a longer one is the call, with output in front of it. */
+    if (is_clean && call_search(event) && call_search(event) < event + length)
+        return call_search(event);
+    for (const char *at = line; (at = strstr(at, "[pid ")); at++)
+        if (!(is_clean && memchr(line, '"', at - line)) &&
+            starts_event(read_prefix(reader, at, prefix)))
+            return read_prefix(reader, at, prefix);
+    if (!is_clean)
+        return find_after_output(reader, line, prefix);
+    read_prefix(reader, line, prefix);
+    return reader->open_tid < 0 && (find_result(line) || strstr(line, UNFINISHED)) ? event : NULL;
+}
+
+static int64_t settle_time(struct strace_reader *reader, const struct prefix *prefix)
+{
+    int64_t time = prefix->time;
+
+    if (time == NO_TIME)
+        return reader->program->has_times ? reader->last_time : NO_TIME;
+    if (prefix->time_kind == TIME_RELATIVE)
+        time += reader->last_time;
+    if (prefix->time_kind == TIME_OF_DAY) {
+        time %= DAY_NS;
+        reader->days +=
+            reader->days < 365 && time + reader->days * DAY_NS < reader->last_time - DAY_NS / 2;
+        time += reader->days * DAY_NS;
+    }
+    return reader->last_time = MIN(time, UINT32_MAX * SECOND_NS);
+}
+
+static bool awaits_child(const struct recorded_thread *thread)
+{
+    return thread->in_call && thread->call.info->kind == CALL_CLONE && thread->call.complete &&
+           !thread->call_was_applied;
+}
+
+static struct recorded_thread *longest_awaiting_child(const struct program *program)
+{
+    struct recorded_thread *parent = NULL, *thread;
+    GHashTableIter threads;
+
+    g_hash_table_iter_init(&threads, program->threads);
+    while (g_hash_table_iter_next(&threads, NULL, (gpointer *)&thread))
+        if (awaits_child(thread) && (!parent || thread->call_event < parent->call_event))
+            parent = thread;
+    return parent;
+}
+
+/* On a terminal, a line has no pid while strace follows only one thread. */
+static struct recorded_thread *find_thread(struct strace_reader *reader, int64_t pid,
+                                           bool starts_call)
+{
+    struct program *program = reader->program;
+    struct recorded_thread *thread = program_find_thread(program, pid);
+    struct recorded_thread *unnamed = program_find_thread(program, NO_PID);
+
+    if (thread)
+        return thread;
+    if (pid == NO_PID && program->processes->len > 0)
+        return ((struct recorded_process *)program->processes->pdata[0])->threads->pdata[0];
+    if (!unnamed || g_hash_table_contains(reader->announced, GSIZE_TO_POINTER(pid)) ||
+        (starts_call && unnamed->in_call))
+        return NULL;
+    thread_set_tid(unnamed, pid);
+    return unnamed;
+}
+
+/* A child may speak before its parent's clone has returned. */
+static struct recorded_thread *meet_thread(struct program *program, int64_t pid, int64_t time,
+                                           const char *call)
+{
+    struct recorded_thread *parent = longest_awaiting_child(program);
+
+    if (parent) {
+        parent->call_was_applied = true;
+        return thread_clone(parent, pid, parent->call_time, parent->call.argument[0]);
+    }
+
+    bool is_new_program = g_str_has_prefix(call, "execve") || g_str_has_prefix(call, "brk(NULL");
+    bool joins = program->processes->len > 0 && !is_new_program;
+
+    return program_add_stranger(program, pid, time, joins ? program->processes->pdata[0] : NULL);
+}
+
+/* `text` is what follows the opening bracket. */
+static struct call read_call(const struct call_info *info, const char *text)
+{
+    struct call call = {info, {info->clone_flags}, true};
+
+    if (info->kind == CALL_CLONE && info->arguments > 0) {
+        text = strstr(text, "flags=");
+        call.complete = text && call_read_flags(text + strlen("flags="), &call.argument[0]);
+        return call;
+    }
+    for (int i = 0; i < info->arguments && call.complete; i++) {
+        call.complete = text && call_read_flags(skip_blanks(text), &call.argument[i]);
+        /* With -y, the descriptor of mmap has its path, which may hold commas. */
+        if (call.complete && info->kind == CALL_MMAP && i == 4 && strstr(text, ">,"))
+            text = strstr(text, ">,");
+        text = call.complete ? strchr(text, ',') : NULL;
+        text = text ? text + 1 : NULL;
+    }
+    return call;
+}
+
+static void keep_text(struct recorded_thread *thread, const char *text, size_t length)
+{
+    if (thread->call.info->arguments > 0 && thread->call_text->len < MAX_KEPT_TEXT)
+        g_string_append_len(thread->call_text, text, (gssize)MIN(length, MAX_KEPT_TEXT));
+}
+
+static void finish_call(struct recorded_thread *thread, const char *result, int64_t resumed_at)
+{
+    const char *duration = strrchr(result, '<');
+    int64_t taken = duration && duration++ ? read_seconds(&duration) : NO_TIME;
+    int64_t end = resumed_at;
+    uint64_t value = 0;
+    bool done = g_ascii_isdigit(*result) && call_read_flags(result, &value);
+
+    if (taken != NO_TIME && *duration == '>' && thread->call_time != NO_TIME)
+        end = thread->call_time + taken;
+    thread_leave_call(thread, end, done ? OUTCOME_DONE : OUTCOME_FAILED, value);
+}
+
+/* `text` goes on from the thread's call so far. Returns whether it held the result or a pause. */
+static bool continue_call(struct recorded_thread *thread, const char *text, int64_t resumed_at,
+                          bool is_first_part)
+{
+    size_t length = strlen(text);
+    bool pauses = g_str_has_suffix(text, UNFINISHED);
+    const char *result = pauses ? NULL : find_result(text);
+
+    if (!is_first_part && !pauses && !result)
+        return false;
+    if (!(is_first_part && result))
+        keep_text(thread, text, pauses ? length - strlen(UNFINISHED) : length);
+    if (!is_first_part && !thread->call.complete)
+        thread->call = read_call(thread->call.info, thread->call_text->str);
+    if (result)
+        finish_call(thread, result, resumed_at);
+    return pauses || result;
+}
+
+static void read_event(struct strace_reader *reader, const struct prefix *prefix, const char *event)
+{
+    struct program *program = reader->program;
+    int64_t time = settle_time(reader, prefix);
+    size_t length = name_length(event);
+    struct recorded_thread *thread = find_thread(reader, prefix->pid, length > 0);
+
+    program->has_times |= time != NO_TIME;
+    if (!thread && length)
+        thread = meet_thread(program, prefix->pid, time, event);
+    if (!thread || *event == '-')
+        return;
+    g_hash_table_remove(reader->announced, GSIZE_TO_POINTER(prefix->pid));
+    thread_seen(thread, time, NO_CPU);
+
+    int64_t tid = thread->tid;
+    bool has_ending = true;
+
+    if (length) {
+        struct call call = read_call(call_find(event, length), event + length + 1);
+
+        thread_enter_call(thread, time, &call);
+        g_string_truncate(thread->call_text, 0);
+        has_ending = continue_call(thread, event + length + 1, NO_TIME, true);
+    } else if (*event == '+') {
+        thread_exit(thread, time);
+    } else if (thread->in_call && strchr(event, '>') &&
+               call_find(event + 5, name_length(event + 5)) == thread->call.info) {
+        has_ending = continue_call(thread, strchr(event, '>') + 1, time, false);
+    } else {
+        program_skip(program, "calls that the log has only part of");
+    }
+    reader->open_tid = has_ending ? -1 : tid;
+}
+
+/* Cuts "strace: Process N attached" or the like from the end of a line. */
+static bool cut_notice(struct strace_reader *reader, char *line)
+{
+    static const char speaker[] = "strace: ";
+    char *notice = g_strrstr(line, "Process ");
+    int64_t pid;
+    const char *rest = notice ? read_pid(notice + strlen("Process "), &pid) : NULL;
+
+    if (!rest || strchr(rest, '"') ||
+        !(g_str_has_prefix(rest, " attached") || g_str_has_prefix(rest, " detached")))
+        return false;
+    if (rest[1] == 'a' && reader->program->root &&
+        g_hash_table_size(reader->announced) < MAX_ANNOUNCED)
+        g_hash_table_add(reader->announced, GSIZE_TO_POINTER(pid));
+    *notice = '\0';
+    if (g_str_has_suffix(line, speaker))
+        notice[-(int)strlen(speaker)] = '\0';
+    return true;
+}
+
+static bool read_whole_line(struct strace_reader *reader, const char *line)
+{
+    struct prefix prefix;
+    const char *event = find_event(reader, line, &prefix);
+
+    if (event) {
+        *(prefix.pid_is_bare ? &reader->bare_pid_lines : &reader->other_lines) += 1;
+        read_event(reader, &prefix, event);
+        return true;
+    }
+
+    struct recorded_thread *thread =
+        reader->open_tid < 0 ? NULL : program_find_thread(reader->program, reader->open_tid);
+
+    if (!thread || !thread->in_call || !continue_call(thread, line, NO_TIME, false))
+        return false;
+    reader->open_tid = -1;
+    return true;
+}
+
+bool strace_read_line(struct strace_reader *reader, char *line)
+{
+    GString *held = reader->held;
+
+    if (strstr(line, "tached") && cut_notice(reader, line)) {
+        if (held->len < MAX_HELD_TEXT)
+            g_string_append(held, line);
+        return true;
+    }
+    if (held->len == 0)
+        return read_whole_line(reader, line);
+
+    bool known = read_whole_line(reader, g_string_append(held, line)->str);
+
+    g_string_truncate(held, 0);
+    return known;
+}
