@@ -44,6 +44,5 @@ static inline ps_t cacheline_claim(struct context *context, struct cacheline *li
 
 static inline void cacheline_atomic(struct context *context, struct cacheline *line)
 {
-    spend_time(context, cacheline_claim(context, line));
-    meet(context);
+    work_time(context, cacheline_claim(context, line));
 }

@@ -62,10 +62,15 @@ static inline void count(struct context *context, enum counter counter)
     count_many(context, counter, 1);
 }
 
-static inline void spend_time(struct context *context, ps_t time)
+static inline void advance_clock(struct context *context, ps_t time)
 {
     context->actor.now += time;
     context->ledger->time[context->path] += time;
+}
+
+static inline void spend_time(struct context *context, ps_t time)
+{
+    advance_clock(context, time);
     if (G_UNLIKELY(context->eager) && time)
         engine_yield(&context->machine->engine);
 }
@@ -90,7 +95,7 @@ static inline void spend_many(struct context *context, enum cost cost, uint64_t 
     spend_time(context, cost_of(context, cost, times));
 }
 
-void meet_queue(struct context *context);
+G_GNUC_NO_INLINE void meet_queue(struct context *context);
 
 static inline void meet(struct context *context)
 {
@@ -98,16 +103,21 @@ static inline void meet(struct context *context)
         meet_queue(context);
 }
 
+/* These three spend and then meet. */
+static inline void work_time(struct context *context, ps_t time)
+{
+    advance_clock(context, time);
+    meet(context);
+}
+
 static inline void work_many(struct context *context, enum cost cost, uint64_t times)
 {
-    spend_many(context, cost, times);
-    meet(context);
+    work_time(context, cost_of(context, cost, times));
 }
 
 static inline void work(struct context *context, enum cost cost)
 {
-    spend(context, cost);
-    meet(context);
+    work_time(context, context->costs[cost]);
 }
 
 /* Picks the ledger and the costs again, after the context itself changed what decides them. */
@@ -168,7 +178,7 @@ bool context_park(struct context *thread, ps_t deadline);
 void context_arrive(struct context *thread);
 
 void record_stall(struct context *context, enum stall kind, ps_t duration);
-void notify_observer(struct context *context, struct event event);
+__attribute__((cold)) void notify_observer(struct context *context, struct event event);
 
 /* Time spent until the end of the enclosing block belongs to `function`. */
 #define IN_FUNCTION(context, function)                                                         \
@@ -180,8 +190,8 @@ struct call_frame {
     path_t caller;
 };
 
-path_t enter_function_slowly(struct context *context, enum function function);
-void notify_leave(struct context *context, path_t path);
+__attribute__((cold)) path_t enter_function_slowly(struct context *context, enum function function);
+__attribute__((cold)) void notify_leave(struct context *context, path_t path);
 
 static inline struct call_frame enter_function(struct context *context, enum function function)
 {

@@ -19,8 +19,7 @@ void mmu_broadcast(struct context *context, struct invalidation what, uint64_t i
     fabric->stall_total += stall;
     context->stall_seen += stall;
     context->broadcasts_done = MAX(fabric->free_at, now(context) + issue) + fabric->latency;
-    spend_time(context, issue);
-    meet(context);
+    work_time(context, issue);
 }
 
 void mmu_await_broadcasts(struct context *context)

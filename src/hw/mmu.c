@@ -192,9 +192,7 @@ bool mmu_access(struct context *context, vpn_t page, bool write)
         spend_refill(context, (tlb->levels[1].sets ? context->costs[COST_L2_TLB_HIT] : 0) +
                                   steps * context->costs[COST_WALK_STEP]);
     }
-    if (translated)
-        spend(context, COST_ACCESS);
-    meet(context);
+    work_time(context, translated ? context->costs[COST_ACCESS] : 0);
     return translated;
 }
 

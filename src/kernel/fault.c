@@ -229,13 +229,16 @@ static enum fault_result handle_pte_fault(struct vm_fault *vmf)
 
 static enum fault_result handle_mm_fault(struct vm_fault *vmf)
 {
-    const union table_entry *pmd = pmd_alloc(vmf->context, vmf->ref.mm, vmf->ref.page);
     enum fault_result result = FAULT_FALLBACK;
 
-    if (!pmd->pte)
-        result = do_huge_pmd_anonymous_page(vmf);
-    else if (pmd->pte & PTE_USED)
-        result = handle_huge_pmd_fault(vmf);
+    if (!find_pte_table(vmf->kernel, vmf->ref.mm, vmf->ref.page)) {
+        const union table_entry *pmd = pmd_alloc(vmf->context, vmf->ref.mm, vmf->ref.page);
+
+        if (!pmd->pte)
+            result = do_huge_pmd_anonymous_page(vmf);
+        else if (pmd->pte & PTE_USED)
+            result = handle_huge_pmd_fault(vmf);
+    }
     return result == FAULT_FALLBACK ? handle_pte_fault(vmf) : result;
 }
 

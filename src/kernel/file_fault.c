@@ -42,26 +42,27 @@ static bool do_fault_around(struct vm_fault *vmf)
 
     vpn_t start = MAX(vmf->ref.page & -window, vma->start);
     vpn_t end = pmd_addr_end(&vmf->kernel->geometry, start, MIN(start + window, vma->end));
-    struct page *folios[TABLE_ENTRIES];
-    int found =
-        filemap_get_cached(context, vma->mapping, page_index(vma, start), end - start, folios);
     bool served = false;
 
-    if (!found)
+    if (vma->mapping->kind == MAPPING_FILE)
+        filemap_read_ahead(context, vma->mapping, page_index(vma, start), end - start);
+    if (!filemap_has_pages(vmf->kernel, vma->mapping, page_index(vma, start), end - start))
         return false;
     pte_alloc(context, vma->mm, start);
 
     struct page_table *table = lock_pte_table(context, vma->mm, start);
+    pte_t *first = pte_in(vmf->kernel, table, start);
 
-    for (int i = 0; i < found; i++) {
-        vpn_t page = vma->start + (folios[i]->index - vma->pgoff);
-        struct pte_ref ref = {vma->mm, page, pte_in(vmf->kernel, table, page)};
+    for (vpn_t page = start; page < end; page++) {
+        pte_t *pte = &first[page - start];
+        struct page *folio =
+            *pte ? NULL : mapping_slot(vmf->kernel, vma->mapping, page_index(vma, page))->page;
 
-        if (!*ref.pte) {
-            map_cached_page(vmf, ref, folios[i], 0);
+        if (folio && folio_trylock(folio)) {
+            map_cached_page(vmf, (struct pte_ref){vma->mm, page, pte}, folio, 0);
+            folio_unlock(context, folio);
             served |= page == vmf->ref.page;
         }
-        release_folio(context, folios[i]);
     }
     unlock_table(context, table);
     return served;

@@ -2,13 +2,6 @@
 
 #include "kernel/swap.h"
 
-enum { CHUNK_SLOTS = 256 };
-
-struct cache_chunk {
-    uint64_t first;
-    struct cache_slot slots[CHUNK_SLOTS];
-};
-
 static int compare_indices(const void *left, const void *right)
 {
     uint64_t a = *(const uint64_t *)left;
@@ -56,22 +49,18 @@ void mapping_put(struct context *context, struct address_space *mapping)
     slab_put(&kernel_of(context)->mapping_slab, mapping);
 }
 
-struct cache_slot *mapping_slot(struct kernel *kernel, struct address_space *mapping,
-                                uint64_t index)
+G_GNUC_NO_INLINE void mapping_seek(struct kernel *kernel, struct address_space *mapping,
+                                   uint64_t index)
 {
     uint64_t first = index - index % CHUNK_SLOTS;
-    struct cache_chunk *chunk = mapping->last_chunk;
+    struct cache_chunk *chunk = g_tree_lookup(mapping->chunks, &first);
 
-    if (G_UNLIKELY(!chunk || chunk->first != first)) {
-        chunk = g_tree_lookup(mapping->chunks, &first);
-        if (!chunk) {
-            chunk = kernel_new(kernel, chunk_slab, struct cache_chunk);
-            chunk->first = first;
-            g_tree_insert(mapping->chunks, &chunk->first, chunk);
-        }
-        mapping->last_chunk = chunk;
+    if (!chunk) {
+        chunk = kernel_new(kernel, chunk_slab, struct cache_chunk);
+        chunk->first = first;
+        g_tree_insert(mapping->chunks, &chunk->first, chunk);
     }
-    return &chunk->slots[index - first];
+    mapping->last_chunk = chunk;
 }
 
 struct cache_slot *mapping_next_slot(struct address_space *mapping, uint64_t *index, uint64_t end)
@@ -178,25 +167,28 @@ struct page *filemap_get_locked(struct context *context, struct address_space *m
     return folio;
 }
 
-int filemap_get_cached(struct context *context, struct address_space *mapping, uint64_t first,
-                       uint64_t pages, struct page **folios)
+void filemap_read_ahead(struct context *context, struct address_space *mapping, uint64_t first,
+                        uint64_t pages)
 {
-    struct kernel *kernel = kernel_of(context);
-    int found = 0;
-
     for (uint64_t index = first; index < first + pages; index++) {
-        struct cache_slot *slot = mapping_slot(kernel, mapping, index);
-        struct page *folio = slot->page;
+        struct cache_slot *slot = mapping_slot(kernel_of(context), mapping, index);
+        struct page *folio =
+            slot->page || slot->evicted ? NULL : fill_hole(context, mapping, slot, index);
 
-        if (folio && folio_trylock(folio)) {
-            folio->references++;
-            folios[found++] = folio;
-        } else if (mapping->kind == MAPPING_FILE && !folio && !slot->evicted &&
-                   (folio = fill_hole(context, mapping, slot, index))) {
-            folios[found++] = folio;
+        if (folio) {
+            folio_unlock(context, folio);
+            folio_put(context, folio);
         }
     }
-    return found;
+}
+
+bool filemap_has_pages(struct kernel *kernel, struct address_space *mapping, uint64_t first,
+                       uint64_t pages)
+{
+    for (uint64_t index = first; index < first + pages; index++)
+        if (mapping_slot(kernel, mapping, index)->page)
+            return true;
+    return false;
 }
 
 struct cache_slot *filemap_remove_folio(struct kernel *kernel, struct page *folio)

@@ -16,6 +16,13 @@ struct cache_slot {
     bool evicted; /* a file's page is taken to be cached until reclaim has dropped it */
 };
 
+enum { CHUNK_SLOTS = 256 };
+
+struct cache_chunk {
+    uint64_t first;
+    struct cache_slot slots[CHUNK_SLOTS];
+};
+
 struct address_space {
     struct list link, vmas;
     enum mapping_kind kind;
@@ -30,9 +37,17 @@ struct address_space *mapping_new(struct kernel *kernel, enum mapping_kind kind)
 /* The last reference frees every page. It lets no other CPU run. */
 void mapping_put(struct context *context, struct address_space *mapping);
 
+/* Makes last_chunk the one that has this index. */
+void mapping_seek(struct kernel *kernel, struct address_space *mapping, uint64_t index);
+
 /* A slot stays where it is for as long as the mapping lives. */
-struct cache_slot *mapping_slot(struct kernel *kernel, struct address_space *mapping,
-                                uint64_t index);
+static inline struct cache_slot *mapping_slot(struct kernel *kernel, struct address_space *mapping,
+                                              uint64_t index)
+{
+    if (G_UNLIKELY(!mapping->last_chunk || index - mapping->last_chunk->first >= CHUNK_SLOTS))
+        mapping_seek(kernel, mapping, index);
+    return &mapping->last_chunk->slots[index % CHUNK_SLOTS];
+}
 
 /* The first slot from `*index` on and before `end` that has a page or a swap entry, or NULL. */
 struct cache_slot *mapping_next_slot(struct address_space *mapping, uint64_t *index, uint64_t end);
@@ -41,9 +56,12 @@ struct cache_slot *mapping_next_slot(struct address_space *mapping, uint64_t *in
 struct page *filemap_get_locked(struct context *context, struct address_space *mapping,
                                 uint64_t index);
 
-/* Locks and holds those of the pages that are cached and not locked. Returns how many. */
-int filemap_get_cached(struct context *context, struct address_space *mapping, uint64_t first,
-                       uint64_t pages, struct page **folios);
+/* Caches those of a file's pages that were never evicted, as if they had always been there. */
+void filemap_read_ahead(struct context *context, struct address_space *mapping, uint64_t first,
+                        uint64_t pages);
+
+bool filemap_has_pages(struct kernel *kernel, struct address_space *mapping, uint64_t first,
+                       uint64_t pages);
 
 /* Takes the cache's reference away, so the caller needs one of its own. */
 struct cache_slot *filemap_remove_folio(struct kernel *kernel, struct page *folio);

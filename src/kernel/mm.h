@@ -32,6 +32,8 @@ struct mm {
     struct list link;
     uint32_t space; /* never reused, unlike an ASID */
     struct page_table *pgd;
+    struct page_table *last_table; /* the PTE table that was last looked up, or NULL */
+    vpn_t last_table_start;
     struct list vmas;
     GTree *vma_tree;
     struct vma *last_found;

@@ -141,8 +141,7 @@ void switch_to_mm(struct context *context, struct mm *next)
     else if (arch->leave_lazy)
         time = arch->leave_lazy(context, next);
     local_irq_disable(context);
-    spend_time(context, time);
-    meet(context);
+    work_time(context, time);
     local_irq_enable(context);
     if (borrowed)
         mmdrop_lazy_tlb(context, borrowed);

@@ -49,7 +49,7 @@ static void move_normal_pmd(struct context *context, struct mm *mm, vpn_t from, 
     struct kernel *kernel = kernel_of(context);
     struct page_table *table = lock_pte_table(context, mm, from);
 
-    find_pmd(kernel, mm, from)->pte = 0;
+    unlink_table(mm, find_pmd(kernel, mm, from));
     find_pmd(kernel, mm, to)->table = table;
     for (vpn_t i = 0; i < kernel->geometry.pmd_pages; i++)
         rmap_move(kernel, table->entries[i].pte, mm, from + i, to + i);

@@ -11,6 +11,16 @@ pte_t vm_page_prot(const struct vma *vma)
     return (vma->flags & VM_READ ? PTE_READ : 0) | (writable ? PTE_WRITE : 0);
 }
 
+G_GNUC_NO_INLINE struct page_table *walk_to_pte_table(const struct kernel *kernel, struct mm *mm,
+                                                      vpn_t page)
+{
+    const union table_entry *pmd = find_pmd(kernel, mm, page);
+
+    mm->last_table = pmd ? entry_table(*pmd) : NULL;
+    mm->last_table_start = pmd_start(&kernel->geometry, page);
+    return mm->last_table;
+}
+
 vpn_t next_populated(const struct kernel *kernel, const struct mm *mm, vpn_t page, vpn_t end)
 {
     const struct geometry *geometry = &kernel->geometry;
@@ -87,7 +97,7 @@ union table_entry *pmd_alloc(struct context *context, struct mm *mm, vpn_t page)
     return pmd;
 }
 
-void pte_alloc(struct context *context, struct mm *mm, vpn_t page)
+void pte_alloc_missing(struct context *context, struct mm *mm, vpn_t page)
 {
     int added = 0;
 
@@ -95,7 +105,7 @@ void pte_alloc(struct context *context, struct mm *mm, vpn_t page)
     pay_for_tables(context, added);
 }
 
-struct page_table *lock_pte_table(struct context *context, const struct mm *mm, vpn_t page)
+struct page_table *lock_pte_table(struct context *context, struct mm *mm, vpn_t page)
 {
     const struct kernel *kernel = kernel_of(context);
     struct page_table *table = find_pte_table(kernel, mm, page);

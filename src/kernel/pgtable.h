@@ -82,12 +82,21 @@ static inline union table_entry *find_pmd(const struct kernel *kernel, const str
     return table ? entry_at(&kernel->geometry, table, LEVEL_PMD, page) : NULL;
 }
 
-static inline struct page_table *find_pte_table(const struct kernel *kernel, const struct mm *mm,
+struct page_table *walk_to_pte_table(const struct kernel *kernel, struct mm *mm, vpn_t page);
+
+static inline struct page_table *find_pte_table(const struct kernel *kernel, struct mm *mm,
                                                 vpn_t page)
 {
-    const union table_entry *pmd = find_pmd(kernel, mm, page);
+    if (G_LIKELY(mm->last_table && page - mm->last_table_start < kernel->geometry.pmd_pages))
+        return mm->last_table;
+    return walk_to_pte_table(kernel, mm, page);
+}
 
-    return pmd ? entry_table(*pmd) : NULL;
+/* Empties an entry that points to a table. */
+static inline void unlink_table(struct mm *mm, union table_entry *entry)
+{
+    entry->pte = 0;
+    mm->last_table = NULL;
 }
 
 static inline bool is_huge_mapped(const struct kernel *kernel, const struct mm *mm, vpn_t page)
@@ -115,7 +124,13 @@ void pte_populate(struct kernel *kernel, struct mm *mm, vpn_t page, int *added);
 
 /* The same, paid for. */
 union table_entry *pmd_alloc(struct context *context, struct mm *mm, vpn_t page);
-void pte_alloc(struct context *context, struct mm *mm, vpn_t page);
+void pte_alloc_missing(struct context *context, struct mm *mm, vpn_t page);
+
+static inline void pte_alloc(struct context *context, struct mm *mm, vpn_t page)
+{
+    if (G_UNLIKELY(!find_pte_table(kernel_of(context), mm, page)))
+        pte_alloc_missing(context, mm, page);
+}
 
 static inline void lock_table(struct context *context, struct page_table *table)
 {
@@ -128,7 +143,7 @@ static inline void unlock_table(struct context *context, struct page_table *tabl
 }
 
 /* The locked PTE table over a page, or NULL if there is none. */
-struct page_table *lock_pte_table(struct context *context, const struct mm *mm, vpn_t page);
+struct page_table *lock_pte_table(struct context *context, struct mm *mm, vpn_t page);
 
 /* The locked PMD table if a huge page is mapped there, or NULL. */
 struct page_table *lock_huge_pmd(struct context *context, const struct mm *mm, vpn_t page);

@@ -87,8 +87,7 @@ static void publish(struct context *context, struct rwsem *semaphore)
     else if (head && head->writes && !semaphore->readers)
         wake_later(head->task, &woken);
     wake_up_all(context, &woken);
-    spend_time(context, turn);
-    meet(context);
+    work_time(context, turn);
 }
 
 static void note_taken(struct context *context, ps_t asked_at)

@@ -168,8 +168,7 @@ static void pay_for_wakeups(struct context *waker, ps_t elapsed)
 {
     if (elapsed) {
         IN_FUNCTION(waker, WAKE_UP);
-        spend_time(waker, elapsed);
-        meet(waker);
+        work_time(waker, elapsed);
     }
 }
 

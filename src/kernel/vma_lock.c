@@ -33,8 +33,7 @@ void vma_end_read(struct context *context, struct vma *vma, ps_t taken_at)
         wake_up(context, writer);
     else if (writer && writer->on_cpu && !writer->lock_holder)
         context_wake(&writer->context, seen_at(context, writer->context.cpu));
-    spend_time(context, turn);
-    meet(context);
+    work_time(context, turn);
 }
 
 static void wait_for_readers(struct context *context, struct vma *vma)

@@ -136,7 +136,7 @@ static void free_tables_below(struct mmu_gather *tlb, struct page_table *table,
             free_tables_below(tlb, lower, level - 1, MAX(start, base), MIN(end, base + span), floor,
                               ceiling);
         if (lower && base >= floor && base + span <= ceiling) {
-            entry->pte = 0;
+            unlink_table(tlb->mm, entry);
             tlb_remove_table(tlb, lower, level, base);
         }
     }

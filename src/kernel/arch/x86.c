@@ -100,8 +100,7 @@ static void flush_tlb_func(struct context *context, const void *argument)
         return;
     /* A range will do only if it is the one flush that this CPU lacks. */
     if (info->whole || info->tlb_gen != *tlb_gen + 1 || info->tlb_gen != rq->loaded->tlb_gen) {
-        spend_time(context, flush_tlb_local(context, rq));
-        meet(context);
+        work_time(context, flush_tlb_local(context, rq));
         return;
     }
 
