@@ -18,6 +18,7 @@ e2e_tests = [
   'regression',
   'run',
   'slurm',
+  'sources',
   'sweep',
   'usage',
 ]

@@ -30,6 +30,7 @@ struct rq {
 
     struct list calls;
     struct cacheline call_line;
+    ps_t firmware_time_tolled;
 
     int lru_pending; /* folios in the per-CPU LRU batch */
     int spare_pages; /* on the per-CPU free list */
@@ -57,6 +58,12 @@ struct unmap_batch {
     bool flush_required, writable;
 };
 
+/* See toll.h. */
+struct toll {
+    int64_t shootdowns;
+    ps_t time;
+};
+
 struct task {
     struct context context;
     struct mm *mm; /* NULL in a kernel thread */
@@ -81,6 +88,7 @@ struct task {
     struct gathered *gathered; /* what its open gather holds */
     size_t gathered_capacity;
     bool omits_flushes;
+    struct toll toll;
     int64_t unpaid_frees, unpaid_lru_removals;
 };
 

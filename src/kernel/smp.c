@@ -1,5 +1,7 @@
 #include "kernel/smp.h"
 
+#include "kernel/toll.h"
+
 struct caller {
     const struct smp_call *call;
     int unanswered;
@@ -15,6 +17,7 @@ struct queued_call {
 static void flush_smp_call_function_queue(struct context *handler)
 {
     struct rq *rq = this_rq(handler);
+    ps_t since = now(handler);
     IN_FUNCTION(handler, CALL_INTERRUPT);
 
     spend_time(handler, cacheline_claim(handler, &rq->call_line));
@@ -28,6 +31,8 @@ static void flush_smp_call_function_queue(struct context *handler)
         slab_put(&kernel_of(handler)->call_slab, queued);
         count(handler, caller->call->counter);
         caller->call->function(handler, caller->call->info);
+        add_toll(caller->answered.waiter, 0, now(handler) - since);
+        since = now(handler);
         if (--caller->unanswered == 0)
             complete(&caller->answered, seen_at(handler, origin));
     }

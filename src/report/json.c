@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "report/report.h"
+#include "report/sources.h"
 
 static json_t *metric_json(double value)
 {
@@ -58,6 +59,7 @@ json_t *run_to_json(const struct run *run)
         json_array_append_new(cpus, metrics_json(result->cpus[cpu], run->plan));
     for (int i = 0; i < result->violation_count; i++)
         json_array_append_new(violations, violation_json(&result->violations[i]));
+    json_object_set_new(object, "sources", sources_to_json(&result->ranking));
     if (result->end == SIM_DEADLOCKED)
         json_object_set_new(object, "deadlock", json_text(result->deadlock));
     if (result->end == SIM_BOUNDED)

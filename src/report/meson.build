@@ -15,6 +15,7 @@ core_sources += files(
   'json_schema.c',
   'summary.c',
   'measurement.c',
+  'sources.c',
   'text.c',
   'timeline.c',
 )

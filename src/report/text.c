@@ -5,8 +5,9 @@
 #include "report/digest.h"
 #include "report/figure.h"
 #include "report/grid.h"
+#include "report/sources.h"
 
-enum { SCREEN_ROWS = 45, MAX_DIFFERENCES = 6 };
+enum { SCREEN_ROWS = 45, MAX_DIFFERENCES = 6, SOURCE_ROWS = 4 };
 
 static bool same_part(const struct run *runs, size_t count, enum part part)
 {
@@ -264,6 +265,8 @@ void report_text(GString *out, const struct run *runs, size_t count,
     g_autoptr(GString) footer = g_string_new(NULL);
 
     append_heading(heading, runs, count);
+    append_sources(footer, runs, count,
+                   options->full ? MAX_RANKED_SOURCES : (int)(SOURCE_ROWS / count));
     append_footer(footer, runs, count);
     g_string_append(out, heading->str);
     append_table(out, runs, count, options->full,

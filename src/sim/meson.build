@@ -4,6 +4,7 @@ core_sources += files(
   'names.c',
   'regions.c',
   'sim.c',
+  'sources.c',
   'tally.c',
   'threads.c',
 )

@@ -31,6 +31,7 @@ struct thread {
     struct meeting *meeting;
     struct list blocked_link;
 
+    GHashTable *sources; /* of its shootdowns, or NULL */
     struct region *last_region;
     GArray *batch; /* of struct advised_range */
     bool batching, batch_may_fail;
@@ -54,6 +55,7 @@ struct run {
     int active_threads; /* neither bystanders nor blocked */
     GHashTable *barriers, *pipes, *files;
     int open_windows;
+    struct ranking ranking;
 
     bool over;
     enum sim_end end;
@@ -129,6 +131,20 @@ static inline bool take_step(struct context *context, struct run *run)
     cond_resched(context);
     return !current(context)->must_stop;
 }
+
+/* sources.c */
+
+void note_source(struct context *context, const struct action *action);
+
+/* Puts what the thread's flushes have cost since the last time down to this action. */
+static inline void settle_toll(struct context *context, const struct action *action)
+{
+    if (current(context)->toll.shootdowns || current(context)->toll.time)
+        note_source(context, action);
+}
+
+void rank_sources_of(struct thread *thread);
+struct ranking finish_ranking(struct run *run);
 
 /* tally.c */
 

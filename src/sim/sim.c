@@ -27,6 +27,7 @@ static void run_release(struct run *run)
 
         g_clear_pointer(&thread->cursor, cursor_free);
         g_clear_pointer(&thread->batch, g_array_unref);
+        g_clear_pointer(&thread->sources, g_hash_table_unref);
     }
     for_each_node(node, &run->processes)
         g_hash_table_unref(container_of(node, struct process, link)->regions);
@@ -66,6 +67,7 @@ static struct sim_result *collect(struct run *run)
     result->violation_count = (int)MIN(machine->checker.violation_count, MAX_REPORTED_VIOLATIONS);
     memcpy(result->violations, machine->checker.violations, sizeof(result->violations));
     memcpy(result->consulted, machine->consulted, sizeof(result->consulted));
+    result->ranking = finish_ranking(run);
     tally(run, result);
     return result;
 }

@@ -18,6 +18,25 @@ struct sim_input {
 
 enum sim_end { SIM_FINISHED, SIM_BOUNDED, SIM_CANCELLED, SIM_DEADLOCKED };
 
+/* One thread's calls from one line of a loop; or from lines that ran once, its calls of a size. */
+struct shootdown_source {
+    int thread;       /* from 1, in order of creation; 0 for background reclaim */
+    const char *call; /* the trace's keyword, or "kswapd" */
+    int64_t least_bytes, most_bytes;
+    int64_t line; /* of the costliest call, or 0 */
+    bool has_other_lines;
+    int64_t shootdowns;
+    ps_t time, worst_time; /* taken from other CPUs, by all calls and by the costliest */
+};
+
+enum { MAX_RANKED_SOURCES = 16 };
+
+struct ranking {
+    struct shootdown_source sources[MAX_RANKED_SOURCES]; /* the costliest first */
+    int count;
+    ps_t total_time; /* also of those that are not listed */
+};
+
 struct sim_result {
     enum sim_end end;
     char *deadlock; /* who waits on whom, a line for each */
@@ -26,7 +45,8 @@ struct sim_result {
     int cpu_count;
     double (*cpus)[METRIC_COUNT]; /* NULL unless asked for */
     struct violation violations[MAX_REPORTED_VIOLATIONS];
-    int violation_count;         /* of those kept; the metric has them all */
+    int violation_count; /* of those kept; the metric has them all */
+    struct ranking ranking;
     bool consulted[PARAM_COUNT]; /* for the parameters that have a why_unused */
 };
 

@@ -67,6 +67,7 @@ struct cursor;
 struct action {
     enum action_kind kind;
     int64_t line;
+    bool repeats;         /* the line is in a loop of this thread */
     struct name name;     /* regions belong to a process; barriers, pipes and files to the run */
     int64_t first, pages; /* neither is negative, and their sum is below 2^47 bytes */
     enum access access;

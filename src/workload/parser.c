@@ -64,6 +64,27 @@ static const struct statement *take_statement(struct lexer *lexer, const struct 
     return NULL;
 }
 
+const char *trace_keyword(enum action_kind kind)
+{
+    for (const struct statement *row = action_statements; row->keyword; row++)
+        if (row->kind == kind)
+            return row->keyword;
+    if (kind == ACTION_THREAD || kind == ACTION_PROCESS)
+        return kind == ACTION_THREAD ? "threads" : "processes";
+    return "batch";
+}
+
+static bool is_in_loop(const struct parser *parser)
+{
+    for (guint depth = parser->blocks->len; depth-- > 0;) {
+        enum block_kind kind = g_array_index(parser->blocks, struct block, depth).kind;
+
+        if (kind == BLOCK_REPEAT || kind == BLOCK_THREADS)
+            return kind == BLOCK_REPEAT;
+    }
+    return false;
+}
+
 static bool refuse_statement(struct parser *parser)
 {
     g_autoptr(GPtrArray) keywords = g_ptr_array_new();
@@ -100,7 +121,10 @@ static bool parse_statement(struct parser *parser)
 
     struct instruction instruction = {
         .opcode = OP_ACTION,
-        .action = {.kind = statement->kind, .line = lexer->line, .cpu = ANY_CPU},
+        .action = {.kind = statement->kind,
+                   .line = lexer->line,
+                   .repeats = is_in_loop(parser),
+                   .cpu = ANY_CPU},
     };
 
     lexer->form = statement->form;

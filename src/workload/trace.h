@@ -26,6 +26,9 @@ bool trace_has_windows(const struct trace *trace);
 bool trace_is_streamed(const struct trace *trace);     /* if so, cursors read and allocate */
 bool trace_has_timed_loops(const struct trace *trace); /* if not, cursors ignore the clock */
 
+/* The word that starts such a line. */
+const char *trace_keyword(enum action_kind kind);
+
 /* What the built-in variables of expressions mean in one run. */
 struct trace_world {
     int64_t cpus, smt, socket_cpus, page_size;

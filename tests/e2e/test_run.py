@@ -15,7 +15,8 @@ class Formats(fixtures.Case):
         names = [row["name"] for row in
                  json.loads(self.mmusim("list", "metrics", "--format", "json").stdout)]
         self.assertEqual(result["format"], 1)
-        self.assertEqual(list(ranged), ["variant", "config", "metrics", "cpus", "violations"])
+        self.assertEqual(list(ranged),
+                         ["variant", "config", "metrics", "cpus", "violations", "sources"])
         self.assertEqual(list(ranged["metrics"]), names)
         self.assertIs(type(ranged["metrics"]["time_ns"]), int)
         self.assertEqual([cpu["ipi.flush"] for cpu in ranged["cpus"]], [0, 4, 4, 4])

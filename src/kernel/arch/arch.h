@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel/tlbflush.h"
+#include "kernel/toll.h"
 
 struct arch_ops {
     bool merges_vmas;            /* a gather flushes at its end, not after each VMA */
@@ -54,4 +55,5 @@ extern const struct arch_ops riscv_ops, arm64_ops, radix_ops, hash_ops, x86_ops;
 static inline void count_flush(struct context *context, bool reaches_others)
 {
     count(context, reaches_others ? N_SHOOTDOWNS : N_LOCAL_FLUSHES);
+    add_toll(context, reaches_others, 0);
 }

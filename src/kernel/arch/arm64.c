@@ -11,7 +11,7 @@ static void tlbi(struct context *context, enum counter operation, uint64_t instr
 {
     instructions <<= setting(context->machine, P_KPTI);
     count_many(context, operation, (int64_t)instructions);
-    mmu_broadcast(context, what, instructions);
+    broadcast_with_toll(context, what, instructions);
 }
 
 static void dsb_ish(struct context *context)
@@ -25,7 +25,7 @@ static void tlbi_sync(struct context *context)
     dsb_ish(context);
     if (setting(context->machine, P_REPEAT_TLBI)) {
         count(context, N_TLBI_VALE1IS);
-        mmu_broadcast(context, invalidate_pages(0, 0, 1, 0), 1);
+        broadcast_with_toll(context, invalidate_pages(0, 0, 1, 0), 1);
         dsb_ish(context);
     }
 }

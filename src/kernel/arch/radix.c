@@ -72,7 +72,7 @@ static void exit_flush_lazy_tlbs(struct context *context, struct mm *mm)
     if (smp_call_function_many(
             context, &mm->cpumask,
             &(struct smp_call){exit_lazy_flush_tlb, NULL, mm, N_IPI_LAZY, false}))
-        count(context, N_SHOOTDOWNS);
+        count_flush(context, true);
     /* The old logic took it for granted that a single user was still the only one. */
     if (alone && this_rq(context)->mm == mm && !guarded(context, TRIM_OWN_BIT_ONLY)) {
         cpumask_clear_all(&mm->cpumask);

@@ -58,6 +58,7 @@ static void fence_through_firmware(struct context *context, const struct cpumask
         if (shift && word + 1 < cpus->word_count)
             harts |= cpus->words[word + 1] << (64 - shift);
         sbi_remote_sfence_vma(context, base, harts, fence);
+        add_firmware_toll(context, base, harts);
     }
 }
 

@@ -1,0 +1,120 @@
+/*
+ * Ranks the sources of shootdowns. A thread gathers its own while it lives, and only the costliest
+ * of the run are kept after that, so the memory does not grow with the trace.
+ */
+#include <string.h>
+
+#include "sim/run.h"
+
+static int size_class(int64_t pages)
+{
+    return pages ? 64 - __builtin_clzll((uint64_t)pages) : 0;
+}
+
+/* Each line of a loop is a source. Lines that run once, as in a recording, go by call and size. */
+static gpointer key_of(const struct action *action)
+{
+    enum { SIZE_CLASSES = 64 };
+    int64_t by_call = (int64_t)action->kind * SIZE_CLASSES + size_class(action->pages);
+
+    return GSIZE_TO_POINTER(action->repeats ? 2 * action->line + 1 : 2 * by_call);
+}
+
+static struct shootdown_source *source_of(struct context *context, const struct action *action)
+{
+    struct thread *thread = thread_of(context);
+    gpointer key = key_of(action);
+
+    if (!thread->sources)
+        thread->sources = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+
+    struct shootdown_source *source = g_hash_table_lookup(thread->sources, key);
+
+    if (!source) {
+        source = g_new(struct shootdown_source, 1);
+        *source = (struct shootdown_source){
+            .thread = context->thread,
+            .call = trace_keyword(action->kind),
+            .least_bytes = INT64_MAX,
+            .line = action->line,
+        };
+        g_hash_table_insert(thread->sources, key, source);
+    }
+    return source;
+}
+
+void note_source(struct context *context, const struct action *action)
+{
+    struct toll toll = current(context)->toll;
+    struct shootdown_source *source = source_of(context, action);
+    int64_t bytes = action->pages << context->machine->geometry.page_shift;
+
+    current(context)->toll = (struct toll){0};
+    source->least_bytes = MIN(source->least_bytes, bytes);
+    source->most_bytes = MAX(source->most_bytes, bytes);
+    source->shootdowns += toll.shootdowns;
+    source->time = MIN(source->time + toll.time, TIME_LIMIT);
+    source->has_other_lines |= action->line != source->line;
+    if (toll.time > source->worst_time) {
+        source->worst_time = toll.time;
+        source->line = action->line;
+    }
+}
+
+/* A total order, since a thread's sources come out of a hash table. */
+static bool outranks(const struct shootdown_source *a, const struct shootdown_source *b)
+{
+    if (a->time != b->time)
+        return a->time > b->time;
+    if (a->shootdowns != b->shootdowns)
+        return a->shootdowns > b->shootdowns;
+    if (a->thread != b->thread)
+        return a->thread < b->thread;
+    if (a->line != b->line)
+        return a->line < b->line;
+    return a->most_bytes != b->most_bytes ? a->most_bytes > b->most_bytes
+                                          : strcmp(a->call, b->call) < 0;
+}
+
+static void rank(struct ranking *ranking, const struct shootdown_source *source)
+{
+    int place = ranking->count;
+
+    ranking->total_time = MIN(ranking->total_time + source->time, TIME_LIMIT);
+    ranking->count = MIN(ranking->count + 1, MAX_RANKED_SOURCES);
+    for (; place > 0 && outranks(source, &ranking->sources[place - 1]); place--)
+        if (place < MAX_RANKED_SOURCES)
+            ranking->sources[place] = ranking->sources[place - 1];
+    if (place < MAX_RANKED_SOURCES)
+        ranking->sources[place] = *source;
+}
+
+void rank_sources_of(struct thread *thread)
+{
+    GHashTableIter sources;
+    void *source;
+
+    if (!thread->sources)
+        return;
+    g_hash_table_iter_init(&sources, thread->sources);
+    while (g_hash_table_iter_next(&sources, NULL, &source))
+        rank(&thread->run->ranking, source);
+    g_clear_pointer(&thread->sources, g_hash_table_unref);
+}
+
+struct ranking finish_ranking(struct run *run)
+{
+    struct shootdown_source background = {.call = "kswapd"};
+
+    for_each_node(node, &run->threads)
+        rank_sources_of(container_of(node, struct thread, link));
+    for (int socket = 0; socket < run->machine->socket_count; socket++) {
+        const struct task *kswapd = run->kernel->nodes[socket].kswapd;
+
+        background.shootdowns += kswapd ? kswapd->toll.shootdowns : 0;
+        background.time = MIN(background.time + (kswapd ? kswapd->toll.time : 0), TIME_LIMIT);
+    }
+    if (background.shootdowns > 0)
+        rank(&run->ranking, &background);
+    return run->ranking;
+}
