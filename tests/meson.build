@@ -1,5 +1,12 @@
 # Each name is a cmocka program, unit/test_NAME.c.
 unit_tests = [
+  'tlb',
+  'threads',
+  'riscv',
+  'memory',
+  'engine',
+  'checker',
+  'architectures',
   'csv',
   'input',
   'properties',
@@ -10,6 +17,7 @@ unit_tests = [
 e2e_tests = [
   'config',
   'counts',
+  'studies',
   'docs',
   'install',
   'import',

@@ -180,6 +180,10 @@ static enum fault_result do_swap_page(struct vm_fault *vmf)
     bool was_read;
     IN_FUNCTION(context, SWAP_PAGE);
     struct page *page = swapin_page(context, pte_pfn(vmf->orig_pte), &was_read);
+
+    if (!page)
+        return FAULT_DONE;
+
     struct page *folio = page->folio;
 
     if (!vmf_lock_pte(vmf)) {

@@ -114,6 +114,8 @@ static struct page *shmem_swapin_folio(struct context *context, struct address_s
     bool was_read;
     struct page *folio = swapin_page(context, swap, &was_read);
 
+    if (!folio)
+        return NULL;
     folio_wait_writeback(context, folio);
     if (slot->swap != swap) {
         folio_free_swap(context, folio);

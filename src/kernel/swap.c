@@ -20,7 +20,7 @@ static void release_if_unused(struct kernel *kernel, uint32_t number)
 {
     struct swap_slot *slot = &kernel->swap_slots[number];
 
-    if (!slot->entries && !slot->page) {
+    if (!slot->entries && !slot->page && !slot->readers) {
         slot->entries = kernel->first_free_swap;
         kernel->first_free_swap = number;
     }
@@ -151,10 +151,9 @@ struct page *swapin_page(struct context *context, uint32_t slot, bool *was_read)
     struct kernel *kernel = kernel_of(context);
     struct page *page = NULL;
 
-    /* The caller's entry may go meanwhile, and the slot must not be reused under us. */
-    swap_duplicate(kernel, slot);
+    kernel->swap_slots[slot].readers++;
     *was_read = false;
-    while (!page) {
+    while (!page && kernel->swap_slots[slot].entries) {
         if (kernel->swap_slots[slot].page) {
             page = lock_cached_page(context, slot);
             continue;
@@ -162,7 +161,7 @@ struct page *swapin_page(struct context *context, uint32_t slot, bool *was_read)
 
         struct page *fresh = folio_alloc(context, false);
 
-        if (kernel->swap_slots[slot].page) {
+        if (kernel->swap_slots[slot].page || !kernel->swap_slots[slot].entries) {
             folio_put(context, fresh);
         } else {
             swap_read_folio(context, fresh, slot);
@@ -170,6 +169,7 @@ struct page *swapin_page(struct context *context, uint32_t slot, bool *was_read)
             *was_read = true;
         }
     }
-    swap_free(kernel, slot);
+    kernel->swap_slots[slot].readers--;
+    release_if_unused(kernel, slot);
     return page;
 }

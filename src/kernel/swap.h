@@ -9,6 +9,7 @@
 struct swap_slot {
     struct page *page;
     uint32_t entries; /* for a free slot, the next free one */
+    uint16_t readers; /* faults that are bringing it in, and keep it from being reused */
     bool has_data;
     bool on_device; /* 6.12 only notes a folio of zeros */
 };
@@ -43,5 +44,6 @@ static inline void free_swap_cache(struct context *context, struct page *folio)
 /* Writes a locked folio of the swap cache. On a disk it is then under writeback. */
 void swap_writepage(struct context *context, struct page *folio);
 
-/* The slot's page, read if need be, with its folio locked and held. */
+/* The slot's page, read if need be, its folio locked and held; NULL once no entry names the slot.
+ */
 struct page *swapin_page(struct context *context, uint32_t slot, bool *was_read);

@@ -79,3 +79,28 @@ static inline int64_t on_cpu(const struct sim_result *result, int cpu, const cha
 {
     return (int64_t)result->cpus[cpu][metric_named(name)];
 }
+
+#define THREE_SPINNERS "spawn 1 spin\nspawn 2 spin\nspawn 3 spin\n"
+#define THREE_SLEEPERS "spawn 1 sleep\nspawn 2 sleep\nspawn 3 sleep\n"
+
+/* A window round one mprotect that takes write access from so many written pages. */
+#define MPROTECT_OF(pages)                                    \
+    "mmap a " #pages " private\ntouch a 0 " #pages " write\n" \
+    "measure_begin\nmprotect a 0 " #pages " r\nmeasure_end\n"
+
+/* Checks metrics given as "NAME=VALUE ...", and frees the result. */
+#define assert_metrics(result, expected) check_metrics(result, expected, __FILE__, __LINE__)
+
+static inline void check_metrics(struct sim_result *result, const char *expected, const char *file,
+                                 int line)
+{
+    g_auto(GStrv) words = g_strsplit_set(expected, " =", -1);
+    g_autoptr(GString) found = g_string_new(NULL);
+
+    for (char **name = words; *name; name += 2)
+        g_string_append_printf(found, "%s%s=%" G_GINT64_FORMAT, found->len ? " " : "", *name,
+                               total(result, *name));
+    _assert_string_equal(found->str, expected, file, line);
+    _assert_int_equal(result->violation_count, 0, file, line);
+    sim_result_free(result);
+}

@@ -1,0 +1,65 @@
+"""The shipped experiments show the effects that they are about, for the reasons that they give."""
+
+from harness import Case
+
+
+class Studies(Case):
+    def variants(self, experiment, *settings):
+        options = [word for setting in settings for word in ("--set", setting)]
+        return {run["variant"]: run["metrics"] for run in self.runs(experiment, *options)}
+
+    def gain(self, runs):
+        return runs["after"]["ops_per_s"] / runs["before"]["ops_per_s"]
+
+    def test_batched_unmap_counts(self):
+        runs = self.variants("riscv-batched-unmap", "workload.rounds=100")
+        self.assertEqual(runs["before"]["sbi.rfence"], 100 * 256)
+        # The first round's pages are dirty; each later one has 9 batches and the flush still owed.
+        self.assertEqual(runs["after"]["sbi.rfence"], 256 + 99 * 10)
+        self.assertEqual(runs["after"]["ipis"], 3 * runs["after"]["sbi.rfence"])
+
+    def test_vma_locks_gain_lock_wait(self):
+        runs = self.variants("riscv-vma-lock", "workload.duration=50ms")
+
+        def saved(*names):
+            return sum(sign * runs[variant][name] / runs[variant]["ops"]
+                       for variant, sign in (("before", 1), ("after", -1)) for name in names)
+
+        self.assertGreater(self.gain(runs), 1.05)
+        # Waiting is spinning, or sleeping with the switches and idle time that it brings.
+        waiting = saved("time.lock_wait_ns", "time.scheduler_ns", "cpu.idle_ns")
+        self.assertGreater(waiting, 0.9 * saved("cpu.user_ns", "cpu.system_ns", "cpu.idle_ns"))
+        self.assertGreater(saved("lock.mmap.wait_ns"), 0)
+
+    def test_lazy_tlb_gain_is_a_cache_line(self):
+        free_lines = [f"machine.cost.line_{name}=0" for name in ("smt", "cluster", "socket", "remote")]
+        short = "workload.duration=1ms"
+        self.assertGreater(self.gain(self.variants("power-lazy-tlb", short)), 30)
+        self.assertAlmostEqual(
+            self.gain(self.variants("power-lazy-tlb", short, "workload.pairs=1536")), 1, delta=0.1)
+        self.assertAlmostEqual(
+            self.gain(self.variants("power-lazy-tlb", short, *free_lines)), 1, delta=0.1)
+
+    def test_shootdown_costs_a_build_extra_ipis(self):
+        runs = self.variants("power-lazy-tlb-build", "workload.programs=3")
+        self.assertGreater(runs["after"]["ipis"], runs["before"]["ipis"])
+        self.assertGreater(runs["after"]["ipi.lazy"], runs["before"]["ipi.lazy"])
+
+    def test_batching_helps_clean_pages_under_pressure(self):
+        runs = self.variants("riscv-reclaim", "workload.touches=4096", "workload.limit=4MiB",
+                             "workload.working_set=16MiB")
+        calls = {variant: metrics["sbi.rfence"] for variant, metrics in runs.items()}
+        self.assertGreater(calls["clean-before"], 10 * calls["clean-after"])
+        self.assertLess(calls["dirty-before"], 1.2 * calls["dirty-after"])
+        self.assertGreater(runs["dirty-after"]["batch.flush_dirty"], 0.9 * calls["dirty-after"])
+
+    def test_every_workload_runs_on_every_architecture(self):
+        workloads = self.mmusim("list", "workloads", "--format", "csv").stdout.splitlines()[1:]
+        names = [line.split(",")[0] for line in workloads if not line.startswith("race-")]
+        self.assertGreater(len(names), 10)
+        for machine in ("qemu-riscv64-sbi", "qemu-arm64", "qemu-ppc64-radix-64k", "qemu-x86-64"):
+            for name in names:
+                with self.subTest(f"{name} on {machine}"):
+                    metrics = self.metrics("--machine", machine, "--workload", name,
+                                           "--set", "run.max_events=20000")
+                    self.assertEqual(metrics["violations"], 0)

@@ -1,0 +1,101 @@
+#!/usr/bin/env python3
+"""Write seeded random scenarios that the rig can run, to look for counts that the model misses."""
+
+import argparse
+import random
+from pathlib import Path
+
+SIZES = [1, 2, 7, 16, 31, 33, 34, 48, 64, 65, 100, 256, 300, 511, 512, 513, 600, 1024, 1100]
+HUGE_SIZES = [512, 520, 1024, 1100]
+UNMAPPED = None
+
+
+class Scenario:
+    """Tracks each page's rights, so that every line is one that a real process survives."""
+
+    def __init__(self, seed: int) -> None:
+        self.random = random.Random(seed)
+        self.lines = [f"# Random scenario {seed}."]
+        self.rights: dict[str, list[str | None]] = {}
+        self.split: set[str] = set()
+
+    def spawn(self) -> None:
+        kind = self.random.choice(["solo", "spin", "sleep", "mixed"])
+        for cpu in range(1, 4):
+            if kind != "solo" and self.random.random() < 0.75:
+                state = self.random.choice(["spin", "sleep"]) if kind == "mixed" else kind
+                self.lines.append(f"spawn {cpu} {state}")
+
+    def mmap(self, name: str) -> None:
+        kind = self.random.choice(["private", "private", "shared", "private huge"])
+        pages = self.random.choice(HUGE_SIZES if "huge" in kind else SIZES)
+        self.rights[name] = ["rw"] * pages
+        self.split.discard(name)
+        self.lines.append(f"mmap {name} {pages} {kind}")
+        self.touch(name)
+
+    def some_range(self, name: str, allowed: tuple[str, ...]) -> tuple[int, int]:
+        rights = self.rights[name]
+        first = self.random.choice([0, 0, self.random.randrange(len(rights)), 16, 512])
+        first %= len(rights)
+        end = min(len(rights), first + self.random.choice([*SIZES, *[len(rights)] * 12]))
+        usable = next((page for page in range(first, end) if rights[page] not in allowed), end)
+        return first, usable - first
+
+    def touch(self, name: str) -> None:
+        access = self.random.choice(["read", "write", "write"])
+        first, pages = self.some_range(name, ("rw",) if access == "write" else ("r", "rw"))
+        if pages:
+            self.lines.append(f"touch {name} {first} {pages} {access}")
+
+    def call(self, name: str, call: str) -> None:
+        first, pages = self.some_range(name, ("none", "r", "rw"))
+        if not pages:
+            return
+        line = f"{call} {name} {first} {pages}"
+        if call in ("mprotect", "munmap"):
+            right = self.random.choice(["none", "r", "r", "rw", "rw", "rw"])
+            line += f" {right}" if call == "mprotect" else ""
+            self.rights[name][first:first + pages] = [
+                right if call == "mprotect" else UNMAPPED] * pages
+            if pages < len(self.rights[name]):
+                self.split.add(name)
+        self.lines.append(line)
+
+    def step(self) -> None:
+        name = self.random.choice("aabc")
+        action = self.random.choice(
+            ["touch"] * 6 + ["mprotect"] * 4 + ["pageout"] * 3 + ["dontneed"] * 2 + ["munmap"] * 2
+            + ["mremap", "fork_exit"])
+        if not any(self.rights.get(name, [])):
+            self.mmap(name)
+        elif action == "touch":
+            self.touch(name)
+        elif action == "fork_exit":
+            self.lines.append(action)
+        elif action != "mremap":
+            self.call(name, action)
+        elif name not in self.split:
+            self.lines.append(f"mremap {name}")
+
+    def text(self) -> str:
+        self.spawn()
+        self.lines.append("measure_begin")
+        for _ in range(self.random.randint(6, 24)):
+            self.step()
+        return "\n".join([*self.lines, "measure_end", ""])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out", type=Path, help="directory for the scenarios")
+    parser.add_argument("first", type=int, help="first seed")
+    parser.add_argument("count", type=int)
+    args = parser.parse_args()
+    args.out.mkdir(parents=True, exist_ok=True)
+    for seed in range(args.first, args.first + args.count):
+        (args.out / f"random-{seed:04}.trace").write_text(Scenario(seed).text())
+
+
+if __name__ == "__main__":
+    main()
