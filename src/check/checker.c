@@ -52,14 +52,16 @@ static bool convict(struct checker *checker, const struct stale_use *use, enum v
 
         *violation = use->access;
         violation->kind = kind;
+        violation->space = use->space;
+        violation->cached_space = use->cached_space;
         violation->cause_line = cause_line;
     }
     checker->violation_count++;
     return false;
 }
 
-static const struct revocation *find_revocation(const struct checker *checker,
-                                                const struct stale_use *use)
+const struct revocation *checker_find_revocation(const struct checker *checker,
+                                                 const struct stale_use *use)
 {
     uint64_t kept = MIN(checker->revocation_count, REVOCATIONS_KEPT);
 
@@ -89,7 +91,7 @@ bool checker_judge_access(struct checker *checker, const struct stale_use *use)
     if (use->cached_space != use->space)
         return convict(checker, use, VIOLATION_LATE_REVOCATION, 0);
 
-    const struct revocation *call = find_revocation(checker, use);
+    const struct revocation *call = checker_find_revocation(checker, use);
 
     return !call || convict(checker, use, VIOLATION_LATE_REVOCATION, call->mark.line);
 }

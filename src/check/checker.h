@@ -42,7 +42,7 @@ struct checker {
 };
 
 struct stale_use {
-    struct violation access; /* all but kind and cause_line */
+    struct violation access; /* all but kind, cause_line and the spaces */
     stamp_t cached_at;
     uint32_t space, cached_space;
     uint64_t page;
@@ -83,6 +83,10 @@ static inline void checker_revoked(struct checker *checker, struct revocation re
     revocation.mark.stamp = ++checker->stamp;
     checker->revocations[checker->revocation_count++ % REVOCATIONS_KEPT] = revocation;
 }
+
+/* The latest call that has returned and forbids this use, or NULL. */
+const struct revocation *checker_find_revocation(const struct checker *checker,
+                                                 const struct stale_use *use);
 
 /* These return whether the use was legal, and record it if not. */
 bool checker_judge_access(struct checker *checker, const struct stale_use *use);

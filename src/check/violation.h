@@ -21,6 +21,8 @@ struct violation {
     bool write;
     int64_t line;       /* of the access; 0 for a speculative walk */
     int64_t cause_line; /* of the call that freed, cleaned or revoked; 0 for background reclaim */
+    int asid;
+    uint32_t space, cached_space; /* the address space that used the entry, and that cached it */
 };
 
 enum { MAX_REPORTED_VIOLATIONS = 16 };

@@ -12,6 +12,7 @@ cli_sources = files(
   'progress.c',
   'record.c',
   'review.c',
+  'race.c',
   'run.c',
   'sweep.c',
   'verdict.c',

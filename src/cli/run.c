@@ -1,4 +1,6 @@
 /* mmusim run: every variant of one experiment, side by side. */
+#include "cli/run.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -7,7 +9,6 @@
 #include "cli/verdict.h"
 #include "config/expectation.h"
 #include "report/figure.h"
-#include "study/batch.h"
 #include "util/output.h"
 
 struct run_command {
@@ -91,17 +92,23 @@ static bool read_window(struct run_command *command, GError **error)
            fail_input(error, "--timeline-to is not after --timeline-from; swap or change them");
 }
 
+bool check_run_outputs(const struct experiment *experiment, const char *output,
+                       const char *timeline, const char *baseline, GError **error)
+{
+    if (output && timeline && output_is_same_file(output, timeline))
+        return fail_input(error, "the result and the timeline need a file each; rename one");
+    return check_output_beside(experiment, output, baseline, error) &&
+           check_output_beside(experiment, timeline, baseline, error);
+}
+
 static bool read_options(struct run_command *command, const struct experiment *experiment,
                          GError **error)
 {
-    if (command->output && command->timeline &&
-        output_is_same_file(command->output, command->timeline))
-        return fail_input(error, "the result and the timeline need a file each; rename one");
     return cli_format(command->format_word, command->output, FORMAT_TEXT, &command->format,
                       error) &&
            read_window(command, error) && verdict_prepare(&command->verdict, error) &&
-           check_output_beside(experiment, command->output, command->verdict.path, error) &&
-           check_output_beside(experiment, command->timeline, command->verdict.path, error);
+           check_run_outputs(experiment, command->output, command->timeline, command->verdict.path,
+                             error);
 }
 
 static void draw_progress(void *progress, double share, ps_t time)
@@ -159,8 +166,7 @@ static bool write_report(const struct run_command *command, const struct batch *
     return cli_write(command->output, out->str, out->len, error);
 }
 
-static bool write_timeline(const struct run_command *command, const struct batch *batch,
-                           GError **error)
+bool write_timeline(const char *path, const struct batch *batch, GError **error)
 {
     g_autoptr(GString) out = g_string_new(NULL);
 
@@ -174,7 +180,7 @@ static bool write_timeline(const struct run_command *command, const struct batch
                      batch->runs[i].plan->variant, time);
     }
     timelines_append(out, batch->timelines);
-    return cli_write(command->timeline, out->str, out->len, error);
+    return cli_write(path, out->str, out->len, error);
 }
 
 /* A text report on standard output holds these itself. */
@@ -226,7 +232,7 @@ int command_run(char **arguments, GError **error)
     g_autoptr(batch_t) batch = simulate(&command, experiment, error);
 
     if (!batch || !write_report(&command, batch, error) ||
-        (command.timeline && !write_timeline(&command, batch, error)))
+        (command.timeline && !write_timeline(command.timeline, batch, error)))
         return EXIT_FAILURE;
     return judge(&command, experiment, batch);
 }

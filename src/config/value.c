@@ -59,6 +59,8 @@ char *value_text(const struct param_info *info, int64_t value)
         return g_strdup("auto");
     if (info->type == TYPE_BOOL)
         return g_strdup(value ? "true" : "false");
+    if (info->type == TYPE_TEXT)
+        return g_strdup(value ? g_quark_to_string((GQuark)value) : "none");
     if (info->type == TYPE_CHOICE)
         return word_text(info->words, value);
     return quantity_text((struct quantity){dimension_of(info->type), value});
@@ -68,6 +70,8 @@ char *value_range_text(const struct param_info *info)
 {
     const char *automatic = info->initial == AUTO ? ", or auto" : "";
 
+    if (info->type == TYPE_TEXT)
+        return g_strconcat(info->words, ", or none", NULL);
     if (info->type == TYPE_BOOL || info->type == TYPE_CHOICE) {
         g_autofree char *words = list_words(info->type == TYPE_BOOL ? "true|false" : info->words);
 
@@ -122,6 +126,9 @@ bool value_parse(const struct param_info *info, const char *text, int64_t *value
         if (!boolean_parse(text, &truth, NULL))
             return refuse_value(info, text, "is not a truth value", error);
         *value = truth;
+        return true;
+    case TYPE_TEXT:
+        *value = text_value(text);
         return true;
     case TYPE_CHOICE:
         return word_parse(info->words, text, value, NULL) ||

@@ -43,8 +43,28 @@ static void pay_broadcast_stall(struct context *context)
     context_refresh(context);
 }
 
-void meet_queue(struct context *context)
+void yield_after_spending(struct context *context, ps_t time)
 {
+    const struct observer *observer = context->machine->observer;
+
+    if (observer && observer->pause)
+        observer->pause(observer->data, now(context) - time);
+    engine_yield(&context->machine->engine);
+}
+
+static void meet_eagerly(struct context *context, ps_t worked)
+{
+    struct machine *machine = context->machine;
+
+    yield_after_spending(context, worked);
+    if (machine->perturb)
+        machine->perturb(machine->perturb_data, context);
+}
+
+void meet_queue(struct context *context, ps_t worked)
+{
+    if (G_UNLIKELY(context->eager))
+        meet_eagerly(context, worked);
     engine_yield(&context->machine->engine);
     context_refresh(context);
     if (context->stall_seen != context->machine->fabric.stall_total && context->level == RUN_THREAD)
@@ -87,7 +107,7 @@ ps_t context_compute(struct context *context, ps_t duration)
 {
     ps_t own = hold_cpu(context, now(context) + duration);
 
-    meet_queue(context);
+    meet_queue(context, 0);
     return own;
 }
 

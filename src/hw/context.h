@@ -62,6 +62,8 @@ static inline void count(struct context *context, enum counter counter)
     count_many(context, counter, 1);
 }
 
+__attribute__((cold)) void yield_after_spending(struct context *context, ps_t time);
+
 static inline void advance_clock(struct context *context, ps_t time)
 {
     context->actor.now += time;
@@ -72,7 +74,7 @@ static inline void spend_time(struct context *context, ps_t time)
 {
     advance_clock(context, time);
     if (G_UNLIKELY(context->eager) && time)
-        engine_yield(&context->machine->engine);
+        yield_after_spending(context, time);
 }
 
 static inline void spend(struct context *context, enum cost cost)
@@ -95,19 +97,21 @@ static inline void spend_many(struct context *context, enum cost cost, uint64_t 
     spend_time(context, cost_of(context, cost, times));
 }
 
-G_GNUC_NO_INLINE void meet_queue(struct context *context);
+/* `worked` is the time that the context has just spent. */
+G_GNUC_NO_INLINE void meet_queue(struct context *context, ps_t worked);
 
 static inline void meet(struct context *context)
 {
     if (G_UNLIKELY(now(context) >= context->machine->engine.horizon))
-        meet_queue(context);
+        meet_queue(context, 0);
 }
 
 /* These three spend and then meet. */
 static inline void work_time(struct context *context, ps_t time)
 {
     advance_clock(context, time);
-    meet(context);
+    if (G_UNLIKELY(now(context) >= context->machine->engine.horizon))
+        meet_queue(context, time);
 }
 
 static inline void work_many(struct context *context, enum cost cost, uint64_t times)

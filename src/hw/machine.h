@@ -66,6 +66,9 @@ struct machine {
     struct call_tree *calls;
     struct ledger *unmeasured; /* takes what happens outside the windows */
     const struct observer *observer;
+    /* Optional: may spend a context's time whenever it meets the queue. */
+    void (*perturb)(void *data, struct context *context);
+    void *perturb_data;
     uint64_t requests_sent, requests_handled; /* in the whole run */
     uint32_t thread_contexts;
     bool consulted[PARAM_COUNT];

@@ -142,6 +142,20 @@ struct mm *sys_vfork(struct context *context)
     return mm_alloc(kernel_of(context));
 }
 
+bool kthread_use_mm(struct context *context, struct mm *mm)
+{
+    bool alive = mm->users > 0;
+    IN_FUNCTION(context, SCHEDULE);
+
+    if (alive) {
+        mm->users++;
+        current(context)->mm = mm;
+        switch_to_mm(context, mm);
+    }
+    mmdrop(context, mm);
+    return alive;
+}
+
 static void exit_mmap(struct context *context, struct mm *mm)
 {
     vpn_t limit = USER_ADDRESS_LIMIT >> context->machine->geometry.page_shift;

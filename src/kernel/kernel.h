@@ -158,7 +158,15 @@ static inline struct task *current(struct context *context)
     ((type *)slab_get(&(kernel)->slab, &(kernel)->machine->arena, sizeof(type)))
 
 /* Whether the fix for one of Linux's historical races is in place. */
-#define guarded(context, guard) setting((context)->machine, P_GUARD_##guard)
+#define guarded(context, guard) guard_is_on(context, P_GUARD_##guard)
+
+static inline bool guard_is_on(struct context *context, enum param guard)
+{
+    if (G_LIKELY(setting(context->machine, guard)))
+        return true;
+    notify_observer(context, (struct event){.kind = EVENT_UNGUARDED, .guard = guard});
+    return false;
+}
 
 /* Fails the run before the host's memory does. `more` is about to be needed. */
 void check_host_memory(struct machine *machine, uint64_t more);

@@ -51,6 +51,9 @@ struct mm *sys_clone_thread(struct context *context);
 struct mm *sys_fork(struct context *context);
 struct mm *sys_vfork(struct context *context); /* the empty one that its exec would make */
 
+/* A kernel thread trades its mmgrab() of `mm` for a use of it. False if it has no user left. */
+bool kthread_use_mm(struct context *context, struct mm *mm);
+
 /* Gives the thread an empty address space. */
 void sys_exec(struct context *context);
 

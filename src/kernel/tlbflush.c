@@ -3,15 +3,28 @@
 #include "kernel/arch/arch.h"
 #include "kernel/pgtable.h"
 
+void report_flush(struct context *context, const struct tlb_flush *flush, enum flush_fate fate)
+{
+    bool whole = flushes_everything(flush);
+    struct flush_notice notice = {fate, flush->mm->space, whole ? 0 : flush->start,
+                                  whole ? UINT64_MAX : flush->end, flush->cpus};
+
+    notify_observer(context, (struct event){.kind = EVENT_FLUSH, .flush = &notice});
+}
+
 void flush_tlb(struct context *context, struct tlb_flush flush)
 {
-    if (G_UNLIKELY(current(context)->omits_flushes))
+    if (G_UNLIKELY(current(context)->omits_flushes)) {
+        report_flush(context, &flush, FLUSH_OMITTED);
         return;
+    }
 
     IN_FUNCTION(context, FLUSH_TLB);
 
     flush.cpus = &flush.mm->cpumask;
     work(context, COST_FLUSH_CALL);
+    if (G_UNLIKELY(context->eager))
+        report_flush(context, &flush, FLUSH_BEGUN);
     kernel_of(context)->arch->flush(context, &flush);
 }
 
@@ -34,6 +47,9 @@ void set_tlb_ubc_flush_pending(struct context *context, struct mm *mm, vpn_t pag
 {
     struct task *task = current(context);
 
+    if (G_UNLIKELY(context->eager))
+        report_flush(context, &(struct tlb_flush){FLUSH_PAGE, mm, page, .end = page + 1},
+                     task->omits_flushes ? FLUSH_OMITTED : FLUSH_BATCHED);
     if (!pte_accessible(kernel_of(context), mm, old) || task->omits_flushes)
         return;
     count(context, N_BATCH_DEFERRED);

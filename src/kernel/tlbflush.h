@@ -29,6 +29,9 @@ struct tlb_flush {
 /* `cpus` is filled in here. */
 void flush_tlb(struct context *context, struct tlb_flush flush);
 
+/* Tells the observer, if there is one. */
+void report_flush(struct context *context, const struct tlb_flush *flush, enum flush_fate fate);
+
 static inline void flush_tlb_page(struct context *context, struct mm *mm, vpn_t page)
 {
     flush_tlb(context, (struct tlb_flush){FLUSH_PAGE, mm, page, page + 1, .entries = 1});

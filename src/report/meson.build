@@ -13,6 +13,7 @@ core_sources += files(
   'grid.c',
   'json.c',
   'json_schema.c',
+  'story.c',
   'summary.c',
   'measurement.c',
   'sources.c',

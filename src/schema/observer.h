@@ -4,10 +4,21 @@
 #include "schema/metrics.h"
 
 enum event_kind {
-    EVENT_ENTER,   /* `function` starts on `cpu`, or goes on there after a context switch */
-    EVENT_LEAVE,   /* it returns, or its thread leaves the CPU; enters and leaves nest by CPU */
-    EVENT_SEND,    /* `cpu` asks `peer` to flush */
-    EVENT_RECEIVE, /* `cpu` acts on the request that `peer` sent; `flow` pairs the two */
+    EVENT_ENTER,     /* `function` starts on `cpu`, or goes on there after a context switch */
+    EVENT_LEAVE,     /* it returns, or its thread leaves the CPU; enters and leaves nest by CPU */
+    EVENT_SEND,      /* `cpu` asks `peer` to flush */
+    EVENT_RECEIVE,   /* `cpu` acts on the request that `peer` sent; `flow` pairs the two */
+    EVENT_FLUSH,     /* the kernel has decided what to do about `flush` */
+    EVENT_UNGUARDED, /* it runs the old logic, because `guard` is off */
+};
+
+enum flush_fate { FLUSH_BEGUN, FLUSH_BATCHED, FLUSH_DEFERRED, FLUSH_OMITTED };
+
+struct flush_notice {
+    enum flush_fate fate;
+    uint32_t space;
+    uint64_t first_page, end_page;
+    const struct cpumask *cpus;
 };
 
 struct event {
@@ -18,9 +29,13 @@ struct event {
     int64_t line; /* the trace line that the thread is at, or 0 */
     enum function function;
     uint64_t flow;
+    const struct flush_notice *flush; /* valid during the call */
+    enum param guard;
 };
 
 struct observer {
     void (*notify)(void *data, const struct event *event);
     void *data;
+    /* Optional: the running context has done all that it does at `time`, and others may act. */
+    void (*pause)(void *data, ps_t time);
 };

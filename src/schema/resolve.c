@@ -1,7 +1,7 @@
 /* What each Linux version does on each architecture, and which settings cannot go together. */
 #include <inttypes.h>
 
-#include "schema/settings.h"
+#include "schema/schedule.h"
 #include "util/error.h"
 
 enum { DEFAULT_CPUS = 4, RANGE_TLBI_PAGES = 1 << 21 };
@@ -125,6 +125,15 @@ static bool check_machine(const int64_t *value, enum param *culprit, GError **er
     return true;
 }
 
+static bool check_schedule(const struct settings *settings, enum param *culprit, GError **error)
+{
+    const char *text = settings_text(settings, P_SCHEDULE);
+    g_autoptr(GError) fault = NULL;
+    g_autoptr(GArray) schedule = text ? schedule_parse(text, &fault) : NULL;
+
+    return !text || schedule || refuse(P_SCHEDULE, culprit, error, "%s", fault->message);
+}
+
 bool settings_resolve(struct settings *settings, enum param *culprit, GError **error)
 {
     int64_t *value = settings->value;
@@ -138,5 +147,6 @@ bool settings_resolve(struct settings *settings, enum param *culprit, GError **e
             !(feature->architectures & 1U << value[P_ARCH]))
             return refuse(feature->param, culprit, error, "%s", feature->reason);
     }
-    return check_machine(value, culprit, error) && check_clusters(settings, culprit, error);
+    return check_machine(value, culprit, error) && check_clusters(settings, culprit, error) &&
+           check_schedule(settings, culprit, error);
 }

@@ -47,7 +47,15 @@ enum param {
 };
 
 /* BYTES are bytes, a DURATION is picoseconds and a FREQUENCY is hertz. */
-enum param_type { TYPE_BOOL, TYPE_COUNT, TYPE_BYTES, TYPE_DURATION, TYPE_FREQUENCY, TYPE_CHOICE };
+enum param_type {
+    TYPE_BOOL,
+    TYPE_COUNT,
+    TYPE_BYTES,
+    TYPE_DURATION,
+    TYPE_FREQUENCY,
+    TYPE_CHOICE,
+    TYPE_TEXT, /* the value is a GQuark, good for equality only; 0 is "none" */
+};
 
 struct param_info {
     const char *key;
@@ -100,6 +108,17 @@ struct settings {
 
 extern const struct param_info param_table[PARAM_COUNT];
 extern const struct cost_info cost_table[COST_COUNT];
+
+static inline int64_t text_value(const char *text)
+{
+    return *text && g_ascii_strcasecmp(text, "none") != 0 ? g_quark_from_string(text) : 0;
+}
+
+/* The text of a TEXT parameter, or NULL for "none". */
+static inline const char *settings_text(const struct settings *settings, enum param param)
+{
+    return g_quark_to_string((GQuark)settings->value[param]);
+}
 
 /* Sets every default. */
 void settings_init(struct settings *settings);

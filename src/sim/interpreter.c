@@ -1,6 +1,6 @@
 /* Carries out a thread's actions, one after another. */
 #include "kernel/vmscan.h"
-#include "sim/run.h"
+#include "sim/perturb.h"
 
 enum { STEPS_BETWEEN_CHECKS = 1 << 16 };
 
@@ -13,6 +13,14 @@ void set_window(struct context *context, bool open)
     window_set(&context->machine->window, open, now(context));
     account_resident(context);
     context_refresh(context);
+}
+
+static void sleep_for(struct context *context, ps_t duration)
+{
+    ps_t until = MIN(now(context) + duration, thread_of(context)->run->deadline);
+
+    while (now(context) < until && !current(context)->must_stop)
+        sleep_on(context, until, NULL);
 }
 
 void check_bounds(struct context *context)
@@ -35,6 +43,10 @@ void check_bounds(struct context *context)
     else if (input->progress &&
              !input->progress(input->progress_data, cursor_progress(thread->cursor), now(context)))
         end_run(context, SIM_CANCELLED);
+    if (run->perturbation) {
+        run->next_check = 0;
+        sleep_for(context, perturb_step(run->perturbation, context));
+    }
 }
 
 /* Windows of several threads may overlap; the time is then counted once. */
@@ -46,14 +58,6 @@ static void measure(struct context *context, bool begins)
         trace_fail(context, "measure_end without an open window; put a measure_begin before it");
     run->open_windows += begins ? 1 : -1;
     set_window(context, run->open_windows > 0);
-}
-
-static void sleep_for(struct context *context, ps_t duration)
-{
-    ps_t until = MIN(now(context) + duration, thread_of(context)->run->deadline);
-
-    while (now(context) < until && !current(context)->must_stop)
-        sleep_on(context, until, NULL);
 }
 
 static void perform(struct context *context, const struct action *action)

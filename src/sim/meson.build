@@ -2,9 +2,11 @@ core_sources += files(
   'blocking.c',
   'interpreter.c',
   'names.c',
+  'perturb.c',
   'regions.c',
   'sim.c',
   'sources.c',
   'tally.c',
   'threads.c',
+  'witness.c',
 )

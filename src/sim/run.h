@@ -25,6 +25,7 @@ struct thread {
     int bystanders;         /* those of them that only spin or sleep, and were not told to stop */
     struct thread *awaited; /* a new bystander that has not run yet, or fork_exit's child */
     bool is_bystander, spins;
+    struct mm *to_adopt; /* of a kernel thread */
 
     /* What it waits for, when only another thread's action can end the wait. */
     enum { BLOCKED_NOT, BLOCKED_IN_JOIN, BLOCKED_AT_BARRIER, BLOCKED_ON_PIPE } blocked;
@@ -56,6 +57,8 @@ struct run {
     GHashTable *barriers, *pipes, *files;
     int open_windows;
     struct ranking ranking;
+    struct perturbation *perturbation; /* NULL in an ordinary run */
+    struct witness *witness;           /* NULL unless a story is wanted */
 
     bool over;
     enum sim_end end;

@@ -3,7 +3,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "sim/run.h"
+#include "sim/perturb.h"
+#include "sim/witness.h"
 
 /* The arena is most of what a run needs, but not all, and other runs may go on beside it. */
 static size_t host_memory_budget(void)
@@ -36,6 +37,8 @@ static void run_release(struct run *run)
     g_hash_table_unref(run->files);
     if (run->deadlock)
         g_string_free(run->deadlock, true);
+    perturbation_free(run->perturbation);
+    witness_free(run->witness);
     kernel_free(run->kernel);
     machine_free(run->machine);
 }
@@ -72,10 +75,24 @@ static struct sim_result *collect(struct run *run)
     return result;
 }
 
+static void perturb_run(struct run *run, struct perturbation *perturbation)
+{
+    if (run->input->story) {
+        run->witness = witness_new(run->input->story, run);
+        run->machine->observer = witness_observer(run->witness);
+    }
+    perturbation_attach(perturbation, run);
+}
+
 struct sim_result *sim_run(const struct sim_input *input, GError **error)
 {
     ps_t max_time = input->settings->value[P_MAX_TIME];
-    struct machine *machine = machine_new(input->settings, input->observer);
+    struct perturbation *perturbation = perturbation_new(input);
+    struct settings settings = *input->settings;
+
+    settings.value[P_SYNC_EVERY_COST] |= perturbation != NULL;
+
+    struct machine *machine = machine_new(&settings, input->observer);
     struct run run = {
         .input = input,
         .machine = machine,
@@ -90,6 +107,8 @@ struct sim_result *sim_run(const struct sim_input *input, GError **error)
     machine->host_bytes = host_memory_budget();
     list_init(&run.threads);
     list_init(&run.processes);
+    if (perturbation)
+        perturb_run(&run, perturbation);
     start_main_thread(&run);
     engine_run(&machine->engine);
     if (run.trace_error)

@@ -128,7 +128,7 @@ static void end_thread(struct context *context)
     struct run *run = thread->run;
     struct list woken;
 
-    if (!run->over)
+    if (!run->over && current(context)->mm)
         sys_exit(context);
     settle_toll(context, &(struct action){.kind = ACTION_EXIT, .line = context->line});
     rank_sources_of(thread);
@@ -166,7 +166,9 @@ static void run_main_thread(struct context *context)
 
 static void run_child(struct context *context)
 {
-    if (thread_of(context)->cursor)
+    const struct thread *thread = thread_of(context);
+
+    if (thread->cursor && (!thread->to_adopt || kthread_use_mm(context, thread->to_adopt)))
         interpret(context);
     join_children(context);
     end_thread(context);
@@ -217,6 +219,20 @@ static void await_sleep(struct context *context, const struct thread *child)
         sleep_on(context, now(context) + US, NULL);
 }
 
+/* A kernel thread starts with none. */
+static struct mm *address_space_for(struct context *context, const struct action *action,
+                                    struct thread *child, bool forks)
+{
+    if (action->adopts) {
+        child->to_adopt = current(context)->mm;
+        mmgrab(child->to_adopt);
+        return NULL;
+    }
+    if (action->empty)
+        return sys_vfork(context);
+    return forks ? sys_fork(context) : sys_clone_thread(context);
+}
+
 void start_child(struct context *context, const struct action *action)
 {
     struct thread *parent = thread_of(context);
@@ -234,9 +250,7 @@ void start_child(struct context *context, const struct action *action)
     child->parent = forks ? NULL : parent;
     child->spins = kind == ACTION_SPAWN && action->spins;
 
-    struct mm *mm = action->empty ? sys_vfork(context)
-                    : forks       ? sys_fork(context)
-                                  : sys_clone_thread(context);
+    struct mm *mm = address_space_for(context, action, child, forks);
 
     if (action->empty)
         regions_reset(run, child->process, mm);

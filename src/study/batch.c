@@ -61,7 +61,7 @@ static void show_progress(void *data)
     runner->options->progress(runner->options->progress_data, known ? share : -1, time);
 }
 
-static void name_variant(GError **error, const struct experiment *experiment, size_t index)
+void name_variant(GError **error, const struct experiment *experiment, size_t index)
 {
     const struct variant *variant = experiment->variants->pdata[index];
 
@@ -74,8 +74,8 @@ static void free_timeline(void *timeline)
     timeline_free(timeline);
 }
 
-static struct batch *plan_batch(const struct experiment *experiment,
-                                const struct timeline_window *window, GError **error)
+struct batch *batch_plan(const struct experiment *experiment, const struct timeline_window *window,
+                         GError **error)
 {
     g_autoptr(batch_t) batch = g_new(struct batch, 1);
 
@@ -98,14 +98,9 @@ static struct batch *plan_batch(const struct experiment *experiment,
     return g_steal_pointer(&batch);
 }
 
-struct batch *batch_run(const struct experiment *experiment, const struct batch_options *options,
-                        GError **error)
+bool batch_simulate(struct batch *batch, const struct experiment *experiment,
+                    const struct batch_options *options, GError **error)
 {
-    g_autoptr(batch_t) batch = plan_batch(experiment, options->timeline, error);
-
-    if (!batch)
-        return NULL;
-
     g_autofree struct slot *slots = g_new0(struct slot, batch->count);
     struct runner runner = {batch, options, slots};
     bool failed = false;
@@ -120,7 +115,16 @@ struct batch *batch_run(const struct experiment *experiment, const struct batch_
         }
         g_clear_error(&slots[i].error);
     }
-    return failed ? NULL : g_steal_pointer(&batch);
+    return !failed;
+}
+
+struct batch *batch_run(const struct experiment *experiment, const struct batch_options *options,
+                        GError **error)
+{
+    g_autoptr(batch_t) batch = batch_plan(experiment, options->timeline, error);
+
+    return batch && batch_simulate(batch, experiment, options, error) ? g_steal_pointer(&batch)
+                                                                      : NULL;
 }
 
 void batch_free(struct batch *batch)

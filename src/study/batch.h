@@ -24,5 +24,14 @@ struct batch *batch_run(const struct experiment *experiment, const struct batch_
                         GError **error);
 void batch_free(struct batch *batch);
 
+/* The two halves of batch_run(), for a caller that changes the plans in between. */
+struct batch *batch_plan(const struct experiment *experiment, const struct timeline_window *window,
+                         GError **error);
+bool batch_simulate(struct batch *batch, const struct experiment *experiment,
+                    const struct batch_options *options, GError **error);
+
+/* Adds to an error which of the chosen variants it is about, if there are several. */
+void name_variant(GError **error, const struct experiment *experiment, size_t index);
+
 typedef struct batch batch_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(batch_t, batch_free)

@@ -53,7 +53,10 @@ static void mix_plan(uint64_t *fingerprint, const struct plan *plan)
     struct settings settings = plan->settings;
 
     for (int param = 0; param < PARAM_COUNT; param++)
-        mix(fingerprint, settings.value[param]);
+        if (param_table[param].type == TYPE_TEXT && settings.value[param])
+            mix_text(fingerprint, settings_text(&settings, param));
+        else
+            mix(fingerprint, settings.value[param]);
     for (const struct cost_setting *cost = settings.cost; cost < settings.cost + COST_COUNT; cost++)
         mix(fingerprint, cost->thousandths * 16 + cost->origin * 2 + cost->in_cycles);
     for (int kind = 0; kind < settings.cluster_kinds; kind++)

@@ -11,7 +11,7 @@
 enum action_kind {
     ACTION_PIN,     /* cpu, or ANY_CPU to unpin */
     ACTION_SPAWN,   /* cpu, spins */
-    ACTION_THREAD,  /* cpu, body */
+    ACTION_THREAD,  /* cpu, body, adopts */
     ACTION_PROCESS, /* cpu, body, empty: a fork */
     ACTION_EXEC,    /* drop the address space for an empty one */
     ACTION_JOIN,    /* stop this thread's spawned ones; wait for all that it started */
@@ -84,6 +84,7 @@ struct action {
     bool spins;
     bool empty;          /* the new process has no memory, as after vfork and exec */
     bool quiet;          /* the post or wait only orders threads, and is no system call */
+    bool adopts;         /* a kernel thread, which uses the address space once it runs */
     struct cursor *body; /* the receiver frees it */
     int64_t count;
     ps_t duration; /* at most TIME_LIMIT */

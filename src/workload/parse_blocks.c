@@ -127,7 +127,9 @@ static bool parse_threads(struct parser *parser, struct instruction *instruction
     struct instruction start = *instruction;
     struct block block = {
         .kind = BLOCK_THREADS,
-        .keyword = forks ? "processes" : "threads",
+        .keyword = forks                 ? "processes"
+                   : start.action.adopts ? "kthreads"
+                                         : "threads",
         .counter = g_hash_table_lookup(parser->trace->symbol_by_name, forks ? "process" : "thread"),
     };
 
@@ -141,6 +143,12 @@ static bool parse_threads(struct parser *parser, struct instruction *instruction
     start.opcode = OP_START;
     parser_emit(parser, &start);
     return true;
+}
+
+static bool parse_kthreads(struct parser *parser, struct instruction *instruction)
+{
+    instruction->action.adopts = true;
+    return parse_threads(parser, instruction);
 }
 
 static bool open_if(struct parser *parser, struct instruction *instruction, bool is_else_if)
@@ -231,6 +239,7 @@ const struct statement control_statements[] = {
     {"if", parse_if, 0, true, "if CONDITION"},
     {"else", parse_else, 0, true, "else [if CONDITION]"},
     {"threads", parse_threads, ACTION_THREAD, false, "threads COUNT [on CPU|any]"},
+    {"kthreads", parse_kthreads, ACTION_THREAD, false, "kthreads COUNT [on CPU|any]"},
     {"processes", parse_threads, ACTION_PROCESS, false, "processes COUNT [empty] [on CPU|any]"},
     {"batch", parse_batch, ACTION_BATCH_BEGIN, false, "batch"},
     {"param", parse_param, 0, false, "param NAME = DEFAULT [of WORD|WORD...]"},

@@ -1,0 +1,234 @@
+/* mmusim race: each variant under many schedules, until one breaks it. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/inputs.h"
+#include "cli/progress.h"
+#include "cli/run.h"
+#include "cli/verdict.h"
+#include "study/race_report.h"
+
+#define MOST_SCHEDULES INT64_C(1000000000)
+#define PLAIN_WORD G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "@+=:,./_-"
+
+struct race_command {
+    struct inputs inputs;
+    struct verdict verdict;
+    char *schedules, *format_word, *output, *jobs, *timeline;
+
+    GStrv operands;
+    int64_t format;
+    struct race_options options;
+    GArray *races; /* one for each variant */
+};
+
+static void race_command_clear(struct race_command *command)
+{
+    inputs_clear(&command->inputs);
+    verdict_clear(&command->verdict);
+    g_free(command->schedules);
+    g_free(command->format_word);
+    g_free(command->output);
+    g_free(command->jobs);
+    g_free(command->timeline);
+    g_strfreev(command->operands);
+    for (guint i = 0; i < command->races->len; i++)
+        race_clear(&g_array_index(command->races, struct race, i));
+    g_array_unref(command->races);
+}
+
+typedef struct race_command race_command_t;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(race_command_t, race_command_clear)
+
+static bool parse(struct race_command *command, char **arguments, GError **error)
+{
+    const GOptionEntry options[] = {
+        OPTION_TEXT("schedules", 0, &command->schedules, "N",
+                    "Schedules to try for each variant (default: 2000, or fewer of a long run)"),
+        OPTION_TEXT("jobs", 'j', &command->jobs, "N", "Schedules at once (default: all cores)"),
+        OPTION_TEXT("format", 0, &command->format_word, FORMAT_WORDS,
+                    "Output format (default: by the name of the output file, or text)"),
+        OPTION_TEXT("output", 'o', &command->output, "FILE", "Write the result to this file"),
+        OPTION_TEXT("timeline", 0, &command->timeline, "FILE",
+                    "Write a timeline of the schedules that were found"),
+        VERDICT_OPTIONS(&command->verdict),
+        {0},
+    };
+    const struct usage usage = {
+        .operands = "[EXPERIMENT]",
+        .max_operands = 1,
+        .summary =
+            "Run each variant under many schedules of delays and preemptions. If one ends in\n"
+            "a violation or a deadlock, shrink it, tell its story and exit with status 1.",
+        .epilogue = "Examples:\n"
+                    "  mmusim race race-mremap-truncate\n"
+                    "  mmusim race --workload random --machine power9 --schedules 20000\n",
+        .shared_options = command->inputs.options,
+        .options = options,
+    };
+
+    inputs_init(&command->inputs);
+    command->operands = cli_parse(arguments, &usage, error);
+    return command->operands != NULL;
+}
+
+static bool read_options(struct race_command *command, const struct experiment *experiment,
+                         GError **error)
+{
+    return cli_number("--schedules", command->schedules, TYPE_COUNT, 1, MOST_SCHEDULES,
+                      &command->options.schedules, error) &&
+           cli_jobs(command->jobs, &command->options.jobs, error) &&
+           cli_format(command->format_word, command->output, FORMAT_TEXT, &command->format,
+                      error) &&
+           verdict_prepare(&command->verdict, error) &&
+           check_run_outputs(experiment, command->output, command->timeline, command->verdict.path,
+                             error);
+}
+
+static void draw_progress(void *progress, int64_t tried, int64_t planned)
+{
+    g_autofree char *detail = g_strdup_printf("%" PRId64 " schedules", tried);
+
+    progress_draw(progress, (double)tried / (double)planned, detail);
+}
+
+static bool search(struct race_command *command, const struct experiment *experiment,
+                   const struct batch *batch, GError **error)
+{
+    g_array_set_size(command->races, (guint)batch->count);
+    for (size_t i = 0; i < batch->count; i++) {
+        struct progress progress = progress_start();
+        struct race_options options = command->options;
+
+        options.progress = progress.enabled ? draw_progress : NULL;
+        options.progress_data = &progress;
+
+        bool worked = race_search(batch->runs[i].plan, &options,
+                                  &g_array_index(command->races, struct race, i), error);
+
+        progress_erase(&progress);
+        if (!worked) {
+            name_variant(error, experiment, i);
+            return false;
+        }
+    }
+    return true;
+}
+
+static void append_word(GString *line, const char *word)
+{
+    g_autofree char *quoted = *word && !word[strspn(word, PLAIN_WORD)] ? NULL : g_shell_quote(word);
+
+    g_string_append_printf(line, "%s%s", line->len ? " " : "", quoted ? quoted : word);
+}
+
+/* The replay states these itself. */
+static bool is_replaced(const char *word)
+{
+    static const char *const prefixes[] = {
+        "--variant=", "--seed=", "--set=seed=", "--set=run.schedule="};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
+        if (g_str_has_prefix(word, prefixes[i]))
+            return true;
+    return false;
+}
+
+static char *replay_command(const struct race_command *command, const struct plan *plan,
+                            const struct race *race)
+{
+    g_autoptr(GPtrArray) words = inputs_as_words(&command->inputs);
+    const char *experiment = command->operands[0];
+    const char *schedule = settings_text(&plan->settings, P_SCHEDULE);
+    GString *line = g_string_new(NULL);
+
+    for (guint i = words->len; i-- > 0;)
+        if (is_replaced(words->pdata[i]))
+            g_ptr_array_remove_index(words, i);
+    if (!g_str_equal(plan->variant, ONLY_VARIANT) || command->races->len > 1 ||
+        command->inputs.variants)
+        g_ptr_array_add(words, g_strconcat("--variant=", plan->variant, NULL));
+    g_ptr_array_add(words, g_strdup_printf("--seed=%" PRId64, plan->settings.value[P_SEED]));
+    if (schedule)
+        g_ptr_array_add(words, g_strconcat("--set=run.schedule=", schedule, NULL));
+    g_ptr_array_add(words, g_strdup("--timeline=race-timeline.json"));
+    if (race->timeline_from)
+        g_ptr_array_add(words,
+                        g_strdup_printf("--timeline-from=%" PRId64 "us", race->timeline_from / US));
+    append_word(line, program_invocation_name);
+    append_word(line, "run");
+    if (experiment) {
+        g_autofree char *operand = g_strconcat(*experiment == '-' ? "./" : "", experiment, NULL);
+
+        append_word(line, operand);
+    }
+    for (guint i = 0; i < words->len; i++)
+        append_word(line, words->pdata[i]);
+    return g_string_free(line, false);
+}
+
+/* Also fills `runs`, for JSON and for --expect. */
+static bool write_report(const struct race_command *command, const struct batch *batch,
+                         json_t *runs, GError **error)
+{
+    g_autoptr(GString) out = g_string_new(NULL);
+
+    if (command->format == FORMAT_CSV)
+        race_add_csv_columns(out);
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct run *run = &batch->runs[i];
+        const struct race *race = &g_array_index(command->races, struct race, i);
+        g_autofree char *replay = replay_command(command, run->plan, race);
+
+        json_array_append_new(runs, race_to_json(run, race, replay));
+        if (command->format == FORMAT_CSV)
+            race_add_csv_row(out, run, race, replay);
+        if (command->format == FORMAT_TEXT)
+            race_append_text(g_string_append(out, i ? "\n" : ""), run, race, replay);
+    }
+    if (command->format == FORMAT_JSON)
+        report_json(out, runs);
+    return cli_write(command->output, out->str, out->len, error);
+}
+
+static int judge(struct race_command *command, const struct experiment *experiment,
+                 const struct batch *batch, const json_t *runs)
+{
+    g_autoptr(advice_t) advice = advice_new();
+    bool found = false;
+
+    /* One run says little about which keys the other schedules consulted. */
+    for (size_t i = 0; i < batch->count; i++) {
+        advice_add(advice, batch->runs[i].plan, NULL);
+        found |= g_array_index(command->races, struct race, i).found;
+    }
+    print_advice(advice, experiment, false);
+    verdict_compare(&command->verdict, runs, !command->inputs.variants);
+    return verdict_print(&command->verdict) && !found ? EXIT_SUCCESS : EXIT_FINDING;
+}
+
+int command_race(char **arguments, GError **error)
+{
+    g_auto(race_command_t) command = {.races = g_array_new(false, true, sizeof(struct race))};
+    g_autoptr(experiment_t) experiment =
+        parse(&command, arguments, error) ? inputs_load(&command.inputs, command.operands[0], error)
+                                          : NULL;
+
+    if (!experiment || !read_options(&command, experiment, error))
+        return EXIT_FAILURE;
+
+    const struct timeline_window window = {0, NEVER, DEFAULT_TIMELINE_EVENTS};
+    const struct batch_options options = {command.options.jobs, .want_cpus = true,
+                                          .timeline = command.timeline ? &window : NULL};
+    g_autoptr(batch_t) batch = batch_plan(experiment, options.timeline, error);
+    g_autoptr(json_t) runs = json_array();
+
+    if (!batch || !search(&command, experiment, batch, error) ||
+        !batch_simulate(batch, experiment, &options, error) ||
+        !write_report(&command, batch, runs, error) ||
+        (command.timeline && !write_timeline(command.timeline, batch, error)))
+        return EXIT_FAILURE;
+    return judge(&command, experiment, batch, runs);
+}

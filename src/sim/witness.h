@@ -1,0 +1,17 @@
+/*
+ * Follows one cached translation through a run that is known to misuse it. It compares the TLB, the
+ * page tables, the mask and the checker's marks whenever a context may give way to another, so it
+ * sees each change with its author, and the kernel model needs no line for it. It changes nothing.
+ */
+#pragma once
+
+#include "sim/run.h"
+
+/* The run must get the witness's observer, and a perturbation. */
+struct witness *witness_new(struct story *story, struct run *run);
+const struct observer *witness_observer(const struct witness *witness);
+
+/* The running context is about to be held up. */
+void witness_hold(struct witness *witness, bool preempted, ps_t duration);
+
+void witness_free(struct witness *witness);

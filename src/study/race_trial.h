@@ -1,0 +1,44 @@
+/* One run of a plan under one schedule, and the ways to come by a schedule: chance, or shrinking.
+ */
+#pragma once
+
+#include "config/plan.h"
+
+/* What a trial came to: a kind of violation, or one of these. */
+enum { OUTCOME_DEADLOCK = VIOLATION_KIND_COUNT, OUTCOME_CLEAN, OUTCOME_ERROR };
+
+struct trial {
+    int64_t seed; /* of the trace */
+    GArray *schedule;
+    int outcome;
+    struct violation violation; /* the first */
+    GError *error;
+    int64_t places;
+};
+
+/* How often an undisturbed run passes each site. */
+struct census {
+    int64_t places[SITE_COUNT];
+    int64_t total;
+    /* Those that it passes at all, and those of them that lie within a flush. */
+    struct site_list {
+        int sites[SITE_COUNT], count;
+    } passed, in_flush;
+};
+
+static inline bool trial_broke(const struct trial *trial)
+{
+    return trial->outcome < OUTCOME_CLEAN;
+}
+
+/* Schedule 0: the plan as it is, with its own run.schedule if it has one. */
+void trial_survey(const struct plan *plan, struct census *census, struct trial *trial);
+
+/* Any later schedule: another seed for the trace, and holds by chance. */
+void trial_explore(const struct plan *plan, const struct census *census, int64_t number,
+                   struct trial *trial);
+
+/* Drops and shortens holds while the outcome stays, in at most so many runs. */
+void trial_shrink(const struct plan *plan, struct trial *trial, int64_t most_runs);
+
+void trial_clear(struct trial *trial);
