@@ -11,6 +11,7 @@ PATTERNS = {
     "configs/experiments": "*.yaml",
     "configs/kernels": "*.yaml",
     "configs/machines": "*.yaml",
+    "configs/measurements": "*.csv",
     "plots/templates": "*.gp",
     "workloads": "*.trace",
 }

@@ -8,6 +8,7 @@ page_size: 64KiB
 # The 512 sets are from Linux. The ways and the L1 are assumed.
 tlb: {l1_entries: 48, l2_entries: 2048, l2_ways: 4, walk_cache_entries: 0}
 cost:
-  line_remote: 290ns
-  context_switch: 2500cycles
+  # As on POWER9; no row has a flush.
   broadcast_slot: 370ns
+  context_switch: {value: 5305cycles, origin: fitted, source: hardware.csv}
+  line_remote: {value: 897.4ns, origin: fitted, source: hardware.csv}

@@ -1,4 +1,5 @@
 cli_sources = files(
+  'calibrate.c',
   'cli.c',
   'import.c',
   'importing.c',
@@ -13,7 +14,9 @@ cli_sources = files(
   'record.c',
   'review.c',
   'race.c',
+  'rows.c',
   'run.c',
   'sweep.c',
+  'validate.c',
   'verdict.c',
 )

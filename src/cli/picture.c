@@ -3,7 +3,7 @@
 #include "config/value.h"
 #include "report/gnuplot.h"
 
-static bool read_format(const char *path, int64_t *format, GError **error)
+bool picture_format(const char *path, int64_t *format, GError **error)
 {
     const char *extension = path ? strrchr(path, '.') : NULL;
 
@@ -20,7 +20,7 @@ bool picture_check(const struct picture *picture, const char *const *inputs, GEr
 
     if (picture->script && g_strcmp0(picture->script, picture->path) == 0)
         return fail_input(error, "the picture and its script need a file each; rename one");
-    return read_format(picture->path, &unused, error) &&
+    return picture_format(picture->path, &unused, error) &&
            cli_word("--kind", picture->kind, CHART_WORDS, &unused, error) &&
            cli_check_output(picture->path, inputs, error) &&
            cli_check_output(picture->script, inputs, error);
@@ -43,7 +43,7 @@ bool picture_draw(const struct picture *picture, struct csv *table, GError **err
     g_autoptr(GString) script = g_string_new(NULL);
     int64_t format, kind = CHART_AUTO;
 
-    if (!read_format(picture->path, &format, error) ||
+    if (!picture_format(picture->path, &format, error) ||
         !cli_word("--kind", picture->kind, CHART_WORDS, &kind, error) ||
         !apply_filters(picture, table, error))
         return false;

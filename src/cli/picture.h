@@ -29,6 +29,9 @@ struct picture {
         OPTION_TEXT("script", 0, &(picture)->script, "FILE",                             \
                     "Keep the gnuplot script, with its data")
 
+/* The enum picture_format that a path asks for. */
+bool picture_format(const char *path, int64_t *format, GError **error);
+
 /* Checks what can be checked before there is a table. `inputs` are files not to be overwritten. */
 bool picture_check(const struct picture *picture, const char *const *inputs, GError **error);
 

@@ -14,6 +14,10 @@ enum picture_format { PICTURE_SVG, PICTURE_PNG, PICTURE_PDF, PICTURE_TEXT };
 /* A script that writes the picture to standard output. */
 void gnuplot_append_script(GString *script, const struct chart *chart, enum picture_format format);
 
+/* For other figures: a page of so many characters in the common style, and a shipped template. */
+void gnuplot_append_page(GString *script, int columns, int rows, enum picture_format format);
+void gnuplot_append_template(GString *script, const char *name);
+
 /* Fails with what to install, unless gnuplot is there. */
 bool gnuplot_require(GError **error);
 

@@ -79,9 +79,9 @@ static void append_with(GString *script, const char *format, const double *numbe
 
 #define APPEND(script, format, ...) append_with(script, format, (const double[]){__VA_ARGS__})
 
-static void append_terminal(GString *script, const struct page *page, enum picture_format format)
+static void append_terminal(GString *script, int columns, int rows, enum picture_format format)
 {
-    double width = page->width * CHARACTER_WIDTH, height = page->height * CHARACTER_HEIGHT;
+    double width = columns * CHARACTER_WIDTH, height = rows * CHARACTER_HEIGHT;
 
     g_string_append(script, "# Written by mmusim plot. To draw it: gnuplot THIS_FILE > PICTURE\n"
                             "set encoding utf8\nset terminal ");
@@ -94,16 +94,22 @@ static void append_terminal(GString *script, const struct page *page, enum pictu
         APPEND(script, "pdfcairo size #in,#in font 'sans,13' pointscale 0.7",
                width / PIXELS_PER_INCH, height / PIXELS_PER_INCH);
     else
-        APPEND(script, "dumb size #,# nofeed", page->width, page->height);
+        APPEND(script, "dumb size #,# nofeed", columns, rows);
     g_string_append(script, " noenhanced\n\n");
 }
 
-static void append_template(GString *script, const char *name)
+void gnuplot_append_template(GString *script, const char *name)
 {
     const struct shipped_file *file = shipped_find("plots/templates", name);
 
     g_assert(file);
     g_string_append_printf(script, "%s\n", file->text);
+}
+
+void gnuplot_append_page(GString *script, int columns, int rows, enum picture_format format)
+{
+    append_terminal(script, columns, rows, format);
+    gnuplot_append_template(script, "style");
 }
 
 static void append_page(const struct writer *writer)
@@ -247,11 +253,10 @@ void gnuplot_append_script(GString *script, const struct chart *chart, enum pict
     g_auto(GStrv) templates = g_strsplit(CHART_WORDS, "|", -1);
     struct writer writer = {script, chart, format == PICTURE_TEXT, .page = lay_out(chart, format)};
 
-    append_terminal(script, &writer.page, format);
-    append_template(script, "style");
-    append_template(script, templates[chart->kind]);
+    gnuplot_append_page(script, writer.page.width, writer.page.height, format);
+    gnuplot_append_template(script, templates[chart->kind]);
     if (writer.in_terminal)
-        append_template(script, "terminal");
+        gnuplot_append_template(script, "terminal");
     writer.x = x_axis_append(script, chart, writer.page.panel_width);
     if (chart->kind == CHART_HEATMAP)
         row_axis_append(script, chart);

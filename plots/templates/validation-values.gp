@@ -1,0 +1,19 @@
+# The columns are the row's number, measured, simulated, error and tolerance.
+set multiplot
+set lmargin at screen 0.08
+set rmargin at screen 0.40
+set bmargin at screen 0.22
+set tmargin at screen 0.92
+set title "Simulated against measured, each in its row's unit"
+set logscale xy
+set format xy '%g'
+set xrange [least / 3.0:most * 3.0]
+set yrange [least / 3.0:most * 3.0]
+if (most > 1e6 * least) { set xtics 1000; set ytics 1000 }
+set xlabel 'measured'
+set ylabel 'simulated'
+set key top left
+plot x linecolor rgb '#BBBBBB' title 'equal', \
+    $fitted using 2:3 with points linestyle 1 title 'fitted', \
+    $predicted using 2:3 with points linestyle 2 title 'predicted'
+unset logscale

@@ -1,0 +1,48 @@
+/*
+ * Fits some costs of a machine to measurements, by MINPACK's Levenberg-Marquardt. Each error counts
+ * in units of its row's tolerance, each cost stays within its plausible bounds, and a weak pull
+ * towards the starting value settles what the rows leave open. The same inputs give the same costs.
+ */
+#pragma once
+
+#include "study/validate.h"
+
+struct calibration_request {
+    bool free[COST_COUNT]; /* if none is, the assumed or fitted costs that the rows determine best */
+    bool restart;          /* from the costs' defaults, not from the machine's values */
+};
+
+struct fitted_cost {
+    enum cost cost;
+    struct cost_setting start;
+    double spread; /* the factor by which it could be off, with the rows still about in tolerance */
+    bool at_bound;
+};
+
+struct calibration {
+    const struct measurement_runs *runs;
+    struct cost_set costs;
+    struct fitted_cost fitted[COST_COUNT];
+    int fitted_count;
+    struct outcome *outcomes; /* with those costs */
+};
+
+/* Reads a list of costs with commas between them into `request->free`. */
+bool calibration_free_costs(struct calibration_request *request, const char *names, GError **error);
+
+/* Every row of `runs` must have the role `fit`, and the same machine. */
+struct calibration *calibrate(const struct measurement_runs *runs,
+                              const struct calibration_request *request, GError **error);
+void calibration_free(struct calibration *calibration);
+
+/* The fitted costs and the residuals, for people. */
+void calibration_append_text(GString *out, const struct calibration *calibration);
+
+/* A line for each cost that the rows cannot determine, or that stopped at a bound. */
+GPtrArray *calibration_warnings(const struct calibration *calibration);
+
+/* A machine file that stands alone, and gives the origin of every cost. */
+void calibration_append_machine(GString *out, const struct calibration *calibration);
+
+typedef struct calibration calibration_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(calibration_t, calibration_free)

@@ -1,0 +1,248 @@
+#include "study/measurement.h"
+
+#include <string.h>
+
+#include "config/file_ref.h"
+#include "config/value.h"
+#include "util/error.h"
+#include "util/shipped.h"
+#include "util/suggest.h"
+#include "util/text.h"
+#include "util/units.h"
+
+enum { MAX_TABLE_BYTES = 16 << 20, DEFAULT_TOLERANCE_PCT = 10 };
+
+enum column { STUDY, METRIC, VALUE, MACHINE, SET, VARIANT, COMPARE, ROLE, TOLERANCE, COLUMN_COUNT };
+enum { REQUIRED_COLUMNS = VALUE + 1 };
+
+static const char *const column_names[COLUMN_COUNT] = {
+    "study", "metric", "value", "machine", "set", "variant", "compare", "role", "tolerance_pct",
+};
+
+/* Other columns are the user's notes, but a misspelt `role` must not turn every row into `fit`. */
+static bool find_columns(const struct csv *csv, int *columns, GError **error)
+{
+    for (int column = 0; column < COLUMN_COUNT; column++) {
+        const char *name = column_names[column];
+        const char *near = suggest(name, csv->columns, (size_t)csv->column_count);
+        bool required = column < REQUIRED_COLUMNS;
+
+        for (int other = 0; near && other < COLUMN_COUNT; other++)
+            if (g_ascii_strcasecmp(near, column_names[other]) == 0)
+                near = NULL;
+        columns[column] = csv_column(csv, name);
+        if (columns[column] < 0 && (required || near))
+            return csv_require_column(csv, name, error) >= 0;
+    }
+    return true;
+}
+
+static bool read_word(const char *const *cells, enum column column, const char *words,
+                      int64_t *index, GError **error)
+{
+    *index = 0;
+    if (!*cells[column] || word_parse(words, cells[column], index, error))
+        return true;
+    g_prefix_error(error, "%s: ", column_names[column]);
+    return false;
+}
+
+static bool read_percent(const struct csv *csv, const char *cell, double *number)
+{
+    g_autofree char *digits = g_strndup(cell, strlen(cell) - g_str_has_suffix(cell, "%"));
+
+    return csv_number(csv, g_strchomp(digits), number);
+}
+
+static bool read_value(const struct csv *csv, const char *cell, struct measurement *row,
+                       GError **error)
+{
+    bool in_percent = row->comparison != COMPARE_VALUE && row->comparison != COMPARE_EXTRA;
+    struct quantity time;
+
+    if (in_percent ? read_percent(csv, cell, &row->value) : csv_number(csv, cell, &row->value))
+        return true;
+    if (!in_percent && metric_table[row->metric].unit == UNIT_NS &&
+        quantity_parse(cell, &time, NULL) && time.dimension == DIMENSION_DURATION) {
+        row->value = (double)time.value / NS;
+        return true;
+    }
+    return fail_input(error, "value: '%s' is not a number; write one like 1200 or 32.68", cell);
+}
+
+static bool read_tolerance(const struct csv *csv, const char *cell, struct measurement *row,
+                           GError **error)
+{
+    if (row->role == ROLE_REPORT)
+        return true;
+    row->tolerance_pct = DEFAULT_TOLERANCE_PCT;
+    if (*cell && (!read_percent(csv, cell, &row->tolerance_pct) || row->tolerance_pct <= 0))
+        return fail_input(error, "tolerance_pct: '%s' is not a percentage above 0", cell);
+    return row->value != 0 ||
+           fail_input(error, "a value of 0 has no relative error; give the row the role 'report'");
+}
+
+static bool read_row(const struct csv *csv, const char *const *cells, struct measurement *row,
+                     GError **error)
+{
+    int64_t comparison, role;
+
+    row->study = cells[STUDY];
+    row->machine = cells[MACHINE];
+    row->set = cells[SET];
+    row->variant = cells[VARIANT];
+    if (!*row->study)
+        return fail_input(error, "the row has no study; name an experiment or a trace");
+    if ((row->metric = metric_require(cells[METRIC], error)) < 0 ||
+        !read_word(cells, COMPARE, COMPARISON_WORDS, &comparison, error) ||
+        !read_word(cells, ROLE, ROLE_WORDS, &role, error))
+        return false;
+    row->comparison = (enum comparison)comparison;
+    row->role = (enum role)role;
+    if (measurement_is_change(row) && *row->variant)
+        return fail_input(error, "'%s' compares the variants before and after; leave variant empty",
+                          cells[COMPARE]);
+    return read_value(csv, cells[VALUE], row, error) &&
+           read_tolerance(csv, cells[TOLERANCE], row, error);
+}
+
+struct measurements *measurements_parse(const char *name, const char *text, GError **error)
+{
+    g_autoptr(csv_t) csv = csv_parse(name, text, error);
+    int columns[COLUMN_COUNT];
+
+    if (!csv || !find_columns(csv, columns, error))
+        return NULL;
+
+    struct pool *pool = pool_new();
+    g_autoptr(measurements_t) table = pool_make(pool, struct measurements);
+
+    *table = (struct measurements){pool, pool_text(pool, name), ".", .rows = pool_list(pool)};
+    for (guint i = 0; i < csv->rows->len; i++) {
+        const struct csv_row *line = csv_row(csv, i);
+        struct measurement *row = pool_make(pool, struct measurement);
+        const char *cells[COLUMN_COUNT];
+
+        for (int column = 0; column < COLUMN_COUNT; column++)
+            cells[column] = columns[column] < 0 ? "" : pool_text(pool, line->cells[columns[column]]);
+        row->place = pool_printf(pool, "%s:%d", name, line->line);
+        if (!read_row(csv, cells, row, error)) {
+            g_prefix_error(error, "%s: ", row->place);
+            return NULL;
+        }
+        g_ptr_array_add(table->rows, row);
+    }
+    if (table->rows->len > 0)
+        return g_steal_pointer(&table);
+    set_input_error(error, "%s: there are no measurements below the header; add a row", name);
+    return NULL;
+}
+
+struct measurements *measurements_load(const char *path, GError **error)
+{
+    if (!path)
+        return measurements_parse("hardware.csv",
+                                  shipped_find("configs/measurements", "hardware")->text, error);
+
+    g_autofree char *text = text_load(path, MAX_TABLE_BYTES, error);
+    struct measurements *table = text ? measurements_parse(path, text, error) : NULL;
+
+    if (table)
+        table->folder = pool_keep(table->pool, g_path_get_dirname(path), g_free);
+    return table;
+}
+
+void measurements_free(struct measurements *table)
+{
+    pool_free(table->pool);
+}
+
+static bool same_name(struct pool *pool, const char *reference, const char *other)
+{
+    return g_ascii_strcasecmp(file_ref_name(pool, reference), file_ref_name(pool, other)) == 0;
+}
+
+static bool row_is_named(struct pool *pool, const struct measurement *row, const char *name)
+{
+    return same_name(pool, row->study, name) || same_name(pool, row->machine, name);
+}
+
+static bool require_name(const struct measurements *table, const char *name, GError **error)
+{
+    GPtrArray *known = pool_list(table->pool);
+
+    for (guint i = 0; i < table->rows->len; i++) {
+        const struct measurement *row = measurement_at(table, i);
+
+        if (row_is_named(table->pool, row, name))
+            return true;
+        g_ptr_array_add(known, (char *)row->study);
+        g_ptr_array_add(known, (char *)row->machine);
+    }
+
+    g_autofree char *remedy = suggest_remedy(name, (const char *const *)known->pdata, known->len,
+                                             "use a name from its first two columns");
+
+    return fail_input(error, "%s has no study or machine '%s'%s", table->name, name, remedy);
+}
+
+bool measurements_keep_named(struct measurements *table, const char *const *names, GError **error)
+{
+    GPtrArray *kept = pool_list(table->pool);
+
+    for (const char *const *name = names; *name; name++)
+        if (!require_name(table, *name, error))
+            return false;
+    for (guint i = 0; i < table->rows->len; i++) {
+        const char *const *name = names;
+
+        while (*name && !row_is_named(table->pool, measurement_at(table, i), *name))
+            name++;
+        if (*name)
+            g_ptr_array_add(kept, table->rows->pdata[i]);
+    }
+    table->rows = kept;
+    return true;
+}
+
+bool measurements_keep_role(struct measurements *table, enum role role, GError **error)
+{
+    GPtrArray *kept = pool_list(table->pool);
+    g_autofree char *word = word_text(ROLE_WORDS, role);
+
+    for (guint i = 0; i < table->rows->len; i++)
+        if (measurement_at(table, i)->role == role)
+            g_ptr_array_add(kept, table->rows->pdata[i]);
+    if (kept->len == 0)
+        return fail_input(error, "%s: none of the chosen rows has the role '%s'; give one that role",
+                          table->name, word);
+    table->rows = kept;
+    return true;
+}
+
+bool measurements_use_machine(struct measurements *table, const char *reference, GError **error)
+{
+    const char *first = measurement_at(table, 0)->machine, *second = NULL;
+    GPtrArray *own = pool_list(table->pool);
+
+    for (guint i = 0; i < table->rows->len; i++) {
+        const char *machine = measurement_at(table, i)->machine;
+
+        if (reference && same_name(table->pool, machine, reference))
+            g_ptr_array_add(own, table->rows->pdata[i]);
+        if (!second && g_ascii_strcasecmp(machine, first) != 0)
+            second = machine;
+    }
+    if (own->len == 0 && second && reference)
+        return fail_input(error,
+                          "%s has no rows for '%s', and several machines; to say which it stands "
+                          "in for, add an option like --only %s",
+                          table->name, reference, first);
+    if (own->len == 0 && second)
+        return fail_input(error, "%s has several machines, such as '%s' and '%s'; choose one with "
+                                 "--machine", table->name, first, second);
+    if (own->len > 0)
+        table->rows = own;
+    table->machine = reference ? pool_text(table->pool, reference) : NULL;
+    return true;
+}
