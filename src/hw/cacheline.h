@@ -9,6 +9,8 @@
 struct cacheline {
     const struct cpu *owner;
     ps_t free_at;
+    const struct cpu *left; /* the last to have it before it went to another socket */
+    ps_t left_at;
 };
 
 static inline enum cost line_distance(const struct cpu *from, const struct cpu *to)
@@ -26,6 +28,32 @@ static inline ps_t seen_at(const struct context *context, const struct cpu *read
     return now(context) + context->costs[line_distance(context->cpu, reader)];
 }
 
+/* A read of what `writer` stored last, on a line that no one else wants. */
+static inline void spend_line_fetch(struct context *context, const struct cpu *writer)
+{
+    count(context, N_LINE_TRANSFERS);
+    spend(context, line_distance(writer, context->cpu));
+}
+
+/* A socket serves its own CPUs before it lets the line go, so a late one adds no far transfer. */
+static inline enum cost cacheline_hand_over(struct cacheline *line, const struct cpu *cpu,
+                                            ps_t time)
+{
+    const struct cpu *from = line->owner;
+
+    if (from->socket != cpu->socket) {
+        if (line->left_at > time && line->left->socket == cpu->socket) {
+            from = line->left;
+            line->left = cpu;
+            return line_distance(from, cpu);
+        }
+        line->left = from;
+        line->left_at = line->free_at;
+    }
+    line->owner = cpu;
+    return line_distance(from, cpu);
+}
+
 /* Takes the line's next turn, and returns the time that the caller must spend for it. */
 static inline ps_t cacheline_claim(struct context *context, struct cacheline *line)
 {
@@ -33,11 +61,14 @@ static inline ps_t cacheline_claim(struct context *context, struct cacheline *li
 
     if (G_LIKELY(owner == context->cpu))
         return context->costs[COST_ATOMIC];
-    line->owner = context->cpu;
     line->free_at = MAX(line->free_at, now(context));
     if (owner) {
-        line->free_at += context->costs[line_distance(owner, context->cpu)];
+        enum cost transfer = cacheline_hand_over(line, context->cpu, now(context));
+
+        line->free_at += context->costs[transfer];
         count(context, N_LINE_TRANSFERS);
+    } else {
+        line->owner = context->cpu;
     }
     return line->free_at - now(context) + context->costs[COST_ATOMIC];
 }

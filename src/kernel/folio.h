@@ -74,10 +74,15 @@ void page_alloc_init(struct kernel *kernel);
 /* A folio with one reference. It may reclaim for a base page; for a huge one it may return NULL. */
 struct page *folio_alloc(struct context *context, bool huge);
 
-/* Pays for clearing or copying so many pages. */
+/* Pays for clearing or copying so many pages. The CPUs of a socket share its memory's bandwidth. */
 static inline void work_on_pages(struct context *context, enum cost cost_of_4k, uint64_t pages)
 {
-    work_many(context, cost_of_4k, pages << (context->machine->geometry.page_shift - 12));
+    struct node *node = &kernel_of(context)->nodes[context->cpu->socket];
+    uint64_t units = pages << (context->machine->geometry.page_shift - 12);
+
+    spend_many(context, COST_MEMORY_SHARE, units * node->streams++);
+    work_many(context, cost_of_4k, units);
+    node->streams--;
 }
 
 void folio_free(struct context *context, struct page *folio);

@@ -100,6 +100,7 @@ struct node {
     struct list lists[LRU_LIST_COUNT]; /* oldest first */
     int64_t folios[LRU_LIST_COUNT];
     struct task *kswapd;
+    uint64_t streams; /* CPUs that are clearing or copying pages */
 };
 
 struct kernel {

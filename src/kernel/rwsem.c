@@ -105,9 +105,9 @@ static bool reader_may_enter(const struct rwsem *semaphore)
 static void enter_as_reader(struct context *context, struct rwsem *semaphore)
 {
     semaphore->readers++;
-    /* It also writes the owner field, on the line that it now holds. */
-    spend_time(context, cacheline_claim(context, &semaphore->line));
-    work(context, COST_ATOMIC);
+    cacheline_atomic(context, &semaphore->line);
+    /* It also writes the owner field, and by then another CPU may have taken the line. */
+    cacheline_atomic(context, &semaphore->line);
 }
 
 void down_read(struct context *context, struct rwsem *semaphore)

@@ -30,6 +30,10 @@ static void flush_smp_call_function_queue(struct context *handler)
         request_handled(handler, origin, queued->flow);
         slab_put(&kernel_of(handler)->call_slab, queued);
         count(handler, caller->call->counter);
+        /* The request, and then the arguments that it points to, are in the caller's cache. */
+        spend_line_fetch(handler, origin);
+        spend_line_fetch(handler, origin);
+        meet(handler);
         caller->call->function(handler, caller->call->info);
         add_toll(caller->answered.waiter, 0, now(handler) - since);
         since = now(handler);
@@ -56,6 +60,8 @@ static void queue_call(struct context *context, struct rq *target, struct caller
     caller->unanswered++;
     caller->answered.time = NEVER;
     spend_time(context, cacheline_claim(context, &target->call_line));
+    /* The request is reused, and the target wrote to it last, to answer. */
+    spend_line_fetch(context, target->cpu);
     if (was_empty)
         interrupt_send(context, target->cpu, RUN_KERNEL_INTERRUPT);
     else
