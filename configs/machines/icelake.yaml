@@ -10,3 +10,5 @@ cost:
   line_cluster: {value: 51ns, origin: published, source: nviennot/core-to-core-latency}
   line_remote: {value: 108ns, origin: published, source: nviennot/core-to-core-latency}
   flush_page: {value: 100ns, origin: published, source: "invlpg, in Linux's arch/x86/mm/tlb.c"}
+  page_clear: {value: 1883cycles, origin: fitted, source: hardware.csv}
+  memory_share: {value: 110ns, origin: fitted, source: hardware.csv}

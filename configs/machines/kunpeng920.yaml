@@ -8,3 +8,5 @@ tlb: {l1_entries: 32, l2_entries: 1024}
 cost:
   line_cluster: {value: 34ns, origin: published, source: nviennot/core-to-core-latency}
   line_socket: {value: 81ns, origin: published, source: nviennot/core-to-core-latency}
+  swap_write: {value: 6189cycles, origin: fitted, source: hardware.csv}
+  broadcast_latency: {value: 438.4ns, origin: fitted, source: hardware.csv}

@@ -10,3 +10,5 @@ cost:
   line_socket: {value: 107ns, origin: published, source: nviennot/core-to-core-latency}
   line_remote: {value: 197ns, origin: published, source: nviennot/core-to-core-latency}
   flush_page: {value: 100ns, origin: published, source: "invlpg, in Linux's arch/x86/mm/tlb.c"}
+  fault: {value: 2817cycles, origin: fitted, source: hardware.csv}
+  ipi_handle: {value: 1297cycles, origin: fitted, source: hardware.csv}

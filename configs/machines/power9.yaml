@@ -12,10 +12,14 @@ pid_flush_sets: 128
 errata: {tlbie_fixups: false}
 cost:
   syscall: {value: 428cycles, origin: published, source: getpid on linuxppc-dev}
-  flush_page: 13ns
+  # The fit rows do not determine the pair of barriers, so it is held at 0.26 us. The global pair
+  # reaches that with the round trip: 200 ns between the sockets, and 6 ns within them.
   local_barrier: 260ns
-  broadcast_barrier: 260ns
-  broadcast_slot: 370ns
+  broadcast_barrier: 54ns
   broadcast_latency: 1ns
   broadcast_hop: 1ns
-  pte_protect: 185ns
+  vma_visit: {value: 2409cycles, origin: fitted, source: hardware.csv}
+  pte_protect: {value: 706.2cycles, origin: fitted, source: hardware.csv}
+  pte_zap: {value: 44.21cycles, origin: fitted, source: hardware.csv}
+  flush_page: {value: 46.17cycles, origin: fitted, source: hardware.csv}
+  broadcast_slot: {value: 370.8ns, origin: fitted, source: hardware.csv}

@@ -6,3 +6,6 @@ clusters:
   - {cpus: 4, clock: 1.8GHz, core_cost_pct: 180, tlb: {l1_entries: 16, l2_entries: 1024}}
   - {cpus: 3, clock: 2.43GHz, tlb: {l1_entries: 32, l2_entries: 1024}}
   - {cpus: 1, clock: 2.84GHz, tlb: {l1_entries: 40, l2_entries: 2048, l2_ways: 8}}
+cost:
+  swap_write: {value: 8037cycles, origin: fitted, source: hardware.csv}
+  broadcast_latency: {value: 170.5ns, origin: fitted, source: hardware.csv}

@@ -10,3 +10,7 @@ tlb: {l1_entries: 40, l2_entries: 512, l2_ways: 1}
 remote_fence: sbi
 sbi: {range_limit: 0, wait: once}
 errata: {cip_1200: true}
+cost:
+  swap_write: {value: 2158cycles, origin: fitted, source: hardware.csv}
+  flush_all: {value: 1020cycles, origin: fitted, source: hardware.csv}
+  sbi_request: {value: 88.23cycles, origin: fitted, source: hardware.csv}

@@ -10,3 +10,6 @@ tlb: {l1_entries: 40, l2_entries: 512, l2_ways: 1}
 remote_fence: sbi
 # OpenSBI 1.2, which waits for each hart in turn, is assumed.
 sbi: {wait: each}
+cost:
+  swap_write: {value: 3930cycles, origin: fitted, source: hardware.csv}
+  flush_page: {value: 1187cycles, origin: fitted, source: hardware.csv}

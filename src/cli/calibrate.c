@@ -3,13 +3,16 @@
 #include <stdlib.h>
 
 #include "cli/rows.h"
-#include "study/calibrate.h"
+#include "study/calibrate_host.h"
+#include "util/output.h"
+
+#define DEFAULT_DURATION (60 * SECOND)
 
 struct calibrate_command {
     struct rows rows;
     GStrv free;
-    char *output;
-    gboolean restart;
+    char *output, *duration, *save;
+    gboolean restart, host;
 };
 
 static void calibrate_command_clear(struct calibrate_command *command)
@@ -17,6 +20,8 @@ static void calibrate_command_clear(struct calibrate_command *command)
     rows_clear(&command->rows);
     g_strfreev(command->free);
     g_free(command->output);
+    g_free(command->duration);
+    g_free(command->save);
 }
 
 typedef struct calibrate_command calibrate_command_t;
@@ -31,15 +36,21 @@ static GStrv parse(struct calibrate_command *command, char **arguments, GError *
                     "Start those costs at their defaults, not at the machine's values"),
         OPTION_TEXT("output", 'o', &command->output, "FILE",
                     "Write the machine here (default: standard output)"),
+        OPTION_FLAG("host", 0, &command->host, "Measure this machine, and fit to that"),
+        OPTION_TEXT("duration", 0, &command->duration, "TIME",
+                    "How long --host measures (default: 60s)"),
+        OPTION_TEXT("save", 0, &command->save, "FILE", "Keep the measurements of --host, as CSV"),
         ROWS_OPTIONS(&command->rows),
         {0},
     };
     const struct usage usage = {
         .operands = "[FILE]",
         .max_operands = 1,
-        .summary = "Fit costs of a machine to the 'fit' rows of a table of measurements, and write\n"
-                   "the machine. FILE is as for validate. Exits 1 if a row still misses.",
+        .summary =
+            "Fit costs of a machine to the 'fit' rows of a table of measurements, and write\n"
+            "the machine. FILE is as for validate. Exits 1 if a row still misses.",
         .epilogue = "Examples:\n"
+                    "  mmusim calibrate --host -o board.yaml\n"
                     "  mmusim calibrate board.csv --free sbi_trap,fault -o board.yaml\n",
         .options = options,
     };
@@ -57,12 +68,77 @@ static bool read_request(const struct calibrate_command *command,
     return true;
 }
 
+static bool load_file(struct calibrate_command *command, const char *path, GError **error)
+{
+    if (command->duration || command->save)
+        return fail_input(error, "--duration and --save apply to --host; add that");
+    if (!path && !command->rows.machine && !command->rows.names)
+        return fail_input(error, "there is nothing to fit; give a table of measurements, --host, "
+                                 "or a shipped --machine");
+    return rows_load(&command->rows, path, error);
+}
+
+static void draw_progress(void *progress, double share)
+{
+    progress_draw(progress, share, "measuring");
+}
+
+/* Returns the machine to start from. A mistake must show before the measuring, not after. */
+static char *prepare_host(const struct calibrate_command *command, GError **error)
+{
+    const struct rows *rows = &command->rows;
+    g_autofree char *machine = rows->machine ? g_strdup(rows->machine) : host_machine(error);
+    struct rows trial = {.machine = machine, .jobs = rows->jobs, .sets = rows->sets};
+    g_autoptr(measurements_t) table =
+        machine ? measurements_parse("--host", "study,metric,value\n" HOST_STUDY ",ops,1\n", error)
+                : NULL;
+
+    trial.table = table;
+    if (!table || !measurements_use_machine(table, machine, error) || !rows_plan(&trial, error))
+        return NULL;
+
+    g_autoptr(measurement_runs_t) runs = trial.runs;
+    g_autofree const char **inputs = measurement_runs_files(runs);
+
+    return cli_check_output(command->output, inputs, error) &&
+                   cli_check_output(command->save, inputs, error)
+               ? g_steal_pointer(&machine)
+               : NULL;
+}
+
+static bool load_host(struct calibrate_command *command, const char *path, GError **error)
+{
+    struct rows *rows = &command->rows;
+    ps_t duration = DEFAULT_DURATION;
+
+    if (path || rows->names)
+        return fail_input(error, "--host makes its own measurements; leave out FILE and --only");
+    if (command->save &&
+        output_is_same_file(command->save, command->output ? command->output : "-"))
+        return fail_input(error, "the machine and the measurements need a file each; rename one");
+    if (!cli_number("--duration", command->duration, TYPE_DURATION, 0, 3600 * SECOND, &duration,
+                    error))
+        return false;
+
+    g_autofree char *machine = prepare_host(command, error);
+    struct progress progress = progress_start();
+    g_autofree char *csv = machine ? host_measure(duration, draw_progress, &progress, error) : NULL;
+
+    progress_erase(&progress);
+    if (!csv || (command->save && !cli_write(command->save, csv, strlen(csv), error)) ||
+        !(rows->table = measurements_parse("calibrate --host", csv, error)) ||
+        !measurements_use_machine(rows->table, machine, error))
+        return false;
+    rows->table->machine_name = HOST_NAME;
+    return true;
+}
+
 static bool plan_fit_rows(struct calibrate_command *command, GError **error)
 {
     struct rows *rows = &command->rows;
 
     if (!measurements_keep_role(rows->table, ROLE_FIT, error) ||
-        !measurements_use_machine(rows->table, rows->table->machine, error) ||
+        (!rows->table->machine && !measurements_use_machine(rows->table, NULL, error)) ||
         !rows_plan(rows, error))
         return false;
 
@@ -98,8 +174,11 @@ int command_calibrate(char **arguments, GError **error)
     struct calibration_request request = {0};
 
     if (!operands || !read_request(&command, &request, error) ||
-        !rows_load(&command.rows, operands[0], error) || !plan_fit_rows(&command, error))
+        !(command.host ? load_host : load_file)(&command, operands[0], error) ||
+        !plan_fit_rows(&command, error))
         return EXIT_FAILURE;
+    if (command.host && !command.free)
+        host_free_costs(&request, measurement_runs_machine(command.rows.runs));
 
     g_autoptr(calibration_t) calibration = calibrate(command.rows.runs, &request, error);
 

@@ -6,13 +6,19 @@
 #include "util/error.h"
 #include "util/suggest.h"
 
-/* Contention makes a run's result jagged in its costs, so slopes are taken over a wide step. */
-#define SLOPE_STEP 0.1
+/*
+ * Contention makes a run's result jagged in its costs. So slopes are taken over a wide step, in the
+ * logarithm, and a second search with a narrower one starts where the first has stalled.
+ */
+#define COARSE_STEP 0.4
+#define FINE_STEP 0.15
 /* Moving a cost e-fold from its start weighs as much as this part of one row's tolerance. */
 #define PULL 0.15
 /* The search ends when a step improves the sum of squares by less than this part of it. */
-#define LEAST_GAIN 0.002
-#define LEAST_STEP 1e-4
+#define LEAST_GAIN 0.01
+#define LEAST_STEP 0.003
+/* A cost this near to a bound, in the logarithm, is at it. */
+#define AT_BOUND 0.05
 /* What a row counts for when its outcome is no number, in tolerances. */
 #define HOPELESS 1e3
 
@@ -31,6 +37,7 @@ struct problem {
     struct cost_set base;
     struct variable variables[COST_COUNT];
     int count, rows;
+    double step;
     GError *error;
 };
 
@@ -95,7 +102,7 @@ static struct cost_set costs_at(const struct problem *problem, const double *x)
 }
 
 /* Half and twice the measured value are equally wrong, unless the figure could be negative. */
-static double residual(const struct measurement *row, double simulated)
+static double residual(const struct measured_row *row, double simulated)
 {
     double error = measurement_is_change(row) || simulated <= 0 || row->value < 0
                        ? (simulated - row->value) / fabs(row->value)
@@ -130,7 +137,7 @@ static bool find_slopes(struct problem *problem, const double *x, const double *
     for (int i = 0; i < problem->count; i++) {
         sets[i] = costs_at(problem, x);
         set_cost(&sets[i], &problem->variables[i],
-                 logarithm(&problem->variables[i], x[i]) + SLOPE_STEP);
+                 logarithm(&problem->variables[i], x[i]) + problem->step);
     }
 
     g_autofree struct outcome *outcomes =
@@ -141,7 +148,7 @@ static bool find_slopes(struct problem *problem, const double *x, const double *
             double moved = residual(measurement_at(problem->table, row),
                                     outcomes[i * problem->rows + row].value);
 
-            slopes[i * height + row] = (moved - residuals[row]) / expm1(SLOPE_STEP);
+            slopes[i * height + row] = (moved - residuals[row]) / expm1(problem->step);
         }
         for (int other = 0; other < problem->count; other++)
             slopes[i * height + problem->rows + other] = other == i ? PULL : 0;
@@ -173,7 +180,7 @@ static bool keep_best_determined(struct problem *problem)
 {
     int count = problem->count, height = problem->rows + count;
     g_autofree double *residuals = g_new(double, height);
-    g_autofree double *slopes = g_new(double, (size_t)height * count);
+    g_autofree double *slopes = g_new(double, (size_t)height *count);
     double x[COST_COUNT] = {0}, effects[COST_COUNT], norms[COST_COUNT], scratch[COST_COUNT];
     int order[COST_COUNT];
     bool chosen[COST_COUNT] = {0};
@@ -225,21 +232,35 @@ static bool choose_variables(struct problem *problem, const struct calibration_r
                       problem->count, problem->rows);
 }
 
-static bool minimise(struct problem *problem, struct calibration *result)
+/* Moves `x` to a minimum, and gives its variances. */
+static bool descend(struct problem *problem, double step, double *x, double *variances)
 {
     int count = problem->count, height = problem->rows + count, order[COST_COUNT], steps, slopings;
     g_autofree double *residuals = g_new(double, height);
     g_autofree double *spare = g_new(double, height);
-    g_autofree double *slopes = g_new(double, (size_t)height * count);
-    double x[COST_COUNT] = {0}, scales[COST_COUNT], scratch[4][COST_COUNT];
+    g_autofree double *slopes = g_new(double, (size_t)height *count);
+    double scales[COST_COUNT], scratch[4][COST_COUNT];
 
+    problem->step = step;
     for (int i = 0; i < count; i++)
         scales[i] = 1;
-    if (lmder(evaluate, problem, height, count, x, residuals, slopes, height, LEAST_GAIN, LEAST_STEP,
-              0, MAX_STEPS, scales, 2, 0.5, 0, &steps, &slopings, order, scratch[0], scratch[1],
-              scratch[2], scratch[3], spare) < 0)
+    if (lmder(evaluate, problem, height, count, x, residuals, slopes, height, LEAST_GAIN,
+              LEAST_STEP, 0, MAX_STEPS, scales, 2, 0.5, 0, &steps, &slopings, order, scratch[0],
+              scratch[1], scratch[2], scratch[3], spare) < 0)
         return false;
     covar(count, slopes, height, order, 0, scratch[0]);
+    for (int i = 0; i < count; i++)
+        variances[i] = slopes[i * height + i];
+    return true;
+}
+
+static bool minimise(struct problem *problem, struct calibration *result)
+{
+    int count = problem->count;
+    double x[COST_COUNT] = {0}, variances[COST_COUNT];
+
+    if (!descend(problem, COARSE_STEP, x, variances) || !descend(problem, FINE_STEP, x, variances))
+        return false;
     result->costs = costs_at(problem, x);
     result->fitted_count = count;
     for (int i = 0; i < count; i++) {
@@ -249,8 +270,8 @@ static bool minimise(struct problem *problem, struct calibration *result)
         result->fitted[i] = (struct fitted_cost){
             variable->cost,
             variable->start,
-            exp(sqrt(slopes[i * height + i]) * logarithm_slope(variable, x[i])),
-            fmin(value - variable->low, variable->high - value) < SLOPE_STEP / 2,
+            exp(sqrt(variances[i]) * logarithm_slope(variable, x[i])),
+            fmin(value - variable->low, variable->high - value) < AT_BOUND,
         };
     }
     result->outcomes = measurement_runs_try(problem->runs, &result->costs, 1, &problem->error);
@@ -261,7 +282,7 @@ struct calibration *calibrate(const struct measurement_runs *runs,
                               const struct calibration_request *request, GError **error)
 {
     const struct measurements *table = measurement_runs_table(runs);
-    struct problem problem = {runs, table, .rows = (int)table->rows->len};
+    struct problem problem = {runs, table, .rows = (int)table->rows->len, .step = COARSE_STEP};
     g_autoptr(calibration_t) result = g_new0(struct calibration, 1);
 
     for (guint row = 0; row < table->rows->len; row++)

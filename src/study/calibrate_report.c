@@ -92,8 +92,8 @@ static void append_hardware(GString *out, const struct plan *machine)
 
         if ((param == P_ARCH || machine->param_changes[param]) &&
             g_str_has_prefix(info->key, MACHINE_PREFIX) &&
-            (param != P_CPUS || machine->settings.value[param] !=
-                                    settings_listed_cpus(&machine->settings))) {
+            (param != P_CPUS ||
+             machine->settings.value[param] != settings_listed_cpus(&machine->settings))) {
             g_autofree char *value = value_text(info, machine->settings.value[param]);
 
             g_string_append_printf(out, "%s: %s\n", info->key + strlen(MACHINE_PREFIX), value);

@@ -54,7 +54,7 @@ static bool read_percent(const struct csv *csv, const char *cell, double *number
     return csv_number(csv, g_strchomp(digits), number);
 }
 
-static bool read_value(const struct csv *csv, const char *cell, struct measurement *row,
+static bool read_value(const struct csv *csv, const char *cell, struct measured_row *row,
                        GError **error)
 {
     bool in_percent = row->comparison != COMPARE_VALUE && row->comparison != COMPARE_EXTRA;
@@ -70,7 +70,7 @@ static bool read_value(const struct csv *csv, const char *cell, struct measureme
     return fail_input(error, "value: '%s' is not a number; write one like 1200 or 32.68", cell);
 }
 
-static bool read_tolerance(const struct csv *csv, const char *cell, struct measurement *row,
+static bool read_tolerance(const struct csv *csv, const char *cell, struct measured_row *row,
                            GError **error)
 {
     if (row->role == ROLE_REPORT)
@@ -82,7 +82,7 @@ static bool read_tolerance(const struct csv *csv, const char *cell, struct measu
            fail_input(error, "a value of 0 has no relative error; give the row the role 'report'");
 }
 
-static bool read_row(const struct csv *csv, const char *const *cells, struct measurement *row,
+static bool read_row(const struct csv *csv, const char *const *cells, struct measured_row *row,
                      GError **error)
 {
     int64_t comparison, role;
@@ -120,11 +120,12 @@ struct measurements *measurements_parse(const char *name, const char *text, GErr
     *table = (struct measurements){pool, pool_text(pool, name), ".", .rows = pool_list(pool)};
     for (guint i = 0; i < csv->rows->len; i++) {
         const struct csv_row *line = csv_row(csv, i);
-        struct measurement *row = pool_make(pool, struct measurement);
+        struct measured_row *row = pool_make(pool, struct measured_row);
         const char *cells[COLUMN_COUNT];
 
         for (int column = 0; column < COLUMN_COUNT; column++)
-            cells[column] = columns[column] < 0 ? "" : pool_text(pool, line->cells[columns[column]]);
+            cells[column] =
+                columns[column] < 0 ? "" : pool_text(pool, line->cells[columns[column]]);
         row->place = pool_printf(pool, "%s:%d", name, line->line);
         if (!read_row(csv, cells, row, error)) {
             g_prefix_error(error, "%s: ", row->place);
@@ -162,7 +163,7 @@ static bool same_name(struct pool *pool, const char *reference, const char *othe
     return g_ascii_strcasecmp(file_ref_name(pool, reference), file_ref_name(pool, other)) == 0;
 }
 
-static bool row_is_named(struct pool *pool, const struct measurement *row, const char *name)
+static bool row_is_named(struct pool *pool, const struct measured_row *row, const char *name)
 {
     return same_name(pool, row->study, name) || same_name(pool, row->machine, name);
 }
@@ -172,7 +173,7 @@ static bool require_name(const struct measurements *table, const char *name, GEr
     GPtrArray *known = pool_list(table->pool);
 
     for (guint i = 0; i < table->rows->len; i++) {
-        const struct measurement *row = measurement_at(table, i);
+        const struct measured_row *row = measurement_at(table, i);
 
         if (row_is_named(table->pool, row, name))
             return true;
@@ -214,7 +215,8 @@ bool measurements_keep_role(struct measurements *table, enum role role, GError *
         if (measurement_at(table, i)->role == role)
             g_ptr_array_add(kept, table->rows->pdata[i]);
     if (kept->len == 0)
-        return fail_input(error, "%s: none of the chosen rows has the role '%s'; give one that role",
+        return fail_input(error,
+                          "%s: none of the chosen rows has the role '%s'; give one that role",
                           table->name, word);
     table->rows = kept;
     return true;
@@ -239,10 +241,12 @@ bool measurements_use_machine(struct measurements *table, const char *reference,
                           "in for, add an option like --only %s",
                           table->name, reference, first);
     if (own->len == 0 && second)
-        return fail_input(error, "%s has several machines, such as '%s' and '%s'; choose one with "
-                                 "--machine", table->name, first, second);
+        return fail_input(error,
+                          "%s has several machines, such as '%s' and '%s'; choose one with "
+                          "--machine",
+                          table->name, first, second);
     if (own->len > 0)
         table->rows = own;
-    table->machine = reference ? pool_text(table->pool, reference) : NULL;
+    table->machine = table->machine_name = reference ? pool_text(table->pool, reference) : NULL;
     return true;
 }

@@ -12,7 +12,7 @@ enum role { ROLE_FIT, ROLE_PREDICT, ROLE_REPORT };
 #define COMPARISON_WORDS "value|share|saved|gain|extra"
 #define ROLE_WORDS "fit|predict|report"
 
-struct measurement {
+struct measured_row {
     const char *place;
     const char *study, *machine, *set, *variant; /* as written; all but the study may be "" */
     int metric;
@@ -24,10 +24,11 @@ struct measurement {
 
 struct measurements {
     struct pool *pool;
-    const char *name;    /* stands for the file in messages */
-    const char *folder;  /* where the files that its rows name are found */
-    const char *machine; /* if not NULL, every row runs on this one */
-    GPtrArray *rows;     /* never empty */
+    const char *name;         /* stands for the file in messages */
+    const char *folder;       /* where the files that its rows name are found */
+    const char *machine;      /* if not NULL, every row runs on this one */
+    const char *machine_name; /* what reports then call it */
+    GPtrArray *rows;          /* never empty */
 };
 
 /* A NULL path gives the published measurements that come with the program. */
@@ -46,13 +47,14 @@ bool measurements_keep_role(struct measurements *table, enum role role, GError *
  */
 bool measurements_use_machine(struct measurements *table, const char *reference, GError **error);
 
-static inline const struct measurement *measurement_at(const struct measurements *table, size_t row)
+static inline const struct measured_row *measurement_at(const struct measurements *table,
+                                                        size_t row)
 {
     return table->rows->pdata[row];
 }
 
 /* Whether the row compares the variant `before` with `after`. */
-static inline bool measurement_is_change(const struct measurement *row)
+static inline bool measurement_is_change(const struct measured_row *row)
 {
     return row->comparison >= COMPARE_SAVED;
 }

@@ -66,7 +66,7 @@ static bool apply_sets(struct experiment *experiment, const char *const *sets, c
     return true;
 }
 
-static struct experiment *load_study(struct measurement_runs *runs, const struct measurement *row,
+static struct experiment *load_study(struct measurement_runs *runs, const struct measured_row *row,
                                      GError **error)
 {
     struct experiment *experiment =
@@ -87,7 +87,7 @@ static struct experiment *load_study(struct measurement_runs *runs, const struct
     return experiment;
 }
 
-static struct setup *find_setup(struct measurement_runs *runs, const struct measurement *row,
+static struct setup *find_setup(struct measurement_runs *runs, const struct measured_row *row,
                                 GError **error)
 {
     const char *key = pool_printf(runs->pool, "%s\n%s\n%s", row->study, row->machine, row->set);
@@ -161,7 +161,7 @@ static const struct planned_run *find_run(struct measurement_runs *runs, const s
 
 static bool plan_row(struct measurement_runs *runs, size_t index, GError **error)
 {
-    const struct measurement *row = measurement_at(runs->table, index);
+    const struct measured_row *row = measurement_at(runs->table, index);
     const struct setup *setup = find_setup(runs, row, error);
     bool change = measurement_is_change(row);
     struct row_runs *own = &runs->rows[index];
@@ -175,7 +175,7 @@ static bool plan_row(struct measurement_runs *runs, size_t index, GError **error
 
 static bool plan_machine(struct measurement_runs *runs, GError **error)
 {
-    const struct measurement *row = measurement_at(runs->table, 0);
+    const struct measured_row *row = measurement_at(runs->table, 0);
     struct experiment *experiment = load_study(runs, row, error);
 
     if (!experiment || !apply_sets(experiment, runs->options.sets, "machine.", "--set", error))
@@ -194,8 +194,8 @@ static bool plan_machine(struct measurement_runs *runs, GError **error)
         experiment->changes = pool_list(runs->pool);
     g_ptr_array_add(experiment->overrides, workload);
     runs->machine_description = named && named->kind == CHANGE_BASE ? named->base->description : "";
-    runs->machine = keep_plan(runs, experiment,
-                              &(struct variant){ONLY_VARIANT, .changes = pool_list(runs->pool)}, error);
+    runs->machine = keep_plan(
+        runs, experiment, &(struct variant){ONLY_VARIANT, .changes = pool_list(runs->pool)}, error);
     return runs->machine != NULL;
 }
 
@@ -317,7 +317,7 @@ static double percent(double part, double whole)
     return whole != 0 ? 100 * part / whole : NAN;
 }
 
-static struct outcome compare(const struct measurement *row, const struct row_runs *own,
+static struct outcome compare(const struct measured_row *row, const struct row_runs *own,
                               struct sim_result *const *results)
 {
     double first = total(own->first, results, row->metric);

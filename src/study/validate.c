@@ -6,12 +6,13 @@ double validation_error_pct(const struct validation *validation, size_t row)
 {
     double measured = measurement_at(validation->table, row)->value;
 
-    return measured != 0 ? 100 * (validation->outcomes[row].value - measured) / fabs(measured) : NAN;
+    return measured != 0 ? 100 * (validation->outcomes[row].value - measured) / fabs(measured)
+                         : NAN;
 }
 
 bool validation_row_missed(const struct validation *validation, size_t row)
 {
-    const struct measurement *measurement = measurement_at(validation->table, row);
+    const struct measured_row *measurement = measurement_at(validation->table, row);
     bool within = fabs(validation_error_pct(validation, row)) <= measurement->tolerance_pct;
 
     return validation->outcomes[row].unsound || (measurement->role != ROLE_REPORT && !within);
@@ -41,7 +42,7 @@ struct error_summary validation_summary(const struct validation *validation, enu
     struct error_summary summary = {.median_pct = NAN, .worst_pct = NAN};
 
     for (guint i = 0; i < table->rows->len; i++) {
-        const struct measurement *row = measurement_at(table, i);
+        const struct measured_row *row = measurement_at(table, i);
         double error = validation_error_pct(validation, i);
 
         if (row->role != role || (machine && g_ascii_strcasecmp(row->machine, machine) != 0))

@@ -10,7 +10,7 @@ static void append_block(GString *script, const struct validation *validation, c
 {
     g_string_append_printf(script, "$%s << END\n", name);
     for (guint i = 0; i < validation->table->rows->len; i++) {
-        const struct measurement *row = measurement_at(validation->table, i);
+        const struct measured_row *row = measurement_at(validation->table, i);
         const double columns[] = {i + 1, row->value, validation->outcomes[i].value,
                                   validation_error_pct(validation, i), row->tolerance_pct};
 
@@ -48,7 +48,7 @@ void validation_append_plot(GString *script, const struct validation *validation
     double least = INFINITY, most = 1, widest = 1;
 
     for (guint i = 0; i < validation->table->rows->len; i++) {
-        const struct measurement *row = measurement_at(validation->table, i);
+        const struct measured_row *row = measurement_at(validation->table, i);
         const double values[] = {row->value, validation->outcomes[i].value};
 
         if (row->role == ROLE_REPORT)

@@ -28,7 +28,7 @@ static char *percent_text(double percent, int decimals, bool with_sign)
     return g_string_free(text, FALSE);
 }
 
-static char *value_of(const struct measurement *row, double value)
+static char *value_of(const struct measured_row *row, double value)
 {
     if (row->comparison == COMPARE_VALUE || row->comparison == COMPARE_EXTRA)
         return figure_text(metric_table[row->metric].unit, value);
@@ -36,7 +36,7 @@ static char *value_of(const struct measurement *row, double value)
 }
 
 /* What sets the row apart from the others under its heading. */
-static char *row_label(const struct measurement *row)
+static char *row_label(const struct measured_row *row)
 {
     g_autofree char *comparison = word_text(COMPARISON_WORDS, row->comparison);
     GString *label = g_string_new(row->set);
@@ -59,7 +59,7 @@ static void add_headings(struct grid *grid, const char *const *headings)
 
 static void add_row(struct grid *grid, const struct validation *validation, size_t index)
 {
-    const struct measurement *row = measurement_at(validation->table, index);
+    const struct measured_row *row = measurement_at(validation->table, index);
     const struct outcome *outcome = &validation->outcomes[index];
     g_autofree char *simulated = value_of(row, outcome->value);
     g_autoptr(GString) tolerance = g_string_new(NULL);
@@ -88,9 +88,9 @@ void validation_append_rows(GString *out, const struct validation *validation)
     add_headings(grid,
                  (const char *[]){"", "measured", "simulated", "error", "limit", "role", NULL});
     for (guint i = 0; i < table->rows->len; i++) {
-        const struct measurement *row = measurement_at(table, i);
-        const struct measurement *above = i ? measurement_at(table, i - 1) : NULL;
-        const char *machine = table->machine ? table->machine : row->machine;
+        const struct measured_row *row = measurement_at(table, i);
+        const struct measured_row *above = i ? measurement_at(table, i - 1) : NULL;
+        const char *machine = table->machine ? table->machine_name : row->machine;
 
         if (!above || !g_str_equal(row->study, above->study) ||
             !g_str_equal(row->machine, above->machine)) {
@@ -107,7 +107,8 @@ void validation_append_rows(GString *out, const struct validation *validation)
             out, "\n* Scaled up from %d steady rounds; --every-round simulates them all.\n",
             STEADY_ROUNDS);
     if (unsound)
-        g_string_append(out, "\nAn unsound run had a violation or a deadlock; 'mmusim run' shows it.\n");
+        g_string_append(out,
+                        "\nAn unsound run had a violation or a deadlock; 'mmusim run' shows it.\n");
 }
 
 static void add_summary(struct grid *grid, char *label, struct error_summary summary)
@@ -146,7 +147,7 @@ static json_t *json_figure(double number)
 /* Its keys are also the columns of the CSV, which is thus a table of measurements again. */
 static json_t *row_json(const struct validation *validation, size_t index)
 {
-    const struct measurement *row = measurement_at(validation->table, index);
+    const struct measured_row *row = measurement_at(validation->table, index);
     const struct outcome *outcome = &validation->outcomes[index];
     json_t *object = json_object();
 
@@ -196,10 +197,9 @@ void validation_append_json(GString *out, const struct validation *validation)
     for (guint i = 0; i < names->len; i++)
         json_object_set_new(machines, names->pdata[i], summaries_json(validation, names->pdata[i]));
 
-    g_autoptr(json_t) result =
-        json_pack("{si so so so si}", "format", 1, "rows", rows, "summary",
-                  summaries_json(validation, NULL), "machines", machines, "misses",
-                  validation_misses(validation));
+    g_autoptr(json_t) result = json_pack("{si so so so si}", "format", 1, "rows", rows, "summary",
+                                         summaries_json(validation, NULL), "machines", machines,
+                                         "misses", validation_misses(validation));
 
     append_json(out, result);
 }

@@ -1,0 +1,24 @@
+/*
+ * The measurements from which this machine is calibrated: mprotect, munmap and MADV_DONTNEED at a
+ * few sizes, alone and beside a busy thread. They take turns, so that a noisy spell touches all
+ * alike, and each figure is a median.
+ */
+#pragma once
+
+#include "study/calibrate.h"
+
+#define HOST_NAME "host"
+#define HOST_STUDY "memory-calls" /* the experiment, and its workload */
+
+/* What the host says of itself, as the YAML of a machine. The caller frees it. */
+char *host_machine(GError **error);
+
+/* Frees the costs that these measurements depend on, of those that the machine has. */
+void host_free_costs(struct calibration_request *request, const struct plan *machine);
+
+/*
+ * Measures for about `duration`, and returns a table of measurements as CSV. It forks, so no other
+ * thread may be at work. `progress` is told the share that is done.
+ */
+char *host_measure(ps_t duration, void (*progress)(void *data, double share), void *data,
+                   GError **error);
