@@ -128,7 +128,10 @@ static void flush_tlb_multi(struct context *context, const struct cpumask *cpus,
                             true};
 
     if (cpumask_any_but(cpus, context->cpu->id)) {
-        count_flush(context, smp_call_function_many(context, cpus, &call));
+        bool sent = smp_call_function_many(context, cpus, &call);
+
+        count_flush(context, sent);
+        count_many(context, N_LAZY_SKIPS, !sent);
     } else if (cpus->weight) {
         count_flush(context, false);
         local_irq_disable(context);
