@@ -150,6 +150,15 @@ static struct meeting *enter_pipe(struct context *context, const struct action *
     return meeting_named(thread_of(context)->run->pipes, action->name);
 }
 
+/* A recording names a pipe for each pair of threads that it ever had, so idle ones must go. */
+static void forget_if_idle(struct run *run, struct name name)
+{
+    struct meeting *pipe = meeting_named(run->pipes, name);
+
+    if (!pipe->count && list_empty(&pipe->waiters))
+        g_hash_table_remove(run->pipes, pipe);
+}
+
 void post_to_pipe(struct context *context, const struct action *action)
 {
     IN_FUNCTION(context, PIPE);
@@ -170,4 +179,6 @@ void wait_on_pipe(struct context *context, const struct action *action)
         pipe->count--;
     else
         block(context, BLOCKED_ON_PIPE, pipe);
+    if (action->quiet)
+        forget_if_idle(thread_of(context)->run, action->name);
 }

@@ -2,7 +2,9 @@
 # tools/fuzz builds and runs them. In any other build, a test replays the corpus.
 fuzz_targets = [
   'csv',
+  'import',
   'json',
+  'trace',
   'yaml',
 ]
 

@@ -76,27 +76,37 @@ void thread_advance(struct recorded_thread *thread, int64_t time)
     thread->clock = time;
 }
 
-void thread_follow(struct recorded_thread *thread, struct stamp stamp)
+/* The younger thread keeps it, so an old one gathers nothing from many short-lived others. */
+static struct link *link_between(struct recorded_thread *follower, struct recorded_thread *leader)
 {
-    struct program *program = thread->program;
+    bool follower_keeps = follower->number > leader->number;
+    struct recorded_thread *keeper = follower_keeps ? follower : leader;
+    gpointer key = GSIZE_TO_POINTER(2 * MIN(follower->number, leader->number) + follower_keeps);
 
-    if (!stamp.thread || stamp.thread == thread ||
-        (stamp.thread->number == thread->starter.number && stamp.event < thread->starter.event))
-        return;
-    if (!thread->links)
-        thread->links = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    if (!keeper->links)
+        keeper->links = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 
-    gpointer key = GSIZE_TO_POINTER(stamp.thread->number);
-    struct link *link = g_hash_table_lookup(thread->links, key);
+    struct link *link = g_hash_table_lookup(keeper->links, key);
 
     if (!link) {
         link = g_new(struct link, 1);
-        *link = (struct link){program->link_count++, 0};
-        g_hash_table_insert(thread->links, key, link);
+        *link = (struct link){keeper->program->link_count++, 0};
+        g_hash_table_insert(keeper->links, key, link);
     }
+    return link;
+}
+
+void thread_follow(struct recorded_thread *thread, struct stamp stamp)
+{
+    if (!stamp.thread || stamp.thread == thread ||
+        (stamp.thread->number == thread->starter.number && stamp.event < thread->starter.event))
+        return;
+
+    struct link *link = link_between(thread, stamp.thread);
+
     if (stamp.event < link->event)
         return;
-    link->event = program->event;
+    link->event = thread->program->event;
     thread_settle(thread);
     write_now(stamp.thread, "post order[%" PRId64 "] quietly", link->pipe);
     write_now(thread, "wait order[%" PRId64 "] quietly", link->pipe);

@@ -41,7 +41,7 @@ struct recorded_thread {
     bool was_seen, is_stranger; /* the latter: the log does not show its birth */
     struct origin starter;
     struct strand strand;
-    GHashTable *links;  /* by the number of a thread that this one has waited for */
+    GHashTable *links;  /* with older threads */
     int64_t last_event; /* that gave it a line */
 
     int64_t clock; /* its time is accounted for up to here */
