@@ -150,7 +150,7 @@ bool change_huge_pmd(struct mmu_gather *tlb, const struct vma *vma, vpn_t page)
         pte_page(kernel, old)->flags & PG_EXCLUSIVE)
         new |= PTE_WRITE;
     *pmd = new;
-    if (!arch->pte_needs_flush || arch->pte_needs_flush(old, new))
+    if (!arch->pte_needs_flush || arch->pte_needs_flush(kernel, old, new))
         tlb_flush_range(tlb, LEVEL_PMD, page, kernel->geometry.pmd_pages);
     work(context, COST_PTE_PROTECT);
     unlock_table(context, table);

@@ -41,6 +41,9 @@ void split_huge_pmd_locked(struct context *context, struct mm *mm, vpn_t page, b
 
         if (pte & PTE_DIRTY)
             folio->flags |= PG_DIRTY;
+        /* 6.1 keeps the dirty bit only in a migration entry. */
+        if (!freeze && !kernel->since_6_12)
+            pte &= ~(pte_t)PTE_DIRTY;
         split_rmap(kernel, folio, mm, start);
         set_ptes(kernel, first, freeze ? pte_mkmigrating(pte) : pte, pages);
     }

@@ -18,7 +18,7 @@ static int64_t change_pte_range(struct mmu_gather *tlb, const struct vma *vma, v
 {
     struct context *context = tlb->context;
     const struct kernel *kernel = kernel_of(context);
-    bool (*needs_flush)(pte_t, pte_t) = kernel->arch->pte_needs_flush;
+    bool (*needs_flush)(const struct kernel *, pte_t, pte_t) = kernel->arch->pte_needs_flush;
     pte_t protection = vm_page_prot(vma);
     bool may_upgrade = vma->flags & VM_WRITE && !(protection & PTE_WRITE);
     int64_t changed = 0;
@@ -39,7 +39,7 @@ static int64_t change_pte_range(struct mmu_gather *tlb, const struct vma *vma, v
             if (may_upgrade && can_change_pte_writable(kernel, vma, new))
                 new |= PTE_WRITE;
             set_pte_at(context, ref, new);
-            if (!needs_flush || needs_flush(old, new))
+            if (!needs_flush || needs_flush(kernel, old, new))
                 tlb_flush_range(tlb, LEVEL_PTE, ref.page, 1);
             changed++;
         } else if (G_UNLIKELY(*ref.pte & PTE_MIGRATING)) {

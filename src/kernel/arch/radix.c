@@ -155,10 +155,11 @@ static void radix_flush(struct context *context, const struct tlb_flush *flush)
         flush_range(context, flush, global);
 }
 
-/* Gaining a right is free, but PROT_NONE is an attribute here, and any change of it is not. */
-static bool radix_pte_needs_flush(pte_t old, pte_t new)
+/* Gaining a right is free. In 6.1 PROT_NONE is the privileged attribute, and losing that is not. */
+static bool radix_pte_needs_flush(const struct kernel *kernel, pte_t old, pte_t new)
 {
-    return (old ^ new) & PTE_READ || old & ~new &(PTE_WRITE | PTE_DIRTY);
+    return old & ~new & (PTE_READ | PTE_WRITE | PTE_DIRTY) ||
+           (!kernel->since_6_12 && ~old & new & PTE_READ);
 }
 
 const struct arch_ops radix_ops = {
