@@ -6,6 +6,7 @@ import random
 from pathlib import Path
 
 SIZES = [1, 2, 7, 16, 31, 33, 34, 48, 64, 65, 100, 256, 300, 511, 512, 513, 600, 1024, 1100]
+LARGE_SIZES = [2048, 5000, 9700, 12000]
 HUGE_SIZES = [512, 520, 1024, 1100]
 UNMAPPED = None
 
@@ -13,14 +14,17 @@ UNMAPPED = None
 class Scenario:
     """Tracks each page's rights, so that every line is one that a real process survives."""
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, large: bool) -> None:
         self.random = random.Random(seed)
         self.lines = [f"# Random scenario {seed}."]
         self.rights: dict[str, list[str | None]] = {}
         self.split: set[str] = set()
+        self.large = large
 
     def spawn(self) -> None:
         kind = self.random.choice(["solo", "spin", "sleep", "mixed"])
+        if kind == "sleep" and self.random.random() < 0.3:
+            self.lines.append("spawn 0 sleep")
         for cpu in range(1, 4):
             if kind != "solo" and self.random.random() < 0.75:
                 state = self.random.choice(["spin", "sleep"]) if kind == "mixed" else kind
@@ -29,6 +33,8 @@ class Scenario:
     def mmap(self, name: str) -> None:
         kind = self.random.choice(["private", "private", "shared", "private huge"])
         pages = self.random.choice(HUGE_SIZES if "huge" in kind else SIZES)
+        if self.large and self.random.random() < 0.4:
+            pages = self.random.choice(LARGE_SIZES)
         self.rights[name] = ["rw"] * pages
         self.split.discard(name)
         self.lines.append(f"mmap {name} {pages} {kind}")
@@ -78,11 +84,22 @@ class Scenario:
         elif name not in self.split:
             self.lines.append(f"mremap {name}")
 
+    def steps(self, least: int, most: int) -> None:
+        for _ in range(self.random.randint(least, most)):
+            self.step()
+
     def text(self) -> str:
         self.spawn()
+        self.steps(0, 4)
         self.lines.append("measure_begin")
-        for _ in range(self.random.randint(6, 24)):
-            self.step()
+        self.steps(4, 16)
+        if self.random.random() < 0.3:
+            self.lines += ["measure_end", "join", "measure_begin"]
+            self.steps(0, 8)
+            if self.random.random() < 0.6:
+                return "\n".join([*self.lines, "exit", ""])
+        else:
+            self.steps(2, 16)
         return "\n".join([*self.lines, "measure_end", ""])
 
 
@@ -91,10 +108,12 @@ def main() -> None:
     parser.add_argument("out", type=Path, help="directory for the scenarios")
     parser.add_argument("first", type=int, help="first seed")
     parser.add_argument("count", type=int)
+    parser.add_argument("--large", action="store_true",
+                        help="also regions that fill a gather; too large for 64 KiB pages")
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)
     for seed in range(args.first, args.first + args.count):
-        (args.out / f"random-{seed:04}.trace").write_text(Scenario(seed).text())
+        (args.out / f"random-{seed:04}.trace").write_text(Scenario(seed, args.large).text())
 
 
 if __name__ == "__main__":
