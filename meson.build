@@ -26,3 +26,4 @@ mmusim = executable('mmusim', cli_sources, dependencies: core, install: true)
 
 subdir('data')
 subdir('tests')
+subdir('tools/bench/programs')

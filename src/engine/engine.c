@@ -1,39 +1,45 @@
 #include "engine/engine.h"
 
-enum { INITIAL_CAPACITY = 16 };
+/* With more actors than this in the queue, the next one's memory has left the host's cache. */
+enum { FEW_ACTORS = 128, CACHE_LINE = 64, STACK_LINES_FETCHED = 8 };
+
+static void make_room(struct engine *engine)
+{
+    engine->capacity = 2 * engine->capacity + 16;
+    engine->heap = g_renew(struct engine_slot, engine->heap, engine->capacity + 1);
+    engine->actors = g_renew(struct actor *, engine->actors, engine->capacity + 1);
+    engine->positions = g_renew(uint32_t, engine->positions, engine->capacity + 1);
+}
 
 void engine_init(struct engine *engine, bool no_run_ahead)
 {
     *engine = (struct engine){
         .horizon = no_run_ahead ? INT64_MIN : NEVER,
         .no_run_ahead = no_run_ahead,
-        .heap = g_new(struct engine_slot, INITIAL_CAPACITY + 1),
-        .capacity = INITIAL_CAPACITY,
         .running = &engine->host,
-        .actors = g_ptr_array_new(),
     };
 }
 
 void engine_release(struct engine *engine)
 {
-    for (guint i = 0; i < engine->actors->len; i++)
-        fiber_release(&((struct actor *)engine->actors->pdata[i])->fiber);
-    g_ptr_array_unref(engine->actors);
+    for (uint32_t number = 1; number <= engine->actor_count; number++)
+        fiber_release(&engine->actors[number]->fiber);
+    g_free(engine->actors);
+    g_free(engine->positions);
     g_free(engine->heap);
 }
 
 bool engine_add(struct engine *engine, struct actor *actor, uint32_t rank, void (*entry)(void *),
                 void *argument)
 {
-    if (!fiber_init(&actor->fiber, entry, argument, engine->actors->len))
+    if (!fiber_init(&actor->fiber, entry, argument, engine->actor_count))
         return false;
+    if (engine->actor_count == engine->capacity)
+        make_room(engine);
     actor->rank = rank;
-    actor->position = 0;
-    g_ptr_array_add(engine->actors, actor);
-    if (engine->actors->len > engine->capacity) {
-        engine->capacity *= 2;
-        engine->heap = g_renew(struct engine_slot, engine->heap, engine->capacity + 1);
-    }
+    actor->number = ++engine->actor_count;
+    engine->actors[actor->number] = actor;
+    engine->positions[actor->number] = 0;
     return true;
 }
 
@@ -46,7 +52,7 @@ static inline bool earlier(const struct engine_slot *a, const struct engine_slot
 static inline void place(struct engine *engine, uint32_t position, struct engine_slot slot)
 {
     engine->heap[position] = slot;
-    slot.actor->position = position;
+    engine->positions[slot.number] = position;
 }
 
 /* Fills the hole at `position` with `slot`, moving up or down as the order needs. */
@@ -76,22 +82,39 @@ static inline void update_horizon(struct engine *engine)
 
 void engine_schedule(struct engine *engine, struct actor *actor, ps_t time)
 {
+    uint32_t position = engine->positions[actor->number];
+
     actor->now = time;
-    settle(engine, actor->position ? actor->position : ++engine->queued,
-           (struct engine_slot){time, actor->rank, actor});
+    settle(engine, position ? position : ++engine->queued,
+           (struct engine_slot){time, actor->rank, actor->number});
     update_horizon(engine);
 }
 
 void engine_cancel(struct engine *engine, struct actor *actor)
 {
-    uint32_t hole = actor->position;
+    uint32_t hole = engine->positions[actor->number];
 
     if (!hole)
         return;
-    actor->position = 0;
+    engine->positions[actor->number] = 0;
     if (hole <= --engine->queued)
         settle(engine, hole, engine->heap[engine->queued + 1]);
     update_horizon(engine);
+}
+
+/* The stack of the actor after the next, and the records of the two that may follow it. */
+static void prefetch_successors(const struct engine *engine)
+{
+    const struct actor *soon = engine->actors[engine->heap[1].number];
+
+    for (int line = 0; line < STACK_LINES_FETCHED; line++)
+        __builtin_prefetch(soon->fiber.frame + line * CACHE_LINE);
+    for (uint32_t position = 2; position <= 3; position++) {
+        const char *record = (const char *)engine->actors[engine->heap[position].number];
+
+        for (int line = -2; line < 2; line++)
+            __builtin_prefetch(record + line * CACHE_LINE);
+    }
 }
 
 static inline void resume(struct engine *engine, struct actor *next)
@@ -101,6 +124,8 @@ static inline void resume(struct engine *engine, struct actor *next)
     engine->events++;
     if (next == self)
         return;
+    if (engine->queued > FEW_ACTORS)
+        prefetch_successors(engine);
     engine->running = next;
     fiber_switch(&self->fiber, &next->fiber);
 }
@@ -108,14 +133,14 @@ static inline void resume(struct engine *engine, struct actor *next)
 void engine_yield(struct engine *engine)
 {
     struct actor *self = engine->running;
-    struct engine_slot slot = {self->now, self->rank, self};
+    struct engine_slot slot = {self->now, self->rank, self->number};
 
     if (!engine->queued || earlier(&slot, &engine->heap[1]))
         return;
 
-    struct actor *next = engine->heap[1].actor;
+    struct actor *next = engine->actors[engine->heap[1].number];
 
-    next->position = 0;
+    engine->positions[next->number] = 0;
     settle(engine, 1, slot);
     update_horizon(engine);
     resume(engine, next);
@@ -123,9 +148,10 @@ void engine_yield(struct engine *engine)
 
 void engine_park(struct engine *engine)
 {
-    struct actor *next = engine->queued ? engine->heap[1].actor : &engine->host;
+    struct actor *next = engine->queued ? engine->actors[engine->heap[1].number] : &engine->host;
 
-    engine_cancel(engine, next);
+    if (engine->queued)
+        engine_cancel(engine, next);
     resume(engine, next);
 }
 

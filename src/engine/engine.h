@@ -13,7 +13,7 @@
 struct actor {
     ps_t now;
     uint32_t rank;
-    uint32_t position; /* in the heap, from 1; 0 if not queued */
+    uint32_t number; /* in order of addition, from 1 */
     struct fiber fiber;
 };
 
@@ -22,13 +22,15 @@ struct engine {
     bool no_run_ahead;
     struct engine_slot {
         ps_t time;
-        uint32_t rank;
-        struct actor *actor;
+        uint32_t rank, number;
     } * heap;
     uint32_t queued, capacity;
     struct actor *running;
     struct actor host;
-    GPtrArray *actors;
+    /* By number. The positions lie together, so that ordering the heap touches no actor. */
+    struct actor **actors;
+    uint32_t *positions; /* in the heap, from 1; 0 if not queued */
+    uint32_t actor_count;
     uint64_t events;
 };
 

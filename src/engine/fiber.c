@@ -56,6 +56,7 @@ bool fiber_init(struct fiber *fiber, void (*entry)(void *), void *argument, unsi
         return false;
     }
     *fiber = (struct fiber){
+        .frame = mapping + GUARD_SIZE,
         .entry = entry,
         .argument = argument,
         .mapping = mapping,
@@ -106,6 +107,7 @@ void fiber_switch(struct fiber *from, struct fiber *to)
 {
     void *fake_stack = NULL;
 
+    from->frame = __builtin_frame_address(0);
     if (_setjmp(from->registers) == 0) {
         announce_switch(&fake_stack, from, to);
         if (G_UNLIKELY(to->entry))

@@ -10,8 +10,9 @@
 
 /* A zeroed fiber stands for the host thread's own stack. */
 struct fiber {
-    jmp_buf registers;
+    const char *frame;             /* about where its stack pointer is, for prefetching */
     void (*entry)(void *argument); /* NULL once started; it must not return */
+    jmp_buf registers;
     void *argument;
     char *mapping;
     const void *stack;

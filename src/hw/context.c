@@ -136,6 +136,7 @@ void cpu_attach(struct cpu *cpu, struct context *thread, ps_t time)
 {
     g_assert(!cpu->active[RUN_THREAD]);
     engine_cancel(&thread->machine->engine, &thread->actor);
+    cpu_open_ledger(thread->machine, cpu);
     cpu->active[RUN_THREAD] = thread;
     thread->cpu = cpu;
     thread->waiting = true;

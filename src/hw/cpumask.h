@@ -8,7 +8,7 @@
 
 struct cpumask {
     uint64_t *words;
-    int word_count;
+    int word_count; /* up to the highest that was ever used, so that idle CPUs cost nothing */
     int weight;
 };
 
@@ -18,9 +18,7 @@ struct cpumask {
 
 static inline void cpumask_init(struct cpumask *mask, struct arena *arena, int cpus)
 {
-    mask->word_count = (cpus + 63) / 64;
-    mask->words = arena_new(arena, uint64_t, mask->word_count);
-    mask->weight = 0;
+    *mask = (struct cpumask){.words = arena_new(arena, uint64_t, (cpus + 63) / 64)};
 }
 
 static inline bool cpumask_test(const struct cpumask *mask, int cpu)
@@ -30,6 +28,7 @@ static inline bool cpumask_test(const struct cpumask *mask, int cpu)
 
 static inline void cpumask_set(struct cpumask *mask, int cpu)
 {
+    mask->word_count = MAX(mask->word_count, (cpu >> 6) + 1);
     mask->weight += !cpumask_test(mask, cpu);
     mask->words[cpu >> 6] |= UINT64_C(1) << (cpu & 63);
 }
@@ -49,7 +48,8 @@ static inline void cpumask_clear_all(struct cpumask *mask)
 
 static inline void cpumask_add(struct cpumask *mask, const struct cpumask *more)
 {
-    for (int i = 0; i < mask->word_count; i++) {
+    mask->word_count = MAX(mask->word_count, more->word_count);
+    for (int i = 0; i < more->word_count; i++) {
         uint64_t added = more->words[i] & ~mask->words[i];
 
         if (added) {

@@ -89,6 +89,7 @@ void interrupt_send(struct context *sender, struct cpu *target, enum run_level l
     if (!line->handler) {
         line->handler = arena_new(&machine->arena, struct context, 1);
         line->handler->cpu = target;
+        cpu_open_ledger(machine, target);
         context_init(machine, line->handler, level, serve_line);
     }
     line->pending = true;

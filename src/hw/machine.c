@@ -59,7 +59,6 @@ static void lay_out_cpus(struct machine *machine)
 {
     const struct settings *settings = machine->settings;
     struct core *cores = arena_new(&machine->arena, struct core, machine->cpu_count);
-    struct ledger *ledgers = arena_new(&machine->arena, struct ledger, machine->cpu_count);
     const struct core_kind *kind = NULL;
     int64_t cluster_room = 0;
     int64_t clusters_left = 0;
@@ -82,7 +81,6 @@ static void lay_out_cpus(struct machine *machine)
             .socket = (int)(id / settings->value[P_SOCKET_CPUS]),
             .sibling_index = id % machine->smt,
             .core = &cores[id / machine->smt],
-            .ledger = &ledgers[id],
         };
     }
     machine->socket_count = machine->cpus[machine->cpu_count - 1].socket + 1;

@@ -26,7 +26,7 @@ struct cpu {
     int id, cluster, socket;
     int sibling_index;
     struct core *core;
-    struct ledger *ledger;
+    struct ledger *ledger; /* NULL until the CPU first runs something */
 
     /* The translation registers. */
     struct page_table *root;
@@ -80,6 +80,12 @@ struct machine {
 /* `settings` must be resolved and outlive the machine. `observer` may be NULL. */
 struct machine *machine_new(const struct settings *settings, const struct observer *observer);
 void machine_free(struct machine *machine);
+
+static inline void cpu_open_ledger(struct machine *machine, struct cpu *cpu)
+{
+    if (!cpu->ledger)
+        cpu->ledger = arena_new(&machine->arena, struct ledger, 1);
+}
 
 static inline int64_t setting(const struct machine *machine, enum param param)
 {

@@ -66,6 +66,7 @@ static struct sim_result *collect(struct run *run)
     else
         g_assert(machine->requests_sent == machine->requests_handled);
     result->end = run->end;
+    result->events = machine->engine.events;
     result->deadlock = run->deadlock ? g_strdup(run->deadlock->str) : NULL;
     result->violation_count = (int)MIN(machine->checker.violation_count, MAX_REPORTED_VIOLATIONS);
     memcpy(result->violations, machine->checker.violations, sizeof(result->violations));

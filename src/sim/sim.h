@@ -46,6 +46,7 @@ struct sim_result {
     char *deadlock; /* who waits on whom, a line for each */
     /* Whole numbers, except ops_per_s and ns_per_op, which have three decimals. */
     double metrics[METRIC_COUNT];
+    uint64_t events; /* turns that the queue gave out: a measure of the host's work */
     int cpu_count;
     double (*cpus)[METRIC_COUNT]; /* NULL unless asked for */
     struct violation violations[MAX_REPORTED_VIOLATIONS];

@@ -32,6 +32,8 @@ static struct path_summary *summarise_paths(const struct call_tree *calls)
 static void add_ledger(total_t *values, const struct ledger *ledger, const struct call_tree *calls,
                        const struct path_summary *paths)
 {
+    if (!ledger)
+        return;
     for (int counter = 0; counter < COUNTER_COUNT; counter++) {
         values[M_COUNTER(counter)] += ledger->counts[counter];
         if (metric_table[M_COUNTER(counter)].is_fence)
@@ -94,7 +96,7 @@ static void tally_cpu(const struct machine *machine, int id, const struct path_s
     total_t values[METRIC_COUNT] = {0};
 
     add_ledger(values, ledger, machine->calls, paths);
-    for (enum stall kind = 0; kind < STALL_KIND_COUNT; kind++)
+    for (enum stall kind = 0; ledger && kind < STALL_KIND_COUNT; kind++)
         set_stall(values, kind, ledger->stalls[kind]);
     write_row(row, values, time, 1);
 }
@@ -105,7 +107,8 @@ static void tally_stalls(const struct machine *machine, total_t *values)
         g_autofree struct histogram *all = NULL;
 
         for (int id = 0; id < machine->cpu_count; id++) {
-            const struct histogram *own = machine->cpus[id].ledger->stalls[kind];
+            const struct ledger *ledger = machine->cpus[id].ledger;
+            const struct histogram *own = ledger ? ledger->stalls[kind] : NULL;
 
             if (own && !all)
                 all = g_new0(struct histogram, 1);

@@ -53,6 +53,19 @@ def cost_of(*arguments: str | Path, runs: int = 5) -> Cost:
                 max(cost.peak_mib for cost in costs))
 
 
+def output_of(*command: str | Path) -> str:
+    return subprocess.run(list(map(str, command)), check=True, capture_output=True,
+                          text=True).stdout
+
+
+def program(name: str) -> Path:
+    """Builds one of programs/*.c beside the binary under test."""
+    build = Path(MMUSIM).parent
+    target = f"tools/bench/programs/bench_{name}"
+    output_of("ninja", "-C", build, target)
+    return build / target
+
+
 def shipped(kind: str, pattern: str = "*") -> list[str]:
     """The names of the shipped machines, kernels or experiments that match."""
     return sorted(path.stem for path in (ROOT / "configs" / kind).glob(f"{pattern}.yaml"))

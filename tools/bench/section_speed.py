@@ -1,17 +1,30 @@
 """tests/reference/speed.trace with the checker on; whole process, median of five."""
 
+import os
+import statistics
 from collections.abc import Iterator
 
-from measure import ROOT, Figure, cost_of, shipped
+from measure import ROOT, Figure, cost_of, output_of, shipped
 
 # Linux 6.12 under QEMU 7.2 on the riscv64-sbi target, as the rig timed it on 2 cores.
 QEMU_SECONDS = 9.0
+TRACE = ROOT / "tests" / "reference" / "speed.trace"
 RISCV = "qemu-riscv64-sbi"
 
 
 def seconds(machine: str) -> float:
-    trace = ROOT / "tests" / "reference" / "speed.trace"
-    return cost_of("run", "--machine", machine, "--workload", trace).seconds
+    return cost_of("run", "--machine", machine, "--workload", TRACE).seconds
+
+
+def against_qemu(rig_work: str) -> Iterator[Figure]:
+    """Boots the kernels that the rig has built in that directory."""
+    for target in ("riscv64-sbi", "arm64"):
+        lines = output_of(ROOT / "tests/rig/rig.py", rig_work, "time", target, "6.12", TRACE,
+                          "--runs", "5").splitlines()
+        qemu = statistics.median(float(line.split(",")[-1]) for line in lines)
+        own = seconds(f"qemu-{target}")
+        yield Figure(f"qemu-{target} ({own * 1000:.1f} ms), against QEMU now ({qemu:.2f} s)",
+                     qemu / own, "x", at_least=500)
 
 
 def figures() -> Iterator[Figure]:
@@ -19,6 +32,10 @@ def figures() -> Iterator[Figure]:
     yield Figure(RISCV, riscv * 1000, "ms")
     yield Figure(f"  faster than a real kernel under QEMU ({QEMU_SECONDS:g} s)",
                  QEMU_SECONDS / riscv, "x", at_least=200)
+    if "RIG_WORK" in os.environ:
+        yield from against_qemu(os.environ["RIG_WORK"])
+    else:
+        print("  (with RIG_WORK set to the rig's directory of kernels, QEMU is timed here too)")
     for machine in shipped("machines", "qemu-*"):
         if machine != RISCV:
             other = seconds(machine)

@@ -1,0 +1,66 @@
+"""How the host's time and memory grow with CPUs, pages, VMAs and rounds."""
+
+import statistics
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from measure import ROOT, Cost, Figure, cost_of, output_of, program, run_once
+
+# A machine and workload, and the key that gives each size about the same number of events.
+BUSY_CPUS = [
+    ("qemu-riscv64-sbi", "pageout", ("workload.pages", "32"), "workload.rounds", 6400, 100),
+    ("qemu-arm64", "context-switch", ("kernel.lazy_tlb", "shootdown"), "workload.duration",
+     "8ms", "1500us"),
+    ("qemu-x86-64", "first-touch", ("kernel.per_vma_lock", "true"), "workload.pages", 4096, 64),
+    ("qemu-ppc64-radix", "build", ("workload.text", "256KiB"), "workload.programs", 64, 1),
+]
+GROWTH = {
+    "pages": (50_000, "mmap a {n} private\ntouch a 0 {n} write\nmprotect a 0 {n} r\nfork_exit\n"
+                      "pageout a 0 {n}\ntouch a 0 {n} read\nmunmap a 0 {n}\n"),
+    "VMAs": (6_000, "mmap a {n} private\ntouch a 0 {n} write\nrepeat {n} / 2 as i\n"
+                    "mprotect a 2*i 1 r\nend\nrepeat {n} as i\nmmap b[i] 1 shared anywhere\nend\n"
+                    "repeat {n} as i\nmunmap a i 1\nmunmap b[i] 0 1\nend\n"),
+    "rounds": (2_000, "spawn 1 spin\nrepeat {n}\nmmap a 16 shared\nmmap b 16 private\n"
+                      "touch a 0 16 write\ntouch b 0 16 write\nthreads 1\npageout a 0 16\nend\n"
+                      "fork_exit\njoin\nmunmap a 0 16\nmunmap b 0 16\nend\n"),
+}
+
+
+def cpus() -> Iterator[Figure]:
+    events = str(program("events"))
+    for machine, workload, fixed, key, few, many in BUSY_CPUS:
+        commands = [[events, "machine", machine, "workload", workload, *fixed,
+                     "machine.cpus", str(count), key, str(size)]
+                    for count, size in ((64, few), (4096, many))]
+        small, large = (
+            statistics.median(float(seconds) / int(count) * 1e9 for count, seconds in
+                              (output_of(*command).split() for _ in range(3)))
+            for command in commands)
+        yield Figure(f"{workload}: an event at 4,096 CPUs ({large:.0f} ns) and at 64",
+                     large / small, "x", at_most=5)
+        yield Figure("  its memory", run_once(commands[1]).peak_mib, "MiB", at_most=1024)
+
+    speed = ROOT / "tests" / "reference" / "speed.trace"
+    four, most = (cost_of("run", speed, "--set", f"machine.cpus={count}") for count in (4, 4096))
+    yield Figure("speed.trace with 4,092 more CPUs, all idle", (most.seconds - four.seconds) * 1000,
+                 "ms")
+
+
+def growth(trace: Path) -> Iterator[Figure]:
+    def cost(text: str, size: int) -> Cost:
+        trace.write_text(text.format(n=size))
+        return cost_of("run", trace)
+
+    for name, (size, text) in GROWTH.items():
+        small, large = cost(text, size), cost(text, 10 * size)
+        yield Figure(f"ten times {size:,} {name}", large.seconds / small.seconds, "x", at_most=12)
+        if name == "rounds":
+            yield Figure("  the memory that they add", large.peak_mib - small.peak_mib, "MiB",
+                         at_most=0.5)
+
+
+def figures() -> Iterator[Figure]:
+    yield from cpus()
+    with tempfile.TemporaryDirectory() as scratch:
+        yield from growth(Path(scratch) / "growth.trace")
