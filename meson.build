@@ -16,14 +16,17 @@ add_project_arguments(
 
 glib = dependency('glib-2.0', version: '>=2.68')
 libm = cc.find_library('m', required: false)
-source_root = include_directories('src')
+libdl = cc.find_library('dl', required: false)
+public_headers = include_directories('include')
+source_root = include_directories('src', 'include')
 
 # What is built to be installed, beside the program.
 installed_targets = []
 
 subdir('src')
-mmusim = executable('mmusim', cli_sources, dependencies: core, install: true)
+mmusim = executable('mmusim', cli_sources, dependencies: [core, libdl], install: true)
 
 subdir('data')
+subdir('examples')
 subdir('tests')
 subdir('tools/bench/programs')

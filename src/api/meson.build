@@ -1,13 +1,11 @@
-public_headers = include_directories('../../include')
 libmmusim = shared_library('mmusim', 'mmusim.c',
-  include_directories: public_headers,
   dependencies: core,
   gnu_symbol_visibility: 'hidden',
   soversion: 0,
   install: true,
 )
 installed_targets += libmmusim
-install_headers('../../include/mmusim/mmusim.h', subdir: 'mmusim')
+install_headers('../../include/mmusim/mmusim.h', '../../include/mmusim/policy.h', subdir: 'mmusim')
 
 # Named by its flags, so that a user needs none of the libraries behind it.
 import('pkgconfig').generate(

@@ -1,6 +1,7 @@
 /* The public API: thin covers over the calls that the command line makes. */
 #include "mmusim/mmusim.h"
 
+#include "config/policies.h"
 #include "report/report.h"
 #include "util/error.h"
 
@@ -67,6 +68,16 @@ bool mmusim_config_set(mmusim_config *config, const char *key, const char *value
     GError *cause = NULL;
 
     experiment_set(config->experiment, key, value, "mmusim_config_set", &cause);
+    return hand_over(cause, error);
+}
+
+bool mmusim_config_add_policy(mmusim_config *config, const struct mmusim_policy *policy,
+                              mmusim_error **error)
+{
+    GError *cause = NULL;
+
+    policies_add(config->experiment, &(struct known_policy){policy, "mmusim_config_add_policy", ""},
+                 &cause);
     return hand_over(cause, error);
 }
 

@@ -44,8 +44,8 @@ void checker_cover_frames(struct checker *checker, uint32_t count)
            (checker->frame_capacity - known) * sizeof(*checker->frames));
 }
 
-static bool convict(struct checker *checker, const struct stale_use *use, enum violation_kind kind,
-                    int64_t cause_line)
+static enum judgement convict(struct checker *checker, const struct stale_use *use,
+                              enum violation_kind kind, int64_t cause_line)
 {
     if (checker->violation_count < MAX_REPORTED_VIOLATIONS) {
         struct violation *violation = &checker->violations[checker->violation_count];
@@ -57,7 +57,7 @@ static bool convict(struct checker *checker, const struct stale_use *use, enum v
         violation->cause_line = cause_line;
     }
     checker->violation_count++;
-    return false;
+    return USE_VIOLATES;
 }
 
 const struct revocation *checker_find_revocation(const struct checker *checker,
@@ -79,7 +79,7 @@ const struct revocation *checker_find_revocation(const struct checker *checker,
     return NULL;
 }
 
-bool checker_judge_access(struct checker *checker, const struct stale_use *use)
+enum judgement checker_judge_access(struct checker *checker, const struct stale_use *use)
 {
     const struct frame_history *frame = &checker->frames[use->frame];
 
@@ -93,11 +93,15 @@ bool checker_judge_access(struct checker *checker, const struct stale_use *use)
 
     const struct revocation *call = checker_find_revocation(checker, use);
 
-    return !call || convict(checker, use, VIOLATION_LATE_REVOCATION, call->mark.line);
+    if (!call)
+        return USE_LEGAL;
+    return checker->accepts_late_revocation
+               ? USE_LATE_BUT_ACCEPTED
+               : convict(checker, use, VIOLATION_LATE_REVOCATION, call->mark.line);
 }
 
 bool checker_judge_walk(struct checker *checker, const struct stale_use *use, struct mark freed)
 {
     return freed.stamp <= use->cached_at ||
-           convict(checker, use, VIOLATION_FREED_TABLE, freed.line);
+           convict(checker, use, VIOLATION_FREED_TABLE, freed.line) != USE_VIOLATES;
 }

@@ -37,6 +37,7 @@ struct checker {
     uint32_t frame_capacity;
     struct revocation *revocations;
     uint64_t revocation_count;
+    bool accepts_late_revocation;
     int64_t violation_count;
     struct violation violations[MAX_REPORTED_VIOLATIONS];
 };
@@ -88,6 +89,8 @@ static inline void checker_revoked(struct checker *checker, struct revocation re
 const struct revocation *checker_find_revocation(const struct checker *checker,
                                                  const struct stale_use *use);
 
-/* These return whether the use was legal, and record it if not. */
-bool checker_judge_access(struct checker *checker, const struct stale_use *use);
+enum judgement { USE_VIOLATES, USE_LEGAL, USE_LATE_BUT_ACCEPTED };
+
+/* These record a use that is a violation. The second returns whether the walk was legal. */
+enum judgement checker_judge_access(struct checker *checker, const struct stale_use *use);
 bool checker_judge_walk(struct checker *checker, const struct stale_use *use, struct mark freed);

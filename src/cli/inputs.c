@@ -1,5 +1,7 @@
 #include "cli/inputs.h"
 
+#include "cli/policy_file.h"
+
 void inputs_init(struct inputs *inputs)
 {
     *inputs = (struct inputs){
@@ -14,6 +16,8 @@ void inputs_init(struct inputs *inputs)
             OPTION_LIST("variant", 0, &inputs->variants, "NAME",
                         "Run only this variant; may be repeated"),
             OPTION_TEXT("seed", 0, &inputs->seed, "N", "Seed of the trace's random choices"),
+            OPTION_LIST("load-policy", 0, &inputs->policies, "FILE.so",
+                        "Load code that kernel.flush_policy can select; may be repeated"),
         }};
 }
 
@@ -25,6 +29,7 @@ void inputs_clear(struct inputs *inputs)
     g_free(inputs->seed);
     g_strfreev(inputs->sets);
     g_strfreev(inputs->variants);
+    g_strfreev(inputs->policies);
 }
 
 static bool set_if_given(struct experiment *experiment, const char *key, const char *value,
@@ -51,6 +56,9 @@ struct experiment *inputs_load(const struct inputs *inputs, const char *referenc
         if (!key || !experiment_set(experiment, key, value, "--set", error))
             return NULL;
     }
+    for (char **path = inputs->policies; path && *path; path++)
+        if (!load_policy_file(experiment, *path, error))
+            return NULL;
     if (inputs->variants &&
         !experiment_choose(experiment, (const char *const *)inputs->variants, "--variant", error))
         return NULL;

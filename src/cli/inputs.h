@@ -6,8 +6,8 @@
 
 struct inputs {
     char *machine, *kernel, *workload, *seed;
-    GStrv sets, variants;
-    GOptionEntry options[7]; /* for usage.shared_options; they point into this struct */
+    GStrv sets, variants, policies;
+    GOptionEntry options[8]; /* for usage.shared_options; they point into this struct */
 };
 
 void inputs_init(struct inputs *inputs);

@@ -170,6 +170,18 @@ static void warn_of_equal_variants(GPtrArray *lines, const struct experiment *ex
     }
 }
 
+static void warn_of_idle_policies(GPtrArray *lines, const struct experiment *experiment)
+{
+    for (guint i = 0; i < experiment->policies->len; i++) {
+        const struct known_policy *policy = experiment->policies->pdata[i];
+
+        if (!policy_is_named(experiment, policy))
+            g_ptr_array_add(lines, g_strdup_printf("%s was loaded but not used; add --set %s=%s",
+                                                   policy->place, param_table[P_FLUSH_POLICY].key,
+                                                   policy->ops->name));
+    }
+}
+
 static int compare_lines(const void *a, const void *b)
 {
     return strcmp(*(char *const *)a, *(char *const *)b);
@@ -186,6 +198,7 @@ GStrv advice_warnings(const struct advice *advice, const struct experiment *expe
         if (!g_hash_table_contains(advice->used, key))
             g_ptr_array_add(lines, g_strdup(warning));
     g_ptr_array_sort(lines, compare_lines);
+    warn_of_idle_policies(lines, experiment);
     if (!experiment->is_result)
         warn_of_equal_variants(lines, experiment, swept);
     else if (is_overridden(experiment, "machine", swept) &&

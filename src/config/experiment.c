@@ -60,6 +60,7 @@ struct experiment *experiment_load(const char *reference, GError **error)
         .overrides = pool_list(pool),
         .axes = pool_list(pool),
         .expectations = pool_list(pool),
+        .policies = pool_list(pool),
     };
     experiment->variants = experiment->all_variants;
     if (!load_default(experiment, PART_MACHINE, DEFAULT_MACHINE, error) ||

@@ -31,6 +31,7 @@ struct experiment {
     GPtrArray *overrides;
     GPtrArray *axes;
     GPtrArray *expectations; /* scalar nodes */
+    GPtrArray *policies;     /* of struct known_policy */
     bool is_result;
     bool expects_as_shipped; /* the expectations are a shipped file's, and hold only for it */
     bool departs_from_shipped;

@@ -16,3 +16,4 @@ core_sources += files(
   'value.c',
   'workload.c',
 )
+core_sources += files('policies.c')

@@ -164,6 +164,14 @@ static bool resolve_settings(struct plan *plan, GError **error)
     return false;
 }
 
+static bool select_policy(struct plan *plan, const struct experiment *experiment, GError **error)
+{
+    if (!plan->settings.value[P_FLUSH_POLICY])
+        return true;
+    plan->policy = policies_find(experiment, plan->param_changes[P_FLUSH_POLICY], error);
+    return plan->policy != NULL;
+}
+
 static bool refuse_trace_param(const struct plan *plan, const struct change *change, GError **error)
 {
     const struct trace *trace = plan->workload->trace;
@@ -244,7 +252,7 @@ struct plan *plan_new(const struct experiment *experiment, const struct variant 
         if (survives(change_at(changes, i), i, &choices) &&
             !apply(plan, change_at(changes, i), error))
             return NULL;
-    if (!resolve_settings(plan, error) ||
+    if (!resolve_settings(plan, error) || !select_policy(plan, experiment, error) ||
         !bind_trace(plan, changes, choices.base[PART_WORKLOAD], error))
         return NULL;
     return g_steal_pointer(&plan);
@@ -262,7 +270,8 @@ struct sim_input plan_input(const struct plan *plan)
 {
     return (struct sim_input){.settings = &plan->settings,
                               .trace = plan->workload->trace,
-                              .trace_params = plan->trace_params};
+                              .trace_params = plan->trace_params,
+                              .policy = plan->policy ? plan->policy->ops : NULL};
 }
 
 char *plan_trace_param_text(const struct plan *plan, int param)

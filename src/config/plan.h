@@ -1,7 +1,7 @@
 /* One run, fully resolved and checked. It borrows from its experiment, which must outlive it. */
 #pragma once
 
-#include "config/experiment.h"
+#include "config/policies.h"
 #include "config/workload.h"
 #include "sim/sim.h"
 
@@ -13,6 +13,7 @@ struct plan {
     const char *names[PART_COUNT];
     const struct workload *workload;
     struct settings settings;
+    const struct known_policy *policy; /* NULL for the kernel's own */
     int64_t *trace_params;
     const char *cost_sources[COST_COUNT]; /* free text, or NULL */
 

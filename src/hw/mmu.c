@@ -71,8 +71,11 @@ G_GNUC_NO_INLINE static void judge_stale_hit(struct context *context, const stru
 
     use.cached_space = entry->space;
     use.frame = tlb_entry_frame(context->cpu->core->tlb, entry, page);
-    if (checker_judge_access(&context->machine->checker, &use))
-        count(context, N_STALE_HITS);
+
+    enum judgement judgement = checker_judge_access(&context->machine->checker, &use);
+
+    if (judgement != USE_VIOLATES)
+        count(context, judgement == USE_LEGAL ? N_STALE_HITS : N_LATE_HITS);
 }
 
 /* Checks the accessed and dirty bits, or sets them if the hardware does that. */

@@ -13,6 +13,8 @@ void folio_walk_clear(struct folio_walk *walk, struct pte_ref first, vpn_t entri
     }
     if (!(found & bits))
         return;
+    /* A store through an entry that is still dirty would go unnoticed. */
+    walk->tlb->urgent |= (found & bits & PTE_DIRTY) != 0;
     if (found & PTE_HUGE)
         tlb_flush_range(walk->tlb, LEVEL_PMD, first.page,
                         walk->tlb->context->machine->geometry.pmd_pages);

@@ -2,6 +2,7 @@
 
 #include "kernel/arch/arch.h"
 #include "kernel/filemap.h"
+#include "kernel/policy.h"
 #include "kernel/sched.h"
 #include "kernel/smp.h"
 
@@ -29,6 +30,8 @@ struct kernel *kernel_boot(struct machine *machine)
 
 void kernel_free(struct kernel *kernel)
 {
+    if (kernel->policy)
+        policy_stop(kernel);
     for_each_node(node, &kernel->tasks)
         g_free(container_of(node, struct task, all_link)->gathered);
     for_each_node(node, &kernel->mms)

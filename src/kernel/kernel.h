@@ -106,6 +106,7 @@ struct node {
 struct kernel {
     struct machine *machine;
     const struct arch_ops *arch;
+    struct policy *policy; /* a user's, or NULL */
     struct geometry geometry;
     bool since_6_12;
     struct rq *rqs;

@@ -25,6 +25,7 @@ core_sources += files(
   'mremap.c',
   'page_alloc.c',
   'pgtable.c',
+  'policy.c',
   'pressure.c',
   'rmap.c',
   'runqueue.c',

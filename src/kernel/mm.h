@@ -49,6 +49,7 @@ struct mm {
     uint64_t context_id;
     uint64_t tlb_gen;
     int open_gathers;
+    struct deferral *deferral; /* the flushes that a policy has put off, or NULL */
     uint64_t unmaps_deferred, unmaps_flushed;
 };
 

@@ -1,5 +1,6 @@
 #include "kernel/mmu_gather.h"
 
+#include "kernel/policy.h"
 #include "kernel/rmap.h"
 #include "kernel/swap.h"
 
@@ -11,7 +12,7 @@ void tlb_discard_range(struct mmu_gather *tlb)
     tlb->end = 0;
     tlb->entries = 0;
     tlb->cleared_levels = 0;
-    tlb->freed_tables = false;
+    tlb->freed_tables = tlb->urgent = false;
 }
 
 struct mmu_gather tlb_gather_mmu(struct context *context, struct mm *mm, bool fullmm)
@@ -35,6 +36,7 @@ void tlb_flush_mmu_tlbonly(struct mmu_gather *tlb)
         .mm = tlb->mm,
         .tables = tlb->freed_tables,
         .entries = tlb->entries,
+        .can_defer = !tlb->urgent && !tlb->delays_rmap,
     };
 
     if (!tlb->fullmm) {
@@ -58,14 +60,12 @@ void tlb_flush_rmaps(struct mmu_gather *tlb)
     tlb->delays_rmap = false;
 }
 
-void tlb_flush_mmu(struct mmu_gather *tlb)
+void free_gathered(struct context *context, const struct mm *mm, const struct gathered *held,
+                   size_t count)
 {
-    struct context *context = tlb->context;
-    const struct gathered *held = current(context)->gathered;
     uint64_t tables = 0;
 
-    tlb_flush_mmu_tlbonly(tlb);
-    for (size_t i = 0; i < tlb->held; i++) {
+    for (size_t i = 0; i < count; i++) {
         if (held[i].page) {
             struct page *folio = held[i].page->folio;
 
@@ -73,15 +73,26 @@ void tlb_flush_mmu(struct mmu_gather *tlb)
             free_swap_cache(context, folio);
             folio_put(context, folio);
         } else {
-            table_free(context, tlb->mm, held[i].table);
+            table_free(context, mm, held[i].table);
             tables++;
         }
     }
-    tlb->held = 0;
-    tlb->batch = tlb->batch_used = tlb->tables_batched = 0;
     if (tables)
         work_many(context, COST_TABLE_FREE, tables);
     pay_for_frees(context);
+}
+
+void tlb_flush_mmu(struct mmu_gather *tlb)
+{
+    const struct gathered *held = current(tlb->context)->gathered;
+
+    tlb_flush_mmu_tlbonly(tlb);
+    if (G_UNLIKELY(tlb->mm->deferral))
+        policy_hold(tlb->mm, held, tlb->held);
+    else
+        free_gathered(tlb->context, tlb->mm, held, tlb->held);
+    tlb->held = 0;
+    tlb->batch = tlb->batch_used = tlb->tables_batched = 0;
 }
 
 void tlb_finish_mmu(struct mmu_gather *tlb)
@@ -172,6 +183,7 @@ void tlb_change_page_size(struct mmu_gather *tlb, bool huge)
 void tlb_end_vma(struct mmu_gather *tlb, unsigned vm_flags)
 {
     /* The gather holds no reference to device memory; only the linked VMA keeps it alive. */
+    tlb->urgent |= (vm_flags & VM_PFNMAP) != 0;
     if (!tlb->fullmm && (!kernel_of(tlb->context)->arch->merges_vmas ||
                          (vm_flags & VM_PFNMAP && guarded(tlb->context, PFNMAP_FLUSH))))
         tlb_flush_mmu_tlbonly(tlb);

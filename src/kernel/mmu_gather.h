@@ -22,6 +22,7 @@ struct mmu_gather {
     uint64_t entries;
     unsigned cleared_levels;
     bool fullmm, freed_tables;
+    bool urgent; /* holding pages does not make its range safe, so no policy may defer the flush */
     enum { NO_SIZE_YET, BASE_PAGES, HUGE_PAGES } page_size;
 
     size_t held, first_delayed;
@@ -60,6 +61,9 @@ void tlb_flush_mmu_tlbonly(struct mmu_gather *tlb);
 
 /* Removes the reverse mappings that had to outlive the flush. */
 void tlb_flush_rmaps(struct mmu_gather *tlb);
+
+void free_gathered(struct context *context, const struct mm *mm, const struct gathered *held,
+                   size_t count);
 
 /* Flushes, then frees. */
 void tlb_flush_mmu(struct mmu_gather *tlb);

@@ -59,8 +59,8 @@ static inline pte_t pte_modify(pte_t pte, pte_t protection)
 /* Whether a TLB might hold this entry. */
 static inline bool pte_accessible(const struct kernel *kernel, const struct mm *mm, pte_t pte)
 {
-    return pte & PTE_VALID ||
-           (pte & PTE_PRESENT && (mm->open_gathers || kernel->arch->flushes_inaccessible));
+    return pte & PTE_VALID || (pte & PTE_PRESENT && (mm->open_gathers || mm->deferral ||
+                                                     kernel->arch->flushes_inaccessible));
 }
 
 static inline vpn_t pmd_start(const struct geometry *geometry, vpn_t page)

@@ -2,6 +2,7 @@
  * Reclaim under a memory limit: ageing, kswapd and direct reclaim. Each socket has one pair of LRU
  * lists for all kinds of memory, and a kswapd; the limit is the whole machine's.
  */
+#include "kernel/policy.h"
 #include "kernel/rmap.h"
 #include "kernel/sched.h"
 #include "kernel/vmscan.h"
@@ -151,6 +152,8 @@ static void direct_reclaim(struct context *context)
         int64_t reclaimed = 0;
         int64_t scanned = 0;
 
+        if (kernel->policy && policy_flush_deferred(context))
+            continue;
         for (int i = 0; i < sockets && !reclaimed; i++) {
             int node = (context->cpu->socket + i) % sockets;
 

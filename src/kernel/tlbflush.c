@@ -1,7 +1,7 @@
 #include "kernel/tlbflush.h"
 
 #include "kernel/arch/arch.h"
-#include "kernel/pgtable.h"
+#include "kernel/policy.h"
 
 void report_flush(struct context *context, const struct tlb_flush *flush, enum flush_fate fate)
 {
@@ -23,6 +23,10 @@ void flush_tlb(struct context *context, struct tlb_flush flush)
 
     flush.cpus = &flush.mm->cpumask;
     work(context, COST_FLUSH_CALL);
+    if (G_UNLIKELY(kernel_of(context)->policy)) {
+        policy_flush(context, flush);
+        return;
+    }
     if (G_UNLIKELY(context->eager))
         report_flush(context, &flush, FLUSH_BEGUN);
     kernel_of(context)->arch->flush(context, &flush);
@@ -31,7 +35,7 @@ void flush_tlb(struct context *context, struct tlb_flush flush)
 bool above_ceiling(struct context *context, const struct tlb_flush *flush, uint64_t entries,
                    bool local)
 {
-    return flush->kind != FLUSH_PAGE &&
+    return flush->kind != FLUSH_PAGE && flush->extent != EXTENT_RANGED &&
            entries >
                (uint64_t)consult(context->machine, local ? P_LOCAL_FLUSH_CEILING : P_FLUSH_CEILING);
 }

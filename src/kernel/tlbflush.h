@@ -1,6 +1,6 @@
 /*
  * The funnel that every flush goes through on its way to the architecture. When a flush returns,
- * no CPU can use the translations that it named.
+ * no CPU can use the translations that it named, unless a user's policy has decided otherwise.
  */
 #pragma once
 
@@ -19,11 +19,13 @@ struct tlb_flush {
     enum flush_kind kind;
     struct mm *mm;
     vpn_t start, end;
-    int stride_shift;  /* the smallest level that changed */
-    bool huge_entries; /* of a gather that keeps to one page size */
-    bool tables;       /* page tables were freed or moved */
-    uint64_t entries;  /* how many changed, for an MMU that invalidates them one by one */
-    const struct cpumask *cpus;
+    int stride_shift;           /* the smallest level that changed */
+    bool huge_entries;          /* of a gather that keeps to one page size */
+    bool tables;                /* page tables were freed or moved */
+    uint64_t entries;           /* how many changed, for an MMU that invalidates them one by one */
+    const struct cpumask *cpus; /* the mm's own mask, unless a policy has chosen */
+    bool can_defer;             /* a gather holds all that the stale entries can reach */
+    enum { EXTENT_BY_CEILING, EXTENT_RANGED, EXTENT_FULL } extent;
 };
 
 /* `cpus` is filled in here. */
@@ -59,7 +61,7 @@ static inline void flush_tlb_mm(struct context *context, struct mm *mm, uint64_t
 
 static inline bool flushes_everything(const struct tlb_flush *flush)
 {
-    return flush->kind == FLUSH_MM || flush->kind == FLUSH_FULLMM;
+    return flush->kind == FLUSH_MM || flush->kind == FLUSH_FULLMM || flush->extent == EXTENT_FULL;
 }
 
 /* The strides that cover a flush's range. */

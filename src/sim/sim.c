@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "kernel/policy.h"
 #include "sim/perturb.h"
 #include "sim/witness.h"
 
@@ -108,6 +109,8 @@ struct sim_result *sim_run(const struct sim_input *input, GError **error)
     machine->host_bytes = host_memory_budget();
     list_init(&run.threads);
     list_init(&run.processes);
+    if (input->policy)
+        policy_start(run.kernel, input->policy);
     if (perturbation)
         perturb_run(&run, perturbation);
     start_main_thread(&run);

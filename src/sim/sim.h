@@ -13,8 +13,9 @@ struct sim_input {
     const int64_t *trace_params; /* a value for each parameter of the trace */
     bool want_cpus;              /* also give a row of metrics for each CPU */
     const struct observer *observer;
-    const struct perturber *perturber; /* optional; it takes the place of run.schedule */
-    struct story *story;               /* optional; it takes the place of the observer */
+    const struct mmusim_policy *policy; /* optional */
+    const struct perturber *perturber;  /* optional; it takes the place of run.schedule */
+    struct story *story;                /* optional; it takes the place of the observer */
     /* Called now and then with the share done, or -1 if unknown. Returning false ends the run. */
     bool (*progress)(void *data, double share, ps_t time);
     void *progress_data;

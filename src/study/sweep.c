@@ -65,6 +65,8 @@ static void mix_plan(uint64_t *fingerprint, const struct plan *plan)
     for (int param = 0; param < trace_param_count(plan->workload->trace); param++)
         mix(fingerprint, plan->trace_params[param]);
     mix_text(fingerprint, plan->workload->sha256);
+    if (plan->policy)
+        mix_text(fingerprint, plan->policy->sha256);
 }
 
 static bool check_points(struct sweep *sweep, size_t count, uint64_t *fingerprint, GError **error)

@@ -60,7 +60,7 @@ class Installed(fixtures.Case):
 
     def test_the_library_exports_only_its_header(self):
         symbols = output("nm", "--dynamic", "--defined-only", self.installed("libmmusim.so"))
-        header = self.installed("mmusim.h").read_text()
+        header = self.installed("mmusim.h").read_text() + self.installed("policy.h").read_text()
         self.assertEqual(set(re.findall(r" [TDBR] ([a-z]\w*)", symbols)),
                          set(re.findall(r"^MMUSIM_API .*?(\w+)\(", header, re.MULTILINE)))
 

@@ -86,11 +86,32 @@ static void flush_range(struct context *context, const struct tlb_flush *flush, 
     tlbi_sync(context);
 }
 
+/* Linux has no such flush of user memory, but a policy may choose this CPU alone. */
+static void flush_locally(struct context *context, const struct tlb_flush *flush)
+{
+    uint64_t strides = stride_count(flush);
+    bool whole = flushes_everything(flush) || above_ceiling(context, flush, strides, false);
+    struct invalidation what =
+        invalidate_pages(mm_asid(flush->mm), flush->start, strides, flush->stride_shift);
+    uint64_t instructions = (whole ? 1 : strides) << setting(context->machine, P_KPTI);
+
+    what.walks = WALKS_IN_RANGE;
+    mmu_invalidate(context, whole ? invalidate_asid(what.asid) : what);
+    count_flush(context, false);
+    count_many(context, N_TLBI_LOCAL, (int64_t)instructions);
+    spend_many(context, whole ? COST_FLUSH_ALL : COST_BROADCAST_ISSUE, instructions);
+    work(context, COST_BROADCAST_BARRIER);
+}
+
 static void arm64_flush(struct context *context, const struct tlb_flush *flush)
 {
     /* A dead address space's ASID is not reused before a rollover, so its leaves can stay. */
     if (flush->kind == FLUSH_FULLMM && !flush->tables)
         return;
+    if (flush->cpus != &flush->mm->cpumask && !cpumask_any_but(flush->cpus, context->cpu->id)) {
+        flush_locally(context, flush);
+        return;
+    }
     count_flush(context, context->machine->cpu_count > 1);
     if (flushes_everything(flush))
         flush_asid(context, flush->mm);

@@ -1,0 +1,8 @@
+# Built as users build theirs: against the public header, and with no library.
+example_policies = []
+foreach name : ['adaptive-ceiling', 'lazy-unmap', 'skip-idle']
+  example_policies += shared_module(name, name + '.c',
+    name_prefix: '',
+    include_directories: public_headers,
+  )
+endforeach
