@@ -6,6 +6,9 @@
 #include "kernel/syscall_entry.h"
 #include "kernel/zap.h"
 
+/* About a small static program's own memory. It decides where in exit the gather's batches end. */
+enum { PROGRAM_BYTES = 800 << 10 };
+
 /* Both processes get read-only entries, and the child's start old. Returns how many it copied. */
 static vpn_t copy_present_ptes(struct context *context, struct pte_ref source, struct pte_ref copy,
                                vpn_t most)
@@ -166,6 +169,8 @@ static void exit_mmap(struct context *context, struct mm *mm)
 
     struct mmu_gather tlb = tlb_gather_mmu(context, mm, true);
 
+    if (mm->has_program)
+        tlb_skip_pages(&tlb, PROGRAM_BYTES >> context->machine->geometry.page_shift);
     for_each_vma_in(vma, mm, 0, limit)
         unmap_page_range(&tlb, vma->start, vma->end, vma->flags, NULL);
     free_pgtables(&tlb, 0, limit, 0, limit);

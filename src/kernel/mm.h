@@ -42,6 +42,7 @@ struct mm {
     struct rwsem mmap_lock;
     uint64_t lock_seq;
     int users, count;
+    bool has_program; /* a resident anchor stands for pages that exit must gather too */
     struct cacheline count_line;
 
     struct cpumask cpumask;

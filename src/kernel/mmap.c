@@ -174,6 +174,7 @@ void map_anchor(struct kernel *kernel, struct mm *mm, vpn_t page, bool resident)
     if (above && above->start <= page)
         return;
     vma_insert(kernel, &(struct vma){.mm = mm, .start = page, .end = page + 1, .pgoff = page});
+    mm->has_program |= resident;
     if (resident)
         pte_populate(kernel, mm, page, &added);
 }

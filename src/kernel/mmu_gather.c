@@ -152,6 +152,12 @@ bool tlb_remove_pages(struct mmu_gather *tlb, struct gathered pages)
     return use_slots(tlb, pages.references > 1 ? 2 : 1);
 }
 
+void tlb_skip_pages(struct mmu_gather *tlb, int pages)
+{
+    while (pages--)
+        use_slots(tlb, 1);
+}
+
 void tlb_remove_table(struct mmu_gather *tlb, struct page_table *table, enum table_level level,
                       vpn_t address)
 {

@@ -48,6 +48,9 @@ static inline void tlb_flush_range(struct mmu_gather *tlb, enum table_level leve
 /* Takes over the references of unmapped pages. True means that it is full and must be flushed. */
 bool tlb_remove_pages(struct mmu_gather *tlb, struct gathered pages);
 
+/* Takes up the slots of pages that the model does not have. */
+void tlb_skip_pages(struct mmu_gather *tlb, int pages);
+
 /* Takes a table that was unlinked from an entry at `level`. */
 void tlb_remove_table(struct mmu_gather *tlb, struct page_table *table, enum table_level level,
                       vpn_t address);
