@@ -15,6 +15,7 @@ unit_tests = [
 
 # Each name is a file of end-to-end tests of the binary, e2e/test_NAME.py.
 e2e_tests = [
+  'calibrate',
   'config',
   'counts',
   'studies',
@@ -29,6 +30,7 @@ e2e_tests = [
   'sources',
   'sweep',
   'usage',
+  'validate',
 ]
 
 cmocka = dependency('cmocka', required: get_option('tests'))

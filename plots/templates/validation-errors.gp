@@ -1,8 +1,8 @@
 set lmargin at screen 0.48
 set rmargin at screen 0.99
 set title 'The error of each row; the grey bar is its tolerance'
-set xtics rotate by 60 right scale 0
-set ytics autofreq
+set xtics rotate by 90 right scale 0
+set ytics autofreq format '%g'
 set xrange [0:rows + 1]
 set yrange [-1.1 * widest:1.1 * widest]
 unset xlabel

@@ -2,11 +2,11 @@
 set multiplot
 set lmargin at screen 0.08
 set rmargin at screen 0.40
-set bmargin at screen 0.22
+set bmargin at screen 0.25
 set tmargin at screen 0.92
 set title "Simulated against measured, each in its row's unit"
 set logscale xy
-set format xy '%g'
+set format xy '%.0e'
 set xrange [least / 3.0:most * 3.0]
 set yrange [least / 3.0:most * 3.0]
 if (most > 1e6 * least) { set xtics 1000; set ytics 1000 }

@@ -40,8 +40,8 @@ char *host_machine(GError **error)
 void host_free_costs(struct calibration_request *request, const struct plan *machine)
 {
     static const enum cost costs[] = {
-        COST_WALK_STEP, COST_SYSCALL,     COST_FAULT,      COST_VMA_CHANGE,     COST_PTE_PROTECT,
-        COST_PTE_ZAP,   COST_TABLE_ALLOC, COST_FLUSH_PAGE, COST_BROADCAST_SLOT,
+        COST_SYSCALL, COST_FAULT,      COST_VMA_CHANGE,     COST_PTE_PROTECT,
+        COST_PTE_ZAP, COST_FLUSH_PAGE, COST_BROADCAST_SLOT,
     };
     bool broadcasts = plan_runs_on(machine, ON_BROADCAST);
 

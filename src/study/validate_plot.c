@@ -3,7 +3,7 @@
 
 #include "study/validate.h"
 
-enum { PAGE_WIDTH = 150, PAGE_HEIGHT = 34 };
+enum { PAGE_WIDTH = 140, PAGE_HEIGHT = 34 };
 
 static void append_block(GString *script, const struct validation *validation, const char *name,
                          enum role role)

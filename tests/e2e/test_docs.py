@@ -7,7 +7,7 @@ from pathlib import Path
 
 import harness
 
-PAGES = ["commands", "plots", "regression-tests", "sweeps", "workloads"]
+PAGES = ["calibration", "commands", "plots", "regression-tests", "sweeps", "workloads"]
 
 
 def blocks(page, language):

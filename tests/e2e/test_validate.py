@@ -1,0 +1,175 @@
+"""mmusim validate: the published measurements, its arithmetic, and mistakes in a table."""
+
+import csv
+import io
+import json
+import os
+import re
+import statistics
+import unittest
+
+import harness
+
+HEADER = "study,machine,set,variant,metric,compare,value,role,tolerance_pct\n"
+
+# (study, machine, set, variant), with the most that the error may grow to. See docs/validation.md.
+KNOWN_MISSES = {("x86-dontneed-scaling", "milan", "workload.threads=64", ""): 45}
+
+# A round takes 8 us before and 2 us after.
+TRACE = """\
+param work = 8us
+param rounds = 10
+param warmup = 0
+repeat warmup
+  compute 1s
+end
+measure_begin
+repeat rounds
+  compute work
+  op
+end
+measure_end
+"""
+STUDY = """\
+workload: ./work.trace
+variants:
+  before: {}
+  after: {workload.work: 2us}
+"""
+
+
+class Published(harness.Case):
+    @unittest.skipIf("-fsanitize" in os.environ.get("MMUSIM_CC", ""),
+                     "the figures are the same in every build, and the plain one checks them")
+    def test_every_row(self):
+        done = self.mmusim("validate", "--format", "json", status=1 if KNOWN_MISSES else 0)
+        rows = json.loads(done.stdout)["rows"]
+        table = harness.SOURCE / "configs" / "measurements" / "hardware.csv"
+        self.assertEqual(len(rows), len(table.read_text().splitlines()) - 1)
+
+        misses = {(row["study"], row["machine"], row["set"], row["variant"]): row
+                  for row in rows if row["verdict"] not in ("ok", "")}
+        self.assertEqual(set(misses), set(KNOWN_MISSES), "after a change to the model: tools/refit")
+        for key, row in misses.items():
+            self.assertEqual((row["role"], row["verdict"]), ("predict", "miss"))
+            self.assertLess(abs(row["error_pct"]), KNOWN_MISSES[key])
+
+        for on_power9, limit in ((True, 5), (False, 15)):
+            errors = [abs(row["error_pct"]) for row in rows
+                      if row["role"] == "predict" and (row["machine"] == "power9") == on_power9]
+            self.assertLessEqual(statistics.median(errors), limit)
+
+        page = (harness.SOURCE / "docs" / "validation.md").read_text(encoding="utf-8")
+        shown = [float(error.replace(",", "")) for error in
+                 re.findall(r" ([+-][\d,.]+)% +\d+% +(?:fit|predict)", page)]
+        errors = [row["error_pct"] for row in rows if row["role"] != "report"]
+        for old, new in zip(shown, errors, strict=True):
+            self.assertAlmostEqual(old, new, delta=0.06, msg="run tools/refresh validation")
+
+    def test_steady_rounds_stand_for_all(self):
+        study = ("validate", "--machine=snapdragon888", "--set=workload.rounds=1000",
+                 "--format=json")
+        short, full = (json.loads(self.mmusim(*study, *more, status=1).stdout)["rows"]
+                       for more in ([], ["--every-round"]))
+        for scaled, exact in zip(short, full, strict=True):
+            self.assertEqual((scaled["scaled_from_rounds"], exact["scaled_from_rounds"]),
+                             (200, None))
+            self.assertAlmostEqual(scaled["simulated"] / exact["simulated"], 1, delta=0.002)
+
+
+class Tables(harness.Case):
+    def setUp(self):
+        super().setUp()
+        self.write("lab/work.trace", TRACE)
+        self.write("lab/study.yaml", STUDY)
+
+    def table(self, *rows):
+        return self.write("lab/m.csv", HEADER + "".join(f"study.yaml,{row}\n" for row in rows))
+
+    def result(self, table, *options, status=0):
+        done = self.mmusim("validate", table, "--format=json", *options, status=status)
+        return json.loads(done.stdout)
+
+    def test_comparisons(self):
+        table = self.table(",,before,time_ns,value,100000,fit,25",
+                           ",,after,ns_per_op,value,2us,fit,1",
+                           ",,after,time.user_ns,share,100,fit,1",
+                           ",,,time_ns,saved,75%,predict,1",
+                           ",,,ops_per_s,gain,250,predict,25",
+                           ",,,time_ns,extra,-50000,predict,25",
+                           ",,,ipis,saved,0,report,")
+        result = self.result(table)
+        self.assertEqual([(row["simulated"], row["error_pct"]) for row in result["rows"]],
+                         [(80000, -20), (2000, 0), (100, 0), (75, 0), (300, 20), (-60000, -20),
+                          (None, None)])
+        self.assertEqual(result["summary"], {
+            "fit": {"rows": 3, "within_tolerance": 3, "median_error_pct": 0, "worst_error_pct": 20},
+            "predict": {"rows": 3, "within_tolerance": 3, "median_error_pct": 20,
+                        "worst_error_pct": 20}})
+
+    def test_a_miss_is_a_finding_unless_only_reported(self):
+        self.mmusim("validate", self.table(",,before,ops,value,20,report,"))
+        for role in ("fit", "predict"):
+            done = self.mmusim("validate", self.table(f",,before,ops,value,20,{role},49"), status=1)
+            self.assertRegex(done.stdout, rf"20 +10 +-50\.0% +49% +{role} +MISS")
+
+    def test_a_violation_is_a_miss(self):
+        table = self.write("m.csv", HEADER + "mprotect.trace,,kernel.omit_flush=mprotect,,ops,,1,,")
+        self.write("mprotect.trace", "mmap a 1 private\ntouch a 0 1 write\nmprotect a 0 1 none\n"
+                                     "touch a 0 1 write try\nop\n")
+        self.assertEqual(self.result(table, status=1)["rows"][0]["verdict"], "unsound")
+
+    def test_totals_are_scaled_and_rates_are_not(self):
+        table = self.table(",workload.rounds=1000,before,time_ns,value,8ms,fit,0.001",
+                           ",workload.rounds=1000,before,ns_per_op,value,8us,fit,0.001")
+        self.assertIn("Scaled up from 200 steady rounds", self.mmusim("validate", table).stdout)
+        self.assertNotIn("Scaled", self.mmusim("validate", table, "--every-round").stdout)
+
+    def test_choosing_rows(self):
+        table = self.table("milan,,before,ops,value,10,fit,1", "power9,,before,ops,value,99,fit,1")
+        self.assertEqual(len(self.result(table, "--machine=milan")["rows"]), 1)
+        self.assertEqual(len(self.result(table, "--only=MILAN", "--machine=rk3399")["rows"]), 1)
+        self.refused(["validate", table, "--machine=rk3399"], "no rows for 'rk3399'", "--only")
+        self.refused(["validate", table, "--only=milam"], "did you mean 'milan'")
+
+    def test_csv_output_is_a_table_again(self):
+        self.mmusim("validate", self.table(",,,time_ns,extra,-60000,fit,1"), "-o", "lab/out.csv")
+        (row,) = csv.DictReader(io.StringIO(self.read("lab/out.csv")))
+        self.assertEqual((row["simulated"], row["verdict"]), ("-60000", "ok"))
+        self.mmusim("validate", "lab/out.csv")
+
+    def test_a_table_as_a_spreadsheet_saves_it(self):
+        text = "\ufeffValue;Study;Metric;Variant;Notes\r\n\r\n8000,0;study.yaml;NS_PER_OP;Before;\r\n"
+        (row,) = self.result(self.write("lab/m.csv", text))["rows"]
+        self.assertEqual((row["error_pct"], row["role"], row["tolerance_pct"]), (0, "fit", 10))
+
+    def test_plot(self):
+        self.write("lab/`touch x`'.yaml", "arch: x86\n")
+        table = self.table("`touch x`'.yaml,,before,ops,value,10,fit,1")
+        self.mmusim("validate", table, "--plot", "v.svg")
+        self.assertIn("`touch x`", self.read("v.svg"))
+        self.assertFalse((self.dir / "x").exists())
+        self.mmusim("validate", self.table(",,before,ops,value,0,report,"), "--plot", "v.svg")
+
+    def test_mistakes_name_their_line(self):
+        for row, fragment in [(",,before,time_sn,value,1,fit,5", "did you mean 'time_ns'"),
+                              (",,before,ops,ratio,1,fit,5", "compare"),
+                              (",,before,ops,value,1,train,5", "role"),
+                              (",,before,ops,value,many,fit,5", "not a number"),
+                              (",,before,ops,value,0,fit,5", "report"),
+                              (",,before,ops,value,1,fit,-5", "tolerance_pct"),
+                              (",,before,ops,saved,1,fit,5", "leave variant empty"),
+                              (",,,ops,value,1,fit,5", "before, after"),
+                              (",work,before,ops,value,1,fit,5", "KEY=VALUE"),
+                              (",workload.wrok=1us,before,ops,value,1,fit,5", "'work'"),
+                              ("milam,,before,ops,value,1,fit,5", "did you mean 'milan'")]:
+            with self.subTest(row):
+                self.refused(["validate", self.table(row)], "lab/m.csv:2: ", fragment)
+        self.refused(["validate", self.write("m.csv", HEADER)], "no measurements")
+        self.refused(["validate", self.write("m.csv", "study,metric,value,rolle\na,ops,1,fit\n")],
+                     "rolle")
+
+    def test_inputs_are_not_overwritten(self):
+        table = self.table(",,before,ops,value,10,fit,1")
+        for path in (table, "lab/study.yaml", "lab/work.trace"):
+            self.refused(["validate", table, "-o", path], path)
