@@ -122,9 +122,13 @@ static bool load_host(struct calibrate_command *command, const char *path, GErro
 
     g_autofree char *machine = prepare_host(command, error);
     struct progress progress = progress_start();
-    g_autofree char *csv = machine ? host_measure(duration, draw_progress, &progress, error) : NULL;
+    bool noisy = false;
+    g_autofree char *csv =
+        machine ? host_measure(duration, draw_progress, &progress, &noisy, error) : NULL;
 
     progress_erase(&progress);
+    if (noisy)
+        cli_note("warning: the times scatter widely; stop other work, and calibrate again");
     if (!csv || (command->save && !cli_write(command->save, csv, strlen(csv), error)) ||
         !(rows->table = measurements_parse("calibrate --host", csv, error)) ||
         !measurements_use_machine(rows->table, machine, error))

@@ -94,22 +94,27 @@ static bool run_probe(const struct trace *trace, const struct trace_world *world
     return true;
 }
 
-static void append_row(GString *csv, const struct probe *probe)
+/* Returns whether the median is far above the fastest run. */
+static bool append_row(GString *csv, const struct probe *probe)
 {
-    struct native_result median = native_median(
-        (const struct native_result *)(void *)probe->runs->data, (int)probe->runs->len);
+    const struct native_result *runs = (const struct native_result *)(void *)probe->runs->data;
+    double median = native_median(runs, (int)probe->runs->len).metrics[M_NS_PER_OP];
+    double fastest = median;
 
+    for (guint i = 0; i < probe->runs->len; i++)
+        fastest = MIN(fastest, runs[i].metrics[M_NS_PER_OP]);
     g_string_append(csv, HOST_STUDY "," HOST_NAME ",");
     for (int key = 0; key < PROBE_KEYS; key++)
         g_string_append_printf(csv, "%s" WORKLOAD_PREFIX "%s=%s", key ? " " : "", probe_keys[key],
                                probe->values[key]);
     g_string_append(csv, ",,ns_per_op,value,");
-    csv_add_number(csv, median.metrics[M_NS_PER_OP]);
+    csv_add_number(csv, median);
     g_string_append_printf(csv, "fit,%d\n", TOLERANCE_PCT);
+    return median > 2 * fastest;
 }
 
 char *host_measure(ps_t duration, void (*progress)(void *data, double share), void *data,
-                   GError **error)
+                   bool *noisy, GError **error)
 {
     const struct shipped_file *file = shipped_find("workloads", HOST_STUDY);
     g_autoptr(trace_t) trace = trace_parse(file->path, file->text, strlen(file->text), error);
@@ -130,8 +135,10 @@ char *host_measure(ps_t duration, void (*progress)(void *data, double share), vo
 
     GString *csv =
         g_string_new("study,machine,set,variant,metric,compare,value,role,tolerance_pct\n");
+    guint scattered = 0;
 
     for (guint i = 0; i < probes->len; i++)
-        append_row(csv, probes->pdata[i]);
+        scattered += append_row(csv, probes->pdata[i]);
+    *noisy = scattered > probes->len / 4;
     return g_string_free(csv, FALSE);
 }

@@ -18,7 +18,8 @@ void host_free_costs(struct calibration_request *request, const struct plan *mac
 
 /*
  * Measures for about `duration`, and returns a table of measurements as CSV. It forks, so no other
- * thread may be at work. `progress` is told the share that is done.
+ * thread may be at work. `progress` is told the share that is done. `*noisy` tells whether many
+ * medians are over twice their fastest run.
  */
 char *host_measure(ps_t duration, void (*progress)(void *data, double share), void *data,
-                   GError **error);
+                   bool *noisy, GError **error);
