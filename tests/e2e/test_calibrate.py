@@ -114,8 +114,9 @@ class Calibrate(harness.Case):
 
 class Shipped(harness.Case):
     def test_no_more_costs_are_fitted_than_there_are_points(self):
-        with open(harness.SOURCE / "configs" / "measurements" / "hardware.csv") as table:
-            points = Counter(row["machine"] for row in csv.DictReader(table) if row["role"] == "fit")
+        table = harness.SOURCE / "configs" / "measurements" / "hardware.csv"
+        rows = csv.DictReader(table.read_text().splitlines())
+        points = Counter(row["machine"] for row in rows if row["role"] == "fit")
         for machine, count in points.items():
             done = self.mmusim("run", "memory-calls", "--machine", machine, "--format=json")
             config = json.loads(done.stdout)["runs"][0]["config"]

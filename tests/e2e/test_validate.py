@@ -139,9 +139,11 @@ class Tables(harness.Case):
         self.mmusim("validate", "lab/out.csv")
 
     def test_a_table_as_a_spreadsheet_saves_it(self):
-        text = "\ufeffValue;Study;Metric;Variant;Notes\r\n\r\n8000,0;study.yaml;NS_PER_OP;Before;\r\n"
+        text = "\ufeffValue;Study;Metric;Variant;Note\r\n\r\n8000,0;study.yaml;NS_PER_OP;Before;"
         (row,) = self.result(self.write("lab/m.csv", text))["rows"]
         self.assertEqual((row["error_pct"], row["role"], row["tolerance_pct"]), (0, "fit", 10))
+        self.refused(["validate", self.write("lab/m.csv", text.replace("8000,0", "8.000"))],
+                     "m.csv:3", "two readings")
 
     def test_plot(self):
         self.write("lab/`touch x`'.yaml", "arch: x86\n")

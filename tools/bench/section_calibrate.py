@@ -35,10 +35,11 @@ def figures() -> Iterator[Figure]:
         profile = f"{folder}/host.yaml"
         cost = cost_of("calibrate", "--host", "-o", profile, runs=1)
         yield Figure("calibrate --host", cost.seconds, "s", at_most=150)
-        passes = [[ns_per_op(probe, "measure", "--repeats=1") for probe in probes]
-                  for _ in range(PASSES)]
+        repeats: dict[Probe, list[float]] = {probe: [] for probe in probes}
+        for probe in probes * PASSES:
+            repeats[probe].append(ns_per_op(probe, "measure", "--repeats=1"))
         simulated = {probe: ns_per_op(probe, "run", "--machine", profile) for probe in probes}
-    measured = dict(zip(probes, map(statistics.median, zip(*passes))))
+    measured = {probe: statistics.median(times) for probe, times in repeats.items()}
     errors = {probe: 100 * abs(simulated[probe] / measured[probe] - 1) for probe in probes}
 
     yield Figure(f"median error of {len(probes)} predictions", statistics.median(errors.values()),
