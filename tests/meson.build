@@ -10,6 +10,7 @@ unit_tests = [
   'csv',
   'input',
   'properties',
+  'schedule',
   'trace',
 ]
 
@@ -24,6 +25,8 @@ e2e_tests = [
   'import',
   'measure',
   'plot',
+  'policies',
+  'race',
   'regression',
   'run',
   'slurm',

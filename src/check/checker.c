@@ -52,6 +52,7 @@ static enum judgement convict(struct checker *checker, const struct stale_use *u
 
         *violation = use->access;
         violation->kind = kind;
+        violation->by_walk |= kind == VIOLATION_FREED_TABLE;
         violation->space = use->space;
         violation->cached_space = use->cached_space;
         violation->cause_line = cause_line;

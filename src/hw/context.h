@@ -184,6 +184,11 @@ void context_arrive(struct context *thread);
 void record_stall(struct context *context, enum stall kind, ps_t duration);
 __attribute__((cold)) void notify_observer(struct context *context, struct event event);
 
+static inline void notify_mark(struct context *context, int cpu, const char *label)
+{
+    notify_observer(context, (struct event){.kind = EVENT_MARK, .peer = cpu, .label = label});
+}
+
 /* Time spent until the end of the enclosing block belongs to `function`. */
 #define IN_FUNCTION(context, function)                                                         \
     __attribute__((cleanup(leave_function), unused)) struct call_frame call_frame_##function = \

@@ -1,5 +1,7 @@
 #include "hw/mmu.h"
 
+#define VIOLATION_LABEL "VIOLATION"
+
 void mmu_load(struct context *context, struct page_table *root, uint32_t space, int asid)
 {
     struct machine *machine = context->machine;
@@ -64,17 +66,30 @@ static struct stale_use describe_use(const struct context *context, const struct
     };
 }
 
+static bool judge_walk(struct context *context, const struct stale_use *use,
+                       const struct page_table *table)
+{
+    bool legal = checker_judge_walk(&context->machine->checker, use, table->freed);
+
+    if (!legal)
+        notify_mark(context, use->access.cpu, VIOLATION_LABEL);
+    return legal;
+}
+
 G_GNUC_NO_INLINE static void judge_stale_hit(struct context *context, const struct tlb_entry *entry,
-                                             vpn_t page, bool write)
+                                             vpn_t page, bool write, bool by_walk)
 {
     struct stale_use use = describe_use(context, context->cpu, page, write, entry->cached_at);
 
+    use.access.by_walk = by_walk;
     use.cached_space = entry->space;
     use.frame = tlb_entry_frame(context->cpu->core->tlb, entry, page);
 
     enum judgement judgement = checker_judge_access(&context->machine->checker, &use);
 
-    if (judgement != USE_VIOLATES)
+    if (judgement == USE_VIOLATES)
+        notify_mark(context, context->cpu->id, VIOLATION_LABEL);
+    else
         count(context, judgement == USE_LEGAL ? N_STALE_HITS : N_LATE_HITS);
 }
 
@@ -105,12 +120,14 @@ walk_stale_table(struct context *context, struct walk_entry *walk, vpn_t page, b
     struct stale_use use = describe_use(context, cpu, page, write, walk->cached_at);
     pte_t *pte = &entry_at(&machine->geometry, walk->table, LEVEL_PTE, page)->pte;
 
-    if (!checker_judge_walk(&machine->checker, &use, walk->table->freed) ||
-        !accept_leaf(machine, pte, page, write)) {
+    if (!judge_walk(context, &use, walk->table) || !accept_leaf(machine, pte, page, write)) {
         tlb_drop_walk(cpu->core->tlb, walk);
         return NULL;
     }
-    tlb_fill(cpu->core->tlb, cpu->asid, page, *pte, cpu->space, walk->cached_at);
+    /* The pointer was good until the table moved, so nothing before that counts against the entry.
+     */
+    tlb_fill(cpu->core->tlb, cpu->asid, page, *pte, cpu->space,
+             MAX(walk->cached_at, walk->table->moved));
     return tlb_find(cpu->core->tlb, cpu->asid, page);
 }
 
@@ -128,7 +145,7 @@ static inline bool walk(struct context *context, struct leaf leaf, vpn_t page, b
         const struct tlb_entry *entry = walk_stale_table(context, cached, page, write);
 
         if (entry) {
-            judge_stale_hit(context, entry, page, write);
+            judge_stale_hit(context, entry, page, write, true);
             return true;
         }
         cached = NULL;
@@ -158,7 +175,7 @@ static inline int hit(struct context *context, struct tlb_entry *entry, struct l
 
     if (G_UNLIKELY(!leaf.pte || !permits(*leaf.pte, write) ||
                    leaf_frame(&machine->geometry, *leaf.pte, page) != frame))
-        judge_stale_hit(context, entry, page, write);
+        judge_stale_hit(context, entry, page, write, false);
     if (write)
         machine->frames.has_data[frame] = true;
     return tlb_use(tlb, entry);
@@ -218,7 +235,7 @@ void mmu_table_freed(struct context *context, struct page_table *table, uint32_t
                                  cached->cached_at);
 
                 use.access.line = 0;
-                checker_judge_walk(&machine->checker, &use, table->freed);
+                judge_walk(context, &use, table);
             }
         }
     }

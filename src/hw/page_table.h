@@ -33,7 +33,8 @@ union table_entry {
 
 struct page_table {
     struct mark freed;
-    int cached; /* walk-cache entries that point here */
+    stamp_t moved; /* when it last left an address, whole */
+    int cached;    /* walk-cache entries that point here */
     union table_entry entries[TABLE_ENTRIES];
 };
 

@@ -51,6 +51,7 @@ static void move_normal_pmd(struct context *context, struct mm *mm, vpn_t from, 
 
     unlink_table(mm, find_pmd(kernel, mm, from));
     find_pmd(kernel, mm, to)->table = table;
+    table->moved = checker_divide(&context->machine->checker);
     for (vpn_t i = 0; i < kernel->geometry.pmd_pages; i++)
         rmap_move(kernel, table->entries[i].pte, mm, from + i, to + i);
     work(context, COST_PTE_COPY);

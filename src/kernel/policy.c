@@ -326,9 +326,10 @@ void policy_flush(struct context *context, struct tlb_flush flush)
 
 bool policy_flush_deferred(struct context *context)
 {
-    struct deferral *due = next_due(kernel_of(context)->policy);
+    const struct policy *policy = kernel_of(context)->policy;
+    struct deferral *due = next_due(policy);
 
     if (due)
         flush_overdue(context, due);
-    return due != NULL;
+    return !list_empty(&policy->deferrals);
 }

@@ -18,5 +18,5 @@ void policy_flush(struct context *context, struct tlb_flush flush);
 /* Takes over what a gather is about to free. `mm->deferral` must not be NULL. */
 void policy_hold(struct mm *mm, const struct gathered *items, size_t count);
 
-/* Does the next flush that was put off, because memory is short. Returns whether there was any. */
+/* Does the next flush that was put off, for memory is short. Returns whether more are owed. */
 bool policy_flush_deferred(struct context *context);

@@ -152,8 +152,11 @@ static void direct_reclaim(struct context *context)
         int64_t reclaimed = 0;
         int64_t scanned = 0;
 
-        if (kernel->policy && policy_flush_deferred(context))
-            continue;
+        /* Like those under writeback, frames that wait for a flush will soon be free. */
+        if (kernel->policy)
+            writing = policy_flush_deferred(context);
+        if (free_pages(kernel) > 0)
+            break;
         for (int i = 0; i < sockets && !reclaimed; i++) {
             int node = (context->cpu->socket + i) % sockets;
 

@@ -56,7 +56,7 @@ static char *describe(const struct clue *clue, const struct violation *violation
 {
     switch (clue->kind) {
     case CLUE_CACHED:
-        if (violation->kind == VIOLATION_FREED_TABLE)
+        if (violation->by_walk)
             return g_strdup_printf("caches the page table over 0x%" PRIx64, violation->address);
         return g_strdup_printf("caches the PTE of 0x%" PRIx64 "%s", violation->address,
                                clue->value ? ", writable" : "");

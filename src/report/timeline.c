@@ -22,6 +22,7 @@ struct timeline {
     GArray **open;    /* for each CPU, a stack of slices */
     GArray *slices;   /* those that have ended, so inner ones first */
     GArray *requests; /* events that send or receive */
+    GArray *marks;
     GHashTable *sent; /* flows that began in the window; the value is whether one also ended */
 };
 
@@ -82,6 +83,8 @@ static void notify(void *data, const struct event *event)
         g_array_set_size(open, open->len - 1);
     } else if (event->kind == EVENT_SEND || event->kind == EVENT_RECEIVE) {
         record_request(timeline, event);
+    } else if (event->kind == EVENT_MARK && admit(timeline, event->time)) {
+        g_array_append_vals(timeline->marks, event, 1);
     }
 }
 
@@ -97,6 +100,7 @@ struct timeline *timeline_new(const char *name, int cpus, const struct timeline_
         .open = g_new(GArray *, cpus),
         .slices = g_array_new(FALSE, FALSE, sizeof(struct slice)),
         .requests = g_array_new(FALSE, FALSE, sizeof(struct event)),
+        .marks = g_array_new(FALSE, FALSE, sizeof(struct event)),
         .sent = g_hash_table_new(NULL, NULL),
     };
     for (int cpu = 0; cpu < cpus; cpu++)
@@ -111,6 +115,7 @@ void timeline_free(struct timeline *timeline)
     g_free(timeline->open);
     g_array_unref(timeline->slices);
     g_array_unref(timeline->requests);
+    g_array_unref(timeline->marks);
     g_hash_table_unref(timeline->sent);
     g_free(timeline->name);
     g_free(timeline);
@@ -182,6 +187,13 @@ static void append_request(GString *out, const struct event *event, int process)
                            event->flow, sends ? "" : ",\"bp\":\"e\"");
 }
 
+static void append_mark(GString *out, const struct event *event, int process)
+{
+    begin_event(out, 'i', event->label, process, event->peer);
+    append_microseconds(out, "ts", event->time / NS);
+    g_string_append(out, ",\"s\":\"t\"}");
+}
+
 static int compare_starts(const void *a, const void *b)
 {
     const struct slice *left = a, *right = b;
@@ -219,6 +231,8 @@ static void append_timeline(GString *out, const struct timeline *timeline, int p
         if (g_hash_table_lookup(timeline->sent, GSIZE_TO_POINTER(event->flow)))
             append_request(out, event, process);
     }
+    for (guint i = 0; i < timeline->marks->len; i++)
+        append_mark(out, &g_array_index(timeline->marks, struct event, i), process);
 }
 
 void timelines_append(GString *out, const GPtrArray *timelines)

@@ -10,6 +10,7 @@ enum event_kind {
     EVENT_RECEIVE,   /* `cpu` acts on the request that `peer` sent; `flow` pairs the two */
     EVENT_FLUSH,     /* the kernel has decided what to do about `flush` */
     EVENT_UNGUARDED, /* it runs the old logic, because `guard` is off */
+    EVENT_MARK,      /* a violation, delay or preemption on CPU `peer`, named by `label` */
 };
 
 enum flush_fate { FLUSH_BEGUN, FLUSH_BATCHED, FLUSH_DEFERRED, FLUSH_OMITTED };
@@ -31,6 +32,7 @@ struct event {
     uint64_t flow;
     const struct flush_notice *flush; /* valid during the call */
     enum param guard;
+    const char *label; /* a constant */
 };
 
 struct observer {

@@ -48,10 +48,13 @@ int64_t steps_begun(struct perturbation *perturbation, int thread)
     return last_place(perturbation->threads, thread)->step;
 }
 
-static ps_t choose(struct perturbation *perturbation, const struct place *place, int site)
+static ps_t choose(struct perturbation *perturbation, struct context *context,
+                   const struct place *place, int site)
 {
     ps_t duration = perturbation->perturber.choose(perturbation->perturber.data, place, site);
 
+    if (duration)
+        notify_mark(context, context->cpu->id, is_preemption(place) ? "preempted" : "delayed");
     if (duration && perturbation->witness)
         witness_hold(perturbation->witness, is_preemption(place), duration);
     return duration;
@@ -69,7 +72,7 @@ static void perturb_meeting(void *data, struct context *context)
     place->thread = context->thread;
     place->cpu = context->thread ? 0 : context->cpu->id;
     place->point++;
-    spend_time(context, choose(perturbation, place, site));
+    spend_time(context, choose(perturbation, context, place, site));
 }
 
 ps_t perturb_step(struct perturbation *perturbation, struct context *context)
@@ -77,7 +80,7 @@ ps_t perturb_step(struct perturbation *perturbation, struct context *context)
     struct place *place = last_place(perturbation->threads, context->thread);
 
     *place = (struct place){.thread = context->thread, .step = place->step + 1};
-    return choose(perturbation, place, SITE_PREEMPTION);
+    return choose(perturbation, context, place, SITE_PREEMPTION);
 }
 
 void perturbation_attach(struct perturbation *perturbation, struct run *run)

@@ -87,7 +87,7 @@ static struct cached read_tlb(const struct witness *witness)
     struct tlb *tlb = witness->run->machine->cpus[violation->cpu].core->tlb;
     vpn_t page = suspect_page(witness);
 
-    if (tlb && violation->kind == VIOLATION_FREED_TABLE) {
+    if (tlb && violation->by_walk) {
         const struct walk_entry *walk = tlb_find_walk(tlb, violation->asid, page);
 
         if (walk)
@@ -141,6 +141,8 @@ static bool is_doomed(struct witness *witness)
     const struct cached *cached = &witness->trail.cached;
     const struct frame_history *frame = &witness->run->machine->checker.frames[cached->frame];
 
+    if (cached->table && !witness->trail.stale)
+        return false;
     switch (witness->story->violation.kind) {
     case VIOLATION_FREED_FRAME:
         return frame->freed.stamp > cached->stamp;

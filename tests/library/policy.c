@@ -40,9 +40,12 @@ static struct mmusim_decision decide(void *data, const struct mmusim_flush *flus
     state->random = state->random * 1664525 + 1013904223 + (uint32_t)space->now_ns;
     switch (state->argument) {
     case BY_CHANCE:
-        return (struct mmusim_decision){state->random >> 31 ? MMUSIM_FLUSH_DEFERRED
-                                                            : state->random >> 29,
-                                        1000 << (state->random >> 20 & 7)};
+        if (state->random >> 31)
+            return (struct mmusim_decision){MMUSIM_FLUSH_DEFERRED,
+                                            1000 << (state->random >> 20 & 7)};
+        /* A range that spans two regions would take minutes. */
+        return (struct mmusim_decision){flush->entries > 1024 ? MMUSIM_FLUSH_FULL
+                                                              : state->random >> 29};
     case ONLY_THIS_CPU:
         return (struct mmusim_decision){MMUSIM_FLUSH_AS_LINUX};
     case EVERY_THIRD_FULL:
