@@ -98,17 +98,6 @@ void cli_note(const char *format, ...)
     fprintf(stderr, "mmusim: %s\n", message);
 }
 
-G_GNUC_NORETURN static void show_help(GOptionContext *context)
-{
-    g_autofree char *help = g_option_context_get_help(context, TRUE, NULL);
-    g_autoptr(GError) error = NULL;
-
-    if (cli_print(help, &error))
-        exit(EXIT_SUCCESS);
-    cli_note("%s", error->message);
-    exit(error->code);
-}
-
 static GStrv refuse_usage(const char *command, const char *problem, GError **error)
 {
     g_set_error(error, MMUSIM_ERROR, ERROR_INPUT, "%s; see 'mmusim %s --help'", problem, command);
@@ -155,8 +144,13 @@ GStrv cli_parse(char **arguments, const struct usage *usage, GError **error)
     g_option_context_add_main_entries(context, last, NULL);
     if (!g_option_context_parse_strv(context, &remaining, &problem))
         return refuse_usage(arguments[0], problem->message, error);
-    if (help)
-        show_help(context);
+    if (help) {
+        g_autofree char *text = g_option_context_get_help(context, TRUE, NULL);
+
+        if (cli_print(text, error))
+            g_set_error_literal(error, MMUSIM_ERROR, EXIT_SUCCESS, "");
+        return NULL;
+    }
 
     int count = operands ? (int)g_strv_length(operands) : 0;
 

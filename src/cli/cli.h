@@ -46,7 +46,10 @@ struct usage {
     const GOptionEntry *options;
 };
 
-/* Parses a command's options and returns its operands. Given --help, it prints that and exits. */
+/*
+ * Parses a command's options and returns its operands. Given --help, it prints that and ends the
+ * command with an error whose code is EXIT_SUCCESS.
+ */
 GStrv cli_parse(char **arguments, const struct usage *usage, GError **error);
 
 /*

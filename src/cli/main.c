@@ -72,6 +72,7 @@ int main(int argc, char **argv)
         status = dispatch(argv + 1, &error);
     if (!error)
         return status;
-    cli_note("%s", error->message);
+    if (error_status(error) != EXIT_SUCCESS)
+        cli_note("%s", error->message);
     return error_status(error);
 }

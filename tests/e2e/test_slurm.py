@@ -54,6 +54,9 @@ class Slurm(fixtures.Case):
 
     def setUp(self):
         super().setUp()
+        # The daemons trust anyone, and listen on the address of the host's own name.
+        if not socket.gethostbyname(socket.gethostname()).startswith("127."):
+            self.skipTest("the host's name is not a loopback address")
         controller_port, node_port = free_ports()
         self.write("slurm.conf", CONFIGURATION.format(
             controller_port=controller_port, node_port=node_port, folder=self.dir))
