@@ -104,11 +104,10 @@ static void begin_row(struct table *table, const char *section, const char *labe
 /* Each run but the first has a second cell, for its change from the first. Takes both texts. */
 static void add_cells(struct table *table, size_t run, char *value, char *change)
 {
-    g_autofree char *owned = change;
-
     grid_take(table->grid, value);
     if (run > 0)
         grid_add(table->grid, change ? change : "");
+    g_free(change);
 }
 
 static void add_different_parts(struct table *table)
