@@ -276,8 +276,7 @@ static bool parse_op(struct parser *parser, struct instruction *instruction)
     return !lexer_peek(&parser->lexer) || parse_count(parser, instruction);
 }
 
-static bool parse_measure_begin(struct parser *parser,
-                                struct instruction *instruction G_GNUC_UNUSED)
+static bool parse_window(struct parser *parser, struct instruction *instruction G_GNUC_UNUSED)
 {
     if (parser->checked)
         parser->checked->has_windows = true;
@@ -313,7 +312,7 @@ const struct statement action_statements[] = {
     {"post", parse_pipe, ACTION_POST, false, "post NAME [quietly]"},
     {"wait", parse_pipe, ACTION_WAIT, false, "wait NAME [quietly]"},
     {"op", parse_op, ACTION_OP, false, "op [COUNT]"},
-    {"measure_begin", parse_measure_begin, ACTION_MEASURE_BEGIN, false, "measure_begin"},
-    {"measure_end", NULL, ACTION_MEASURE_END, false, "measure_end"},
+    {"measure_begin", parse_window, ACTION_MEASURE_BEGIN, false, "measure_begin"},
+    {"measure_end", parse_window, ACTION_MEASURE_END, false, "measure_end"},
     {0},
 };

@@ -66,6 +66,11 @@ class Measure(Case):
             "repeat 6; wait done; end; fork_exit; join; op 100")["metrics"]
         self.assertEqual(metrics["ops"], 160)
 
+    def test_windows_may_overlap(self):
+        metrics = self.measure(
+            "op; threads 2; measure_begin; barrier b 2; op; measure_end; end; join; op")["metrics"]
+        self.assertEqual(metrics["ops"], 2)
+
     def test_time_passes(self):
         metrics = self.measure("sleep 5ms; repeat for 5ms; compute 10us; end")["metrics"]
         self.assertGreaterEqual(metrics["time_ns"], 10e6)
@@ -93,7 +98,7 @@ class Measure(Case):
             ("mmap a 1 private r; touch a 0 1 write", "t.trace:2: region 'a'"),
             ("mmap a 1 private; threads 1; munmap a 0 2; end", "t.trace:3: region 'a'"),
             ("processes 1; spawn cpus spin; end", "t.trace:2: there is no CPU"),
-            ("measure_begin; measure_begin", "t.trace:2: a window is open"),
+            ("op; measure_end", "t.trace:2: no window is open"),
         ]:
             self.refused(["measure", self.trace(lines)], fragment)
         self.refused(["measure", self.trace(FAULTS), "--set", "workload.page=1"], "'pages'?")

@@ -46,25 +46,36 @@ static void add_seats(struct board *board, int sign)
 }
 
 /* The clock is read innermost, so that a window's time leaves out the reading of the counters. */
-void board_open_window(struct board *board, int64_t line)
+void board_open_window(struct board *board)
 {
-    if (atomic_exchange(&board->window_open, true))
-        board_fail(board, ERROR_INPUT, line, "a window is open already; close it with measure_end");
-    host_add_counters(&board->result, -1);
-    add_seats(board, -1);
-    board->result.metrics[M_TIME] -= (double)(host_clock_ns() - board->start_ns);
+    board_lock(board);
+    if (board->open_windows++ == 0) {
+        host_add_counters(&board->result, -1);
+        add_seats(board, -1);
+        board->result.metrics[M_TIME] -= (double)(host_clock_ns() - board->start_ns);
+    }
+    pthread_mutex_unlock(&board->lock);
 }
 
 void board_close_window(struct board *board, int64_t line)
 {
-    int64_t now = host_clock_ns() - board->start_ns;
-
-    if (!board->window_open)
+    board_lock(board);
+    if (board->open_windows == 0)
         board_fail(board, ERROR_INPUT, line, "no window is open; open one with measure_begin");
-    board->result.metrics[M_TIME] += (double)now;
-    add_seats(board, 1);
-    host_add_counters(&board->result, 1);
-    board->window_open = false;
+    if (--board->open_windows == 0) {
+        board->result.metrics[M_TIME] += (double)(host_clock_ns() - board->start_ns);
+        add_seats(board, 1);
+        host_add_counters(&board->result, 1);
+    }
+    pthread_mutex_unlock(&board->lock);
+}
+
+void board_close_all_windows(struct board *board)
+{
+    if (board->open_windows == 0)
+        return;
+    board->open_windows = 1;
+    board_close_window(board, 0);
 }
 
 struct seat *board_take_seat(struct board *board, int64_t line)

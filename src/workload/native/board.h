@@ -40,8 +40,9 @@ struct board {
     int file; /* all of the trace's files lie in this one, or -1 */
     int64_t file_count;
 
-    pthread_mutex_t lock; /* for new objects and files */
-    _Atomic bool window_open, failing, finished;
+    pthread_mutex_t lock; /* for windows, and for new objects and files */
+    int64_t open_windows;
+    _Atomic bool failing, finished;
     struct native_result result;
     _Atomic int error_code;
     char error_message[4096];
@@ -60,8 +61,10 @@ G_GNUC_NORETURN void board_fail_call(struct board *board, int64_t line, const ch
 /* Ends every process of the run. */
 G_GNUC_NORETURN void board_end_run(void);
 
-void board_open_window(struct board *board, int64_t line);
+/* Windows of several threads may overlap; the time is then counted once. */
+void board_open_window(struct board *board);
 void board_close_window(struct board *board, int64_t line);
+void board_close_all_windows(struct board *board); /* once no other thread is left */
 
 struct seat *board_take_seat(struct board *board, int64_t line);
 bool board_is_alone(const struct board *board);

@@ -115,8 +115,7 @@ static G_GNUC_NORETURN void supervise(struct board *board, struct cursor *cursor
         worker_run_main(board, cursor);
     }
     wait_for_processes(board, &signals);
-    if (board->window_open)
-        board_close_window(board, 0);
+    board_close_all_windows(board);
     board->finished = true;
     _exit(0);
 }

@@ -277,7 +277,7 @@ static void perform(struct worker *worker, const struct action *action)
         seat_add(&worker->seat->ops, action->count);
         break;
     case ACTION_MEASURE_BEGIN:
-        board_open_window(board, action->line);
+        board_open_window(board);
         break;
     case ACTION_MEASURE_END:
         board_close_window(board, action->line);
@@ -326,9 +326,9 @@ void worker_run_main(struct board *board, struct cursor *cursor)
     /* A first reading takes the page faults of the code that reads. */
     host_add_counters(&board->result, 0);
     if (!trace_has_windows(board->trace))
-        board_open_window(board, 0);
+        board_open_window(board);
     run_to_end(&worker);
-    if (board->window_open && board_is_alone(board))
-        board_close_window(board, 0);
+    if (board_is_alone(board))
+        board_close_all_windows(board);
     _exit(0);
 }
