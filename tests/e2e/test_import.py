@@ -284,6 +284,26 @@ class Replay(Import):
                                       "compute 2000cycles\ntouch m[0] 4KiB 4KiB write try\n")
         self.assertIn("faults with no address", self.summary)
 
+    def test_the_time_of_faults_of_perf_and_off_the_cpu_is_no_work(self):
+        fault = "exceptions:page_fault_user: address=0x1000 ip=0x1 error_code=0x6"
+        events = [(0, fault), (9, "minor-faults: 1000"), (11, fault), (20, "minor-faults: 1000"),
+                  (30, fault), (39, "minor-faults: 1000"),
+                  (40, "PERF_RECORD_SWITCH OUT preempt"), (60, "PERF_RECORD_SWITCH IN"),
+                  (61, "PERF_RECORD_SWITCH OUT"), (91, "PERF_RECORD_SWITCH IN")]
+        trace = self.convert([f"a 7 1.{time:06}: {event}" for time, event in events],
+                             "--clock=1GHz")
+        self.assertEqual(re.findall("(?m)^(?:compute|sleep).*", trace),
+                         ["compute 8000cycles", "compute 2000cycles", "sleep 30000ns"])
+
+    def test_a_wait_for_another_thread_is_no_fixed_sleep(self):
+        trace = self.convert([
+            *log(when=of_day)[:2], f"{MAIN} 00:00:00.0 futex(0x1, FUTEX_WAIT, 1 <unfinished ...>",
+            f"{OTHER} 00:00:02.0 futex(0x1, FUTEX_WAKE_PRIVATE, 1) = 1 <0.0>",
+            f"{MAIN} 00:00:02.0 <... futex resumed>) = 0 <2.0>",
+            f"{MAIN} 00:00:02.0 nanosleep({{tv_sec=1}}, NULL) = 0 <1.0>"])
+        self.assertEqual(re.findall("(?m)^(?:wait|sleep).*", trace),
+                         ["wait order[0] quietly", "sleep 1000000000ns"])
+
     def test_random_programs_replay_in_any_order_without_a_refusal(self):
         for seed in range(4):
             self.convert(random_log(random.Random(seed)))

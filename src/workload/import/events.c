@@ -9,6 +9,9 @@
 /* A call that the trace lacks counts as work if it is shorter, and as sleep if not. */
 enum { BLOCKING_CALL_NS = 1000000 };
 
+/* The most that perf and the entry to the kernel are believed to add to a gap. */
+enum { MAX_OVERHEAD_NS = 5000 };
+
 int64_t read_seconds(const char **at)
 {
     enum { MAX_SECONDS_DIGITS = 10 };
@@ -29,6 +32,19 @@ int64_t read_seconds(const char **at)
 static void drop_time(struct recorded_thread *thread, int64_t until)
 {
     thread->clock = MAX(thread->clock, until);
+}
+
+/* Even faults back to back have a gap. The least one so far is overhead, and no work of its own. */
+static void enter_kernel(struct recorded_thread *thread, int64_t time)
+{
+    struct program *program = thread->program;
+
+    if (thread->fault_end == thread->clock && thread->clock != NO_TIME && time > thread->clock) {
+        program->least_gap = MIN(program->least_gap, time - thread->clock);
+        if (program->least_gap <= MAX_OVERHEAD_NS)
+            thread->clock += program->least_gap;
+    }
+    thread_advance(thread, time);
 }
 
 static void sleep_until(struct recorded_thread *thread, int64_t time)
@@ -77,7 +93,7 @@ void thread_seen(struct recorded_thread *thread, int64_t time, int cpu)
 
 void thread_enter_call(struct recorded_thread *thread, int64_t time, const struct call *call)
 {
-    thread_advance(thread, time);
+    enter_kernel(thread, time);
     thread->call = *call;
     thread->in_call = true;
     thread->in_fault = thread->call_was_applied = false;
@@ -152,15 +168,17 @@ void thread_fault(struct recorded_thread *thread, int64_t time, uint64_t address
                   enum fault_kind kind)
 {
     if (!thread->in_call)
-        thread_advance(thread, time);
+        enter_kernel(thread, time);
     thread->in_fault = true;
     memory_fault(thread, address, kind);
 }
 
 void thread_end_fault(struct recorded_thread *thread, int64_t time)
 {
-    if (thread->in_fault && !thread->in_call)
+    if (thread->in_fault && !thread->in_call) {
         drop_time(thread, time);
+        thread->fault_end = time;
+    }
     thread->program->has_fault_ends |= thread->in_fault;
     thread->in_fault = false;
 }

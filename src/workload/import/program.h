@@ -46,6 +46,7 @@ struct recorded_thread {
 
     int64_t clock; /* its time is accounted for up to here */
     int64_t owed_compute, owed_sleep;
+    int64_t fault_end;  /* of its last one, or NO_TIME */
     int64_t away_since; /* off its CPU, or NO_TIME */
     bool is_preempted, in_fault;
     bool gap_is_wait; /* its last call blocked, for a time that the log does not give */
@@ -63,7 +64,7 @@ struct program {
     GPtrArray *processes;
     struct recorded_thread *root;
     struct stamp last_exit;
-    int64_t event, now;
+    int64_t event, now, least_gap;
 
     int64_t thread_count, process_count, link_count, call_count, fault_count;
     bool has_times, has_durations, has_cpus, has_fault_ends, shows_switches, assumed_touches,

@@ -20,6 +20,7 @@ bool program_init(struct program *program, const struct import_options *options,
         .processes = g_ptr_array_new(),
         .now = NO_TIME,
         .event = 1,
+        .least_gap = INT64_MAX,
         .skipped = g_tree_new_full(compare_texts, NULL, g_free, g_free),
         .guessed = g_tree_new_full(compare_texts, NULL, g_free, g_free),
     };
@@ -111,6 +112,7 @@ static struct recorded_thread *thread_new(struct program *program, struct record
         .references = 1,
         .cpu = NO_CPU,
         .clock = time,
+        .fault_end = NO_TIME,
         .away_since = NO_TIME,
         .call_text = g_string_new(NULL),
     };
