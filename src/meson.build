@@ -17,8 +17,8 @@ subdir('study')
 core_library = static_library('mmusim-core', core_sources,
   include_directories: source_root,
   dependencies: core_dependencies,
-  # Also lets the compiler inline across files although the code goes into the shared library.
-  gnu_symbol_visibility: 'hidden',
+  # Lets the compiler inline although the code also goes into shared libraries.
+  c_args: cc.get_supported_arguments('-fno-semantic-interposition'),
 )
 core = declare_dependency(
   link_with: core_library,

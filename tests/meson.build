@@ -52,9 +52,19 @@ test_environment = {
   'G_SLICE': 'always-malloc',
 }
 
+# Optimised across files once for all the test programs, and not again for each.
+shared_core = declare_dependency(
+  link_with: shared_library('mmusim-tested', link_whole: core_library,
+    dependencies: core_dependencies,
+    build_by_default: false,
+  ),
+  include_directories: source_root,
+  dependencies: core_dependencies,
+)
+
 foreach name : unit_tests
   program = executable('test_' + name, 'unit' / 'test_' + name + '.c',
-    dependencies: [core, cmocka],
+    dependencies: [shared_core, cmocka],
     build_by_default: false,
   )
   test(name, program, suite: 'unit', env: test_environment, timeout: 300)

@@ -1,6 +1,8 @@
 libmmusim = shared_library('mmusim', 'mmusim.c',
   dependencies: core,
   gnu_symbol_visibility: 'hidden',
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+  link_depends: 'exports.map',
   soversion: 0,
   install: true,
 )
