@@ -74,13 +74,19 @@ static int part_named(const char *key)
     return -1;
 }
 
-/* Bases, lists of clusters and values of costs reset what other keys then refine. */
-static bool goes_first(const char *key)
+/* A mapping has no order, so its keys are read in turns: what resets, what adds, what refines. */
+enum turn { TURN_RESET, TURN_ADD, TURN_REFINE, TURN_COUNT };
+
+static enum turn turn_of(const char *key)
 {
     struct change change = {.key = key};
 
-    return part_named(key) >= 0 || g_str_equal(key, CLUSTERS_KEY) ||
-           (change_identify(&change) && change.kind == CHANGE_COST);
+    if (part_named(key) >= 0 || g_str_equal(key, CLUSTERS_KEY))
+        return TURN_RESET;
+    if (change_identify(&change) && (change.kind == CHANGE_COST ||
+                                     (change.kind == CHANGE_CLUSTER && change.index == FIELD_CPUS)))
+        return TURN_ADD;
+    return TURN_REFINE;
 }
 
 static bool is_reserved(const struct node *entry, const char *const *reserved)
@@ -94,13 +100,13 @@ static bool is_reserved(const struct node *entry, const char *const *reserved)
 static bool read_entries(struct layer *layer, const char *prefix, const struct node *mapping,
                          const char *const *reserved, GError **error)
 {
-    for (int first = true; first >= false; first--) {
+    for (enum turn turn = 0; turn < TURN_COUNT; turn++) {
         for (size_t i = 0; i < node_count(mapping); i++) {
             const struct node *entry = node_child(mapping, i);
             g_autofree char *typed = g_strconcat(prefix, entry->key, NULL);
             const char *key = key_normalise(layer->pool, typed);
 
-            if (!is_reserved(entry, reserved) && goes_first(key) == first &&
+            if (!is_reserved(entry, reserved) && turn_of(key) == turn &&
                 !layer_set(layer, key, entry, error))
                 return false;
         }

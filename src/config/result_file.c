@@ -14,7 +14,8 @@ static bool check_result(const char *name, const json_t *root, GError **error)
     const json_t *runs = json_object_get(root, "runs"), *format = json_object_get(root, "format");
 
     if (format && json_number_value(format) != RESULT_FORMAT)
-        return fail_input(error, "%s: this mmusim reads results of format %d; use a newer one",
+        return fail_input(error,
+                          "%s: this mmusim reads \"format\": %d; write that, or use a newer mmusim",
                           name, RESULT_FORMAT);
     if (json_array_size(runs) == 0)
         return fail_input(error, "%s: it has no runs; save one with 'mmusim run --format json'",

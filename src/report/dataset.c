@@ -77,9 +77,15 @@ const char *dataset_label(const struct csv *table, const struct csv_row *row, in
         return "true";
     if (g_ascii_strcasecmp(cell, "false") == 0)
         return "false";
-    if (strchr(cell, ',') && csv_number(table, cell, &number))
-        return g_strdelimit((char *)pool_text(table->pool, cell), ",", '.');
-    return cell;
+    if (!strpbrk(cell, ",.") || !csv_number(table, cell, &number))
+        return cell;
+
+    char *label = g_strdelimit((char *)pool_text(table->pool, cell), ",", '.');
+    char *point = strchr(label, '.');
+
+    if (point > label && !point[1 + strspn(point + 1, "0")])
+        *point = '\0';
+    return label;
 }
 
 bool dataset_filter(struct csv *table, const char *key, const char *label, GError **error)
@@ -145,15 +151,18 @@ static bool holds_names(const char *column)
 GArray *dataset_keys(const struct csv *table)
 {
     GArray *keys = columns_new();
+    int variant = csv_column(table, "variant");
 
     for (int column = 0; column < table->column_count; column++) {
         g_autofree char *key = g_ascii_strdown(table->columns[column], -1);
         struct change change = {.key = key};
 
-        if (holds_names(key) || g_str_equal(key, "cpu") ||
+        if (part_find(key) >= 0 || g_str_equal(key, "cpu") ||
             (change_identify(&change) && !g_str_equal(key, param_table[P_SEED].key)))
             g_array_append_val(keys, column);
     }
+    if (variant >= 0)
+        g_array_append_val(keys, variant);
     return keys;
 }
 

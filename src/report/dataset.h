@@ -14,7 +14,7 @@ struct csv *dataset_parse(const char *name, const char *text, bool per_cpu, GErr
 /* Keeps the rows in which that column has that label. Fails if there are none. */
 bool dataset_filter(struct csv *table, const char *key, const char *label, GError **error);
 
-/* A cell as a label, with what a spreadsheet does to "6.12" and "true" undone. */
+/* A cell as a label, with what a spreadsheet does to "6.12", "8" and "true" undone. */
 const char *dataset_label(const struct csv *table, const struct csv_row *row, int column);
 
 /* The row's "status", or "ok" if the table has none. */
@@ -27,7 +27,7 @@ bool columns_contain(const GArray *columns, int column);
 /* Appends the columns named in a list with commas, which may be NULL. */
 bool columns_add_named(GArray *columns, const struct csv *table, const char *names, GError **error);
 
-/* The columns that say which run a row is: keys, "variant" and "cpu", but not "seed". */
+/* The columns that say which run a row is: "cpu", keys but "seed", and last "variant". */
 GArray *dataset_keys(const struct csv *table);
 
 bool dataset_varies(const struct csv *table, int column);

@@ -1,5 +1,6 @@
 """Files and options: what wins, what is refused, and what gets a warning."""
 
+import json
 import resource
 
 import fixtures
@@ -70,6 +71,16 @@ class Layers(fixtures.Case):
         changed = self.config("drop.trace", "--machine", "one.yaml",
                               "--set", "machine.cost.syscall=1.5us")["machine"]
         self.assertEqual(changed["cost"]["syscall"], {"value": "1.5us", "origin": "assumed"})
+
+    def test_the_order_of_keys_does_not_matter(self):
+        self.write("a.yaml", BASE + "machine.clusters: [{cpus: 2, clock: 1GHz}]\n"
+                   "machine.clusters.1.cpus: 1\nmachine.clusters.1.repeat: 2\n")
+        self.write("b.yaml", "machine.clusters.1.repeat: 2\nmachine.clusters.1.cpus: 1\n"
+                   "machine.clusters: [{clock: 1GHz, cpus: 2}]\n" + BASE)
+        runs = self.runs("a.yaml")
+        self.assertEqual(self.runs("b.yaml"), runs)
+        self.write("sorted.json", json.dumps({"runs": runs}, sort_keys=True))
+        self.assertEqual(self.runs("sorted.json"), runs)
 
     def test_files_as_people_type_them(self):
         clean = BASE + ("machine: {extends: qemu-riscv64-ipi, svvptc: true, clock: 1500MHz}\n"

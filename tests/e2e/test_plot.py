@@ -114,6 +114,14 @@ class Plot(fixtures.Case):
         self.assertEqual(self.read("p.svg"), clean)
         self.assertEqual(self.mmusim("merge", "t.csv").stdout, self.read("s.csv"))
 
+    def test_column_order_and_number_format_do_not_matter(self):
+        self.texts(self.write("a.csv", "machine.cpus,variant,ipis\n4,a,1\n8,a,2\n4,b,3\n"),
+                   "--y", "ipis")
+        clean = self.read("p.gp")
+        self.texts(self.write("b.csv", "ipis;variant;machine.cpus\n1;a;4,00\n2;a;8,0\n3;b;4\n"),
+                   "--y", "ipis")
+        self.assertEqual(self.read("p.gp"), clean)
+
     def test_mistakes(self):
         self.refused(["plot", "t.csv", "--y", "ipsi"], "did you mean 'ipis'")
         self.refused(["plot", "t.csv", "--y", "variant"], "t.csv:2:", "not a number")
