@@ -153,6 +153,9 @@ static char *replay_command(const struct race_command *command, const struct pla
     g_ptr_array_add(words, g_strdup_printf("--seed=%" PRId64, plan->settings.value[P_SEED]));
     if (schedule)
         g_ptr_array_add(words, g_strconcat("--set=run.schedule=", schedule, NULL));
+    if (race->steps_searched)
+        g_ptr_array_add(words,
+                        g_strdup_printf("--set=run.max_events=%" PRId64, race->steps_searched));
     g_ptr_array_add(words, g_strdup("--timeline=race-timeline.json"));
     if (race->timeline_from)
         g_ptr_array_add(words,

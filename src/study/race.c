@@ -10,7 +10,10 @@ enum { ROUND_SCHEDULES = 256, FEWEST_RUNS = 10, MOST_SHRINKING_RUNS = 1000 };
 enum { LONG_RUN_PLACES = 100000 };
 
 /* What a search or a shrinking passes by default: some seconds' worth. */
-#define PLACE_BUDGET INT64_C(100000000)
+#define PLACE_BUDGET INT64_C(50000000)
+
+/* Unless the plan has a bound of its own. Many short schedules find more than a few long ones. */
+enum { SEARCHED_STEPS = 100000 };
 
 struct search {
     const struct plan *plan;
@@ -114,6 +117,29 @@ static bool conclude(struct search *search, struct plan *plan, struct trial *tri
     return tell_story(plan, &race->story, error);
 }
 
+/* Bounds the plan if its run is long. That run must then be clean to its end, undisturbed. */
+static void survey(struct search *search, struct plan *plan, struct trial *first)
+{
+    int64_t *bound = &plan->settings.value[P_MAX_EVENTS];
+    bool may_cut = !search->race->replayed && !plan->param_changes[P_MAX_EVENTS] &&
+                   !plan->param_changes[P_MAX_TIME];
+
+    if (may_cut)
+        *bound = SEARCHED_STEPS;
+    trial_survey(plan, &search->census, first);
+    if (!may_cut)
+        return;
+    *bound = 0;
+    if (first->bounded && first->outcome == OUTCOME_CLEAN) {
+        trial_clear(first);
+        trial_plain(plan, first);
+        first->places = search->census.total;
+        first->bounded = first->outcome == OUTCOME_CLEAN;
+    }
+    if (first->bounded)
+        *bound = search->race->steps_searched = SEARCHED_STEPS;
+}
+
 bool race_search(struct plan *plan, const struct race_options *options, struct race *race,
                  GError **error)
 {
@@ -125,7 +151,7 @@ bool race_search(struct plan *plan, const struct race_options *options, struct r
     search->plan = plan;
     search->options = options;
     search->race = race;
-    trial_survey(plan, &search->census, &last);
+    survey(search, plan, &last);
     account(race, &last);
     search->planned = options->schedules ? options->schedules
                                          : affordable_runs(&search->census, DEFAULT_SCHEDULES);
@@ -137,6 +163,8 @@ bool race_search(struct plan *plan, const struct race_options *options, struct r
     } else if (trial_broke(&last)) {
         worked = conclude(search, plan, &last, error);
     }
+    if (race->steps_searched && !race->found)
+        plan->settings.value[P_MAX_EVENTS] = 0;
     trial_clear(&last);
     return worked;
 }

@@ -21,6 +21,7 @@ struct race {
     int64_t places, delays, preemptions; /* in all of those */
     int64_t abandoned;                   /* those in which the trace itself went wrong */
     char *why_abandoned;                 /* the first of them */
+    int64_t steps_searched;              /* of each run, if the search cut a long one short; or 0 */
     bool replayed;                       /* the plan had a schedule, and only that one was tried */
 
     bool found;
@@ -29,7 +30,7 @@ struct race {
     ps_t timeline_from; /* where a timeline should begin, so that its cap spares the story */
 };
 
-/* If it finds a violation or a deadlock, it sets the plan's seed and run.schedule to replay it. */
+/* If it finds a violation or a deadlock, it changes the plan's settings to replay it. */
 bool race_search(struct plan *plan, const struct race_options *options, struct race *race,
                  GError **error);
 void race_clear(struct race *race);

@@ -32,6 +32,11 @@ static void append_clean(GString *out, const struct run *run, const struct race 
     append_count(text, " and ", race->preemptions, "preemption");
     append_count(text, " among ", race->places, "point");
     g_string_append(text, ". That is no proof: other schedules, workloads or machines may break.");
+    if (race->steps_searched) {
+        append_count(text, " The run is long, so only its first ", race->steps_searched, "step");
+        g_string_append_printf(text, " were disturbed; set %s for more, or to 0 for all.",
+                               param_table[P_MAX_EVENTS].key);
+    }
     append_paragraph(out, text);
 }
 
@@ -92,6 +97,8 @@ json_t *race_to_json(const struct run *run, const struct race *race, const char 
 
     if (race->found)
         json_object_set_new(object, "replay", json_text(replay));
+    if (race->steps_searched)
+        json_object_set_new(object, "steps_searched", json_integer(race->steps_searched));
     if (race->story.clues)
         json_object_set_new(object, "story", story_to_json(&race->story));
     json_object_set_new(whole, "race", object);

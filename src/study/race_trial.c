@@ -19,6 +19,7 @@ static void run_trial(const struct plan *plan, const struct perturber *perturber
 
     g_autoptr(sim_result_t) result = sim_run(&input, &trial->error);
 
+    trial->bounded = result && result->end == SIM_BOUNDED;
     if (!result) {
         trial->outcome = OUTCOME_ERROR;
     } else if (result->violation_count) {
@@ -27,6 +28,12 @@ static void run_trial(const struct plan *plan, const struct perturber *perturber
     } else {
         trial->outcome = result->end == SIM_DEADLOCKED ? OUTCOME_DEADLOCK : OUTCOME_CLEAN;
     }
+}
+
+void trial_plain(const struct plan *plan, struct trial *trial)
+{
+    *trial = (struct trial){plan->settings.value[P_SEED], schedule_new()};
+    run_trial(plan, NULL, trial);
 }
 
 struct survey {

@@ -14,6 +14,7 @@ struct trial {
     struct violation violation; /* the first */
     GError *error;
     int64_t places;
+    bool bounded; /* it stopped before the trace's end */
 };
 
 /* How often an undisturbed run passes each site. */
@@ -33,6 +34,9 @@ static inline bool trial_broke(const struct trial *trial)
 
 /* Schedule 0: the plan as it is, with its own run.schedule if it has one. */
 void trial_survey(const struct plan *plan, struct census *census, struct trial *trial);
+
+/* The plan as `run` would run it, which is faster than any schedule. */
+void trial_plain(const struct plan *plan, struct trial *trial);
 
 /* Any later schedule: another seed for the trace, and holds by chance. */
 void trial_explore(const struct plan *plan, const struct census *census, int64_t number,

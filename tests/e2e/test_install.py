@@ -37,14 +37,24 @@ class Installed(fixtures.Case):
         self.assertEqual(output(self.installed("bin/mmusim"), "run", "e.yaml", cwd=self.dir),
                          self.mmusim("run", "e.yaml").stdout)
 
-    def test_an_outside_program_runs_two_simulations_on_two_threads(self):
+    def build_outside(self, source):
+        """Builds a.out against the installed library, and returns the environment to run it in."""
         environment = os.environ | {"PKG_CONFIG_LIBDIR": str(self.installed("pkgconfig")),
                                     "PKG_CONFIG_SYSROOT_DIR": str(self.root),
                                     "LD_LIBRARY_PATH": str(self.installed("libmmusim.so").parent)}
         flags = output("pkg-config", "--cflags", "--libs", "mmusim", env=environment)
-        shutil.copy(SOURCE / "tests" / "library" / "two_threads.c", self.dir)
+        shutil.copy(SOURCE / "tests" / "library" / source, self.dir)
         output(*shlex.split(os.environ.get("MMUSIM_CC", "cc")), "-std=c99", "-Wall", "-Werror",
-               "-pthread", "two_threads.c", *shlex.split(flags), cwd=self.dir)
+               "-pthread", source, *shlex.split(flags), cwd=self.dir)
+        return environment
+
+    def test_an_outside_program_brings_its_own_policy(self):
+        environment = self.build_outside("own_policy.c")
+        # Four rounds on four CPUs.
+        self.assertEqual(output("./a.out", "e.yaml", cwd=self.dir, env=environment), "16\n")
+
+    def test_an_outside_program_runs_two_simulations_on_two_threads(self):
+        environment = self.build_outside("two_threads.c")
 
         def run(*arguments):
             done = subprocess.run(["./a.out", *arguments], cwd=self.dir, env=environment,

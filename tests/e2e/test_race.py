@@ -121,6 +121,14 @@ class Race(harness.Case):
         done = self.mmusim("race", self.write("t.trace", TRUSTING), "--schedules=200")
         self.assertRegex(done.stdout, r"went wrong in \d+ other schedules.*\n  t.trace:3: ")
 
+    def test_a_long_run_is_searched_in_part_and_checked_to_its_end(self):
+        long = "repeat 100_001\nop\nend\n"
+        run = self.race(self.write("t.trace", long), "--schedules=2", status=0)
+        self.assertEqual((run["race"]["steps_searched"], run["metrics"]["ops"]), (100000, 100001))
+        whole = self.race("t.trace", "--schedules=2", "--set=run.max_events=0", status=0)
+        self.assertNotIn("steps_searched", whole["race"])
+        self.assertIn("deadlock", self.race(self.write("t.trace", long + "wait never\n"), status=1))
+
     def test_csv(self):
         done = self.mmusim("race", "race-writeout", "--schedules=20", "--format=csv", status=1)
         self.assertRegex(done.stdout, r"\nfixed,ok,,20,0,\d+,\s+broken,violation,lost-store,")
