@@ -15,6 +15,8 @@ def simulated(run, column):
 
 
 class Counts(Case):
+    maxDiff = None
+
     def differences(self, machine, kernel, trace, row):
         (run,) = self.runs("--machine", machine, "--kernel", kernel, "--workload", trace)
         found = [f"{trace.stem} {column}: {simulated(run, column)}, not {cell}"
@@ -40,5 +42,7 @@ class Counts(Case):
                 self.assertEqual([line for lines in found for line in lines], [])
 
     def test_reference_tables(self):
-        self.maxDiff = None
         self.check_tables(REFERENCE, 12)
+
+    def test_paths_that_random_scenarios_found(self):
+        self.check_tables(REFERENCE / "more", 12)
