@@ -46,8 +46,9 @@ const struct metric_info metric_table[] = {
     TIME("time.fault_ns", "CPU time in page faults, less their locks, flushes and reclaim"),
     TIME("time.syscall_ns", "CPU time in system calls, less the same"),
     TIME("time.reclaim_ns", "CPU time in reclaim, less its locks and flushes"),
-    TIME("time.scheduler_ns", "CPU time in wake-ups and context switches"),
-    TIME("time.lock_wait_ns", "CPU time to get locks and their cache lines"),
+    TIME("time.scheduler_ns", "CPU time in the other wake-ups and context switches"),
+    TIME("time.lock_wait_ns",
+         "CPU time to get locks: cache lines, spinning, and sleeping and waking for them"),
     TIME("time.flush_wait_ns", "CPU time to issue flushes and wait for them"),
     TIME("time.flush_handling_ns", "CPU time lost to the flushes of other CPUs"),
 

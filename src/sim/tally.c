@@ -23,6 +23,9 @@ static struct path_summary *summarise_paths(const struct call_tree *calls)
         enum activity own = function_table[calls->function[path]].activity;
 
         paths[path].functions = parent->functions | UINT64_C(1) << calls->function[path];
+        /* Sleeping on a lock and waking its waiters are part of what the lock costs. */
+        if (own == ACTIVITY_SCHEDULER && parent->activity == ACTIVITY_LOCK_WAIT)
+            own = ACTIVITY_CALLER;
         paths[path].activity = own == ACTIVITY_CALLER ? parent->activity : own;
     }
     paths[0].functions = UINT64_C(1) << FN_USER;

@@ -26,8 +26,9 @@ class Studies(Case):
                        for variant, sign in (("before", 1), ("after", -1)) for name in names)
 
         self.assertGreater(self.gain(runs), 1.05)
-        # Waiting is spinning, or sleeping with the switches and idle time that it brings.
-        waiting = saved("time.lock_wait_ns", "time.scheduler_ns", "cpu.idle_ns")
+        self.assertLess(runs["after"]["time.lock_wait_ns"], runs["before"]["time.lock_wait_ns"])
+        # A CPU is idle here only while its threads sleep on a lock.
+        waiting = saved("time.lock_wait_ns", "cpu.idle_ns")
         self.assertGreater(waiting, 0.9 * saved("cpu.user_ns", "cpu.system_ns", "cpu.idle_ns"))
         self.assertGreater(saved("lock.mmap.wait_ns"), 0)
 
@@ -46,12 +47,12 @@ class Studies(Case):
         self.assertGreater(runs["after"]["ipi.lazy"], runs["before"]["ipi.lazy"])
 
     def test_batching_helps_clean_pages_under_pressure(self):
-        runs = self.variants("riscv-reclaim", "workload.touches=4096", "workload.limit=4MiB",
-                             "workload.working_set=16MiB")
-        calls = {variant: metrics["sbi.rfence"] for variant, metrics in runs.items()}
-        self.assertGreater(calls["clean-before"], 10 * calls["clean-after"])
-        self.assertLess(calls["dirty-before"], 1.2 * calls["dirty-after"])
-        self.assertGreater(runs["dirty-after"]["batch.flush_dirty"], 0.9 * calls["dirty-after"])
+        small = ("workload.touches=4096", "workload.limit=4MiB", "workload.working_set=16MiB")
+        clean = self.variants("riscv-reclaim", *small)
+        dirty = self.variants("riscv-reclaim-dirty", *small)
+        self.assertGreater(clean["before"]["sbi.rfence"], 10 * clean["after"]["sbi.rfence"])
+        self.assertLess(dirty["before"]["sbi.rfence"], 1.2 * dirty["after"]["sbi.rfence"])
+        self.assertGreater(dirty["after"]["batch.flush_dirty"], 0.9 * dirty["after"]["sbi.rfence"])
 
     def test_every_workload_runs_on_every_architecture(self):
         workloads = self.mmusim("list", "workloads", "--format", "csv").stdout.splitlines()[1:]
