@@ -205,6 +205,12 @@ GStrv advice_warnings(const struct advice *advice, const struct experiment *expe
              !is_overridden(experiment, "kernel", swept))
         g_ptr_array_add(lines, g_strdup("the result's kernel keys were resolved for its own "
                                         "machine; add --kernel to resolve them anew"));
+    else if (is_overridden(experiment, "kernel", swept) && experiment->variants->len > 1)
+        g_ptr_array_add(lines, g_strdup("--kernel replaces all the kernel keys of a result, those "
+                                        "of its variants too; --set any that you want back"));
+    else if (is_overridden(experiment, param_table[P_VERSION].key, swept))
+        g_ptr_array_add(lines, g_strdup("the result's kernel keys were resolved for its own "
+                                        "version; use --kernel to resolve them anew"));
     g_ptr_array_add(lines, NULL);
     return (GStrv)g_ptr_array_free(lines, FALSE);
 }

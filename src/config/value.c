@@ -117,8 +117,10 @@ bool value_parse(const struct param_info *info, const char *text, int64_t *value
 {
     bool truth;
 
-    if (info->initial == AUTO && g_ascii_strcasecmp(text, "auto") == 0) {
-        *value = AUTO;
+    /* For a kernel switch that every version has alike, auto is its default. */
+    if ((info->initial == AUTO || (info->key && g_str_has_prefix(info->key, "kernel."))) &&
+        g_ascii_strcasecmp(text, "auto") == 0) {
+        *value = info->initial;
         return true;
     }
     switch (info->type) {

@@ -96,6 +96,6 @@ static inline void flush_tlb_batched_pending(struct context *context, struct mm 
 /* From here until it is called with OMIT_NONE, kernel.omit_flush may drop this task's flushes. */
 static inline void omit_flushes_of(struct context *context, int64_t operation)
 {
-    current(context)->omits_flushes =
-        operation != OMIT_NONE && setting(context->machine, P_OMIT_FLUSH) == operation;
+    current(context)->omits_flushes = setting(context->machine, P_OMIT_FLUSH) == operation &&
+                                      consult(context->machine, P_OMIT_FLUSH) != OMIT_NONE;
 }

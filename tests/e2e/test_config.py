@@ -177,6 +177,14 @@ class Warnings(fixtures.Case):
     def test_keys_that_took_effect_get_none(self):
         self.assertEqual(self.warnings("e.yaml"), "")
 
+    def test_a_guard_that_was_never_reached(self):
+        self.assertIn("no gathers overlapped",
+                      self.warnings("e.yaml", "--set", "kernel.guards.nested_gather=false"))
+
+    def test_every_kernel_switch_takes_auto(self):
+        (run,) = self.runs("--workload", "mprotect-loop", "--set", "kernel.swap=auto")
+        self.assertEqual(run["config"]["kernel"]["swap"], "sync")
+
     def test_sbi_fences_ignore_the_ceiling(self):
         self.assertRegex(self.warnings("e.yaml", "--machine", "qemu-riscv64-sbi"),
                          r"^mmusim: warning: e.yaml:\d: kernel.flush_ceiling had no effect: .*SBI")

@@ -69,13 +69,14 @@ static void send_fence(struct context *context, const struct tlb_flush *flush, s
     if (!flush->cpus->weight)
         return;
     count_flush(context, remote);
-    if (remote && !routes_by_ipi(context->machine)) {
+    if (remote && consult(context->machine, P_REMOTE_FENCE) == FENCE_SBI) {
         /* Firmware is not told the stride, and applies its own limit. */
         fence.count = flush->end - flush->start;
         fence.stride_shift = 0;
         fence_through_firmware(context, flush->cpus, fence);
         return;
     }
+    fence = apply_errata(kernel_of(context), fence);
     if (!fence.whole && fence.count > 1)
         fence.whole = above_ceiling(context, flush, fence.count, !remote);
     if (remote)
