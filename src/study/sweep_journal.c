@@ -29,15 +29,22 @@ static bool refuse_journal(const struct journal *journal, GError **error)
     return fail_environment(error, "%s: cannot write it: %s", journal->path, g_strerror(errno));
 }
 
+/* Spread over a second: a sweep that was just killed holds its lock until it is gone. */
+enum { LOCK_TRIES = 50 };
+
 static bool lock(struct journal *journal, GError **error)
 {
     journal->descriptor = open(journal->path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, DEFFILEMODE);
     if (journal->descriptor < 0)
         return refuse_journal(journal, error);
     /* Any other failure is a file system with no locks, as clusters have. */
-    if (flock(journal->descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        return fail_environment(error, "%s: another sweep is writing it; wait, or use another file",
-                                journal->path);
+    for (int tries = 0; flock(journal->descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+         tries++) {
+        if (tries == LOCK_TRIES)
+            return fail_environment(
+                error, "%s: another sweep is writing it; wait, or use another file", journal->path);
+        g_usleep(G_USEC_PER_SEC / LOCK_TRIES);
+    }
     return true;
 }
 
