@@ -32,6 +32,34 @@ void checker_release(struct checker *checker)
     g_free(checker->revocations);
 }
 
+static struct revocation *nth_call(struct checker *checker, uint64_t number)
+{
+    return &checker->revocations[number % REVOCATIONS_KEPT];
+}
+
+static bool supersedes(const struct revocation *new, const struct revocation *old)
+{
+    return new->first_page == old->first_page &&new->end_page == old->end_page &&new->space ==
+           old->space &&new->writes_only ==
+           old->writes_only &&new->cached_until >= old->cached_until;
+}
+
+void checker_revoked(struct checker *checker, struct revocation revocation)
+{
+    uint64_t place = checker->revocation_count++;
+
+    for (uint64_t age = 1; age <= MIN(place, REVOCATIONS_COMPARED); age++) {
+        if (supersedes(&revocation, nth_call(checker, place - age))) {
+            for (uint64_t gap = place - age; gap + 1 < place; gap++)
+                *nth_call(checker, gap) = *nth_call(checker, gap + 1);
+            checker->revocation_count = place--;
+            break;
+        }
+    }
+    revocation.mark.stamp = ++checker->stamp;
+    *nth_call(checker, place) = revocation;
+}
+
 void checker_cover_frames(struct checker *checker, uint32_t count)
 {
     uint32_t known = checker->frame_capacity;

@@ -29,6 +29,9 @@ struct revocation {
 /* A stale entry that outlives this many calls is still caught when its frame is freed. */
 enum { REVOCATIONS_KEPT = 4096 };
 
+/* A call that repeats one of so many before it takes its place, so that a loop evicts nothing. */
+enum { REVOCATIONS_COMPARED = 4 };
+
 struct checker {
     stamp_t stamp;
     struct frame_history {
@@ -79,11 +82,7 @@ static inline void checker_frame_cleaned(struct checker *checker, uint32_t frame
 }
 
 /* A call has returned. Its `mark.stamp` is filled in here. */
-static inline void checker_revoked(struct checker *checker, struct revocation revocation)
-{
-    revocation.mark.stamp = ++checker->stamp;
-    checker->revocations[checker->revocation_count++ % REVOCATIONS_KEPT] = revocation;
-}
+void checker_revoked(struct checker *checker, struct revocation revocation);
 
 /* The latest call that has returned and forbids this use, or NULL. */
 const struct revocation *checker_find_revocation(const struct checker *checker,

@@ -89,8 +89,11 @@ static void first_frame(uint32_t first, uint32_t second)
     g_assert_not_reached();
 }
 
-/* Not inlined, to keep the large context out of every switch's frame. */
-G_GNUC_NO_INLINE static void start(struct fiber *fiber)
+/*
+ * Not inlined, to keep the large context out of every switch's frame. It never returns, so ASan's
+ * red zones around that context would stay on the stack.
+ */
+G_GNUC_NO_INLINE __attribute__((no_sanitize_address)) static void start(struct fiber *fiber)
 {
     ucontext_t context;
     union halves pointer = {.fiber = fiber};

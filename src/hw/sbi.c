@@ -58,14 +58,13 @@ void sfence_vma(struct context *context, struct sfence fence, enum counter count
 
 G_STATIC_ASSERT(N_SFENCE_ALL == N_SFENCE_VA_ASID + 3 && N_FW_SFENCE_ALL == N_FW_SFENCE_VA_ASID + 3);
 
-static void enter_firmware(struct context *context, enum cost trap)
+static ps_t trap_time(struct context *context, enum cost trap)
 {
     /* The workaround's fence names whatever ASID a scratch register holds: it only costs time. */
-    if (setting(context->machine, P_TRAP_FENCE)) {
-        count(context, N_FW_SFENCE_ASID);
-        spend(context, COST_FLUSH_ALL);
-    }
-    work(context, trap);
+    if (!setting(context->machine, P_TRAP_FENCE))
+        return context->costs[trap];
+    count(context, N_FW_SFENCE_ASID);
+    return context->costs[trap] + context->costs[COST_FLUSH_ALL];
 }
 
 static void answer(struct context *handler, struct request *request)
@@ -88,8 +87,8 @@ static void sbi_ipi_process(struct context *handler)
     struct hart *hart = &handler->machine->sbi->harts[handler->cpu->id];
     IN_FUNCTION(handler, SBI_INTERRUPT);
 
-    spend_time(handler, cacheline_claim(handler, &hart->line));
-    enter_firmware(handler, COST_SBI_TRAP);
+    /* One charge: a sender reads this hart's ledger, which must not be ahead of a meeting. */
+    work_time(handler, cacheline_claim(handler, &hart->line) + trap_time(handler, COST_SBI_TRAP));
     while (!list_empty(&hart->queue)) {
         struct request *request = container_of(list_pop(&hart->queue), struct request, link);
 
@@ -205,7 +204,7 @@ void sbi_remote_sfence_vma(struct context *context, int base, uint64_t harts, st
     count(context, N_SBI_RFENCE);
     local_irq_disable(context);
     interrupt_mask(context, RUN_FIRMWARE);
-    enter_firmware(context, COST_SBI_CALL);
+    work_time(context, trap_time(context, COST_SBI_CALL));
     for (; harts; harts &= harts - 1) {
         struct cpu *target = &machine->cpus[base + __builtin_ctzll(harts)];
 

@@ -133,7 +133,8 @@ static struct page *shmem_swapin_folio(struct context *context, struct address_s
 static struct page *fill_hole(struct context *context, struct address_space *mapping,
                               struct cache_slot *slot, uint64_t index)
 {
-    struct page *folio = folio_alloc(context, false);
+    struct page *folio =
+        mapping->kind == MAPPING_DEVICE ? device_page_alloc(context) : folio_alloc(context, false);
     bool evicted = slot->evicted;
 
     if (slot->page || slot->swap) {

@@ -17,6 +17,7 @@ enum page_flags {
     PG_REFERENCED = 1 << 7,
     PG_SWAPCACHE = 1 << 8,
     PG_LAZYFREE = 1 << 9,
+    PG_DEVICE = 1 << 10,
 };
 
 struct page {
@@ -73,6 +74,9 @@ void page_alloc_init(struct kernel *kernel);
 
 /* A folio with one reference. It may reclaim for a base page; for a huge one it may return NULL. */
 struct page *folio_alloc(struct context *context, bool huge);
+
+/* A page of a device's own memory, which is not resident memory. It lets no other CPU run. */
+struct page *device_page_alloc(struct context *context);
 
 /* Pays for clearing or copying so many pages. The CPUs of a socket share its memory's bandwidth. */
 static inline void work_on_pages(struct context *context, enum cost cost_of_4k, uint64_t pages)

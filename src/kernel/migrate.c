@@ -3,6 +3,7 @@
 #include "kernel/rmap.h"
 #include "kernel/swap.h"
 #include "kernel/syscall_entry.h"
+#include "kernel/vmscan.h"
 
 enum { MAX_BATCHED_MIGRATION = 512 };
 
@@ -76,7 +77,13 @@ static void migrate_pages_batch(struct context *context, struct list *folios)
                       (kernel->resident.limit && kernel->resident.pages >= kernel->resident.limit)))
             break;
         folio_lock(context, folio);
-        list_add_before(&unmapped, list_pop(folios));
+        list_pop(folios);
+        /* Without memory for its copy the page stays where it is, and can then be reclaimed. */
+        if (!may_get_page(kernel)) {
+            put_back(context, folio);
+            continue;
+        }
+        list_add_before(&unmapped, &folio->lru);
         folio_wait_writeback(context, folio);
         list_add_before(&copies, &folio_alloc(context, false)->lru);
         try_to_migrate(context, folio, batched);

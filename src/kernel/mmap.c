@@ -85,8 +85,8 @@ bool do_munmap(struct context *context, struct mm *mm, struct page_range range, 
                              vma ? vma->start
                                  : USER_ADDRESS_LIMIT >> context->machine->geometry.page_shift};
 
-    if (gap.end > mm->search_from)
-        mm->search_from = 0;
+    if (mm->search_from && gap.end > mm->search_from)
+        mm->search_from = MIN(gap.end, MMAP_BASE >> context->machine->geometry.page_shift);
     if (may_downgrade)
         mmap_write_downgrade(context, mm);
     unmap_region(context, mm, &detached, range, gap);

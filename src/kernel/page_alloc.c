@@ -77,9 +77,15 @@ static struct page *take_frames(struct context *context, bool huge)
     folio->references = 1;
     folio->mapping = NULL;
     folio->written_at = 0;
-    account_resident(context);
-    kernel->resident.pages += pages;
     return folio;
+}
+
+struct page *device_page_alloc(struct context *context)
+{
+    struct page *page = take_frames(context, false);
+
+    page->flags = PG_DEVICE;
+    return page;
 }
 
 static void work_on_zone(struct context *context, uint64_t pages)
@@ -98,6 +104,8 @@ struct page *folio_alloc(struct context *context, bool huge)
     struct page *folio = take_frames(context, huge);
     struct rq *rq = this_rq(context);
 
+    account_resident(context);
+    kernel->resident.pages += folio_pages(kernel, folio);
     if (huge) {
         work_on_zone(context, 1);
     } else if (rq->spare_pages-- == 0) {
@@ -122,6 +130,8 @@ void folio_free(struct context *context, struct page *folio)
     for (int i = 0; i < pages; i++)
         checker_frame_freed(&machine->checker, folio->pfn + i, context->line);
     (pages > 1 ? frames_free_block : frames_free)(&machine->frames, folio->pfn);
+    if (folio->flags & PG_DEVICE)
+        return;
     account_resident(context);
     kernel->resident.pages -= pages;
     current(context)->unpaid_frees++;

@@ -123,11 +123,6 @@ static void kswapd(struct context *context)
     }
 }
 
-void set_memory_limit(struct context *context, int64_t pages)
-{
-    kernel_of(context)->resident.limit = pages;
-}
-
 static void wakeup_kswapd(struct context *context)
 {
     struct kernel *kernel = kernel_of(context);
@@ -139,6 +134,13 @@ static void wakeup_kswapd(struct context *context)
         node->kswapd = task_new(kernel, NULL, -1, kswapd, node);
         task_start(kernel, context, node->kswapd);
     }
+}
+
+void set_memory_limit(struct context *context, int64_t pages)
+{
+    kernel_of(context)->resident.limit = pages;
+    if (pages && free_pages(kernel_of(context)) < 0)
+        wakeup_kswapd(context);
 }
 
 static void direct_reclaim(struct context *context)
@@ -173,6 +175,15 @@ static void direct_reclaim(struct context *context)
         if (!reclaimed && (writing || !scanned))
             sleep_on(context, now(context) + RECLAIM_THROTTLE, "free memory");
     }
+}
+
+bool may_get_page(const struct kernel *kernel)
+{
+    bool possible = !kernel->resident.limit || free_pages(kernel) > 0;
+
+    for (int node = 0; !possible && node < kernel->machine->socket_count; node++)
+        possible = evictable_folios(&kernel->nodes[node]) > 0;
+    return possible;
 }
 
 bool make_room(struct context *context, bool huge)

@@ -24,16 +24,15 @@ void rmap_add(struct kernel *kernel, struct page *page, struct mm *mm, vpn_t add
 
 static struct rmap *find_record(const struct page *page, const struct mm *mm, vpn_t address)
 {
-    /* A walk has just moved the record that it works on to the end. */
-    struct rmap *last = container_of(page->rmap.prev, struct rmap, link);
+    /* From both ends: a walk puts its record last, and processes mostly go in order of age. */
+    for (struct list *ends[] = {page->rmap.prev, page->rmap.next}; ends[0] != &page->rmap;
+         ends[0] = ends[0]->prev, ends[1] = ends[1]->next) {
+        for (int end = 0; end < 2; end++) {
+            struct rmap *record = container_of(ends[end], struct rmap, link);
 
-    if (last->mm == mm && last->address == address)
-        return last;
-    for_each_node(node, &page->rmap) {
-        struct rmap *record = container_of(node, struct rmap, link);
-
-        if (record->mm == mm && record->address == address)
-            return record;
+            if (record->mm == mm && record->address == address)
+                return record;
+        }
     }
     g_assert_not_reached();
 }

@@ -14,5 +14,8 @@ int64_t shrink_folio_list(struct context *context, struct list *folios, bool ign
 /* Bounds resident memory, in pages; 0 lifts the bound. */
 void set_memory_limit(struct context *context, int64_t pages);
 
+/* Whether one more page fits, or reclaim has something to work on. */
+bool may_get_page(const struct kernel *kernel);
+
 /* Reclaims until one more page fits. For a huge page it does not reclaim, and may return false. */
 bool make_room(struct context *context, bool huge);

@@ -67,7 +67,7 @@ static inline int metric_named(const char *name)
 
     if (metric < 0)
         fail_msg("no metric %s", name);
-    return metric;
+    return MAX(metric, 0); /* the compiler does not know that a failure never returns */
 }
 
 static inline int64_t total(const struct sim_result *result, const char *name)

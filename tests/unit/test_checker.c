@@ -43,6 +43,14 @@ static void mprotect_without_a_flush_revokes_too_late(void **state)
                   VIOLATION_LATE_REVOCATION, 5, 3);
 }
 
+static void a_loop_of_other_calls_does_not_hide_a_revocation(void **state)
+{
+    assert_caught("mprotect",
+                  "mmap a 1 private\ntouch a 0 1 write\nmprotect a 0 1 r\nmmap b 3 private\n"
+                  "repeat 5000 as i\ndontneed b (i % 3) 1\nend\ntouch a 0 1 write try\n",
+                  VIOLATION_LATE_REVOCATION, 8, 3);
+}
+
 static void reclaim_without_a_flush_exposes_a_freed_frame(void **state)
 {
     assert_caught("reclaim",
@@ -93,6 +101,7 @@ int main(void)
         cmocka_unit_test(munmap_without_a_flush_exposes_a_freed_frame),
         cmocka_unit_test(munmap_without_a_flush_exposes_a_freed_table),
         cmocka_unit_test(mprotect_without_a_flush_revokes_too_late),
+        cmocka_unit_test(a_loop_of_other_calls_does_not_hide_a_revocation),
         cmocka_unit_test(reclaim_without_a_flush_exposes_a_freed_frame),
         cmocka_unit_test(a_store_to_a_page_on_its_way_to_disk_is_lost),
         cmocka_unit_test(the_violation_names_the_cpu_that_kept_the_entry),

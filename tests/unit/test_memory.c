@@ -113,6 +113,22 @@ static void migration_flushes_once_for_512_pages(void **state)
     assert_metrics(simulate(MACHINE, "kernel.batched_migration=false", text), "sbi.rfence=1024");
 }
 
+static void the_limit_kills_only_for_memory_that_is_needed(void **state)
+{
+    g_autoptr(sim_result_t) migrating = simulate(
+        MACHINE, "",
+        "memory_limit 40\nmmap a 40 shared\nrepeat 4\ntouch a 0 40 write\nmigrate a 0 40\nend\n");
+
+    assert_in_range(total(migrating, "vmstat.pgmigrate_success"), 1, 4 * 40 - 1);
+    assert_metrics(
+        simulate(MACHINE, "", "memory_limit 8\nmmap a 64 shared device d\ntouch a 0 64 write\n"),
+        "vmstat.pgfault=64 memory.peak_bytes=0");
+    /* kswapd frees whole batches of 32 until a sixteenth of the lower limit is free. */
+    assert_metrics(simulate(MACHINE, "",
+                            "mmap a 256 private\ntouch a 0 256 write\nmemory_limit 64\nsleep 1s\n"),
+                   "vmstat.pgsteal_kswapd=224");
+}
+
 static void process_madvise_can_share_one_gather(void **state)
 {
     const char *text =
@@ -174,6 +190,7 @@ int main(void)
         cmocka_unit_test(reclaim_unmaps_a_page_from_every_process),
         cmocka_unit_test(lazily_freed_pages_go_without_a_write),
         cmocka_unit_test(migration_flushes_once_for_512_pages),
+        cmocka_unit_test(the_limit_kills_only_for_memory_that_is_needed),
         cmocka_unit_test(process_madvise_can_share_one_gather),
         cmocka_unit_test(writeback_makes_a_file_page_fault_again),
         cmocka_unit_test(what_a_real_process_could_not_do_is_an_error),
