@@ -164,7 +164,7 @@ static inline struct task *current(struct context *context)
 
 static inline bool guard_is_on(struct context *context, enum param guard)
 {
-    if (G_LIKELY(setting(context->machine, guard)))
+    if (G_LIKELY(consult(context->machine, guard)))
         return true;
     notify_observer(context, (struct event){.kind = EVENT_UNGUARDED, .guard = guard});
     return false;

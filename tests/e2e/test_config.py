@@ -181,6 +181,10 @@ class Warnings(fixtures.Case):
         self.assertIn("no gathers overlapped",
                       self.warnings("e.yaml", "--set", "kernel.guards.nested_gather=false"))
 
+    def test_a_guard_that_was_reached(self):
+        self.assertEqual(self.warnings("--workload", "pageout", "--set", "workload.rounds=2",
+                                       "--set", "kernel.guards.batched_pending=true"), "")
+
     def test_every_kernel_switch_takes_auto(self):
         (run,) = self.runs("--workload", "mprotect-loop", "--set", "kernel.swap=auto")
         self.assertEqual(run["config"]["kernel"]["swap"], "sync")
