@@ -100,37 +100,58 @@ static void settle_label(struct pool *pool, struct change *change)
 {
     struct param_info info;
 
-    if (change_info(change, &info) &&
-        (info.type == TYPE_BOOL || info.type == TYPE_COUNT || info.type == TYPE_CHOICE)) {
+    if (!change_info(change, &info))
+        return;
+    if (info.type == TYPE_BOOL || info.type == TYPE_CHOICE ||
+        (info.type == TYPE_COUNT && change->text[strspn(change->text, G_CSET_DIGITS)])) {
         g_autofree char *label = value_text(&info, change->value);
 
         change->text = pool_text(pool, label);
     }
 }
 
+/* Keeps the axis's last change, unless an earlier one has its label. */
+static void drop_repeat(const struct builder *builder)
+{
+    GPtrArray *changes = builder->axis->changes;
+    const struct change *last = changes->pdata[changes->len - 1];
+
+    if (!g_hash_table_add(builder->labels, (char *)last->text))
+        g_ptr_array_set_size(changes, (int)changes->len - 1);
+}
+
+static bool varies_base(const struct axis *axis)
+{
+    return ((const struct change *)axis->changes->pdata[0])->kind == CHANGE_BASE;
+}
+
 static bool add_value(struct builder *builder, const char *text, GError **error)
 {
     struct axis *axis = builder->axis;
-    g_autoptr(GHashTable) places = g_hash_table_new(g_str_hash, g_str_equal);
     struct layer layer = *builder->layer;
-    const struct node node = {*text ? NODE_SCALAR : NODE_EMPTY, axis->place,
-                              .text = pool_text(layer.pool, text)};
+    const struct node node = {NODE_SCALAR, axis->place, .text = pool_text(layer.pool, text)};
 
     if (axis->changes->len == builder->room)
         return refuse_size(builder, error);
     if (!*text)
         return fail_input(error, "%s: %s has an empty value; write a,b,c or FROM..TO", axis->place,
                           axis->key);
-    layer.changes = axis->changes;
-    layer.places = places;
-    if (!layer_set(&layer, axis->key, &node, error))
-        return false;
+    if (axis->changes->len > 0 && !varies_base(axis)) {
+        /* The key is known from the first value, and there may be a million more. */
+        struct change *change = pool_make(layer.pool, struct change);
 
-    struct change *change = axis->changes->pdata[axis->changes->len - 1];
-
-    settle_label(layer.pool, change);
-    if (!g_hash_table_add(builder->labels, (char *)change->text))
-        g_ptr_array_set_size(axis->changes, (int)axis->changes->len - 1);
+        *change = *(const struct change *)axis->changes->pdata[0];
+        change->text = node.text;
+        if (!change_parse(change, error))
+            return false;
+        g_ptr_array_add(axis->changes, change);
+    } else {
+        layer.changes = axis->changes;
+        if (!layer_set(&layer, axis->key, &node, error))
+            return false;
+    }
+    settle_label(layer.pool, axis->changes->pdata[axis->changes->len - 1]);
+    drop_repeat(builder);
     return true;
 }
 

@@ -99,6 +99,6 @@ void run_add_caveats(const struct run *run, GPtrArray *notes)
         notes_add(notes, "%s lists %" PRId64 " CPUs; the extra CPUs repeat its last cluster",
                   plan->names[PART_MACHINE], listed);
     if (run->result && run->result->end == SIM_BOUNDED)
-        notes_add(notes, "variant '%s' stopped at its bound (%s or %s), before the trace ended",
-                  plan->variant, param_table[P_MAX_TIME].key, param_table[P_MAX_EVENTS].key);
+        notes_add(notes, "a run stopped at its bound (%s or %s), before the trace ended",
+                  param_table[P_MAX_TIME].key, param_table[P_MAX_EVENTS].key);
 }

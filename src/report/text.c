@@ -9,6 +9,9 @@
 
 enum { SCREEN_ROWS = 45, MAX_DIFFERENCES = 6, SOURCE_ROWS = 4 };
 
+/* With more, the shares would make the table too wide. */
+enum { MAX_RUNS_WITH_SHARES = 2 };
+
 static bool same_part(const struct run *runs, size_t count, enum part part)
 {
     for (size_t i = 1; i < count; i++)
@@ -151,13 +154,13 @@ static void add_different_keys(struct table *table, int limit)
 }
 
 /* CPU time also shows its share of user and system time together, as perf does. */
-static char *metric_cell(const double *metrics, int metric)
+static char *metric_cell(const double *metrics, int metric, bool has_room)
 {
     g_autofree char *figure = figure_text(metric_table[metric].unit, metrics[metric]);
     bool has_share = (metric >= M_FIRST_ACTIVITY && metric < M_FIRST_LOCK) ||
                      metric == M_USER_TIME || metric == M_SYSTEM_TIME;
 
-    if (!has_share)
+    if (!has_share || !has_room)
         return g_steal_pointer(&figure);
 
     g_autofree char *share =
@@ -174,7 +177,7 @@ static void add_metric(struct table *table, const struct digest_row *row)
     for (size_t i = 0; i < table->count; i++) {
         const double *metrics = table->runs[i].result->metrics;
 
-        add_cells(table, i, metric_cell(metrics, row->metric),
+        add_cells(table, i, metric_cell(metrics, row->metric, table->count <= MAX_RUNS_WITH_SHARES),
                   figure_change(first, metrics[row->metric]));
     }
 }
