@@ -10,8 +10,7 @@ void mmu_broadcast(struct context *context, struct invalidation what, uint64_t i
     struct fabric *fabric = &machine->fabric;
     ps_t occupancy = cost_of(context, COST_BROADCAST_SLOT, instructions);
     ps_t issue = cost_of(context, COST_BROADCAST_ISSUE, instructions);
-    /* The bound leaves other CPUs some time even when the fabric is saturated. */
-    ps_t stall = MIN(cost_of(context, COST_BROADCAST_STALL, instructions), occupancy / 2);
+    ps_t stall = broadcast_stall(context, instructions);
 
     for_each_cpu(holder, &machine->tlb_holders[what.asid % ASID_BUCKETS])
         tlb_invalidate(machine->cpus[holder].core->tlb, &what);

@@ -82,8 +82,7 @@ void interrupt_send(struct context *sender, struct cpu *target, enum run_level l
     struct machine *machine = sender->machine;
     struct interrupt_line *line = &target->lines[level];
 
-    spend_interrupt_send(sender);
-    meet(sender);
+    work_time(sender, sender->costs[COST_IPI_SEND] + guest_exit_time(sender));
     if (line->pending)
         return;
     if (!line->handler) {
@@ -93,11 +92,9 @@ void interrupt_send(struct context *sender, struct cpu *target, enum run_level l
         context_init(machine, line->handler, level, serve_line);
     }
     line->pending = true;
-    line->arrival = now(sender) + sender->costs[COST_IPI_LATENCY];
+    line->arrival = now(sender) + sender->costs[COST_IPI_LATENCY] + guest_exit_time(sender);
     if (target->socket != sender->cpu->socket)
         line->arrival += sender->costs[COST_LINE_REMOTE];
-    if (setting(machine, P_GUEST))
-        line->arrival += sender->costs[COST_GUEST_EXIT];
     offer(machine, target, level, now(sender));
 }
 

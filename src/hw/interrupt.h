@@ -9,12 +9,10 @@
 /* Pays for the send and rings the line. A line that is already pending rings only once. */
 void interrupt_send(struct context *sender, struct cpu *target, enum run_level level);
 
-/* The sender's part of any interrupt; a guest also leaves for its hypervisor. */
-static inline void spend_interrupt_send(struct context *sender)
+/* What each end of an interrupt adds on a guest, which leaves for its hypervisor. */
+static inline ps_t guest_exit_time(const struct context *context)
 {
-    spend(sender, COST_IPI_SEND);
-    if (setting(sender->machine, P_GUEST))
-        spend(sender, COST_GUEST_EXIT);
+    return setting(context->machine, P_GUEST) ? context->costs[COST_GUEST_EXIT] : 0;
 }
 
 /* Masks nest. An interrupt that arrives meanwhile is taken at the last unmask. */

@@ -21,6 +21,13 @@ static inline void mmu_invalidate(struct context *context, struct invalidation w
 /* A table is freed. A walker may follow a cached pointer at any time, even on an idle CPU. */
 void mmu_table_freed(struct context *context, struct page_table *table, uint32_t space);
 
+/* What broadcasts take from each other busy CPU. The bound leaves it time on a saturated fabric. */
+static inline ps_t broadcast_stall(const struct context *context, uint64_t instructions)
+{
+    return MIN(cost_of(context, COST_BROADCAST_STALL, instructions),
+               cost_of(context, COST_BROADCAST_SLOT, instructions) / 2);
+}
+
 /* Issues `instructions` broadcasts, which together name `what`, and does not wait for them. */
 void mmu_broadcast(struct context *context, struct invalidation what, uint64_t instructions);
 

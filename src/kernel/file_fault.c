@@ -23,12 +23,6 @@ static void map_cached_page(struct vm_fault *vmf, struct pte_ref ref, struct pag
     update_mmu_cache(vmf->context, ref.page);
 }
 
-static void release_folio(struct context *context, struct page *folio)
-{
-    folio_unlock(context, folio);
-    folio_put(context, folio);
-}
-
 /* Maps the cached pages in an aligned window. Returns whether the faulting one was among them. */
 static bool do_fault_around(struct vm_fault *vmf)
 {
@@ -93,7 +87,7 @@ static enum fault_result do_cow_fault(struct vm_fault *vmf)
     } else {
         folio_put(context, copy);
     }
-    release_folio(context, original);
+    folio_unlock_put(context, original);
     return FAULT_DONE;
 }
 
@@ -119,6 +113,6 @@ enum fault_result do_fault(struct vm_fault *vmf)
         map_cached_page(vmf, vmf->ref, folio, vmf->write ? PTE_WRITE | PTE_DIRTY : 0);
         unlock_table(context, vmf->table);
     }
-    release_folio(context, folio);
+    folio_unlock_put(context, folio);
     return FAULT_DONE;
 }

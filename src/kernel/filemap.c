@@ -91,9 +91,7 @@ static void add_to_page_cache(struct address_space *mapping, struct cache_slot *
     folio->references++;
 }
 
-/* Each of these three returns NULL if the slot changed while it waited. */
-
-static struct page *lock_cached(struct context *context, const struct cache_slot *slot)
+struct page *filemap_lock_slot(struct context *context, const struct cache_slot *slot)
 {
     struct page *folio = slot->page;
 
@@ -101,10 +99,11 @@ static struct page *lock_cached(struct context *context, const struct cache_slot
     folio_lock(context, folio);
     if (slot->page == folio)
         return folio;
-    folio_unlock(context, folio);
-    folio_put(context, folio);
+    folio_unlock_put(context, folio);
     return NULL;
 }
+
+/* Each of these two returns NULL if the slot changed while it waited. */
 
 static struct page *shmem_swapin_folio(struct context *context, struct address_space *mapping,
                                        struct cache_slot *slot, uint64_t index)
@@ -119,8 +118,7 @@ static struct page *shmem_swapin_folio(struct context *context, struct address_s
     folio_wait_writeback(context, folio);
     if (slot->swap != swap) {
         folio_free_swap(context, folio);
-        folio_unlock(context, folio);
-        folio_put(context, folio);
+        folio_unlock_put(context, folio);
         return NULL;
     }
     add_to_page_cache(mapping, slot, index, folio);
@@ -161,7 +159,7 @@ struct page *filemap_get_locked(struct context *context, struct address_space *m
 
     while (!folio) {
         if (slot->page)
-            folio = lock_cached(context, slot);
+            folio = filemap_lock_slot(context, slot);
         else if (slot->swap)
             folio = shmem_swapin_folio(context, mapping, slot, index);
         else
@@ -179,8 +177,7 @@ void filemap_read_ahead(struct context *context, struct address_space *mapping, 
             slot->page || slot->evicted ? NULL : fill_hole(context, mapping, slot, index);
 
         if (folio) {
-            folio_unlock(context, folio);
-            folio_put(context, folio);
+            folio_unlock_put(context, folio);
         }
     }
 }

@@ -52,6 +52,9 @@ static inline struct cache_slot *mapping_slot(struct kernel *kernel, struct addr
 /* The first slot from `*index` on and before `end` that has a page or a swap entry, or NULL. */
 struct cache_slot *mapping_next_slot(struct address_space *mapping, uint64_t *index, uint64_t end);
 
+/* The slot's page, locked and held; NULL if the slot changed while the lock was awaited. */
+struct page *filemap_lock_slot(struct context *context, const struct cache_slot *slot);
+
 /* The page at that index, brought in if need be, locked and held. */
 struct page *filemap_get_locked(struct context *context, struct address_space *mapping,
                                 uint64_t index);

@@ -132,6 +132,12 @@ static inline void folio_unlock(struct context *context, struct page *folio)
         folio_wake_waiters(context, folio);
 }
 
+static inline void folio_unlock_put(struct context *context, struct page *folio)
+{
+    folio_unlock(context, folio);
+    folio_put(context, folio);
+}
+
 /* lru.c: the lists change at once, and their lock is taken for the time that it would take. */
 
 void lru_link(struct kernel *kernel, struct page *folio, enum lru_list list);

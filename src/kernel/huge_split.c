@@ -126,7 +126,6 @@ bool split_mapped_folio(struct context *context, struct page *folio, struct page
 
     bool divided = split_folio(context, folio, NULL);
 
-    folio_unlock(context, folio);
-    folio_put(context, folio);
+    folio_unlock_put(context, folio);
     return divided;
 }

@@ -24,7 +24,6 @@ static void reclaim_isolated(struct folio_walk *walk)
 
     if (!walk->isolated_count)
         return;
-    /* Each folio is isolated under the lock by itself. */
     work_on_lru(context, context->cpu->socket, walk->isolated_count, walk->isolated_count);
     walk->isolated_count = 0;
     shrink_folio_list(context, &walk->isolated, true);

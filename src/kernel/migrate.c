@@ -55,8 +55,7 @@ static void migrate_folio_move(struct context *context, struct page *original, s
     work_on_pages(context, COST_PAGE_COPY, 1);
     remove_migration_ptes(context, original, copy);
     put_back(context, copy);
-    folio_unlock(context, original);
-    folio_put(context, original);
+    folio_unlock_put(context, original);
 }
 
 static void migrate_pages_batch(struct context *context, struct list *folios)

@@ -140,7 +140,7 @@ static ps_t activate(struct context *waker, struct task *task, enum arrival arri
     struct kernel *kernel = kernel_of(waker);
     struct rq *rq = select_task_rq(kernel, task, arrival);
     const ps_t *costs = waker->costs;
-    ps_t guest_exit = setting(kernel->machine, P_GUEST) ? costs[COST_GUEST_EXIT] : 0;
+    ps_t guest_exit = guest_exit_time(waker);
     ps_t delay = 0;
 
     elapsed += costs[COST_WAKEUP];

@@ -141,8 +141,7 @@ static struct page *lock_cached_page(struct context *context, uint32_t slot)
     folio_lock(context, folio);
     if (kernel->swap_slots[slot].page == page && page->folio == folio)
         return page;
-    folio_unlock(context, folio);
-    folio_put(context, folio);
+    folio_unlock_put(context, folio);
     return NULL;
 }
 

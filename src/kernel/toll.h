@@ -18,12 +18,11 @@ static inline void add_toll(struct context *sender, int64_t shootdowns, ps_t tim
     toll->time = MIN(toll->time + MIN(time, TIME_LIMIT), TIME_LIMIT);
 }
 
-/* A broadcast holds up every other busy CPU, by at most half of its slot on the fabric. */
+/* A broadcast holds up every other busy CPU. */
 static inline void broadcast_with_toll(struct context *context, struct invalidation what,
                                        uint64_t instructions)
 {
-    ps_t each = MIN(cost_of(context, COST_BROADCAST_STALL, instructions),
-                    cost_of(context, COST_BROADCAST_SLOT, instructions) / 2);
+    ps_t each = broadcast_stall(context, instructions);
 
     add_toll(context, 0, MIN(each, SECOND) * (context->machine->busy_cpus - 1));
     mmu_broadcast(context, what, instructions);

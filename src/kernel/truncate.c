@@ -15,18 +15,15 @@ void sys_writeback(struct context *context, struct address_space *mapping, uint6
     for (const struct cache_slot *slot;
          mapping->kind == MAPPING_FILE && (slot = mapping_next_slot(mapping, &first, end));
          first++) {
-        struct page *folio = slot->page;
+        struct page *folio = slot->page->flags & PG_DIRTY ? filemap_lock_slot(context, slot) : NULL;
 
-        if (!(folio->flags & PG_DIRTY))
+        if (!folio)
             continue;
-        folio->references++;
-        folio_lock(context, folio);
-        if (slot->page == folio && folio->flags & PG_DIRTY) {
+        if (folio->flags & PG_DIRTY) {
             folio_mkclean(context, folio);
             filemap_writepage(context, folio);
         }
-        folio_unlock(context, folio);
-        folio_put(context, folio);
+        folio_unlock_put(context, folio);
     }
     mapping_put(context, mapping);
     pay_for_frees(context);
@@ -80,19 +77,16 @@ static struct page *lock_next_page(struct context *context, struct address_space
                                    uint64_t *index, uint64_t end)
 {
     for (struct cache_slot *slot; (slot = mapping_next_slot(mapping, index, end));) {
-        struct page *folio = slot->page;
-
-        if (!folio) {
+        if (!slot->page) {
             free_swap_and_cache(context, slot->swap);
             slot->swap = 0;
             continue;
         }
-        folio->references++;
-        folio_lock(context, folio);
-        if (slot->page == folio)
+
+        struct page *folio = filemap_lock_slot(context, slot);
+
+        if (folio)
             return folio;
-        folio_unlock(context, folio);
-        folio_put(context, folio);
     }
     return NULL;
 }
@@ -114,8 +108,7 @@ void sys_truncate(struct context *context, struct address_space *mapping, uint64
             try_to_unmap(context, folio, false);
         filemap_remove_folio(kernel_of(context), folio);
         folio->flags &= ~PG_DIRTY;
-        folio_unlock(context, folio);
-        folio_put(context, folio);
+        folio_unlock_put(context, folio);
     }
     mapping_put(context, mapping);
     pay_for_frees(context);

@@ -1,6 +1,7 @@
 core_sources += files(
   'blocking.c',
   'interpreter.c',
+  'layout.c',
   'names.c',
   'perturb.c',
   'regions.c',

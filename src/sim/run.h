@@ -114,9 +114,6 @@ void wait_on_pipe(struct context *context, const struct action *action);
 
 /* regions.c */
 
-/* Sets up the empty address space of a new program. */
-void regions_reset(struct run *run, struct process *process, struct mm *mm);
-void regions_inherit(struct process *child, const struct process *parent);
 void run_memory_action(struct context *context, const struct action *action);
 
 /* interpreter.c */
