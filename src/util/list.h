@@ -12,7 +12,7 @@ struct list {
 
 /* The body must not remove `node`. */
 #define for_each_node(node, head) \
-    for (struct list *(node) = (head)->next; (node) != (head); (node) = (node)->next)
+    for (struct list * (node) = (head)->next; (node) != (head); (node) = (node)->next)
 
 static inline void list_init(struct list *head)
 {

@@ -102,7 +102,8 @@ class Policies(fixtures.Case):
         self.assertEqual(metrics["policy.deferred"], 4)
 
     def test_accepting_late_revocation_hides_no_other_harm(self):
-        (run,) = self.runs(self.write("late.trace", LATE_READ), *self.using(ONLY_THIS_CPU), status=1)
+        (run,) = self.runs(self.write("late.trace", LATE_READ), *self.using(ONLY_THIS_CPU),
+                           status=1)
         self.assertIn("freed-frame", [violation["kind"] for violation in run["violations"]])
 
     def test_no_choice_of_extent_or_deferral_lets_a_frame_go_early(self):
@@ -147,7 +148,8 @@ class Policies(fixtures.Case):
                                             status=1).stdout)
 
     def test_the_adaptive_example_wins_and_loses(self):
-        rows = self.sweep(SOURCE / "examples" / "adaptive-ceiling.yaml", example("adaptive-ceiling"))
+        rows = self.sweep(SOURCE / "examples" / "adaptive-ceiling.yaml",
+                          example("adaptive-ceiling"))
         linux, adaptive = ([float(row["ns_per_op"]) for row in rows if row["variant"] == variant]
                            for variant in ("linux", "adaptive"))
         ratios = [after / before for before, after in zip(linux, adaptive)]

@@ -85,7 +85,8 @@ class Race(harness.Case):
 
     def test_a_walk_into_a_table_that_mremap_is_moving_is_legal(self):
         # The page gets a frame that was freed after CPU 1 had cached the pointer to its table.
-        self.mmusim("race", "--machine=qemu-arm64", "--schedules=200", self.write("t.trace", MOVING))
+        self.mmusim("race", "--machine=qemu-arm64", "--schedules=200",
+                    self.write("t.trace", MOVING))
 
     def test_jobs_change_nothing(self):
         one, three = (self.mmusim("race", "race-mremap-truncate", "--schedules=300", "-j", jobs,

@@ -33,7 +33,8 @@ class Studies(Case):
         self.assertGreater(saved("lock.mmap.wait_ns"), 0)
 
     def test_lazy_tlb_gain_is_a_cache_line(self):
-        free_lines = [f"machine.cost.line_{name}=0" for name in ("smt", "cluster", "socket", "remote")]
+        free_lines = [f"machine.cost.line_{name}=0"
+                      for name in ("smt", "cluster", "socket", "remote")]
         short = "workload.duration=1ms"
         self.assertGreater(self.gain(self.variants("power-lazy-tlb", short)), 30)
         self.assertAlmostEqual(

@@ -1,4 +1,4 @@
-"""The search for each historical race, and for ten times as long once it is fixed; whole process."""
+"""The search for each historical race, and ten times as long once it is fixed; whole process."""
 
 import json
 import subprocess
