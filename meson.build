@@ -7,6 +7,8 @@ project('mmusim', 'c',
 cc = meson.get_compiler('c')
 add_project_arguments(
   '-D_GNU_SOURCE',
+  # What is deprecated only in a later GLib is no cause for a warning.
+  '-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_68',
   '-DMMUSIM_VERSION="@0@"'.format(meson.project_version()),
   # A fused multiply-add rounds differently, and results must be the same on every host.
   '-ffp-contract=off',
