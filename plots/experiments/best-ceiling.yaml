@@ -3,4 +3,4 @@ machine: {extends: visionfive2, remote_fence: ipi}
 workload: {extends: mprotect, sizes: skewed, pages: 1024, pause: 20us, duration: 20ms}
 sweep:
   workload.working_set: [16, 400]
-  kernel.flush_ceiling: 1..1024:x2
+  kernel.flush_ceiling: [1, 2, 4, 8, 16, 32]
