@@ -19,20 +19,41 @@ static const char *const column_names[COLUMN_COUNT] = {
     "study", "metric", "value", "machine", "set", "variant", "compare", "role", "tolerance_pct",
 };
 
+static bool is_known_column(const char *header)
+{
+    for (int column = 0; column < COLUMN_COUNT; column++)
+        if (g_ascii_strcasecmp(header, column_names[column]) == 0)
+            return true;
+    return false;
+}
+
+/* Misspelt, cut short as in `tol`, or with another ending as in `comparison`. */
+static bool resembles(const char *header, const char *name)
+{
+    enum { SHORTEST_STEM = 3, LONGEST_STEM = 6 };
+    size_t stem = MIN(strlen(header), LONGEST_STEM);
+
+    return suggest(name, &header, 1) ||
+           (stem >= SHORTEST_STEM && g_ascii_strncasecmp(header, name, stem) == 0);
+}
+
 /* Other columns are the user's notes, but a misspelt `role` must not turn every row into `fit`. */
 static bool find_columns(const struct csv *csv, int *columns, GError **error)
 {
     for (int column = 0; column < COLUMN_COUNT; column++) {
         const char *name = column_names[column];
-        const char *near = suggest(name, csv->columns, (size_t)csv->column_count);
-        bool required = column < REQUIRED_COLUMNS;
 
-        for (int other = 0; near && other < COLUMN_COUNT; other++)
-            if (g_ascii_strcasecmp(near, column_names[other]) == 0)
-                near = NULL;
         columns[column] = csv_column(csv, name);
-        if (columns[column] < 0 && (required || near))
+        if (columns[column] >= 0)
+            continue;
+        if (column < REQUIRED_COLUMNS)
             return csv_require_column(csv, name, error) >= 0;
+        for (int other = 0; other < csv->column_count; other++)
+            if (!is_known_column(csv->columns[other]) && resembles(csv->columns[other], name))
+                return fail_input(error,
+                                  "%s: the column '%s' looks like '%s'; rename it to that, or if "
+                                  "it is a note, add an empty column '%s'",
+                                  csv->name, csv->columns[other], name, name);
     }
     return true;
 }
@@ -63,6 +84,11 @@ static bool read_value(const struct csv *csv, const char *cell, struct measured_
     /* Where semicolons part the cells, a point usually parts thousands. */
     if (csv->separator == ';' && g_regex_match_simple("^-?[1-9]\\d{0,2}\\.\\d{3}$", cell, 0, 0))
         return fail_input(error, "value: '%s' has two readings; drop the point, or make it a comma",
+                          cell);
+    /* Tabs do not tell whether a comma parts thousands or decimals. */
+    if (csv->separator == '\t' &&
+        g_regex_match_simple("^[-+]?[1-9]\\d{0,2},\\d{3} *%?$", cell, 0, 0))
+        return fail_input(error, "value: '%s' has two readings; drop the comma, or make it a point",
                           cell);
     if (in_percent ? read_percent(csv, cell, &row->value) : csv_number(csv, cell, &row->value))
         return true;

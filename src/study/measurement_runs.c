@@ -284,9 +284,14 @@ static bool run_trial(void *data, size_t index)
             settings.cost[cost] = trials->sets[index / runs->len].cost[cost];
     input.settings = &settings;
     trials->results[index] = sim_run(&input, &trials->errors[index]);
+    if (trials->results[index] && trials->results[index]->end == SIM_BOUNDED)
+        set_input_error(&trials->errors[index],
+                        "the run stopped at its bound before the trace ended, so its figures are "
+                        "partial; raise %s or %s",
+                        param_table[P_MAX_TIME].key, param_table[P_MAX_EVENTS].key);
     g_prefix_error(&trials->errors[index], "%s: ", run->place);
     g_atomic_int_inc(&trials->done);
-    return trials->results[index] != NULL;
+    return !trials->errors[index];
 }
 
 static void report_progress(void *data)

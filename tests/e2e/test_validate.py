@@ -145,6 +145,27 @@ class Tables(harness.Case):
         self.refused(["validate", self.write("lab/m.csv", text.replace("8000,0", "8.000"))],
                      "m.csv:3", "two readings")
 
+    def test_a_comma_between_tabs(self):
+        text = "study\tvariant\tmetric\tvalue\nstudy.yaml\tbefore\tns_per_op\t"
+        self.refused(["validate", self.write("lab/m.csv", text + "8,000")],
+                     "m.csv:2", "two readings")
+        (row,) = self.result(self.write("lab/m.csv", text + "8000,000"))["rows"]
+        self.assertEqual(row["error_pct"], 0)
+
+    def test_a_column_that_looks_like_a_missing_one(self):
+        for header, name in [("variance", "variant"), ("Comparison", "compare"),
+                             ("tol", "tolerance_pct")]:
+            table = self.write("lab/m.csv", f"study,metric,value,{header}\nwork.trace,ops,10,1\n")
+            self.refused(["validate", table], f"'{header}' looks like '{name}'", "rename")
+            self.write(table, f"study,metric,value,{header},{name}\nwork.trace,ops,10,1,\n")
+            self.mmusim("validate", table)
+
+    def test_a_run_that_stops_at_its_bound_is_refused(self):
+        for bound in ["run.max_time=40us", "run.max_events=8"]:
+            table = self.table(f",{bound},before,ns_per_op,value,8us,fit,50")
+            for command in [["validate"], ["calibrate", "--free=syscall", "-o", "out.yaml"]]:
+                self.refused([*command, table], "m.csv:2", "stopped at its bound")
+
     def test_plot(self):
         self.write("lab/`touch x`'.yaml", "arch: x86\n")
         table = self.table("`touch x`'.yaml,,before,ops,value,10,fit,1")
