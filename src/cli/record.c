@@ -38,7 +38,7 @@ static GStrv parse(struct record_command *command, char **arguments, GError **er
         .max_operands = INT_MAX,
         .summary =
             "Run a program, and write its threads, memory calls and page faults as a trace.\n"
-            "Ctrl-C ends the program and keeps what was recorded.",
+            "Ctrl-C, SIGTERM or SIGHUP ends the program and keeps what was recorded.",
         .epilogue = "Example:\n"
                     "  mmusim record -o app.trace -- ./app --threads 4\n"
                     "  mmusim run --machine power9 --workload app.trace\n",

@@ -3,6 +3,7 @@
 import os
 import random
 import re
+import signal
 import subprocess
 from unittest import mock
 
@@ -93,11 +94,15 @@ class StraceForms(Import):
     def test_times(self):
         timed = self.convert(log(when=of_day))
         self.assertIn("compute 2000000000cycles\nthreads 1", timed)
-        for when in [lambda index: of_day(index, ""), lambda index: f"{1700000000 + index}.000000 ",
+        for when in [lambda index: f"{1700000000 + index}.000000 ",
                      lambda index: f"     {min(index, 1)}.000000 "]:
             self.assertEqual(self.convert(log(when=when)), timed)
             self.assertEqual(self.convert(log(to_terminal, when)), timed)
         self.assert_clean(log(took=" <0.000010>"))
+
+    def test_whole_seconds_are_no_times(self):
+        for who in [to_file, to_terminal]:
+            self.assert_clean(log(who, lambda index: of_day(index, ""), " <0.000010>"))
 
     def test_the_kernels_time_is_taken_from_the_gaps(self):
         trace = self.convert(log(when=of_day, took=" <0.250000>"), "--clock", "1GHz")
@@ -121,6 +126,43 @@ class StraceForms(Import):
             lines[1:3] = [f"clone({THREAD}{notice} <unfinished ...>", lines[2],
                           f"[pid {MAIN}] <... clone resumed>, tls=0x7f00) = {OTHER}"]
             self.assert_clean(lines)
+
+    def test_the_result_of_a_clone_decides_whose_child_it_is(self):
+        start = [f"1 clone({THREAD}) = 2", "1 fork( <unfinished ...>",
+                 f"2 clone({THREAD} <unfinished ...>", f"4 mmap(NULL, 8192, {ANONYMOUS}) = 0x10000",
+                 "3 munmap(0x50000, 4096) = 0", "some output"]
+        results = ["1 <... fork resumed>) = 3", "2 <... clone resumed>) = 4"]
+        for end in [results, results[::-1], results[:1], results[1:]]:
+            trace = body(self.convert(start + end, "--touch=none"))
+            self.assertRegex(trace, r"threads 1 .*\n +mmap m.0. 8KiB")
+            self.assertIn("processes: 2, threads: 4", self.summary)
+            self.assertIn("not part of the log: 1", self.summary)
+            self.assertNotIn("unknown origin", self.summary)
+
+    def test_a_pid_that_no_clone_returns_is_a_stranger(self):
+        for result, threads in [("3", 3), ("-1 EAGAIN (Try again)", 2), ("? ERESTARTNOINTR", 2)]:
+            self.convert(["1 fork( <unfinished ...>", f"2 mmap(NULL, 8192, {ANONYMOUS}) = 0x10000",
+                          f"1 <... fork resumed>) = {result}"])
+            self.assertIn(f"processes: {threads - 1}, threads: {threads}", self.summary)
+            self.assertIn("threads of unknown origin: 1", self.summary)
+
+    def test_the_wait_for_a_clones_result_is_bounded(self):
+        self.convert(["1 vfork( <unfinished ...>", *[f'2 write(1, "{"x" * 5000}", 1) = 1'] * 1000,
+                      "1 <... vfork resumed>) = 3"])
+        self.assertIn("processes: 2, threads: 2", self.summary)
+
+    def test_warnings_of_what_the_log_lacks(self):
+        self.convert(log())
+        self.assertNotIn("warning", self.summary)
+        for lines, fragment in [
+                (log()[2:], "-e trace=memory,process"),
+                (["fork() = 2", "exit_group(0) = ?", "+++ exited with 0 +++"], "run with -f?"),
+                (["a 7 5.000011: 1 page-faults: 7f0080001008 401000"], "but no memory calls")]:
+            self.convert(lines)
+            self.assertEqual(self.summary.count("warning"), 1)
+            self.assertIn(fragment, self.summary)
+        self.refused(["import", self.write("log", "a 7 5.1: 1 page-faults: 401000 main (/a)\n"),
+                      "-o", "t.trace"], "-F +addr")
 
     def test_a_notice_at_any_point_of_a_line(self):
         clean, lines = self.convert(log()), log(to_terminal)
@@ -364,6 +406,28 @@ class Record(Import):
         for fragment in ["not permitted", "page faults and CPUs are lost", "false failed"]:
             self.assertIn(fragment, done.stderr)
         self.assertGreater(self.replay()["vmstat.pgfault"], 0)
+
+    def test_a_signal_ends_the_program_and_keeps_the_recording(self):
+        scratch = self.dir / "scratch"
+        scratch.mkdir()
+        for tool, number in [("strace", signal.SIGTERM), ("strace", signal.SIGHUP),
+                             ("auto", signal.SIGHUP)]:
+            with subprocess.Popen(
+                    [MMUSIM, "record", "--tool", tool, "-o", "t.trace", "--",
+                     "sh", "-c", "(echo ready; exec sleep 20); echo survived"],
+                    cwd=self.dir, env={**os.environ, "TMPDIR": str(scratch)}, text=True,
+                    preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
+                    stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+                if process.stdout.readline():
+                    process.send_signal(number)
+                output, said = process.communicate()
+            if process.returncode == 3 and "cannot" in said:
+                self.skipTest(said)
+            self.assertEqual((process.returncode, output), (0, ""), said)
+            self.assertIn("interrupted", said)
+            self.assertIn("mmap", self.read("t.trace"))
+            self.assertEqual(list(scratch.iterdir()), [])
+            (self.dir / "t.trace").unlink()
 
     def test_bad_usage(self):
         self.refused(["record", "-o", "t.trace", "--", "./missing"], "no such program")

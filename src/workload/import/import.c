@@ -74,7 +74,7 @@ static bool read_lines(struct import *import, struct strace_reader *strace, FILE
         }
         for (char *line; (line = strsep(&rest, "\r"));)
             if (*g_strchomp(line) && !read_line(import, strace, &perf, line))
-                program_skip(program, "lines that are not part of the log");
+                program_skip(program, FOREIGN_LINES);
     }
     return !ferror(log) ||
            fail_environment(error, "%s: cannot read it: %s", name, g_strerror(errno));
@@ -91,7 +91,8 @@ static bool check_content(const struct import *import, const char *name, GError 
     if (import->format == LOG_PERF)
         return fail_input(error,
                           "%s: this perf output has no memory calls and no faults with an "
-                          "address; 'mmusim record' asks perf for the right events",
+                          "address; use 'perf record -d' and 'perf script -F +addr', or 'mmusim "
+                          "record', which asks perf for the right events",
                           name);
     return fail_input(error,
                       "%s: not a log of strace or perf script, or one with no memory calls; "
@@ -110,6 +111,7 @@ struct import *import_read(FILE *log, const char *name, const struct import_opti
     struct strace_reader *strace = strace_reader_new(&import->program);
     bool read = read_lines(import, strace, log, name, error);
 
+    strace_reader_finish(strace);
     strace_reader_free(strace);
     program_finish(&import->program);
     return read && check_content(import, name, error) ? g_steal_pointer(&import) : NULL;
@@ -201,6 +203,25 @@ static void append_tallies(GString *out, const char *lead, GTree *counts)
                                *(int64_t *)g_tree_node_value(node));
 }
 
+static void append_warnings(GString *out, const struct import *import)
+{
+    const struct program *program = &import->program;
+
+    if (import->format == LOG_PERF) {
+        if (program->call_count == program->clone_count)
+            g_string_append(out, "  warning: the log has faults but no memory calls, so nothing is "
+                                 "unmapped or protected; 'mmusim record' asks perf for both\n");
+        return;
+    }
+    if (program->merged_strangers)
+        g_string_append(out, "  warning: threads of unknown origin were taken as threads of one "
+                             "process; if they are processes, their shootdowns are not real. If "
+                             "strace had a filter, add 'process': -e trace=memory,process\n");
+    if (program->clone_count > 0 && !program->shows_children)
+        g_string_append(out, "  warning: the program's children never appear in the log; was "
+                             "strace run with -f?\n");
+}
+
 char *import_summary(const struct import *import)
 {
     const struct program *program = &import->program;
@@ -218,5 +239,6 @@ char *import_summary(const struct import *import)
         (!program->has_durations || (program->fault_count && !program->has_fault_ends)))
         g_string_append_printf(out, "  the log lacks the length of %s, so the gaps include it\n",
                                program->has_durations ? "faults" : "calls (strace -T)");
+    append_warnings(out, import);
     return g_string_free(out, false);
 }

@@ -67,6 +67,9 @@ struct program {
     int64_t event, now, least_gap;
 
     int64_t thread_count, process_count, link_count, call_count, fault_count;
+    int64_t clone_count; /* among those calls */
+    bool shows_children;
+    bool merged_strangers; /* into a process that may not be theirs */
     bool has_times, has_durations, has_cpus, has_fault_ends, shows_switches, assumed_touches,
         wrote_gap;
     GTree *skipped, *guessed; /* counts, by what */
@@ -138,9 +141,12 @@ void thread_regain_cpu(struct recorded_thread *thread, int64_t time);
 
 /* The readers. Each takes one line, and says whether it was in its format. */
 
+#define FOREIGN_LINES "lines that are not part of the log"
+
 struct strace_reader;
 struct strace_reader *strace_reader_new(struct program *program);
 bool strace_read_line(struct strace_reader *reader, char *line);
+void strace_reader_finish(struct strace_reader *reader); /* reads the lines that it held back */
 void strace_reader_free(struct strace_reader *reader);
 
 struct perf_reader {

@@ -33,9 +33,24 @@ static const char call_events[] =
     CALL_EVENTS("clone*") "task:task_newtask,sched:sched_process_exec,sched:sched_process_exit";
 /* clang-format on */
 
-/* The caller ignores these while it waits, so that they end the command and not the recording. */
+/* The signals that are blocked during a recording, and taken while waiting for it. */
+static sigset_t awaited_signals(void)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGHUP);
+    sigaddset(&signals, SIGCHLD);
+    return signals;
+}
+
+/* The caller holds these off while it waits, so that they end the command and not the recording. */
 static void restore_signals(gpointer data G_GNUC_UNUSED)
 {
+    sigset_t awaited = awaited_signals();
+
+    sigprocmask(SIG_UNBLOCK, &awaited, NULL);
     (void)signal(SIGINT, SIG_DFL);
     (void)signal(SIGQUIT, SIG_DFL);
     (void)signal(SIGPIPE, SIG_DFL);
@@ -179,6 +194,54 @@ const char *recording_log(const struct recording *recording)
     return recording->log;
 }
 
+static void add_children(GArray *family, pid_t parent)
+{
+    g_autofree char *folder = g_strdup_printf("/proc/%d/task", parent);
+    g_autoptr(GDir) threads = g_dir_open(folder, 0, NULL);
+
+    for (const char *thread; threads && (thread = g_dir_read_name(threads));) {
+        g_autofree char *path = g_build_filename(folder, thread, "children", NULL), *pids = NULL;
+
+        if (!g_file_get_contents(path, &pids, NULL, NULL))
+            continue;
+
+        char *at = pids;
+
+        for (pid_t child; (child = (pid_t)g_ascii_strtoll(at, &at, 10)) > 0;)
+            g_array_append_val(family, child);
+    }
+}
+
+/*
+ * Like Ctrl-C, the signal goes to all the command's processes, and the recorder ends with them.
+ * It would not pass the signal on: strace blocks both, and perf dies of SIGHUP.
+ */
+static void forward_signal(pid_t recorder, int number)
+{
+    g_autoptr(GArray) family = g_array_new(false, false, sizeof(pid_t));
+
+    add_children(family, recorder);
+    for (guint i = 0; i < family->len; i++)
+        add_children(family, g_array_index(family, pid_t, i));
+    for (guint i = 0; i < family->len; i++)
+        kill(g_array_index(family, pid_t, i), number);
+}
+
+static bool wait_for(pid_t child, int *status)
+{
+    sigset_t awaited = awaited_signals();
+    pid_t ended;
+
+    while ((ended = waitpid(child, status, WNOHANG)) == 0) {
+        /* No SIGCHLD comes if it is ignored, hence the limit. */
+        int number = sigtimedwait(&awaited, NULL, &(struct timespec){.tv_sec = 1});
+
+        if (number == SIGTERM || number == SIGHUP)
+            forward_signal(child, number);
+    }
+    return ended == child;
+}
+
 /* `output` is a descriptor, or -1 for the caller's. */
 static bool run_and_wait(GPtrArray *words, int output, int *status, GError **error)
 {
@@ -191,9 +254,8 @@ static bool run_and_wait(GPtrArray *words, int output, int *status, GError **err
                                     G_SPAWN_CHILD_INHERITS_STDIN,
                                 restore_signals, NULL, &child, -1, output, -1, &problem))
         return fail_environment(error, "%s", problem->message);
-    return TEMP_FAILURE_RETRY(waitpid(child, status, 0)) == child ||
-           fail_environment(error, "lost track of %s: %s", (char *)words->pdata[0],
-                            g_strerror(errno));
+    return wait_for(child, status) || fail_environment(error, "lost track of %s: %s",
+                                                       (char *)words->pdata[0], g_strerror(errno));
 }
 
 static bool print_perf_data(const struct recording *recording, GError **error)
@@ -227,11 +289,20 @@ bool recording_run(struct recording *recording, char **command, bool *succeeded,
     ADD_WORDS(words, "--");
     add_words(words, (const char *const *)command);
 
+    sigset_t awaited = awaited_signals(), old_mask;
+
+    sigprocmask(SIG_BLOCK, &awaited, &old_mask);
+
     sighandler_t on_interrupt = signal(SIGINT, SIG_IGN), on_quit = signal(SIGQUIT, SIG_IGN);
     bool ran = run_and_wait(words, -1, &status, error);
 
     (void)signal(SIGINT, on_interrupt);
     (void)signal(SIGQUIT, on_quit);
     *succeeded = ran && status == 0;
-    return ran && (!recording->perf || print_perf_data(recording, error));
+    ran = ran && (!recording->perf || print_perf_data(recording, error));
+    /* One that came as the command ended has nothing left to stop. */
+    while (sigtimedwait(&awaited, NULL, &(struct timespec){0}) > 0)
+        continue;
+    sigprocmask(SIG_SETMASK, &old_mask, NULL);
+    return ran;
 }

@@ -14,6 +14,7 @@ enum {
     NO_PID = 0,
     MAX_KEPT_TEXT = 1024,
     MAX_HELD_TEXT = 1 << 16,
+    MAX_BACKLOG_BYTES = 4 << 20,
     MAX_ANNOUNCED = 1 << 16,
     LINES_THAT_SETTLE_A_STYLE = 3,
 };
@@ -25,12 +26,20 @@ struct strace_reader {
     int64_t open_tid;      /* whose call broke off with no ending, or -1 */
     int64_t bare_pid_lines, other_lines;
     int64_t last_time, days;
+
+    /* A child may speak before its parent's clone has returned. All lines then wait for that. */
+    int64_t newcomer;   /* its pid, or NO_PID */
+    GPtrArray *parents; /* whose clone may yet return it, the oldest first */
+    GQueue backlog;     /* from the newcomer's first line on */
+    GList *examined;    /* the last line that was searched for the result */
+    size_t backlog_bytes;
 };
 
 struct prefix {
     int64_t pid, time;
     enum { TIME_ABSOLUTE, TIME_OF_DAY, TIME_RELATIVE } time_kind;
     bool pid_is_bare;
+    bool time_is_coarse; /* -t gives whole seconds, which say nothing of the gaps */
 };
 
 struct strace_reader *strace_reader_new(struct program *program)
@@ -38,7 +47,7 @@ struct strace_reader *strace_reader_new(struct program *program)
     struct strace_reader *reader = g_new(struct strace_reader, 1);
 
     *reader = (struct strace_reader){program, g_string_new(NULL), g_hash_table_new(NULL, NULL), -1,
-                                     .last_time = 0};
+                                     .parents = g_ptr_array_new()};
     return reader;
 }
 
@@ -46,6 +55,8 @@ void strace_reader_free(struct strace_reader *reader)
 {
     g_string_free(reader->held, true);
     g_hash_table_unref(reader->announced);
+    g_ptr_array_unref(reader->parents);
+    g_queue_clear_full(&reader->backlog, g_free);
     g_free(reader);
 }
 
@@ -89,8 +100,12 @@ static const char *read_time(const char *start, struct prefix *prefix)
 
         time = part == NO_TIME ? NO_TIME : time * 60 + part;
     }
-    if (time == NO_TIME || colons == 1 || (!colons && !memchr(start, '.', at - start)))
+
+    bool has_fraction = memchr(start, '.', at - start);
+
+    if (time == NO_TIME || colons == 1 || (!colons && !has_fraction))
         return start;
+    prefix->time_is_coarse = !has_fraction;
     prefix->time = time;
     /* -r gives the time since the line before, which is never as long as -ttt's since 1970. */
     prefix->time_kind = colons ? TIME_OF_DAY : time < DAY_NS / 100 ? TIME_RELATIVE : TIME_ABSOLUTE;
@@ -193,7 +208,7 @@ static int64_t settle_time(struct strace_reader *reader, const struct prefix *pr
 {
     int64_t time = prefix->time;
 
-    if (time == NO_TIME)
+    if (time == NO_TIME || prefix->time_is_coarse)
         return reader->program->has_times ? reader->last_time : NO_TIME;
     if (prefix->time_kind == TIME_RELATIVE)
         time += reader->last_time;
@@ -212,16 +227,24 @@ static bool awaits_child(const struct recorded_thread *thread)
            !thread->call_was_applied;
 }
 
-static struct recorded_thread *longest_awaiting_child(const struct program *program)
+static int compare_call_starts(gconstpointer a, gconstpointer b)
 {
-    struct recorded_thread *parent = NULL, *thread;
+    int64_t first = (*(struct recorded_thread *const *)a)->call_event;
+    int64_t second = (*(struct recorded_thread *const *)b)->call_event;
+
+    return (first > second) - (first < second);
+}
+
+static void list_parents(const struct program *program, GPtrArray *parents)
+{
+    struct recorded_thread *thread;
     GHashTableIter threads;
 
     g_hash_table_iter_init(&threads, program->threads);
     while (g_hash_table_iter_next(&threads, NULL, (gpointer *)&thread))
-        if (awaits_child(thread) && (!parent || thread->call_event < parent->call_event))
-            parent = thread;
-    return parent;
+        if (awaits_child(thread))
+            g_ptr_array_add(parents, thread);
+    g_ptr_array_sort(parents, compare_call_starts);
 }
 
 /* On a terminal, a line has no pid while strace follows only one thread. */
@@ -243,13 +266,14 @@ static struct recorded_thread *find_thread(struct strace_reader *reader, int64_t
     return unnamed;
 }
 
-/* A child may speak before its parent's clone has returned. */
-static struct recorded_thread *meet_thread(struct program *program, int64_t pid, int64_t time,
+static struct recorded_thread *meet_thread(struct strace_reader *reader, int64_t pid, int64_t time,
                                            const char *call)
 {
-    struct recorded_thread *parent = longest_awaiting_child(program);
+    struct program *program = reader->program;
 
-    if (parent) {
+    if (reader->parents->len > 0) {
+        struct recorded_thread *parent = reader->parents->pdata[0];
+
         parent->call_was_applied = true;
         return thread_clone(parent, pid, parent->call_time, parent->call.argument[0]);
     }
@@ -328,11 +352,12 @@ static void read_event(struct strace_reader *reader, const struct prefix *prefix
 
     program->has_times |= time != NO_TIME;
     if (!thread && length)
-        thread = meet_thread(program, prefix->pid, time, event);
+        thread = meet_thread(reader, prefix->pid, time, event);
     if (!thread || *event == '-')
         return;
     g_hash_table_remove(reader->announced, GSIZE_TO_POINTER(prefix->pid));
     thread_seen(thread, time, NO_CPU);
+    program->shows_children |= thread != program->root && (length || prefix->pid);
 
     int64_t tid = thread->tid;
     bool has_ending = true;
@@ -374,11 +399,27 @@ static bool cut_notice(struct strace_reader *reader, char *line)
     return true;
 }
 
+/* If the event may be the first of an unfinished clone's child, notes that and returns true. */
+static bool await_parent(struct strace_reader *reader, int64_t pid, const char *event)
+{
+    if (reader->newcomer || pid == NO_PID || !name_length(event) || find_thread(reader, pid, true))
+        return false;
+    list_parents(reader->program, reader->parents);
+    reader->newcomer = reader->parents->len > 0 ? pid : NO_PID;
+    return reader->newcomer != NO_PID;
+}
+
 static bool read_whole_line(struct strace_reader *reader, const char *line)
 {
     struct prefix prefix;
     const char *event = find_event(reader, line, &prefix);
 
+    if (event && await_parent(reader, prefix.pid, event)) {
+        g_queue_push_head(&reader->backlog, g_strdup(line));
+        reader->backlog_bytes += strlen(line);
+        reader->examined = reader->backlog.head;
+        return true;
+    }
     if (event) {
         *(prefix.pid_is_bare ? &reader->bare_pid_lines : &reader->other_lines) += 1;
         read_event(reader, &prefix, event);
@@ -394,6 +435,79 @@ static bool read_whole_line(struct strace_reader *reader, const char *line)
     return true;
 }
 
+/* Narrows the parents by the result of a clone, if the line has one. True once that settles it. */
+static bool names_parent(struct strace_reader *reader, const char *line)
+{
+    struct prefix prefix;
+    const char *event = strstr(line, "<... ") ? find_event(reader, line, &prefix) : NULL;
+
+    if (!event || *event != '<' || call_find(event + 5, name_length(event + 5))->kind != CALL_CLONE)
+        return false;
+
+    const char *result = find_result(event);
+    struct recorded_thread *thread = program_find_thread(reader->program, prefix.pid);
+    int64_t child;
+
+    /* A caller that was killed has no result, and may still have made a child. */
+    if (!result || (*result == '?' && !strstr(result, "ERESTART")))
+        return false;
+
+    bool was_listed = g_ptr_array_remove(reader->parents, thread);
+
+    if (!read_pid(result, &child) || child != reader->newcomer)
+        return reader->parents->len == 0;
+    if (was_listed)
+        g_ptr_array_insert(reader->parents, 0, thread);
+    return true;
+}
+
+static bool backlog_names_parent(struct strace_reader *reader)
+{
+    while (reader->examined->next) {
+        reader->examined = reader->examined->next;
+        if (names_parent(reader, reader->examined->data))
+            return true;
+    }
+    return false;
+}
+
+static void read_oldest_line(struct strace_reader *reader)
+{
+    g_autofree char *line = g_queue_pop_head(&reader->backlog);
+
+    reader->backlog_bytes -= strlen(line);
+    if (!read_whole_line(reader, line))
+        program_skip(reader->program, FOREIGN_LINES);
+}
+
+/* If no result comes in time, the newcomer goes to the oldest clone that is still open. */
+static void read_backlog(struct strace_reader *reader, bool log_has_ended)
+{
+    while (reader->newcomer && (backlog_names_parent(reader) || log_has_ended ||
+                                reader->backlog_bytes > MAX_BACKLOG_BYTES)) {
+        read_oldest_line(reader);
+        reader->newcomer = NO_PID;
+        g_ptr_array_set_size(reader->parents, 0);
+        while (!reader->newcomer && reader->backlog.length > 0)
+            read_oldest_line(reader);
+    }
+}
+
+static bool read_or_queue(struct strace_reader *reader, const char *line)
+{
+    if (!reader->newcomer)
+        return read_whole_line(reader, line);
+    g_queue_push_tail(&reader->backlog, g_strdup(line));
+    reader->backlog_bytes += strlen(line);
+    read_backlog(reader, false);
+    return true;
+}
+
+void strace_reader_finish(struct strace_reader *reader)
+{
+    read_backlog(reader, true);
+}
+
 bool strace_read_line(struct strace_reader *reader, char *line)
 {
     GString *held = reader->held;
@@ -404,9 +518,9 @@ bool strace_read_line(struct strace_reader *reader, char *line)
         return true;
     }
     if (held->len == 0)
-        return read_whole_line(reader, line);
+        return read_or_queue(reader, line);
 
-    bool known = read_whole_line(reader, g_string_append(held, line)->str);
+    bool known = read_or_queue(reader, g_string_append(held, line)->str);
 
     g_string_truncate(held, 0);
     return known;

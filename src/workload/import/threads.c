@@ -187,6 +187,7 @@ struct recorded_thread *program_add_stranger(struct program *program, int64_t ti
     if (starter->clock != NO_TIME)
         thread->owed_sleep = MAX(time - starter->clock, 0);
     thread->is_stranger = true;
+    program->merged_strangers |= process != NULL;
     program_guess(program, process ? "threads of unknown origin" : "processes of unknown origin");
     return thread;
 }
@@ -214,6 +215,7 @@ struct recorded_thread *thread_clone(struct recorded_thread *parent, int64_t tid
     if (namesake && namesake != parent)
         thread_exit(namesake, NO_TIME);
     program->call_count++;
+    program->clone_count++;
     if (is_thread) {
         struct recorded_thread *starter =
             parent->depth < DEEPEST_STARTER ? parent : process->leader;
