@@ -7,6 +7,7 @@
 #include <stdint.h>
 #include <sys/mman.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 #if defined(__has_feature)
 #if __has_feature(address_sanitizer)
@@ -16,8 +17,7 @@
 #define WITH_ASAN 1
 #endif
 
-/* The guard is a whole page on every host. */
-enum { GUARD_SIZE = 64 << 10, COLOURS = 61, COLOUR_STEP = 64 };
+enum { COLOURS = 61, COLOUR_STEP = 64 };
 
 #ifdef WITH_ASAN
 #include <sanitizer/asan_interface.h>
@@ -37,12 +37,15 @@ static void confirm_switch(void *fake_stack, struct fiber *self)
                                     &self->came_from->stack_size);
 }
 #else
-enum { STACK_SIZE = 64 << 10 };
+/* The most threads that a trace may have then fit in 1 GiB of address space. */
+enum { STACK_SIZE = 48 << 10 };
 
 #define announce_switch(fake_stack, from, to) ((void)(fake_stack))
 #define confirm_switch(fake_stack, self) ((void)(self))
 #define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)0)
 #endif
+
+#define GUARD_SIZE ((size_t)getpagesize())
 
 bool fiber_init(struct fiber *fiber, void (*entry)(void *), void *argument, unsigned colour)
 {

@@ -1,7 +1,9 @@
 """Files and options: what wins, what is refused, and what gets a warning."""
 
 import json
+import os
 import resource
+import unittest
 
 import fixtures
 
@@ -158,6 +160,18 @@ class BadInput(fixtures.Case):
         self.write("a.yaml", "extends: b.yaml\n")
         self.write("b.yaml", "cpus: 2\nextends: ./a.yaml\n")
         self.refused(["run", "e.yaml", "--machine", "a.yaml"], "b.yaml:2:", "cycle")
+
+    @unittest.skipIf("-fsanitize" in os.environ.get("MMUSIM_CC", ""),
+                     "ASan reserves more address space than the cap")
+    def test_limits_under_a_memory_cap(self):
+        def cap():
+            resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
+
+        for text, fragment in [("threads 16385\nbarrier b 16385\nend\n", "16384"),
+                               ("repeat 16385\nspawn 1 sleep\nend\n", "16384"),
+                               ("mmap a 1TiB private\ntouch a 0 1TiB write\n", "more memory")]:
+            done = self.mmusim("run", self.write("x.trace", text), status=2, preexec_fn=cap)
+            self.assertIn(fragment, done.stderr)
 
     def test_limits(self):
         def limit_time():
