@@ -1,7 +1,13 @@
 #include "engine/arena.h"
 
+#include <stdint.h>
+#include <sys/mman.h>
+
 /* Large enough that the C library maps it, so pages that stay unused cost nothing. */
 enum { BLOCK_SIZE = 1 << 20, ALIGNMENT = 16 };
+
+/* A large run misses in the host's own TLB at every event, unless its memory is in huge pages. */
+enum { LARGE_RUN = 32 << 20, LARGE_BLOCK_SIZE = 32 << 20, HUGE_PAGE = 2 << 20 };
 
 void arena_init(struct arena *arena)
 {
@@ -28,8 +34,11 @@ void *arena_alloc(struct arena *arena, size_t size)
     if (size > BLOCK_SIZE / 4)
         return new_block(arena, size);
     if (size > arena->left) {
-        arena->next = new_block(arena, BLOCK_SIZE);
-        arena->left = BLOCK_SIZE;
+        arena->left = arena->bytes < LARGE_RUN ? BLOCK_SIZE : LARGE_BLOCK_SIZE;
+        arena->next = new_block(arena, arena->left);
+        if (arena->left == LARGE_BLOCK_SIZE)
+            madvise(arena->next + -(uintptr_t)arena->next % HUGE_PAGE, LARGE_BLOCK_SIZE - HUGE_PAGE,
+                    MADV_HUGEPAGE);
     }
     arena->left -= size;
     arena->next += size;

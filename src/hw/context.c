@@ -23,6 +23,7 @@ void context_init(struct machine *machine, struct context *context, enum run_lev
                     (level == RUN_THREAD ? machine->thread_contexts++ : (uint32_t)context->cpu->id);
 
     context->machine = machine;
+    context->calls = machine->calls;
     context->level = level;
     context->eager = machine->engine.no_run_ahead;
     if (!engine_add(&machine->engine, &context->actor, rank, entry, context))

@@ -17,6 +17,7 @@ struct context {
     /* Both are chosen at each meeting with the queue, and hold until the next. */
     const ps_t *costs;
     struct ledger *ledger;
+    struct call_tree *calls;
     path_t path;
     bool eager;
 
@@ -205,7 +206,7 @@ __attribute__((cold)) void notify_leave(struct context *context, path_t path);
 static inline struct call_frame enter_function(struct context *context, enum function function)
 {
     struct call_frame frame = {context, context->path};
-    path_t path = context->machine->calls->child[frame.caller][function];
+    path_t path = context->calls->child[frame.caller][function];
 
     context->path =
         G_LIKELY(path && !context->eager) ? path : enter_function_slowly(context, function);

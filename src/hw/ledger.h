@@ -7,7 +7,7 @@
 #include "engine/histogram.h"
 #include "schema/metrics.h"
 
-enum { MAX_CALL_PATHS = 1024 };
+enum { MAX_CALL_PATHS = 1024, MAX_FUNCTIONS = 64 };
 
 /* 0 is the empty path. A path has a higher number than its parent. */
 typedef uint32_t path_t;
@@ -16,7 +16,7 @@ struct call_tree {
     path_t count;
     uint16_t parent[MAX_CALL_PATHS];
     uint8_t function[MAX_CALL_PATHS];
-    uint16_t child[MAX_CALL_PATHS][FUNCTION_COUNT];
+    uint16_t child[MAX_CALL_PATHS][MAX_FUNCTIONS];
 };
 
 struct ledger {

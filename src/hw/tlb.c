@@ -1,5 +1,7 @@
 #include "hw/tlb.h"
 
+#include <string.h>
+
 enum { KEY_SIZE_SHIFT = 16, KEY_NUMBER_SHIFT = 18, KEY_ASID = (1 << KEY_SIZE_SHIFT) - 1 };
 
 /* `number` counts pages of the entry's own size. */
@@ -277,17 +279,55 @@ static void invalidate_walks(struct tlb *tlb, const struct invalidation *what)
     }
 }
 
-static void invalidate_listed(struct tlb *tlb, const struct tlb_bucket *bucket,
+static inline int entry_count(const struct tlb *tlb)
+{
+    return tlb->population[SIZE_BASE] + tlb->population[SIZE_CONTIGUOUS] +
+           tlb->population[SIZE_HUGE];
+}
+
+static inline bool names_entry(const struct tlb *tlb, const struct invalidation *what, uint64_t key)
+{
+    return names_asid(what, (int)(key & KEY_ASID)) && what->entries & 1U << key_size(key) &&
+           (what->whole ||
+            names_block(what, key >> KEY_NUMBER_SHIFT, tlb->size_shift[key_size(key)]));
+}
+
+/* If a flush names all that the TLB holds, no chain or ring needs to be kept in order. */
+static bool empty_if_all_named(struct tlb *tlb, struct tlb_bucket *bucket,
+                               const struct invalidation *what)
+{
+    struct tlb_entry *entries = tlb->entries;
+    int named = 0;
+
+    for (uint16_t at = bucket->first; at && names_entry(tlb, what, entries[at].key);
+         at = entries[at].bucket_next)
+        named++;
+    if (!named || named < entry_count(tlb))
+        return false;
+    for (uint16_t at = bucket->first; at; at = entries[at].bucket_next) {
+        *chain_of(tlb, entries[at].key) = 0;
+        for (int depth = 0; depth < TLB_LEVELS; depth++)
+            if (entries[at].slot[depth])
+                tlb->levels[depth].slots[entries[at].slot[depth]].entry = 0;
+    }
+    bucket->population -= named - 1;
+    leave_bucket(tlb, (unsigned)(bucket - tlb->buckets));
+    bucket->first = tlb->spare = 0;
+    tlb->unused = 1;
+    memset(tlb->population, 0, sizeof(tlb->population));
+    return true;
+}
+
+static void invalidate_listed(struct tlb *tlb, struct tlb_bucket *bucket,
                               const struct invalidation *what)
 {
+    if (!bucket->first || empty_if_all_named(tlb, bucket, what))
+        return;
     for (uint16_t at = bucket->first; at;) {
         struct tlb_entry *entry = &tlb->entries[at];
-        enum entry_size size = key_size(entry->key);
 
         at = entry->bucket_next;
-        if (names_asid(what, (int)(entry->key & KEY_ASID)) && what->entries & 1U << size &&
-            (what->whole ||
-             names_block(what, entry->key >> KEY_NUMBER_SHIFT, tlb->size_shift[size])))
+        if (names_entry(tlb, what, entry->key))
             tlb_drop(tlb, entry);
     }
 }
@@ -311,23 +351,17 @@ static void invalidate_page(struct tlb *tlb, const struct invalidation *what, vp
     }
 }
 
-static inline int entry_count(const struct tlb *tlb)
-{
-    return tlb->population[SIZE_BASE] + tlb->population[SIZE_CONTIGUOUS] +
-           tlb->population[SIZE_HUGE];
-}
-
 void tlb_invalidate(struct tlb *tlb, const struct invalidation *what)
 {
     bool all = what->asid == ALL_ASIDS;
-    const struct tlb_bucket *bucket = &tlb->buckets[all ? 0 : what->asid % ASID_BUCKETS];
-    uint64_t candidates = all ? (uint64_t)entry_count(tlb) : bucket->population;
+    struct tlb_bucket *bucket = &tlb->buckets[all ? 0 : what->asid % ASID_BUCKETS];
+    uint64_t candidates = (uint64_t)MIN(entry_count(tlb), all ? INT_MAX : bucket->population);
 
     if (what->walks != WALKS_KEPT)
         invalidate_walks(tlb, what);
     if (!candidates || !what->entries)
         return;
-    if (!what->whole && what->count <= candidates) {
+    if (!what->whole && (what->count < candidates || what->count == 1)) {
         for (uint64_t step = 0; step < what->count; step++)
             invalidate_page(tlb, what, what->first + (step << what->stride_shift));
     } else if (!all) {

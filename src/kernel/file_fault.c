@@ -45,18 +45,22 @@ static bool do_fault_around(struct vm_fault *vmf)
     pte_alloc(context, vma->mm, start);
 
     struct page_table *table = lock_pte_table(context, vma->mm, start);
-    pte_t *first = pte_in(vmf->kernel, table, start);
+    struct pte_ref ref = {vma->mm, start, pte_in(vmf->kernel, table, start)};
 
-    for (vpn_t page = start; page < end; page++) {
-        pte_t *pte = &first[page - start];
-        struct page *folio =
-            *pte ? NULL : mapping_slot(vmf->kernel, vma->mapping, page_index(vma, page))->page;
+    for (uint64_t index = page_index(vma, start), run; ref.page < end; index += run) {
+        const struct cache_slot *slots = mapping_slot(vmf->kernel, vma->mapping, index);
 
-        if (folio && folio_trylock(folio)) {
-            map_cached_page(vmf, (struct pte_ref){vma->mm, page, pte}, folio, 0);
-            folio_unlock(context, folio);
-            served |= page == vmf->ref.page;
+        run = MIN(end - ref.page, CHUNK_SLOTS - index % CHUNK_SLOTS);
+        for (uint64_t i = 0; i < run; i++) {
+            struct page *folio = slots[i].page;
+
+            if (folio && !ref.pte[i] && folio_trylock(folio)) {
+                map_cached_page(vmf, pte_ref_at(ref, i), folio, 0);
+                folio_unlock(context, folio);
+                served |= ref.page + i == vmf->ref.page;
+            }
         }
+        ref = pte_ref_at(ref, run);
     }
     unlock_table(context, table);
     return served;

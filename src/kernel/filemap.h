@@ -40,7 +40,7 @@ void mapping_put(struct context *context, struct address_space *mapping);
 /* Makes last_chunk the one that has this index. */
 void mapping_seek(struct kernel *kernel, struct address_space *mapping, uint64_t index);
 
-/* A slot stays where it is for as long as the mapping lives. */
+/* A slot stays where it is for as long as the mapping lives. Those of one chunk lie together. */
 static inline struct cache_slot *mapping_slot(struct kernel *kernel, struct address_space *mapping,
                                               uint64_t index)
 {

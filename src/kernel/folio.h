@@ -100,7 +100,7 @@ static inline void folio_put(struct context *context, struct page *folio)
 
 void pay_for_frees(struct context *context);
 
-/* Brings the peak and the mean of resident memory up to date; due when a window opens or closes. */
+/* Brings the peak of resident memory up to date; due when a window opens. */
 void account_resident(struct context *context);
 
 /* folio_lock.c: whoever maps, writes, moves or drops a cached folio holds its lock. */

@@ -103,6 +103,8 @@ struct node {
     uint64_t streams; /* CPUs that are clearing or copying pages */
 };
 
+__extension__ typedef __int128 page_time_t;
+
 struct kernel {
     struct machine *machine;
     const struct arch_ops *arch;
@@ -122,8 +124,8 @@ struct kernel {
     struct list folio_waiters;
     struct {
         int64_t pages, limit, peak;
-        ps_t since; /* on the windows' clock */
-        double page_picoseconds;
+        /* On the windows' clock: how far the integral of pages falls short of pages times now. */
+        page_time_t absent_page_time;
     } resident;
     int reclaimers;
 

@@ -12,16 +12,64 @@ static inline bool can_change_pte_writable(const struct kernel *kernel, const st
            (!(pte & PTE_SPECIAL) && pte_page(kernel, pte)->flags & PG_EXCLUSIVE);
 }
 
-/* Returns how many entries it changed, or -1 if there is no table after all. */
+/* Neighbours are nearly always alike, so the architecture is asked only when the change differs. */
+struct flush_verdict {
+    pte_t old, new;
+    bool needed;
+};
+
+static inline bool needs_flush(const struct kernel *kernel, struct flush_verdict *last, pte_t old,
+                               pte_t new)
+{
+    if (G_UNLIKELY(((old ^ last->old) | (new ^ last->new)) & PTE_FLAGS))
+        *last = (struct flush_verdict){old, new,
+                                       !kernel->arch->pte_needs_flush ||
+                                           kernel->arch->pte_needs_flush(kernel, old, new)};
+    return last->needed;
+}
+
+/* Returns how many entries it changed. The table is locked. */
+static int64_t change_ptes(struct mmu_gather *tlb, const struct vma *vma, struct pte_ref ref,
+                           vpn_t end)
+{
+    struct context *context = tlb->context;
+    const struct kernel *kernel = kernel_of(context);
+    pte_t protection = vm_page_prot(vma);
+    bool may_upgrade = vma->flags & VM_WRITE && !(protection & PTE_WRITE);
+    struct flush_verdict last = {0};
+    vpn_t run = 0; /* of entries that need a flush, up to this one */
+    int64_t changed = 0;
+
+    for (; ref.page < end; ref = pte_ref_at(ref, 1)) {
+        if (*ref.pte & PTE_PRESENT) {
+            pte_t old = ptep_get_and_clear(context, ref);
+            pte_t new = pte_modify(old, protection);
+
+            if (may_upgrade && can_change_pte_writable(kernel, vma, new))
+                new |= PTE_WRITE;
+            set_pte_at(context, ref, new);
+            changed++;
+            if (needs_flush(kernel, &last, old, new)) {
+                run++;
+                continue;
+            }
+        } else if (G_UNLIKELY(*ref.pte & PTE_MIGRATING)) {
+            *ref.pte = pte_modify(*ref.pte, protection);
+        }
+        if (run)
+            tlb_flush_range(tlb, LEVEL_PTE, ref.page - run, run);
+        run = 0;
+    }
+    if (run)
+        tlb_flush_range(tlb, LEVEL_PTE, end - run, run);
+    return changed;
+}
+
+/* The same, or -1 if there is no table after all. */
 static int64_t change_pte_range(struct mmu_gather *tlb, const struct vma *vma, vpn_t start,
                                 vpn_t end)
 {
     struct context *context = tlb->context;
-    const struct kernel *kernel = kernel_of(context);
-    bool (*needs_flush)(const struct kernel *, pte_t, pte_t) = kernel->arch->pte_needs_flush;
-    pte_t protection = vm_page_prot(vma);
-    bool may_upgrade = vma->flags & VM_WRITE && !(protection & PTE_WRITE);
-    int64_t changed = 0;
 
     tlb_change_page_size(tlb, false);
 
@@ -30,22 +78,10 @@ static int64_t change_pte_range(struct mmu_gather *tlb, const struct vma *vma, v
     if (!table)
         return -1;
     flush_tlb_batched_pending(context, tlb->mm);
-    for (struct pte_ref ref = {tlb->mm, start, pte_in(kernel, table, start)}; ref.page < end;
-         ref = pte_ref_at(ref, 1)) {
-        if (*ref.pte & PTE_PRESENT) {
-            pte_t old = ptep_get_and_clear(context, ref);
-            pte_t new = pte_modify(old, protection);
 
-            if (may_upgrade && can_change_pte_writable(kernel, vma, new))
-                new |= PTE_WRITE;
-            set_pte_at(context, ref, new);
-            if (!needs_flush || needs_flush(kernel, old, new))
-                tlb_flush_range(tlb, LEVEL_PTE, ref.page, 1);
-            changed++;
-        } else if (G_UNLIKELY(*ref.pte & PTE_MIGRATING)) {
-            *ref.pte = pte_modify(*ref.pte, protection);
-        }
-    }
+    int64_t changed = change_ptes(
+        tlb, vma, (struct pte_ref){tlb->mm, start, pte_in(kernel_of(context), table, start)}, end);
+
     spend_many(context, COST_PTE_SCAN, end - start);
     work_many(context, COST_PTE_PROTECT, (uint64_t)changed);
     unlock_table(context, table);

@@ -43,14 +43,18 @@ void page_alloc_init(struct kernel *kernel)
 void account_resident(struct context *context)
 {
     struct kernel *kernel = kernel_of(context);
-    ps_t time = measured_now(context);
 
-    if (!context->machine->window.open)
-        return;
-    kernel->resident.page_picoseconds +=
-        (double)kernel->resident.pages * (double)(time - kernel->resident.since);
-    kernel->resident.since = time;
-    kernel->resident.peak = MAX(kernel->resident.peak, kernel->resident.pages);
+    if (context->machine->window.open && kernel->resident.pages > kernel->resident.peak)
+        kernel->resident.peak = kernel->resident.pages;
+}
+
+static void add_resident(struct context *context, int64_t pages)
+{
+    struct kernel *kernel = kernel_of(context);
+
+    kernel->resident.pages += pages;
+    kernel->resident.absent_page_time += (page_time_t)pages * measured_now(context);
+    account_resident(context);
 }
 
 static struct page *take_frames(struct context *context, bool huge)
@@ -104,8 +108,7 @@ struct page *folio_alloc(struct context *context, bool huge)
     struct page *folio = take_frames(context, huge);
     struct rq *rq = this_rq(context);
 
-    account_resident(context);
-    kernel->resident.pages += folio_pages(kernel, folio);
+    add_resident(context, folio_pages(kernel, folio));
     if (huge) {
         work_on_zone(context, 1);
     } else if (rq->spare_pages-- == 0) {
@@ -132,8 +135,7 @@ void folio_free(struct context *context, struct page *folio)
     (pages > 1 ? frames_free_block : frames_free)(&machine->frames, folio->pfn);
     if (folio->flags & PG_DEVICE)
         return;
-    account_resident(context);
-    kernel->resident.pages -= pages;
+    add_resident(context, -pages);
     current(context)->unpaid_frees++;
 }
 

@@ -148,7 +148,8 @@ pte_t ptep_clear_flush(struct context *context, struct pte_ref ref)
 
 vpn_t folio_pte_batch(const struct kernel *kernel, const pte_t *first, vpn_t most, pte_t ignored)
 {
-    vpn_t folio_left = kernel->geometry.pmd_pages - pte_pfn(*first) % kernel->geometry.pmd_pages;
+    vpn_t folio_left =
+        kernel->geometry.pmd_pages - (pte_pfn(*first) & (kernel->geometry.pmd_pages - 1));
     vpn_t count = 1;
 
     ignored |= PTE_WRITE | PTE_YOUNG;

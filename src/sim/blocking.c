@@ -141,13 +141,28 @@ void wait_at_barrier(struct context *context, const struct action *action)
     }
 }
 
+/* A thread mostly writes to one pipe and reads from another, and remembers those two. */
+static struct meeting *pipe_named(struct thread *thread, const struct action *action)
+{
+    struct meeting **last = &thread->last_pipes[action->kind == ACTION_POST];
+
+    if (action->quiet)
+        return meeting_named(thread->run->pipes, action->name);
+    if (!*last || (*last)->name.word != action->name.word ||
+        (*last)->name.index != action->name.index) {
+        *last = meeting_named(thread->run->pipes, action->name);
+        (*last)->remembered = true;
+    }
+    return *last;
+}
+
 static struct meeting *enter_pipe(struct context *context, const struct action *action)
 {
     if (!action->quiet) {
         spend(context, COST_SYSCALL);
         work(context, COST_PIPE);
     }
-    return meeting_named(thread_of(context)->run->pipes, action->name);
+    return pipe_named(thread_of(context), action);
 }
 
 /* A recording names a pipe for each pair of threads that it ever had, so idle ones must go. */
@@ -155,7 +170,7 @@ static void forget_if_idle(struct run *run, struct name name)
 {
     struct meeting *pipe = meeting_named(run->pipes, name);
 
-    if (!pipe->count && list_empty(&pipe->waiters))
+    if (!pipe->remembered && !pipe->count && list_empty(&pipe->waiters))
         g_hash_table_remove(run->pipes, pipe);
 }
 

@@ -9,7 +9,6 @@ enum { STEPS_BETWEEN_CHECKS = 1 << 16 };
 
 void set_window(struct context *context, bool open)
 {
-    account_resident(context);
     window_set(&context->machine->window, open, now(context));
     account_resident(context);
     context_refresh(context);

@@ -29,7 +29,7 @@ struct thread {
 
     /* What it waits for, when only another thread's action can end the wait. */
     enum { BLOCKED_NOT, BLOCKED_IN_JOIN, BLOCKED_AT_BARRIER, BLOCKED_ON_PIPE } blocked;
-    struct meeting *meeting;
+    struct meeting *meeting, *last_pipes[2];
     struct list blocked_link;
 
     GHashTable *sources; /* of its shootdowns, or NULL */
@@ -43,6 +43,7 @@ struct meeting {
     struct name name;
     int64_t count; /* threads that have arrived, or bytes not yet read */
     int64_t parties;
+    bool remembered; /* by a thread, so it must stay */
     struct list waiters;
 };
 

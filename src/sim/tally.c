@@ -3,7 +3,7 @@
 
 #include "sim/run.h"
 
-G_STATIC_ASSERT(FUNCTION_COUNT <= 64);
+G_STATIC_ASSERT((int)FUNCTION_COUNT <= MAX_FUNCTIONS && MAX_FUNCTIONS <= 64);
 
 /* Sums over thousands of CPUs can pass what 64 bits of picoseconds hold. */
 __extension__ typedef __int128 total_t;
@@ -138,7 +138,9 @@ void tally(const struct run *run, struct sim_result *result)
     values[M_PEAK_RESIDENT] = kernel->resident.peak << page_shift;
     if (time > 0)
         values[M_MEAN_RESIDENT] =
-            llround(ldexp(kernel->resident.page_picoseconds / (double)time, page_shift));
+            (((total_t)kernel->resident.pages * time - kernel->resident.absent_page_time)
+             << page_shift) /
+            time;
     write_row(result->metrics, values, time, machine->cpu_count);
 
     result->cpu_count = machine->cpu_count;
