@@ -13,6 +13,7 @@ core_sources += files(
   'import/record.c',
   'import/spool.c',
   'import/strace.c',
+  'import/strace_line.c',
   'import/threads.c',
   'import/touches.c',
   'lexer.c',

@@ -4,43 +4,7 @@
  */
 #include <string.h>
 
-#include "workload/import/program.h"
-
-#define SECOND_NS INT64_C(1000000000)
-#define DAY_NS (86400 * SECOND_NS)
-#define UNFINISHED "<unfinished ...>"
-
-enum {
-    NO_PID = 0,
-    MAX_KEPT_TEXT = 1024,
-    MAX_HELD_TEXT = 1 << 16,
-    MAX_BACKLOG_BYTES = 4 << 20,
-    MAX_ANNOUNCED = 1 << 16,
-    LINES_THAT_SETTLE_A_STYLE = 3,
-};
-
-struct strace_reader {
-    struct program *program;
-    GString *held;         /* the part of a line before a notice */
-    GHashTable *announced; /* pids that strace has said it attached to */
-    int64_t open_tid;      /* whose call broke off with no ending, or -1 */
-    int64_t bare_pid_lines, other_lines;
-    int64_t last_time, days;
-
-    /* A child may speak before its parent's clone has returned. All lines then wait for that. */
-    int64_t newcomer;   /* its pid, or NO_PID */
-    GPtrArray *parents; /* whose clone may yet return it, the oldest first */
-    GQueue backlog;     /* from the newcomer's first line on */
-    GList *examined;    /* the last line that was searched for the result */
-    size_t backlog_bytes;
-};
-
-struct prefix {
-    int64_t pid, time;
-    enum { TIME_ABSOLUTE, TIME_OF_DAY, TIME_RELATIVE } time_kind;
-    bool pid_is_bare;
-    bool time_is_coarse; /* -t gives whole seconds, which say nothing of the gaps */
-};
+#include "workload/import/strace_line.h"
 
 struct strace_reader *strace_reader_new(struct program *program)
 {
@@ -58,150 +22,6 @@ void strace_reader_free(struct strace_reader *reader)
     g_ptr_array_unref(reader->parents);
     g_queue_clear_full(&reader->backlog, g_free);
     g_free(reader);
-}
-
-static const char *skip_blanks(const char *at)
-{
-    return at + strspn(at, " \t");
-}
-
-static size_t name_length(const char *at)
-{
-    size_t length = 0;
-
-    while (g_ascii_islower(at[length]) || g_ascii_isdigit(at[length]) || at[length] == '_')
-        length++;
-    return g_ascii_isdigit(*at) ? 0 : length;
-}
-
-/* With -Y, a pid has its command's name after it. */
-static const char *read_pid(const char *at, int64_t *pid)
-{
-    char *end;
-
-    if (!g_ascii_isdigit(*at))
-        return NULL;
-    *pid = g_ascii_strtoll(at, &end, 10);
-    if (*end == '<' && strchr(end, '>'))
-        end = strchr(end, '>') + 1;
-    return *pid <= INT32_MAX ? end : NULL;
-}
-
-static const char *read_time(const char *start, struct prefix *prefix)
-{
-    const char *at = start;
-    int64_t time = read_seconds(&at);
-    int colons = 0;
-
-    for (; time != NO_TIME && time < DAY_NS && *at == ':' && colons < 2; colons++) {
-        at++;
-
-        int64_t part = read_seconds(&at);
-
-        time = part == NO_TIME ? NO_TIME : time * 60 + part;
-    }
-
-    bool has_fraction = memchr(start, '.', at - start);
-
-    if (time == NO_TIME || colons == 1 || (!colons && !has_fraction))
-        return start;
-    prefix->time_is_coarse = !has_fraction;
-    prefix->time = time;
-    /* -r gives the time since the line before, which is never as long as -ttt's since 1970. */
-    prefix->time_kind = colons ? TIME_OF_DAY : time < DAY_NS / 100 ? TIME_RELATIVE : TIME_ABSOLUTE;
-    return skip_blanks(at);
-}
-
-static const char *read_prefix(const struct strace_reader *reader, const char *at,
-                               struct prefix *prefix)
-{
-    const char *end;
-
-    *prefix = (struct prefix){.time = NO_TIME};
-    at = skip_blanks(at);
-    if (g_str_has_prefix(at, "[pid") && (end = read_pid(skip_blanks(at + 4), &prefix->pid)) &&
-        *end == ']') {
-        at = end + 1;
-    } else if ((reader->bare_pid_lines || reader->other_lines < LINES_THAT_SETTLE_A_STYLE) &&
-               (end = read_pid(at, &prefix->pid)) && (*end == ' ' || *end == '\t')) {
-        prefix->pid_is_bare = true;
-        at = end;
-    } else {
-        prefix->pid = NO_PID;
-    }
-    at = read_time(skip_blanks(at), prefix);
-    /* -r beside -t, then -n and -i. */
-    while ((*at == '[' || g_str_has_prefix(at, "(+")) && (end = strpbrk(at, "])")))
-        at = skip_blanks(end + 1);
-    return at;
-}
-
-static bool starts_event(const char *at)
-{
-    return g_str_has_prefix(at, "<... ") || g_str_has_prefix(at, "+++ ") ||
-           g_str_has_prefix(at, "--- SIG") || (name_length(at) && at[name_length(at)] == '(');
-}
-
-/* Where the event starts if the program's output comes first and no pid follows it. */
-static const char *find_after_output(const struct strace_reader *reader, const char *line,
-                                     struct prefix *prefix)
-{
-    const char *event = strstr(line, "<... ");
-
-    event = event ? event : call_search(line);
-    if (!event)
-        return NULL;
-    *prefix = (struct prefix){.time = NO_TIME};
-    for (const char *at = event - MIN(event - line, 48); at < event; at++) {
-        struct prefix candidate;
-
-        if (g_ascii_isdigit(*at) && read_prefix(reader, at, &candidate) == event &&
-            (!candidate.pid_is_bare || program_find_thread(reader->program, candidate.pid)) &&
-            (candidate.time == NO_TIME || candidate.time_kind == TIME_OF_DAY
-                 ? candidate.time < DAY_NS
-                 : ABS(candidate.time - reader->last_time) < DAY_NS)) {
-            *prefix = candidate;
-            break;
-        }
-    }
-    return event;
-}
-
-/* What follows the last ") = ", or NULL. */
-static const char *find_result(const char *text)
-{
-    for (const char *at = text + strlen(text); (at = memrchr(text, '=', at - text));) {
-        const char *before = at;
-
-        while (before > text && before[-1] == ' ')
-            before--;
-        if (before < at && before > text && before[-1] == ')' && at[1] == ' ')
-            return at + 2;
-    }
-    return NULL;
-}
-
-static const char *find_event(const struct strace_reader *reader, const char *line,
-                              struct prefix *prefix)
-{
-    const char *event = read_prefix(reader, line, prefix);
-    bool is_clean = starts_event(event);
-    size_t length = name_length(event);
-
-    if (is_clean && (!length || prefix->pid || prefix->time != NO_TIME ||
-                     call_find(event, length)->kind != CALL_OTHER))
-        return event;
-    /* A known name at the end of a longer one is the call, with output in front of it. */
-    if (is_clean && call_search(event) && call_search(event) < event + length)
-        return call_search(event);
-    for (const char *at = line; (at = strstr(at, "[pid ")); at++)
-        if (!(is_clean && memchr(line, '"', at - line)) &&
-            starts_event(read_prefix(reader, at, prefix)))
-            return read_prefix(reader, at, prefix);
-    if (!is_clean)
-        return find_after_output(reader, line, prefix);
-    read_prefix(reader, line, prefix);
-    return reader->open_tid < 0 && (find_result(line) || strstr(line, UNFINISHED)) ? event : NULL;
 }
 
 static int64_t settle_time(struct strace_reader *reader, const struct prefix *prefix)
@@ -284,27 +104,6 @@ static struct recorded_thread *meet_thread(struct strace_reader *reader, int64_t
     return program_add_stranger(program, pid, time, joins ? program->processes->pdata[0] : NULL);
 }
 
-/* `text` is what follows the opening bracket. */
-static struct call read_call(const struct call_info *info, const char *text)
-{
-    struct call call = {info, {info->clone_flags}, true};
-
-    if (info->kind == CALL_CLONE && info->arguments > 0) {
-        text = strstr(text, "flags=");
-        call.complete = text && call_read_flags(text + strlen("flags="), &call.argument[0]);
-        return call;
-    }
-    for (int i = 0; i < info->arguments && call.complete; i++) {
-        call.complete = text && call_read_flags(skip_blanks(text), &call.argument[i]);
-        /* With -y, the descriptor of mmap has its path, which may hold commas. */
-        if (call.complete && info->kind == CALL_MMAP && i == 4 && strstr(text, ">,"))
-            text = strstr(text, ">,");
-        text = call.complete ? strchr(text, ',') : NULL;
-        text = text ? text + 1 : NULL;
-    }
-    return call;
-}
-
 static void keep_text(struct recorded_thread *thread, const char *text, size_t length)
 {
     if (thread->call.info->arguments > 0 && thread->call_text->len < MAX_KEPT_TEXT)
@@ -330,14 +129,14 @@ static bool continue_call(struct recorded_thread *thread, const char *text, int6
 {
     size_t length = strlen(text);
     bool pauses = g_str_has_suffix(text, UNFINISHED);
-    const char *result = pauses ? NULL : find_result(text);
+    const char *result = pauses ? NULL : strace_find_result(text);
 
     if (!is_first_part && !pauses && !result)
         return false;
     if (!(is_first_part && result))
         keep_text(thread, text, pauses ? length - strlen(UNFINISHED) : length);
     if (!is_first_part && !thread->call.complete)
-        thread->call = read_call(thread->call.info, thread->call_text->str);
+        thread->call = strace_read_call(thread->call.info, thread->call_text->str);
     if (result)
         finish_call(thread, result, resumed_at);
     return pauses || result;
@@ -347,7 +146,7 @@ static void read_event(struct strace_reader *reader, const struct prefix *prefix
 {
     struct program *program = reader->program;
     int64_t time = settle_time(reader, prefix);
-    size_t length = name_length(event);
+    size_t length = strace_name_length(event);
     struct recorded_thread *thread = find_thread(reader, prefix->pid, length > 0);
 
     program->has_times |= time != NO_TIME;
@@ -363,7 +162,7 @@ static void read_event(struct strace_reader *reader, const struct prefix *prefix
     bool has_ending = true;
 
     if (length) {
-        struct call call = read_call(call_find(event, length), event + length + 1);
+        struct call call = strace_read_call(call_find(event, length), event + length + 1);
 
         thread_enter_call(thread, time, &call);
         g_string_truncate(thread->call_text, 0);
@@ -371,7 +170,7 @@ static void read_event(struct strace_reader *reader, const struct prefix *prefix
     } else if (*event == '+') {
         thread_exit(thread, time);
     } else if (thread->in_call && strchr(event, '>') &&
-               call_find(event + 5, name_length(event + 5)) == thread->call.info) {
+               call_find(event + 5, strace_name_length(event + 5)) == thread->call.info) {
         has_ending = continue_call(thread, strchr(event, '>') + 1, time, false);
     } else {
         program_skip(program, "calls that the log has only part of");
@@ -385,7 +184,7 @@ static bool cut_notice(struct strace_reader *reader, char *line)
     static const char speaker[] = "strace: ";
     char *notice = g_strrstr(line, "Process ");
     int64_t pid;
-    const char *rest = notice ? read_pid(notice + strlen("Process "), &pid) : NULL;
+    const char *rest = notice ? strace_read_pid(notice + strlen("Process "), &pid) : NULL;
 
     if (!rest || strchr(rest, '"') ||
         !(g_str_has_prefix(rest, " attached") || g_str_has_prefix(rest, " detached")))
@@ -402,7 +201,8 @@ static bool cut_notice(struct strace_reader *reader, char *line)
 /* If the event may be the first of an unfinished clone's child, notes that and returns true. */
 static bool await_parent(struct strace_reader *reader, int64_t pid, const char *event)
 {
-    if (reader->newcomer || pid == NO_PID || !name_length(event) || find_thread(reader, pid, true))
+    if (reader->newcomer || pid == NO_PID || !strace_name_length(event) ||
+        find_thread(reader, pid, true))
         return false;
     list_parents(reader->program, reader->parents);
     reader->newcomer = reader->parents->len > 0 ? pid : NO_PID;
@@ -412,7 +212,7 @@ static bool await_parent(struct strace_reader *reader, int64_t pid, const char *
 static bool read_whole_line(struct strace_reader *reader, const char *line)
 {
     struct prefix prefix;
-    const char *event = find_event(reader, line, &prefix);
+    const char *event = strace_find_event(reader, line, &prefix);
 
     if (event && await_parent(reader, prefix.pid, event)) {
         g_queue_push_head(&reader->backlog, g_strdup(line));
@@ -439,12 +239,13 @@ static bool read_whole_line(struct strace_reader *reader, const char *line)
 static bool names_parent(struct strace_reader *reader, const char *line)
 {
     struct prefix prefix;
-    const char *event = strstr(line, "<... ") ? find_event(reader, line, &prefix) : NULL;
+    const char *event = strstr(line, "<... ") ? strace_find_event(reader, line, &prefix) : NULL;
 
-    if (!event || *event != '<' || call_find(event + 5, name_length(event + 5))->kind != CALL_CLONE)
+    if (!event || *event != '<' ||
+        call_find(event + 5, strace_name_length(event + 5))->kind != CALL_CLONE)
         return false;
 
-    const char *result = find_result(event);
+    const char *result = strace_find_result(event);
     struct recorded_thread *thread = program_find_thread(reader->program, prefix.pid);
     int64_t child;
 
@@ -454,7 +255,7 @@ static bool names_parent(struct strace_reader *reader, const char *line)
 
     bool was_listed = g_ptr_array_remove(reader->parents, thread);
 
-    if (!read_pid(result, &child) || child != reader->newcomer)
+    if (!strace_read_pid(result, &child) || child != reader->newcomer)
         return reader->parents->len == 0;
     if (was_listed)
         g_ptr_array_insert(reader->parents, 0, thread);
