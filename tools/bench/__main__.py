@@ -6,6 +6,7 @@ Each section is a module section_NAME.py here, whose figures() yields measure.Fi
 
 import argparse
 import importlib
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -33,6 +34,8 @@ def main() -> int:
         parser.error(f"the sections are {', '.join(SECTIONS)}")
     if not Path(MMUSIM).exists():
         parser.error(f"there is no {MMUSIM}; build it with tools/run --version")
+    if not shutil.which("time"):
+        parser.error("it needs GNU time; install the package `time`")
 
     missed = 0
     for name in chosen:

@@ -35,15 +35,11 @@ class Cost:
 
 
 def run_once(command: list[str]) -> Cost:
+    """GNU time reports the peak: a child of this process would inherit Python's own."""
     start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
-        assert process.stderr is not None
-        messages = process.stderr.read().decode(errors="replace")
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode != 0:
-        raise subprocess.CalledProcessError(process.returncode, command, stderr=messages)
-    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+    done = subprocess.run(["time", "--format=\\n%M", *command], check=True, errors="replace",
+                          stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    return Cost(time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024)
 
 
 def cost_of(*arguments: str | Path, runs: int = 5) -> Cost:
