@@ -1,7 +1,8 @@
 #include "engine/engine.h"
 
 /* With more actors than this in the queue, the next one's memory has left the host's cache. */
-enum { FEW_ACTORS = 128, CACHE_LINE = 64, STACK_LINES_FETCHED = 8 };
+enum { FEW_ACTORS = 128, RECORD_LINES = 2 };
+enum { RECORD_DEPTH = 5, STACK_DEPTH = 3 };
 
 static void make_room(struct engine *engine)
 {
@@ -14,7 +15,6 @@ static void make_room(struct engine *engine)
 void engine_init(struct engine *engine, bool no_run_ahead)
 {
     *engine = (struct engine){
-        .horizon = no_run_ahead ? INT64_MIN : NEVER,
         .no_run_ahead = no_run_ahead,
         .running = &engine->host,
     };
@@ -36,6 +36,7 @@ bool engine_add(struct engine *engine, struct actor *actor, uint32_t rank, void 
         return false;
     if (engine->actor_count == engine->capacity)
         make_room(engine);
+    actor->horizon = INT64_MIN;
     actor->rank = rank;
     actor->number = ++engine->actor_count;
     engine->actors[actor->number] = actor;
@@ -55,8 +56,8 @@ static inline void place(struct engine *engine, uint32_t position, struct engine
     engine->positions[slot.number] = position;
 }
 
-/* Fills the hole at `position` with `slot`, moving up or down as the order needs. */
-static void settle(struct engine *engine, uint32_t position, struct engine_slot slot)
+/* Fills the hole at `position` with `slot`, moving up or down as the order needs. Returns where. */
+static uint32_t settle(struct engine *engine, uint32_t position, struct engine_slot slot)
 {
     struct engine_slot *heap = engine->heap;
 
@@ -72,12 +73,13 @@ static void settle(struct engine *engine, uint32_t position, struct engine_slot 
         position = child;
     }
     place(engine, position, slot);
+    return position;
 }
 
 static inline void update_horizon(struct engine *engine)
 {
     if (!engine->no_run_ahead)
-        engine->horizon = engine->queued ? engine->heap[1].time : NEVER;
+        engine->running->horizon = engine->queued ? engine->heap[1].time : NEVER;
 }
 
 void engine_schedule(struct engine *engine, struct actor *actor, ps_t time)
@@ -102,19 +104,35 @@ void engine_cancel(struct engine *engine, struct actor *actor)
     update_horizon(engine);
 }
 
-/* The stack of the actor after the next, and the records of the two that may follow it. */
-static void prefetch_successors(const struct engine *engine)
+/* The actor at `depth` on the way from the top down to `position`. */
+static const struct actor *actor_above(const struct engine *engine, uint32_t position, int depth)
 {
-    const struct actor *soon = engine->actors[engine->heap[1].number];
+    return engine->actors[engine->heap[position >> (g_bit_storage(position) - 1 - depth)].number];
+}
 
-    for (int line = 0; line < STACK_LINES_FETCHED; line++)
-        __builtin_prefetch(soon->fiber.frame + line * CACHE_LINE);
-    for (uint32_t position = 2; position <= 3; position++) {
-        const char *record = (const char *)engine->actors[engine->heap[position].number];
+/*
+ * A slot has sunk from the top to `position`, and each actor on that way has risen a level. Depth
+ * tells how soon they will run: one gets its record fetched, and one that is nearer its stack.
+ */
+static void prefetch_risen(const struct engine *engine, uint32_t position)
+{
+    const char *record = (const char *)actor_above(engine, position, RECORD_DEPTH);
 
-        for (int line = -2; line < 2; line++)
-            __builtin_prefetch(record + line * CACHE_LINE);
-    }
+    for (int line = -RECORD_LINES; line <= RECORD_LINES; line++)
+        __builtin_prefetch(record + line * CACHE_LINE);
+    fiber_prefetch(&actor_above(engine, position, STACK_DEPTH)->fiber);
+}
+
+/* Takes the earliest actor out of the queue, and puts `slot` in. */
+static struct actor *replace_first(struct engine *engine, struct engine_slot slot)
+{
+    uint32_t number = engine->heap[1].number;
+    uint32_t position = settle(engine, 1, slot);
+
+    engine->positions[number] = 0;
+    if (engine->queued > FEW_ACTORS && position >> RECORD_DEPTH)
+        prefetch_risen(engine, position);
+    return engine->actors[number];
 }
 
 static inline void resume(struct engine *engine, struct actor *next)
@@ -122,11 +140,10 @@ static inline void resume(struct engine *engine, struct actor *next)
     struct actor *self = engine->running;
 
     engine->events++;
+    engine->running = next;
+    update_horizon(engine);
     if (next == self)
         return;
-    if (engine->queued > FEW_ACTORS)
-        prefetch_successors(engine);
-    engine->running = next;
     fiber_switch(&self->fiber, &next->fiber);
 }
 
@@ -135,24 +152,14 @@ void engine_yield(struct engine *engine)
     struct actor *self = engine->running;
     struct engine_slot slot = {self->now, self->rank, self->number};
 
-    if (!engine->queued || earlier(&slot, &engine->heap[1]))
-        return;
-
-    struct actor *next = engine->actors[engine->heap[1].number];
-
-    engine->positions[next->number] = 0;
-    settle(engine, 1, slot);
-    update_horizon(engine);
-    resume(engine, next);
+    if (engine->queued && !earlier(&slot, &engine->heap[1]))
+        resume(engine, replace_first(engine, slot));
 }
 
 void engine_park(struct engine *engine)
 {
-    struct actor *next = engine->queued ? engine->actors[engine->heap[1].number] : &engine->host;
-
-    if (engine->queued)
-        engine_cancel(engine, next);
-    resume(engine, next);
+    resume(engine,
+           engine->queued ? replace_first(engine, engine->heap[engine->queued--]) : &engine->host);
 }
 
 void engine_run(struct engine *engine)

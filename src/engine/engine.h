@@ -12,13 +12,13 @@
 
 struct actor {
     ps_t now;
+    ps_t horizon; /* while it runs, it is the earliest as long as its clock is before this */
     uint32_t rank;
     uint32_t number; /* in order of addition, from 1 */
     struct fiber fiber;
 };
 
 struct engine {
-    ps_t horizon; /* an actor whose clock is before this is the earliest */
     bool no_run_ahead;
     struct engine_slot {
         ps_t time;

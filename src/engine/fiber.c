@@ -17,7 +17,7 @@
 #define WITH_ASAN 1
 #endif
 
-enum { COLOURS = 61, COLOUR_STEP = 64 };
+enum { COLOURS = 61, PREFETCHED_LINES = 8 };
 
 #ifdef WITH_ASAN
 #include <sanitizer/asan_interface.h>
@@ -59,12 +59,12 @@ bool fiber_init(struct fiber *fiber, void (*entry)(void *), void *argument, unsi
         return false;
     }
     *fiber = (struct fiber){
-        .frame = mapping + GUARD_SIZE,
+        .frame = mapping + GUARD_SIZE + STACK_SIZE - 1,
         .entry = entry,
         .argument = argument,
         .mapping = mapping,
         .stack = mapping + GUARD_SIZE,
-        .stack_size = STACK_SIZE - colour % COLOURS * COLOUR_STEP,
+        .stack_size = STACK_SIZE - colour % COLOURS * CACHE_LINE,
     };
     return true;
 }
@@ -121,4 +121,12 @@ void fiber_switch(struct fiber *from, struct fiber *to)
         _longjmp(to->registers, 1);
     }
     confirm_switch(fake_stack, from);
+}
+
+__attribute__((no_sanitize_address)) void fiber_prefetch(const struct fiber *fiber)
+{
+    /* A load, because each stack has a page of its own and a prefetch may not fill the TLB. */
+    (void)*(const volatile char *)fiber->frame;
+    for (int line = 1; line < PREFETCHED_LINES; line++)
+        __builtin_prefetch(fiber->frame + line * CACHE_LINE);
 }

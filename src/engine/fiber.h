@@ -8,6 +8,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+enum { CACHE_LINE = 64 };
+
 /* A zeroed fiber stands for the host thread's own stack. */
 struct fiber {
     const char *frame;             /* about where its stack pointer is, for prefetching */
@@ -24,3 +26,6 @@ struct fiber {
 bool fiber_init(struct fiber *fiber, void (*entry)(void *), void *argument, unsigned colour);
 void fiber_release(struct fiber *fiber);
 void fiber_switch(struct fiber *from, struct fiber *to);
+
+/* Brings the top of its stack into the host's caches. */
+void fiber_prefetch(const struct fiber *fiber);

@@ -1,6 +1,12 @@
 #include "engine/histogram.h"
 
-#include <glib.h>
+void histogram_seek(struct histogram *histogram, ps_t duration)
+{
+    histogram->minimum = histogram->count ? MIN(histogram->minimum, duration) : duration;
+    histogram->maximum = MAX(histogram->maximum, duration);
+    histogram->last = duration;
+    histogram->last_bucket = &histogram->buckets[histogram_bucket(duration)];
+}
 
 void histogram_merge(struct histogram *total, const struct histogram *part)
 {

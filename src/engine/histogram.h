@@ -1,6 +1,8 @@
 /* Durations in fixed memory: 32 buckets an octave, so a percentile is within 2%. */
 #pragma once
 
+#include <glib.h>
+
 #include "util/time.h"
 
 enum {
@@ -11,6 +13,9 @@ enum {
 struct histogram {
     int64_t count;
     ps_t minimum, maximum;
+    /* Most durations repeat the one before, whose bucket is then known. */
+    ps_t last;
+    int64_t *last_bucket;
     int64_t buckets[HISTOGRAM_BUCKETS];
 };
 
@@ -21,13 +26,14 @@ static inline int histogram_bucket(ps_t duration)
     return (shift << HISTOGRAM_SUB_BITS) + (int)(duration >> shift);
 }
 
+void histogram_seek(struct histogram *histogram, ps_t duration);
+
 static inline void histogram_add(struct histogram *histogram, ps_t duration)
 {
-    if (histogram->count++ == 0 || duration < histogram->minimum)
-        histogram->minimum = duration;
-    if (duration > histogram->maximum)
-        histogram->maximum = duration;
-    histogram->buckets[histogram_bucket(duration)]++;
+    if (G_UNLIKELY(duration != histogram->last || !histogram->last_bucket))
+        histogram_seek(histogram, duration);
+    histogram->count++;
+    ++*histogram->last_bucket;
 }
 
 void histogram_merge(struct histogram *total, const struct histogram *part);

@@ -23,13 +23,21 @@ void context_init(struct machine *machine, struct context *context, enum run_lev
                     (level == RUN_THREAD ? machine->thread_contexts++ : (uint32_t)context->cpu->id);
 
     context->machine = machine;
-    context->calls = machine->calls;
+    context->kernel = machine->kernel;
+    context->known_calls = machine->known_calls;
     context->level = level;
     context->eager = machine->engine.no_run_ahead;
     if (!engine_add(&machine->engine, &context->actor, rank, entry, context))
         machine_fail(machine, ERROR_ENVIRONMENT,
                      "the host has no room for the stack of one more thread; raise ulimit -v or "
                      "vm.max_map_count, or run fewer threads or jobs");
+}
+
+ps_t saturated_product(ps_t cost, uint64_t times)
+{
+    ps_t total;
+
+    return __builtin_mul_overflow(cost, times, &total) ? MOST_WORK : MIN(total, MOST_WORK);
 }
 
 /* Broadcasts that arrive while it is stalled overlap the stall, so one payment settles it all. */
@@ -190,11 +198,11 @@ bool context_park(struct context *thread, ps_t deadline)
     return true;
 }
 
-void record_stall(struct context *context, enum stall kind, ps_t duration)
+PER_PAGE void record_stall(struct context *context, enum stall kind, ps_t duration)
 {
     struct histogram **histogram = &context->ledger->stalls[kind];
 
-    if (!*histogram)
+    if (G_UNLIKELY(!*histogram))
         *histogram = arena_new(&context->machine->arena, struct histogram, 1);
     histogram_add(*histogram, duration);
 }
@@ -212,10 +220,18 @@ void notify_observer(struct context *context, struct event event)
     observer->notify(observer->data, &event);
 }
 
+void spend_in_slowly(struct context *context, enum function function, ps_t time)
+{
+    struct call_frame frame = enter_function(context, function);
+
+    spend_time(context, time);
+    leave_function(&frame);
+}
+
 path_t enter_function_slowly(struct context *context, enum function function)
 {
     struct call_tree *calls = context->machine->calls;
-    uint16_t *child = &calls->child[context->path][function];
+    uint16_t *child = &calls->child[function][context->path];
 
     if (!*child) {
         g_assert(calls->count < MAX_CALL_PATHS);

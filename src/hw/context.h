@@ -13,11 +13,12 @@
 
 struct context {
     struct machine *machine;
+    struct kernel *kernel;
     struct cpu *cpu;
     /* Both are chosen at each meeting with the queue, and hold until the next. */
     const ps_t *costs;
     struct ledger *ledger;
-    struct call_tree *calls;
+    const struct call_tree *known_calls;
     path_t path;
     bool eager;
 
@@ -63,7 +64,7 @@ static inline void count(struct context *context, enum counter counter)
     count_many(context, counter, 1);
 }
 
-__attribute__((cold)) void yield_after_spending(struct context *context, ps_t time);
+SELDOM void yield_after_spending(struct context *context, ps_t time);
 
 static inline void advance_clock(struct context *context, ps_t time)
 {
@@ -83,14 +84,17 @@ static inline void spend(struct context *context, enum cost cost)
     spend_time(context, context->costs[cost]);
 }
 
-/* What `times` of a cost take. It saturates, so that no trace can overflow the clock. */
-static inline ps_t cost_of(const struct context *context, enum cost cost, uint64_t times)
-{
-    ps_t total;
+#define MOST_WORK (TIME_LIMIT / 64)
 
-    if (__builtin_mul_overflow(context->costs[cost], times, &total) || total > TIME_LIMIT / 64)
-        return TIME_LIMIT / 64;
-    return total;
+SELDOM __attribute__((const)) ps_t saturated_product(ps_t cost, uint64_t times);
+
+/* What `times` of a cost take. It saturates, so that no trace can overflow the clock. */
+static PER_PAGE ps_t cost_of(const struct context *context, enum cost cost, uint64_t times)
+{
+    /* No cost is above a second. */
+    if (G_LIKELY(times <= MOST_WORK / SECOND))
+        return context->costs[cost] * (ps_t)times;
+    return saturated_product(context->costs[cost], times);
 }
 
 static inline void spend_many(struct context *context, enum cost cost, uint64_t times)
@@ -103,24 +107,24 @@ G_GNUC_NO_INLINE void meet_queue(struct context *context, ps_t worked);
 
 static inline void meet(struct context *context)
 {
-    if (G_UNLIKELY(now(context) >= context->machine->engine.horizon))
+    if (G_UNLIKELY(now(context) >= context->actor.horizon))
         meet_queue(context, 0);
 }
 
 /* These three spend and then meet. */
-static inline void work_time(struct context *context, ps_t time)
+static PER_PAGE void work_time(struct context *context, ps_t time)
 {
     advance_clock(context, time);
-    if (G_UNLIKELY(now(context) >= context->machine->engine.horizon))
+    if (G_UNLIKELY(now(context) >= context->actor.horizon))
         meet_queue(context, time);
 }
 
-static inline void work_many(struct context *context, enum cost cost, uint64_t times)
+static PER_PAGE void work_many(struct context *context, enum cost cost, uint64_t times)
 {
     work_time(context, cost_of(context, cost, times));
 }
 
-static inline void work(struct context *context, enum cost cost)
+static PER_PAGE void work(struct context *context, enum cost cost)
 {
     work_time(context, context->costs[cost]);
 }
@@ -183,7 +187,7 @@ bool context_park(struct context *thread, ps_t deadline);
 void context_arrive(struct context *thread);
 
 void record_stall(struct context *context, enum stall kind, ps_t duration);
-__attribute__((cold)) void notify_observer(struct context *context, struct event event);
+SELDOM void notify_observer(struct context *context, struct event event);
 
 static inline void notify_mark(struct context *context, int cpu, const char *label)
 {
@@ -200,22 +204,57 @@ struct call_frame {
     path_t caller;
 };
 
-__attribute__((cold)) path_t enter_function_slowly(struct context *context, enum function function);
-__attribute__((cold)) void notify_leave(struct context *context, path_t path);
+SELDOM path_t enter_function_slowly(struct context *context, enum function function);
+SELDOM void notify_leave(struct context *context, path_t path);
 
-static inline struct call_frame enter_function(struct context *context, enum function function)
+static inline path_t known_callee(const struct context *context, enum function function)
+{
+    return context->known_calls->child[function][context->path];
+}
+
+static PER_PAGE struct call_frame enter_function(struct context *context, enum function function)
 {
     struct call_frame frame = {context, context->path};
-    path_t path = context->calls->child[frame.caller][function];
+    path_t path = known_callee(context, function);
 
-    context->path =
-        G_LIKELY(path && !context->eager) ? path : enter_function_slowly(context, function);
+    context->path = G_LIKELY(path) ? path : enter_function_slowly(context, function);
     return frame;
 }
 
-static inline void leave_function(const struct call_frame *frame)
+static PER_PAGE void leave_function(const struct call_frame *frame)
 {
     if (G_UNLIKELY(frame->context->eager))
         notify_leave(frame->context, frame->context->path);
     frame->context->path = frame->caller;
+}
+
+SELDOM void spend_in_slowly(struct context *context, enum function function, ps_t time);
+
+/* Enters a function, spends the time there and leaves it. */
+static PER_PAGE void spend_in(struct context *context, enum function function, ps_t time)
+{
+    path_t path = known_callee(context, function);
+
+    if (G_LIKELY(path)) {
+        context->actor.now += time;
+        context->ledger->time[path] += time;
+    } else {
+        spend_in_slowly(context, function, time);
+    }
+}
+
+/*
+ * The same, but only if the context is still the earliest afterwards, so that no other CPU runs.
+ * Otherwise it does nothing and returns false.
+ */
+static PER_PAGE bool try_work_in(struct context *context, enum function function, ps_t time)
+{
+    path_t path = known_callee(context, function);
+    ps_t end = now(context) + time;
+
+    if (G_UNLIKELY(!path || end >= context->actor.horizon))
+        return false;
+    context->actor.now = end;
+    context->ledger->time[path] += time;
+    return true;
 }

@@ -4,21 +4,30 @@
  */
 #include "hw/mmu.h"
 
-void mmu_broadcast(struct context *context, struct invalidation what, uint64_t instructions)
+G_GNUC_NO_INLINE static void invalidate_holders(struct machine *machine,
+                                                const struct invalidation *what)
+{
+    for_each_cpu(holder, &machine->tlb_holders[what->asid % ASID_BUCKETS])
+        tlb_invalidate(machine->cpus[holder].core->tlb, *what);
+}
+
+PER_PAGE void mmu_broadcast(struct context *context, struct invalidation what,
+                            struct broadcast broadcast)
 {
     struct machine *machine = context->machine;
     struct fabric *fabric = &machine->fabric;
-    ps_t occupancy = cost_of(context, COST_BROADCAST_SLOT, instructions);
-    ps_t issue = cost_of(context, COST_BROADCAST_ISSUE, instructions);
-    ps_t stall = broadcast_stall(context, instructions);
 
-    for_each_cpu(holder, &machine->tlb_holders[what.asid % ASID_BUCKETS])
-        tlb_invalidate(machine->cpus[holder].core->tlb, &what);
-    fabric->free_at = MAX(fabric->free_at, now(context)) + occupancy;
-    fabric->stall_total += stall;
-    context->stall_seen += stall;
-    context->broadcasts_done = MAX(fabric->free_at, now(context) + issue) + fabric->latency;
-    work_time(context, issue);
+    fabric->free_at = MAX(fabric->free_at, now(context)) + broadcast.occupancy;
+    fabric->stall_total += broadcast.stall;
+    context->stall_seen += broadcast.stall;
+    context->broadcasts_done =
+        MAX(fabric->free_at, now(context) + broadcast.issue) + fabric->latency;
+    if (machine->tlb_holders[(unsigned)what.asid % ASID_BUCKETS].weight) {
+        struct invalidation copy = what;
+
+        invalidate_holders(machine, &copy);
+    }
+    work_time(context, broadcast.issue);
 }
 
 void mmu_await_broadcasts(struct context *context)

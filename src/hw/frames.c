@@ -70,7 +70,7 @@ void frames_free_block(struct frames *frames, pfn_t first)
     frames->first_empty = block;
 }
 
-static void break_up_block(struct frames *frames)
+G_GNUC_NO_INLINE static void break_up_block(struct frames *frames)
 {
     pfn_t first = frames_alloc_block(frames);
     uint32_t block = first >> frames->block_shift;
@@ -83,28 +83,28 @@ static void break_up_block(struct frames *frames)
     list_partial(frames, block);
 }
 
-pfn_t frames_alloc(struct frames *frames)
+PER_PAGE pfn_t frames_alloc(struct frames *frames)
 {
-    if (!frames->first_partial)
+    if (G_UNLIKELY(!frames->first_partial))
         break_up_block(frames);
 
     struct frame_block *block = &frames->blocks[frames->first_partial];
     pfn_t frame = block->first_free;
 
     block->first_free = frames->next_free[frame];
-    if (--block->free_count == 0)
+    if (G_UNLIKELY(--block->free_count == 0))
         unlist_partial(frames, frames->first_partial);
     return frame;
 }
 
-void frames_free(struct frames *frames, pfn_t frame)
+PER_PAGE void frames_free(struct frames *frames, pfn_t frame)
 {
     uint32_t number = frame >> frames->block_shift;
     struct frame_block *block = &frames->blocks[number];
 
     frames->next_free[frame] = block->first_free;
     block->first_free = frame;
-    if (block->free_count++ == 0)
+    if (G_UNLIKELY(block->free_count++ == 0))
         list_partial(frames, number);
     /* The last partial block stays, or a loop over one page would break up a block each round. */
     if (block->free_count == 1U << frames->block_shift && (block->next || block->prev)) {

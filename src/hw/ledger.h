@@ -7,16 +7,16 @@
 #include "engine/histogram.h"
 #include "schema/metrics.h"
 
-enum { MAX_CALL_PATHS = 1024, MAX_FUNCTIONS = 64 };
+enum { MAX_CALL_PATHS = 1024 };
 
 /* 0 is the empty path. A path has a higher number than its parent. */
-typedef uint32_t path_t;
+typedef size_t path_t;
 
 struct call_tree {
     path_t count;
     uint16_t parent[MAX_CALL_PATHS];
     uint8_t function[MAX_CALL_PATHS];
-    uint16_t child[MAX_CALL_PATHS][MAX_FUNCTIONS];
+    uint16_t child[FUNCTION_COUNT][MAX_CALL_PATHS]; /* 0 until that call has been made */
 };
 
 struct ledger {
@@ -29,17 +29,17 @@ struct ledger {
 
 /* A clock that runs only inside measurement windows. */
 struct window {
-    bool open;
+    ps_t open; /* all ones or zero: a mask, so that reading the clock takes no branch */
     ps_t offset;
 };
 
 static inline ps_t window_time(const struct window *window, ps_t now)
 {
-    return window->offset + (window->open ? now : 0);
+    return window->offset + (now & window->open);
 }
 
 static inline void window_set(struct window *window, bool open, ps_t now)
 {
     window->offset = window_time(window, now) - (open ? now : 0);
-    window->open = open;
+    window->open = open ? -1 : 0;
 }

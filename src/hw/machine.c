@@ -20,8 +20,8 @@ ps_t machine_cycles(const struct machine *machine, const struct cpu *cpu, int64_
 {
     int kind = cpu->core->kind->index;
 
-    return scale_core_work(machine->settings, kind, cpu->core->busy_threads,
-                           cycle_time(machine->settings, kind, (wide_t)cycles * 1000));
+    return scale_core_work(&machine->settings, kind, cpu->core->busy_threads,
+                           cycle_time(&machine->settings, kind, (wide_t)cycles * 1000));
 }
 
 static ps_t cost_time(const struct settings *settings, int kind, int busy, enum cost cost)
@@ -37,7 +37,7 @@ static ps_t cost_time(const struct settings *settings, int kind, int busy, enum 
 
 static const struct core_kind *new_core_kind(struct machine *machine, int index)
 {
-    const struct settings *settings = machine->settings;
+    const struct settings *settings = &machine->settings;
     struct core_kind *kind = arena_new(&machine->arena, struct core_kind, 1);
 
     kind->index = index;
@@ -57,7 +57,7 @@ static const struct core_kind *new_core_kind(struct machine *machine, int index)
 
 static void lay_out_cpus(struct machine *machine)
 {
-    const struct settings *settings = machine->settings;
+    const struct settings *settings = &machine->settings;
     struct core *cores = arena_new(&machine->arena, struct core, machine->cpu_count);
     const struct core_kind *kind = NULL;
     int64_t cluster_room = 0;
@@ -108,7 +108,7 @@ struct machine *machine_new(const struct settings *settings, const struct observ
     frames_init(&machine->frames, pmd_shift);
     checker_init(&machine->checker);
     checker_cover_frames(&machine->checker, 1U << pmd_shift);
-    machine->settings = settings;
+    machine->settings = *settings;
     machine->observer = observer;
     machine->geometry = (struct geometry){page_shift, pmd_shift, (vpn_t)1 << pmd_shift};
     machine->cpu_count = (int)settings->value[P_CPUS];
@@ -116,6 +116,9 @@ struct machine *machine_new(const struct settings *settings, const struct observ
     machine->cpus = arena_new(&machine->arena, struct cpu, machine->cpu_count);
     machine->calls = arena_new(&machine->arena, struct call_tree, 1);
     machine->calls->count = 1;
+    machine->known_calls = machine->engine.no_run_ahead
+                               ? arena_new(&machine->arena, struct call_tree, 1)
+                               : machine->calls;
     machine->unmeasured = arena_new(&machine->arena, struct ledger, 1);
     machine->host_bytes = SIZE_MAX;
     for (int bucket = 0; bucket < ASID_BUCKETS; bucket++)

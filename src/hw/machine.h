@@ -8,6 +8,8 @@
 #include "schema/observer.h"
 
 struct context;
+struct kernel;
+struct rq;
 
 /* What a CPU runs. A higher level interrupts a lower one. */
 enum run_level { RUN_THREAD, RUN_KERNEL_INTERRUPT, RUN_FIRMWARE, RUN_LEVEL_COUNT };
@@ -26,10 +28,12 @@ struct cpu {
     int id, cluster, socket;
     int sibling_index;
     struct core *core;
+    struct rq *rq;         /* the kernel's data for it */
     struct ledger *ledger; /* NULL until the CPU first runs something */
 
     /* The translation registers. */
-    struct page_table *root;
+    struct tlb *tlb; /* its core's, once it has loaded an address space */
+    struct root_table *root;
     uint32_t space; /* names the address space to the checker; hardware knows only the ASID */
     int asid;
 
@@ -45,7 +49,7 @@ struct cpu {
 struct machine {
     struct engine engine;
     struct window window;
-    const struct settings *settings;
+    struct settings settings;
     struct geometry geometry;
     int cpu_count, cluster_count, socket_count, smt;
     int busy_cpus;
@@ -61,9 +65,11 @@ struct machine {
     } fabric;
     struct sbi *sbi;
     void (*interrupt_handlers[RUN_LEVEL_COUNT])(struct context *context);
-    void *kernel;
+    struct kernel *kernel;
 
     struct call_tree *calls;
+    /* The same; or an empty tree if nothing may run ahead, so that every call goes the slow way. */
+    const struct call_tree *known_calls;
     struct ledger *unmeasured; /* takes what happens outside the windows */
     const struct observer *observer;
     /* Optional: may spend a context's time whenever it meets the queue. */
@@ -77,7 +83,7 @@ struct machine {
     int64_t failure_line;
 };
 
-/* `settings` must be resolved and outlive the machine. `observer` may be NULL. */
+/* `settings` must be resolved. `observer` may be NULL. */
 struct machine *machine_new(const struct settings *settings, const struct observer *observer);
 void machine_free(struct machine *machine);
 
@@ -89,7 +95,7 @@ static inline void cpu_open_ledger(struct machine *machine, struct cpu *cpu)
 
 static inline int64_t setting(const struct machine *machine, enum param param)
 {
-    return machine->settings->value[param];
+    return machine->settings.value[param];
 }
 
 /* The same, for a parameter whose user is warned if it never made a difference. */

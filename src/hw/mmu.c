@@ -2,7 +2,7 @@
 
 #define VIOLATION_LABEL "VIOLATION"
 
-void mmu_load(struct context *context, struct page_table *root, uint32_t space, int asid)
+void mmu_load(struct context *context, struct root_table *root, uint32_t space, int asid)
 {
     struct machine *machine = context->machine;
     struct cpu *cpu = context->cpu;
@@ -10,30 +10,10 @@ void mmu_load(struct context *context, struct page_table *root, uint32_t space, 
     if (!cpu->core->tlb)
         cpu->core->tlb = tlb_new(&machine->arena, &cpu->core->kind->tlb_shape, &machine->geometry,
                                  machine->tlb_holders, cpu->id - cpu->sibling_index);
+    cpu->tlb = cpu->core->tlb;
     cpu->root = root;
     cpu->space = space;
     cpu->asid = asid;
-}
-
-/* What the page tables say now, whatever any cache holds. */
-struct leaf {
-    struct page_table *table; /* the PTE table, or NULL under a huge or empty PMD entry */
-    pte_t *pte;               /* NULL if an upper level is missing */
-};
-
-static inline struct leaf find_leaf(const struct geometry *geometry, struct page_table *root,
-                                    vpn_t page)
-{
-    struct page_table *pmd_table = find_pmd_table(geometry, root, page);
-
-    if (!pmd_table)
-        return (struct leaf){NULL, NULL};
-
-    union table_entry *pmd = entry_at(geometry, pmd_table, LEVEL_PMD, page);
-    struct page_table *table = entry_table(*pmd);
-
-    return (struct leaf){table,
-                         table ? &entry_at(geometry, table, LEVEL_PTE, page)->pte : &pmd->pte};
 }
 
 static inline pfn_t leaf_frame(const struct geometry *geometry, pte_t pte, vpn_t page)
@@ -76,14 +56,14 @@ static bool judge_walk(struct context *context, const struct stale_use *use,
     return legal;
 }
 
-G_GNUC_NO_INLINE static void judge_stale_hit(struct context *context, const struct tlb_entry *entry,
-                                             vpn_t page, bool write, bool by_walk)
+SELDOM static void judge_stale_hit(struct context *context, const struct tlb_entry *entry,
+                                   vpn_t page, bool write, bool by_walk)
 {
     struct stale_use use = describe_use(context, context->cpu, page, write, entry->cached_at);
 
     use.access.by_walk = by_walk;
     use.cached_space = entry->space;
-    use.frame = tlb_entry_frame(context->cpu->core->tlb, entry, page);
+    use.frame = tlb_entry_frame(context->cpu->tlb, entry, page);
 
     enum judgement judgement = checker_judge_access(&context->machine->checker, &use);
 
@@ -93,15 +73,11 @@ G_GNUC_NO_INLINE static void judge_stale_hit(struct context *context, const stru
         count(context, judgement == USE_LEGAL ? N_STALE_HITS : N_LATE_HITS);
 }
 
-/* Checks the accessed and dirty bits, or sets them if the hardware does that. */
-static inline bool accept_leaf(const struct machine *machine, pte_t *pte, vpn_t page, bool write)
+G_GNUC_NO_INLINE static bool set_access_bits(const struct machine *machine, pte_t *pte, vpn_t page,
+                                             bool write)
 {
     pte_t wanted = write ? PTE_YOUNG | PTE_DIRTY : PTE_YOUNG;
 
-    if (!(*pte & PTE_VALID) || (write && !(*pte & PTE_WRITE)))
-        return false;
-    if ((*pte & wanted) == wanted)
-        return true;
     if (!setting(machine, P_HW_ACCESS_DIRTY))
         return false;
     *pte |= wanted;
@@ -111,9 +87,19 @@ static inline bool accept_leaf(const struct machine *machine, pte_t *pte, vpn_t 
     return true;
 }
 
-/* The walk cache points at a table that no longer covers this page. Returns the entry it gave. */
-G_GNUC_NO_INLINE static struct tlb_entry *
-walk_stale_table(struct context *context, struct walk_entry *walk, vpn_t page, bool write)
+/* Checks the rights and the accessed and dirty bits; it sets the bits if the hardware does that. */
+static PER_PAGE bool accept_leaf(const struct machine *machine, pte_t *pte, vpn_t page, bool write)
+{
+    if (!(*pte & PTE_VALID))
+        return false;
+    if (G_LIKELY(*pte & PTE_YOUNG && (!write || permits(*pte, true))))
+        return true;
+    return (!write || *pte & PTE_WRITE) && set_access_bits(machine, pte, page, write);
+}
+
+/* The walk cache points at a table that no longer covers this page. Returns if it gave an entry. */
+SELDOM static bool walk_stale_table(struct context *context, struct walk_entry *walk, vpn_t page,
+                                    bool write)
 {
     struct machine *machine = context->machine;
     struct cpu *cpu = context->cpu;
@@ -121,43 +107,43 @@ walk_stale_table(struct context *context, struct walk_entry *walk, vpn_t page, b
     pte_t *pte = &entry_at(&machine->geometry, walk->table, LEVEL_PTE, page)->pte;
 
     if (!judge_walk(context, &use, walk->table) || !accept_leaf(machine, pte, page, write)) {
-        tlb_drop_walk(cpu->core->tlb, walk);
-        return NULL;
+        tlb_drop_walk(cpu->tlb, walk);
+        return false;
     }
-    /* The pointer was good until the table moved, so nothing before that counts against the entry.
-     */
-    tlb_fill(cpu->core->tlb, cpu->asid, page, *pte, cpu->space,
-             MAX(walk->cached_at, walk->table->moved));
-    return tlb_find(cpu->core->tlb, cpu->asid, page);
+    /* The pointer was good until the table moved, so only what came later counts against it. */
+    tlb_fill(cpu->tlb, cpu->asid, page, *pte, cpu->space, MAX(walk->cached_at, walk->table->moved));
+    judge_stale_hit(context, tlb_find(cpu->tlb, cpu->asid, page), page, write, true);
+    return true;
+}
+
+/* Returns the levels that it read. `table` is the PTE table, if the walk ends in one. */
+G_GNUC_NO_INLINE static int walk_from_root(struct context *context, struct page_table *table,
+                                           vpn_t page)
+{
+    const struct cpu *cpu = context->cpu;
+
+    if (table)
+        tlb_fill_walk(cpu->tlb, cpu->asid, page, table, context->machine->checker.stamp);
+    return (int)setting(context->machine, P_TABLE_LEVELS) - !table;
 }
 
 /* Returns whether the walk gave a translation, and in `steps` the levels that it read. */
-static inline bool walk(struct context *context, struct leaf leaf, vpn_t page, bool write,
-                        int *steps)
+static PER_PAGE bool walk(struct context *context, struct leaf leaf, vpn_t page, bool write,
+                          int *steps)
 {
     struct machine *machine = context->machine;
     struct cpu *cpu = context->cpu;
-    struct tlb *tlb = cpu->core->tlb;
+    struct tlb *tlb = cpu->tlb;
     struct walk_entry *cached = tlb_find_walk(tlb, cpu->asid, page);
 
     *steps = 1;
-    if (G_UNLIKELY(cached && cached->table != leaf.table)) {
-        const struct tlb_entry *entry = walk_stale_table(context, cached, page, write);
-
-        if (entry) {
-            judge_stale_hit(context, entry, page, write, true);
-            return true;
-        }
-        cached = NULL;
-    }
-    if (cached) {
+    if (G_LIKELY(cached && cached->table == leaf.table))
         count(context, N_WALK_CACHE_HITS);
-    } else {
-        *steps = (int)setting(machine, P_TABLE_LEVELS) - !leaf.table;
-        if (leaf.table)
-            tlb_fill_walk(tlb, cpu->asid, page, leaf.table, machine->checker.stamp);
-    }
-    if (!leaf.pte || !accept_leaf(machine, leaf.pte, page, write))
+    else if (cached && walk_stale_table(context, cached, page, write))
+        return true;
+    else
+        *steps = walk_from_root(context, leaf.table, page);
+    if (G_UNLIKELY(!leaf.pte) || !accept_leaf(machine, leaf.pte, page, write))
         return false;
     tlb_fill(tlb, cpu->asid, page, *leaf.pte, cpu->space, machine->checker.stamp);
     if (write)
@@ -170,7 +156,7 @@ static inline int hit(struct context *context, struct tlb_entry *entry, struct l
                       vpn_t page, bool write)
 {
     struct machine *machine = context->machine;
-    struct tlb *tlb = context->cpu->core->tlb;
+    struct tlb *tlb = context->cpu->tlb;
     pfn_t frame = tlb_entry_frame(tlb, entry, page);
 
     if (G_UNLIKELY(!leaf.pte || !permits(*leaf.pte, write) ||
@@ -181,17 +167,10 @@ static inline int hit(struct context *context, struct tlb_entry *entry, struct l
     return tlb_use(tlb, entry);
 }
 
-static inline void spend_refill(struct context *context, ps_t time)
-{
-    IN_FUNCTION(context, TLB_REFILL);
-
-    spend_time(context, time);
-}
-
 bool mmu_access(struct context *context, vpn_t page, bool write)
 {
     struct cpu *cpu = context->cpu;
-    struct tlb *tlb = cpu->core->tlb;
+    struct tlb *tlb = cpu->tlb;
     struct tlb_entry *entry = tlb_find(tlb, cpu->asid, page);
     struct leaf leaf = find_leaf(&context->machine->geometry, cpu->root, page);
     bool translated = true;
@@ -201,17 +180,18 @@ bool mmu_access(struct context *context, vpn_t page, bool write)
 
         count(context, level ? N_L2_HITS : N_L1_HITS);
         if (level)
-            spend_refill(context, context->costs[COST_L2_TLB_HIT]);
+            spend_in(context, FN_TLB_REFILL, context->costs[COST_L2_TLB_HIT]);
     } else {
         int steps;
 
         /* An entry that forbids the access is not trusted: the walker looks again. */
-        for (; entry; entry = tlb_find(tlb, cpu->asid, page))
+        for (; G_UNLIKELY(entry); entry = tlb_find(tlb, cpu->asid, page))
             tlb_drop(tlb, entry);
         count(context, N_TLB_MISSES);
         translated = walk(context, leaf, page, write, &steps);
-        spend_refill(context, (tlb->levels[1].sets ? context->costs[COST_L2_TLB_HIT] : 0) +
-                                  steps * context->costs[COST_WALK_STEP]);
+        spend_in(context, FN_TLB_REFILL,
+                 (tlb->levels[1].sets ? context->costs[COST_L2_TLB_HIT] : 0) +
+                     steps * context->costs[COST_WALK_STEP]);
     }
     work_time(context, translated ? context->costs[COST_ACCESS] : 0);
     return translated;
@@ -226,9 +206,9 @@ void mmu_table_freed(struct context *context, struct page_table *table, uint32_t
         const struct cpu *cpu = &machine->cpus[id];
         struct tlb *tlb = cpu->core->tlb;
 
-        for (int i = 0; cpu->space == space && i < tlb->walk_count; i++) {
-            const struct walk_entry *cached = &tlb->walks[i];
-
+        if (cpu->space != space)
+            continue;
+        for (const struct walk_entry *cached = tlb->walks; cached < tlb->walks_end; cached++) {
             if (cached->table == table && cached->asid == cpu->asid) {
                 struct stale_use use =
                     describe_use(context, cpu, cached->region << machine->geometry.pmd_shift, false,

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "check/checker.h"
+#include "util/inline.h"
 
 typedef uint64_t vpn_t;
 typedef uint32_t pfn_t;
@@ -74,11 +75,47 @@ static inline union table_entry *entry_at(const struct geometry *geometry, struc
     return &table->entries[page >> level_shift(geometry, level) & (TABLE_ENTRIES - 1)];
 }
 
+/* The top of an address space's tables. */
+struct root_table {
+    struct page_table *pgd;
+    /* Spares the host a walk: the PTE table that was last found, and the pages that it covers. */
+    struct page_table *last;
+    vpn_t last_start, last_pages;
+};
+
 /* The PMD table over a page, or NULL. */
 static inline struct page_table *find_pmd_table(const struct geometry *geometry,
-                                                struct page_table *root, vpn_t page)
+                                                const struct root_table *root, vpn_t page)
 {
-    struct page_table *pud = entry_at(geometry, root, LEVEL_PGD, page)->table;
+    struct page_table *pud = entry_at(geometry, root->pgd, LEVEL_PGD, page)->table;
 
     return pud ? entry_at(geometry, pud, LEVEL_PUD, page)->table : NULL;
+}
+
+/* Where a page's entry lies. */
+struct leaf {
+    struct page_table *table; /* the PTE table, or NULL under a huge or empty PMD entry */
+    pte_t *pte;               /* NULL if a level above the PMD entry is missing */
+};
+
+SELDOM struct leaf walk_to_leaf(const struct geometry *geometry, struct root_table *root,
+                                vpn_t page);
+
+static PER_PAGE struct leaf find_leaf(const struct geometry *geometry, struct root_table *root,
+                                      vpn_t page)
+{
+    vpn_t index = page - root->last_start;
+
+    if (G_UNLIKELY(index >= root->last_pages))
+        return walk_to_leaf(geometry, root, page);
+    if (!root->last)
+        __builtin_unreachable();
+    return (struct leaf){root->last, &root->last->entries[index].pte};
+}
+
+/* Empties an entry that points to a table. */
+static inline void unlink_table(struct root_table *root, union table_entry *entry)
+{
+    entry->pte = 0;
+    root->last_pages = 0;
 }

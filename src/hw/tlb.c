@@ -1,7 +1,5 @@
 #include "hw/tlb.h"
 
-#include <string.h>
-
 enum { KEY_SIZE_SHIFT = 16, KEY_NUMBER_SHIFT = 18, KEY_ASID = (1 << KEY_SIZE_SHIFT) - 1 };
 
 /* `number` counts pages of the entry's own size. */
@@ -16,19 +14,20 @@ static inline enum entry_size key_size(uint64_t key)
 }
 
 /* The ASID is left out, so that a fence of one page in all ASIDs has one chain to search. */
-static inline uint16_t *chain_of(const struct tlb *tlb, uint64_t key)
+static inline uint16_t *chain_of(struct tlb *tlb, vpn_t number)
 {
-    return &tlb->hash[(key >> KEY_SIZE_SHIFT) * UINT64_C(0x9e3779b97f4a7c15) >> tlb->hash_shift];
+    return &tlb->hash[(uint32_t)number * 0x9e3779b1U >> 15 & tlb->hash_mask];
 }
 
 static void init_level(struct tlb_level *level, struct arena *arena, int entries, int ways)
 {
+    level->slots = arena_new(arena, struct tlb_slot, entries + 1);
     if (entries == 0)
         return;
     if (ways == 0)
         ways = entries;
     level->sets = (uint32_t)(entries / ways);
-    level->slots = arena_new(arena, struct tlb_slot, entries + 1);
+    level->modulus = level->sets & (level->sets - 1);
     level->newest = arena_new(arena, uint16_t, level->sets);
     for (int set = 0, first = 1; first <= entries; set++, first += ways) {
         level->newest[set] = (uint16_t)first;
@@ -44,20 +43,19 @@ static void init_level(struct tlb_level *level, struct arena *arena, int entries
 struct tlb *tlb_new(struct arena *arena, const struct tlb_shape *shape,
                     const struct geometry *geometry, struct cpumask *holders, int core)
 {
-    struct tlb *tlb = arena_new(arena, struct tlb, 1);
     int capacity = shape->entries[0] + shape->entries[1];
-    int hash_bits = (int)g_bit_storage((gulong)capacity) + 1;
+    uint32_t chains = 2U << g_bit_storage((gulong)capacity);
+    struct tlb *tlb = arena_alloc(arena, sizeof(*tlb) + chains * sizeof(*tlb->hash));
 
     /* A new entry exists for a moment beside the one that it evicts. */
     tlb->entries = arena_new(arena, struct tlb_entry, capacity + 2);
     tlb->unused = 1;
-    tlb->hash = arena_new(arena, uint16_t, 1 << hash_bits);
-    tlb->hash_shift = 64 - hash_bits;
+    tlb->hash_mask = chains - 1;
     tlb->size_shift[SIZE_CONTIGUOUS] = CONTIGUOUS_BITS;
     tlb->size_shift[SIZE_HUGE] = geometry->pmd_shift;
     for (int level = 0; level < TLB_LEVELS; level++)
         init_level(&tlb->levels[level], arena, shape->entries[level], shape->ways[level]);
-    tlb->walks = arena_new(arena, struct walk_entry, shape->walk_entries);
+    tlb->walks = tlb->walks_end = arena_new(arena, struct walk_entry, shape->walk_entries);
     tlb->walk_capacity = shape->walk_entries;
     tlb->holders = holders;
     tlb->core = core;
@@ -108,11 +106,11 @@ static inline void make_newest(struct tlb_level *level, uint16_t number)
     level->newest[level->slots[number].set] = number;
 }
 
-static inline void forget(struct tlb *tlb, uint16_t number)
+G_GNUC_NO_INLINE static void forget(struct tlb *tlb, uint16_t number)
 {
     struct tlb_entry *entry = &tlb->entries[number];
     struct tlb_bucket *bucket = leave_bucket(tlb, entry->key & KEY_ASID);
-    uint16_t *link = chain_of(tlb, entry->key);
+    uint16_t *link = chain_of(tlb, entry->key >> KEY_NUMBER_SHIFT);
 
     while (*link != number)
         link = &tlb->entries[*link].hash_next;
@@ -122,23 +120,23 @@ static inline void forget(struct tlb *tlb, uint16_t number)
         tlb->entries[entry->bucket_prev].bucket_next = entry->bucket_next;
     else
         bucket->first = entry->bucket_next;
-    tlb->population[key_size(entry->key)]--;
+    tlb->population--;
+    tlb->large_population -= key_size(entry->key) != SIZE_BASE;
     entry->hash_next = tlb->spare;
     tlb->spare = number;
 }
 
-static inline void admit(struct tlb *tlb, int depth, uint16_t number)
+static PER_PAGE void admit(struct tlb *tlb, int depth, unsigned number, vpn_t index)
 {
-    struct tlb_level *level = &tlb->levels[depth];
-    vpn_t index = tlb->entries[number].key >> KEY_NUMBER_SHIFT;
-    uint32_t sets = level->sets;
-    uint16_t *newest = &level->newest[sets & (sets - 1) ? index % sets : index & (sets - 1)];
-    uint16_t oldest = level->slots[*newest].prev;
+    const struct tlb_level *level = &tlb->levels[depth];
+    uint32_t set = G_LIKELY(!level->modulus) ? index & (level->sets - 1) : index % level->sets;
+    uint16_t *newest = &level->newest[set];
+    unsigned oldest = level->slots[*newest].prev;
     uint16_t victim = level->slots[oldest].entry;
 
-    *newest = oldest;
-    level->slots[oldest].entry = number;
-    tlb->entries[number].slot[depth] = oldest;
+    *newest = (uint16_t)oldest;
+    level->slots[oldest].entry = (uint16_t)number;
+    tlb->entries[number].slot[depth] = (uint16_t)oldest;
     if (victim) {
         tlb->entries[victim].slot[depth] = 0;
         if (!tlb->entries[victim].slot[1 - depth])
@@ -146,19 +144,27 @@ static inline void admit(struct tlb *tlb, int depth, uint16_t number)
     }
 }
 
-struct tlb_entry *tlb_find(struct tlb *tlb, int asid, vpn_t page)
+static inline struct tlb_entry *find_sized(struct tlb *tlb, int asid, enum entry_size size,
+                                           vpn_t number)
 {
-    for (enum entry_size size = SIZE_BASE; size < SIZE_COUNT; size++) {
-        if (!tlb->population[size])
-            continue;
-
-        uint64_t key = make_key(asid, size, page >> tlb->size_shift[size]);
-
-        for (uint16_t at = *chain_of(tlb, key); at; at = tlb->entries[at].hash_next)
-            if (tlb->entries[at].key == key)
-                return &tlb->entries[at];
-    }
+    for (unsigned at = *chain_of(tlb, number); at; at = tlb->entries[at].hash_next)
+        if (tlb->entries[at].key == make_key(asid, size, number))
+            return &tlb->entries[at];
     return NULL;
+}
+
+G_GNUC_NO_INLINE static struct tlb_entry *find_large(struct tlb *tlb, int asid, vpn_t page)
+{
+    struct tlb_entry *entry = find_sized(tlb, asid, SIZE_CONTIGUOUS, page >> CONTIGUOUS_BITS);
+
+    return entry ? entry : find_sized(tlb, asid, SIZE_HUGE, page >> tlb->size_shift[SIZE_HUGE]);
+}
+
+PER_PAGE struct tlb_entry *tlb_find(struct tlb *tlb, int asid, vpn_t page)
+{
+    struct tlb_entry *entry = find_sized(tlb, asid, SIZE_BASE, page);
+
+    return G_UNLIKELY(!entry && tlb->large_population) ? find_large(tlb, asid, page) : entry;
 }
 
 int tlb_use(struct tlb *tlb, struct tlb_entry *entry)
@@ -168,38 +174,50 @@ int tlb_use(struct tlb *tlb, struct tlb_entry *entry)
         return 0;
     }
     make_newest(&tlb->levels[1], entry->slot[1]);
-    admit(tlb, 0, (uint16_t)(entry - tlb->entries));
+    admit(tlb, 0, (unsigned)(entry - tlb->entries), entry->key >> KEY_NUMBER_SHIFT);
     return 1;
 }
 
-void tlb_fill(struct tlb *tlb, int asid, vpn_t page, pte_t pte, uint32_t space, stamp_t stamp)
+PER_PAGE void tlb_fill(struct tlb *tlb, int asid, vpn_t page, pte_t pte, uint32_t space,
+                       stamp_t stamp)
 {
-    enum entry_size size = pte & PTE_HUGE ? SIZE_HUGE : SIZE_BASE;
-    uint16_t number = tlb->spare;
+    uint64_t key = make_key(asid, SIZE_BASE, page);
+    unsigned number = tlb->spare;
 
-    if (pte & PTE_CONTIGUOUS) {
-        size = SIZE_CONTIGUOUS;
-        pte -= (page % (1 << CONTIGUOUS_BITS)) << PTE_NUMBER_SHIFT;
+    if (G_UNLIKELY(pte & (PTE_HUGE | PTE_CONTIGUOUS))) {
+        enum entry_size size = pte & PTE_CONTIGUOUS ? SIZE_CONTIGUOUS : SIZE_HUGE;
+
+        if (size == SIZE_CONTIGUOUS)
+            pte -= (page % (1 << CONTIGUOUS_BITS)) << PTE_NUMBER_SHIFT;
+        page >>= tlb->size_shift[size];
+        key = make_key(asid, size, page);
+        tlb->large_population++;
     }
+    if (G_UNLIKELY(tlb->only_asid != asid || !tlb->population))
+        tlb->only_asid = tlb->population ? ALL_ASIDS : asid;
+    tlb->population++;
     if (number)
         tlb->spare = tlb->entries[number].hash_next;
     else
         number = tlb->unused++;
 
-    uint64_t key = make_key(asid, size, page >> tlb->size_shift[size]);
-    uint16_t *chain = chain_of(tlb, key);
     struct tlb_bucket *bucket = join_bucket(tlb, (unsigned)asid);
+    struct tlb_entry *entry = &tlb->entries[number];
+    uint16_t *chain = chain_of(tlb, page);
 
-    tlb->entries[number] = (struct tlb_entry){
-        key, pte, stamp, space, .hash_next = *chain, .bucket_next = bucket->first,
-    };
-    *chain = number;
-    tlb->entries[bucket->first].bucket_prev = number;
-    bucket->first = number;
-    tlb->population[size]++;
-    admit(tlb, 0, number);
+    entry->key = key;
+    entry->pte = pte;
+    entry->cached_at = stamp;
+    entry->space = space;
+    entry->hash_next = *chain;
+    *chain = (uint16_t)number;
+    entry->bucket_prev = 0;
+    entry->bucket_next = bucket->first;
+    tlb->entries[bucket->first].bucket_prev = (uint16_t)number;
+    bucket->first = (uint16_t)number;
+    admit(tlb, 0, number, page);
     if (tlb->levels[1].sets)
-        admit(tlb, 1, number);
+        admit(tlb, 1, number, page);
 }
 
 void tlb_drop(struct tlb *tlb, struct tlb_entry *entry)
@@ -220,13 +238,13 @@ pfn_t tlb_entry_frame(const struct tlb *tlb, const struct tlb_entry *entry, vpn_
     return pte_pfn(entry->pte) + (pfn_t)(page & (pages - 1));
 }
 
-struct walk_entry *tlb_find_walk(struct tlb *tlb, int asid, vpn_t page)
+PER_PAGE struct walk_entry *tlb_find_walk(struct tlb *tlb, int asid, vpn_t page)
 {
     vpn_t region = page >> tlb->size_shift[SIZE_HUGE];
 
-    for (int i = 0; i < tlb->walk_count; i++)
-        if (tlb->walks[i].region == region && tlb->walks[i].asid == asid)
-            return &tlb->walks[i];
+    for (struct walk_entry *walk = tlb->walks; walk < tlb->walks_end; walk++)
+        if (walk->region == region && walk->asid == asid)
+            return walk;
     return NULL;
 }
 
@@ -234,19 +252,18 @@ void tlb_drop_walk(struct tlb *tlb, struct walk_entry *walk)
 {
     walk->table->cached--;
     leave_bucket(tlb, (unsigned)walk->asid);
-    *walk = tlb->walks[--tlb->walk_count];
+    *walk = *--tlb->walks_end;
 }
 
 void tlb_fill_walk(struct tlb *tlb, int asid, vpn_t page, struct page_table *table, stamp_t stamp)
 {
     if (tlb->walk_capacity == 0)
         return;
-    if (tlb->walk_count == tlb->walk_capacity) {
+    if (tlb->walks_end == tlb->walks + tlb->walk_capacity) {
         tlb_drop_walk(tlb, &tlb->walks[tlb->walk_victim]);
         tlb->walk_victim = (tlb->walk_victim + 1) % tlb->walk_capacity;
     }
-    tlb->walks[tlb->walk_count++] =
-        (struct walk_entry){page >> tlb->size_shift[SIZE_HUGE], asid, table, stamp};
+    *tlb->walks_end++ = (struct walk_entry){page >> tlb->size_shift[SIZE_HUGE], asid, table, stamp};
     table->cached++;
     join_bucket(tlb, (unsigned)asid);
 }
@@ -269,20 +286,13 @@ static bool names_block(const struct invalidation *what, vpn_t number, int shift
 
 static void invalidate_walks(struct tlb *tlb, const struct invalidation *what)
 {
-    for (int i = tlb->walk_count - 1; i >= 0; i--) {
-        struct walk_entry *walk = &tlb->walks[i];
-
+    for (struct walk_entry *walk = tlb->walks_end; walk > tlb->walks;) {
+        walk--;
         if (names_asid(what, walk->asid) &&
             (what->walks == WALKS_ALL ||
              names_block(what, walk->region, tlb->size_shift[SIZE_HUGE])))
             tlb_drop_walk(tlb, walk);
     }
-}
-
-static inline int entry_count(const struct tlb *tlb)
-{
-    return tlb->population[SIZE_BASE] + tlb->population[SIZE_CONTIGUOUS] +
-           tlb->population[SIZE_HUGE];
 }
 
 static inline bool names_entry(const struct tlb *tlb, const struct invalidation *what, uint64_t key)
@@ -292,37 +302,41 @@ static inline bool names_entry(const struct tlb *tlb, const struct invalidation 
             names_block(what, key >> KEY_NUMBER_SHIFT, tlb->size_shift[key_size(key)]));
 }
 
-/* If a flush names all that the TLB holds, no chain or ring needs to be kept in order. */
-static bool empty_if_all_named(struct tlb *tlb, struct tlb_bucket *bucket,
-                               const struct invalidation *what)
+static bool names_all(const struct tlb *tlb, const struct tlb_bucket *bucket,
+                      const struct invalidation *what)
 {
-    struct tlb_entry *entries = tlb->entries;
     int named = 0;
 
-    for (uint16_t at = bucket->first; at && names_entry(tlb, what, entries[at].key);
-         at = entries[at].bucket_next)
+    if (what->whole && what->entries == ALL_ENTRIES && tlb->only_asid != ALL_ASIDS)
+        return names_asid(what, tlb->only_asid);
+    for (unsigned at = bucket->first; at && names_entry(tlb, what, tlb->entries[at].key);
+         at = tlb->entries[at].bucket_next)
         named++;
-    if (!named || named < entry_count(tlb))
-        return false;
-    for (uint16_t at = bucket->first; at; at = entries[at].bucket_next) {
-        *chain_of(tlb, entries[at].key) = 0;
+    return named == tlb->population;
+}
+
+/* For a bucket that lists all that the TLB holds: no chain or ring needs to be kept in order. */
+static void drop_all(struct tlb *tlb, struct tlb_bucket *bucket)
+{
+    for (unsigned at = bucket->first; at; at = tlb->entries[at].bucket_next) {
+        const struct tlb_entry *entry = &tlb->entries[at];
+
+        *chain_of(tlb, entry->key >> KEY_NUMBER_SHIFT) = 0;
         for (int depth = 0; depth < TLB_LEVELS; depth++)
-            if (entries[at].slot[depth])
-                tlb->levels[depth].slots[entries[at].slot[depth]].entry = 0;
+            tlb->levels[depth].slots[entry->slot[depth]].entry = 0;
     }
-    bucket->population -= named - 1;
+    bucket->population -= tlb->population - 1;
     leave_bucket(tlb, (unsigned)(bucket - tlb->buckets));
     bucket->first = tlb->spare = 0;
     tlb->unused = 1;
-    memset(tlb->population, 0, sizeof(tlb->population));
-    return true;
+    tlb->population = tlb->large_population = 0;
 }
 
 static void invalidate_listed(struct tlb *tlb, struct tlb_bucket *bucket,
                               const struct invalidation *what)
 {
-    if (!bucket->first || empty_if_all_named(tlb, bucket, what))
-        return;
+    if (bucket->first && names_all(tlb, bucket, what))
+        drop_all(tlb, bucket);
     for (uint16_t at = bucket->first; at;) {
         struct tlb_entry *entry = &tlb->entries[at];
 
@@ -332,30 +346,32 @@ static void invalidate_listed(struct tlb *tlb, struct tlb_bucket *bucket,
     }
 }
 
-static void invalidate_page(struct tlb *tlb, const struct invalidation *what, vpn_t page)
+static inline void invalidate_sized(struct tlb *tlb, int asid, enum entry_size size, vpn_t number)
 {
-    for (enum entry_size size = SIZE_BASE; size < SIZE_COUNT; size++) {
-        if (!tlb->population[size] || !(what->entries & 1U << size))
-            continue;
+    for (unsigned at = *chain_of(tlb, number); at;) {
+        struct tlb_entry *entry = &tlb->entries[at];
 
-        uint64_t key = make_key(0, size, page >> tlb->size_shift[size]);
-
-        for (uint16_t at = *chain_of(tlb, key); at;) {
-            struct tlb_entry *entry = &tlb->entries[at];
-
-            at = entry->hash_next;
-            if ((entry->key & ~(uint64_t)KEY_ASID) == key &&
-                names_asid(what, (int)(entry->key & KEY_ASID)))
-                tlb_drop(tlb, entry);
-        }
+        at = entry->hash_next;
+        if (entry->key ==
+            make_key(asid == ALL_ASIDS ? (int)(entry->key & KEY_ASID) : asid, size, number))
+            tlb_drop(tlb, entry);
     }
 }
 
-void tlb_invalidate(struct tlb *tlb, const struct invalidation *what)
+static void invalidate_page(struct tlb *tlb, const struct invalidation *what, vpn_t page)
+{
+    if (what->entries & 1U << SIZE_BASE)
+        invalidate_sized(tlb, what->asid, SIZE_BASE, page);
+    for (enum entry_size size = SIZE_BASE + 1; tlb->large_population && size < SIZE_COUNT; size++)
+        if (what->entries & 1U << size)
+            invalidate_sized(tlb, what->asid, size, page >> tlb->size_shift[size]);
+}
+
+G_GNUC_NO_INLINE static void invalidate_any(struct tlb *tlb, const struct invalidation *what)
 {
     bool all = what->asid == ALL_ASIDS;
     struct tlb_bucket *bucket = &tlb->buckets[all ? 0 : what->asid % ASID_BUCKETS];
-    uint64_t candidates = (uint64_t)MIN(entry_count(tlb), all ? INT_MAX : bucket->population);
+    uint64_t candidates = (uint64_t)MIN(tlb->population, all ? INT_MAX : bucket->population);
 
     if (what->walks != WALKS_KEPT)
         invalidate_walks(tlb, what);
@@ -367,7 +383,20 @@ void tlb_invalidate(struct tlb *tlb, const struct invalidation *what)
     } else if (!all) {
         invalidate_listed(tlb, bucket, what);
     } else {
-        for (int i = 0; i < ASID_BUCKETS && entry_count(tlb); i++)
+        for (int i = 0; i < ASID_BUCKETS && tlb->population; i++)
             invalidate_listed(tlb, &tlb->buckets[i], what);
+    }
+}
+
+PER_PAGE void tlb_invalidate(struct tlb *tlb, struct invalidation what)
+{
+    /* The fence after a fault is by far the most frequent, and nearly always finds nothing. */
+    if (!what.whole && what.count == 1 && what.walks == WALKS_KEPT && what.entries == ALL_ENTRIES &&
+        G_LIKELY(!tlb->large_population)) {
+        invalidate_sized(tlb, what.asid, SIZE_BASE, what.first);
+    } else {
+        struct invalidation copy = what;
+
+        invalidate_any(tlb, &copy);
     }
 }

@@ -55,11 +55,11 @@ struct tlb_shape {
 struct tlb {
     /* Entries and slots are numbered from 1. */
     struct tlb_entry *entries;
-    uint16_t *hash;
-    int hash_shift;
+    uint32_t hash_mask;
     uint16_t spare, unused;
     int size_shift[SIZE_COUNT];
-    int population[SIZE_COUNT];
+    int population, large_population; /* all entries, and those above the base size */
+    int only_asid;                    /* of all entries, or ALL_ASIDS if they may differ */
     struct tlb_level {
         /* The slots of a set form a ring, from its most to its least recently used. */
         struct tlb_slot {
@@ -67,15 +67,17 @@ struct tlb {
         } * slots;
         uint16_t *newest;
         uint32_t sets;
+        bool modulus; /* the sets are no power of two, so finding one takes a division */
     } levels[TLB_LEVELS];
-    struct walk_entry *walks;
-    int walk_count, walk_capacity, walk_victim;
+    struct walk_entry *walks, *walks_end;
+    int walk_capacity, walk_victim;
     /* Entries are listed by the low bits of their ASID, and so are the cores that hold any. */
     struct cpumask *holders;
     int core;
     struct tlb_bucket {
         uint16_t first, population;
     } buckets[ASID_BUCKETS];
+    uint16_t hash[];
 };
 
 /* `holders` has ASID_BUCKETS masks, which all cores share. */
@@ -97,7 +99,7 @@ struct walk_entry *tlb_find_walk(struct tlb *tlb, int asid, vpn_t page);
 void tlb_fill_walk(struct tlb *tlb, int asid, vpn_t page, struct page_table *table, stamp_t stamp);
 void tlb_drop_walk(struct tlb *tlb, struct walk_entry *walk);
 
-void tlb_invalidate(struct tlb *tlb, const struct invalidation *what);
+void tlb_invalidate(struct tlb *tlb, struct invalidation what);
 
 static inline struct invalidation invalidate_pages(int asid, vpn_t first, uint64_t count,
                                                    int stride_shift)

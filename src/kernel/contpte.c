@@ -31,9 +31,9 @@ static void contpte_convert(struct context *context, struct pte_ref block, pte_t
     flush_block(context, block);
 }
 
-void contpte_unfold(struct context *context, struct pte_ref ref)
+void contpte_unfold(struct context *context, struct mm *mm, vpn_t page, pte_t *pte)
 {
-    contpte_convert(context, block_of(ref), 0);
+    contpte_convert(context, block_of((struct pte_ref){mm, page, pte}), 0);
 }
 
 void contpte_unfold_partial(struct context *context, struct pte_ref first, vpn_t count)

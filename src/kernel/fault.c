@@ -19,12 +19,14 @@ bool vmf_anon_prepare(struct vm_fault *vmf)
     return true;
 }
 
-bool vmf_lock_pte(struct vm_fault *vmf)
+PER_PAGE bool vmf_lock_pte(struct vm_fault *vmf)
 {
-    vmf->table = lock_pte_table(vmf->context, vmf->ref.mm, vmf->ref.page);
-    if (!vmf->table)
+    struct leaf leaf = pte_offset_map_lock(vmf->context, vmf->ref.mm, vmf->ref.page);
+
+    vmf->table = leaf.table;
+    vmf->ref.pte = leaf.pte;
+    if (G_UNLIKELY(!leaf.table))
         return false;
-    vmf->ref.pte = pte_in(vmf->kernel, vmf->table, vmf->ref.page);
     if (G_LIKELY(*vmf->ref.pte == vmf->orig_pte))
         return true;
     update_mmu_cache(vmf->context, vmf->ref.page);
@@ -50,7 +52,7 @@ static void install_pte(struct vm_fault *vmf, pte_t pte)
     update_mmu_cache(vmf->context, vmf->ref.page);
 }
 
-static enum fault_result do_anonymous_page(struct vm_fault *vmf)
+G_GNUC_NO_INLINE static enum fault_result do_anonymous_page(struct vm_fault *vmf)
 {
     struct context *context = vmf->context;
     struct page *folio = NULL;
@@ -174,7 +176,7 @@ static pte_t map_swapped_page(struct vm_fault *vmf, struct page *page, bool was_
     return pte;
 }
 
-static enum fault_result do_swap_page(struct vm_fault *vmf)
+G_GNUC_NO_INLINE static enum fault_result do_swap_page(struct vm_fault *vmf)
 {
     struct context *context = vmf->context;
     bool was_read;
@@ -211,11 +213,9 @@ static void migration_entry_wait(const struct vm_fault *vmf)
     folio_wait_locked(vmf->context, folio);
 }
 
-static enum fault_result handle_pte_fault(struct vm_fault *vmf)
+static PER_PAGE enum fault_result handle_pte_fault(struct vm_fault *vmf, struct leaf leaf)
 {
-    struct page_table *table = find_pte_table(vmf->kernel, vmf->ref.mm, vmf->ref.page);
-
-    vmf->orig_pte = table ? *pte_in(vmf->kernel, table, vmf->ref.page) : 0;
+    vmf->orig_pte = leaf.table ? *leaf.pte : 0;
     if (!vmf->orig_pte)
         return vmf->vma->mapping ? do_fault(vmf) : do_anonymous_page(vmf);
     if (vmf->orig_pte & PTE_SWAP)
@@ -231,19 +231,27 @@ static enum fault_result handle_pte_fault(struct vm_fault *vmf)
     return FAULT_DONE;
 }
 
-static enum fault_result handle_mm_fault(struct vm_fault *vmf)
+G_GNUC_NO_INLINE static enum fault_result handle_pmd_fault(struct vm_fault *vmf)
 {
-    enum fault_result result = FAULT_FALLBACK;
+    const union table_entry *pmd = pmd_alloc(vmf->context, vmf->ref.mm, vmf->ref.page);
 
-    if (!find_pte_table(vmf->kernel, vmf->ref.mm, vmf->ref.page)) {
-        const union table_entry *pmd = pmd_alloc(vmf->context, vmf->ref.mm, vmf->ref.page);
+    if (!pmd->pte)
+        return do_huge_pmd_anonymous_page(vmf);
+    return pmd->pte & PTE_USED ? handle_huge_pmd_fault(vmf) : FAULT_FALLBACK;
+}
 
-        if (!pmd->pte)
-            result = do_huge_pmd_anonymous_page(vmf);
-        else if (pmd->pte & PTE_USED)
-            result = handle_huge_pmd_fault(vmf);
+static PER_PAGE enum fault_result handle_mm_fault(struct vm_fault *vmf)
+{
+    struct leaf leaf = find_leaf(&vmf->kernel->geometry, &vmf->ref.mm->root, vmf->ref.page);
+
+    if (G_UNLIKELY(!leaf.table)) {
+        enum fault_result result = handle_pmd_fault(vmf);
+
+        if (result != FAULT_FALLBACK)
+            return result;
+        leaf = find_leaf(&vmf->kernel->geometry, &vmf->ref.mm->root, vmf->ref.page);
     }
-    return result == FAULT_FALLBACK ? handle_pte_fault(vmf) : result;
+    return handle_pte_fault(vmf, leaf);
 }
 
 static bool allows(const struct vma *vma, bool write)
@@ -273,23 +281,32 @@ static bool fault_under_vma_lock(struct vm_fault *vmf, bool *allowed)
     return settled;
 }
 
-bool do_page_fault(struct context *context, vpn_t page, bool write)
+G_GNUC_NO_INLINE static bool fault_under_mmap_lock(struct vm_fault *vmf)
 {
-    struct mm *mm = current(context)->mm;
-    struct vm_fault vmf = {context, kernel_of(context), .write = write, .ref = {mm, page, NULL}};
+    struct mm *mm = vmf->ref.mm;
+
+    down_read(vmf->context, &mm->mmap_lock);
+    vmf->vma = vma_lookup(mm, vmf->ref.page);
+
+    bool allowed = allows(vmf->vma, vmf->write);
+
+    if (allowed)
+        handle_mm_fault(vmf);
+    up_read(vmf->context, &mm->mmap_lock);
+    return allowed;
+}
+
+G_GNUC_NO_INLINE bool do_page_fault(struct context *context, vpn_t page, bool write)
+{
+    struct vm_fault vmf = {context, kernel_of(context), .write = write,
+                           .ref = {current(context)->mm, page, NULL}};
     ps_t start = now(context);
     bool allowed = false;
     IN_FUNCTION(context, PAGE_FAULT);
 
     work(context, COST_FAULT);
-    if (!consult(context->machine, P_PER_VMA_LOCK) || !fault_under_vma_lock(&vmf, &allowed)) {
-        down_read(context, &mm->mmap_lock);
-        vmf.vma = vma_lookup(mm, page);
-        allowed = allows(vmf.vma, write);
-        if (allowed)
-            handle_mm_fault(&vmf);
-        up_read(context, &mm->mmap_lock);
-    }
+    if (!consult(context->machine, P_PER_VMA_LOCK) || !fault_under_vma_lock(&vmf, &allowed))
+        allowed = fault_under_mmap_lock(&vmf);
     count_many(context, N_PGFAULT, allowed);
     record_stall(context, STALL_FAULT, now(context) - start);
     return allowed;

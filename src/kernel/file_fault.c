@@ -4,8 +4,8 @@
 #include "kernel/rmap.h"
 
 /* Maps a locked page of the cache; the mapping takes a reference of its own. */
-static void map_cached_page(struct vm_fault *vmf, struct pte_ref ref, struct page *folio,
-                            pte_t bits)
+static PER_PAGE void map_cached_page(struct vm_fault *vmf, struct pte_ref ref, struct page *folio,
+                                     pte_t bits)
 {
     pte_t pte = mk_pte(folio->pfn, vmf->vma) | bits;
 
@@ -23,8 +23,39 @@ static void map_cached_page(struct vm_fault *vmf, struct pte_ref ref, struct pag
     update_mmu_cache(vmf->context, ref.page);
 }
 
+enum { SCAN_BLOCK = 16 };
+
+G_GNUC_NO_INLINE static bool any_unmapped(const struct cache_slot *slots, const pte_t *ptes)
+{
+#pragma GCC unroll 16
+    for (int i = 0; i < SCAN_BLOCK; i++)
+        if (!ptes[i] && G_UNLIKELY(slots[i].page))
+            return true;
+    return false;
+}
+
+/* Maps the cached pages with empty entries. Returns whether the faulting one was among them. */
+G_GNUC_NO_INLINE static bool filemap_map_pages(struct vm_fault *vmf, vpn_t start, vpn_t end,
+                                               pte_t *ptes)
+{
+    const struct vma *vma = vmf->vma;
+    bool served = false;
+
+    for (struct pte_ref ref = {vma->mm, start, ptes}; ref.page < end; ref = pte_ref_at(ref, 1)) {
+        struct page *folio =
+            mapping_slot(vmf->kernel, vma->mapping, page_index(vma, ref.page))->page;
+
+        if (folio && !*ref.pte && folio_trylock(folio)) {
+            map_cached_page(vmf, ref, folio, 0);
+            folio_unlock(vmf->context, folio);
+            served |= ref.page == vmf->ref.page;
+        }
+    }
+    return served;
+}
+
 /* Maps the cached pages in an aligned window. Returns whether the faulting one was among them. */
-static bool do_fault_around(struct vm_fault *vmf)
+static PER_PAGE bool do_fault_around(struct vm_fault *vmf)
 {
     struct context *context = vmf->context;
     struct vma *vma = vmf->vma;
@@ -36,37 +67,25 @@ static bool do_fault_around(struct vm_fault *vmf)
 
     vpn_t start = MAX(vmf->ref.page & -window, vma->start);
     vpn_t end = pmd_addr_end(&vmf->kernel->geometry, start, MIN(start + window, vma->end));
-    bool served = false;
+    uint64_t first = page_index(vma, start);
 
     if (vma->mapping->kind == MAPPING_FILE)
-        filemap_read_ahead(context, vma->mapping, page_index(vma, start), end - start);
-    if (!filemap_has_pages(vmf->kernel, vma->mapping, page_index(vma, start), end - start))
+        filemap_read_ahead(context, vma->mapping, first, end - start);
+    if (!filemap_has_pages(vmf->kernel, vma->mapping, first, end - start))
         return false;
     pte_alloc(context, vma->mm, start);
 
-    struct page_table *table = lock_pte_table(context, vma->mm, start);
-    struct pte_ref ref = {vma->mm, start, pte_in(vmf->kernel, table, start)};
+    struct leaf leaf = pte_offset_map_lock(context, vma->mm, start);
+    /* Pages that come from swap one by one leave nothing to map, and a quick look shows that. */
+    bool nothing_to_map = end - start == SCAN_BLOCK && first % SCAN_BLOCK == 0 &&
+                          !any_unmapped(mapping_slot(vmf->kernel, vma->mapping, first), leaf.pte);
+    bool served = !nothing_to_map && filemap_map_pages(vmf, start, end, leaf.pte);
 
-    for (uint64_t index = page_index(vma, start), run; ref.page < end; index += run) {
-        const struct cache_slot *slots = mapping_slot(vmf->kernel, vma->mapping, index);
-
-        run = MIN(end - ref.page, CHUNK_SLOTS - index % CHUNK_SLOTS);
-        for (uint64_t i = 0; i < run; i++) {
-            struct page *folio = slots[i].page;
-
-            if (folio && !ref.pte[i] && folio_trylock(folio)) {
-                map_cached_page(vmf, pte_ref_at(ref, i), folio, 0);
-                folio_unlock(context, folio);
-                served |= ref.page + i == vmf->ref.page;
-            }
-        }
-        ref = pte_ref_at(ref, run);
-    }
-    unlock_table(context, table);
+    unlock_table(context, leaf.table);
     return served;
 }
 
-static enum fault_result do_cow_fault(struct vm_fault *vmf)
+G_GNUC_NO_INLINE static enum fault_result do_cow_fault(struct vm_fault *vmf)
 {
     struct context *context = vmf->context;
     struct vma *vma = vmf->vma;
@@ -95,7 +114,7 @@ static enum fault_result do_cow_fault(struct vm_fault *vmf)
     return FAULT_DONE;
 }
 
-enum fault_result do_fault(struct vm_fault *vmf)
+G_GNUC_NO_INLINE enum fault_result do_fault(struct vm_fault *vmf)
 {
     struct context *context = vmf->context;
     struct vma *vma = vmf->vma;
@@ -110,8 +129,8 @@ enum fault_result do_fault(struct vm_fault *vmf)
 
     struct page *folio = filemap_get_locked(context, vma->mapping, page_index(vma, vmf->ref.page));
 
-    pte_alloc(context, vma->mm, vmf->ref.page);
-    if (vmf_lock_pte(vmf)) {
+    pte_alloc(context, vmf->ref.mm, vmf->ref.page);
+    if (G_LIKELY(vmf_lock_pte(vmf))) {
         if (vmf->write)
             folio->flags |= PG_DIRTY;
         map_cached_page(vmf, vmf->ref, folio, vmf->write ? PTE_WRITE | PTE_DIRTY : 0);

@@ -14,8 +14,10 @@ struct address_space *mapping_new(struct kernel *kernel, enum mapping_kind kind)
 {
     struct address_space *mapping = kernel_new(kernel, mapping_slab, struct address_space);
 
-    *mapping = (struct address_space){
-        .kind = kind, .references = 1, .chunks = g_tree_new(compare_indices)};
+    *mapping = (struct address_space){.kind = kind,
+                                      .references = 1,
+                                      .chunks = g_tree_new(compare_indices),
+                                      .last_first = -(uint64_t)CHUNK_SLOTS};
     list_init(&mapping->vmas);
     list_add_before(&kernel->mappings, &mapping->link);
     return mapping;
@@ -49,8 +51,7 @@ void mapping_put(struct context *context, struct address_space *mapping)
     slab_put(&kernel_of(context)->mapping_slab, mapping);
 }
 
-G_GNUC_NO_INLINE void mapping_seek(struct kernel *kernel, struct address_space *mapping,
-                                   uint64_t index)
+void mapping_seek(struct kernel *kernel, struct address_space *mapping, uint64_t index)
 {
     uint64_t first = index - index % CHUNK_SLOTS;
     struct cache_chunk *chunk = g_tree_lookup(mapping->chunks, &first);
@@ -60,7 +61,8 @@ G_GNUC_NO_INLINE void mapping_seek(struct kernel *kernel, struct address_space *
         chunk->first = first;
         g_tree_insert(mapping->chunks, &chunk->first, chunk);
     }
-    mapping->last_chunk = chunk;
+    mapping->last_slots = chunk->slots;
+    mapping->last_first = first;
 }
 
 struct cache_slot *mapping_next_slot(struct address_space *mapping, uint64_t *index, uint64_t end)
@@ -105,8 +107,9 @@ struct page *filemap_lock_slot(struct context *context, const struct cache_slot 
 
 /* Each of these two returns NULL if the slot changed while it waited. */
 
-static struct page *shmem_swapin_folio(struct context *context, struct address_space *mapping,
-                                       struct cache_slot *slot, uint64_t index)
+static PER_PAGE struct page *shmem_swapin_folio(struct context *context,
+                                                struct address_space *mapping,
+                                                struct cache_slot *slot, uint64_t index)
 {
     struct kernel *kernel = kernel_of(context);
     uint32_t swap = slot->swap;
@@ -116,7 +119,7 @@ static struct page *shmem_swapin_folio(struct context *context, struct address_s
     if (!folio)
         return NULL;
     folio_wait_writeback(context, folio);
-    if (slot->swap != swap) {
+    if (G_UNLIKELY(slot->swap != swap)) {
         folio_free_swap(context, folio);
         folio_unlock_put(context, folio);
         return NULL;
@@ -128,8 +131,9 @@ static struct page *shmem_swapin_folio(struct context *context, struct address_s
     return folio;
 }
 
-static struct page *fill_hole(struct context *context, struct address_space *mapping,
-                              struct cache_slot *slot, uint64_t index)
+G_GNUC_NO_INLINE static struct page *fill_hole(struct context *context,
+                                               struct address_space *mapping,
+                                               struct cache_slot *slot, uint64_t index)
 {
     struct page *folio =
         mapping->kind == MAPPING_DEVICE ? device_page_alloc(context) : folio_alloc(context, false);
@@ -151,8 +155,8 @@ static struct page *fill_hole(struct context *context, struct address_space *map
     return folio;
 }
 
-struct page *filemap_get_locked(struct context *context, struct address_space *mapping,
-                                uint64_t index)
+PER_PAGE struct page *filemap_get_locked(struct context *context, struct address_space *mapping,
+                                         uint64_t index)
 {
     struct cache_slot *slot = mapping_slot(kernel_of(context), mapping, index);
     struct page *folio = NULL;
@@ -182,16 +186,20 @@ void filemap_read_ahead(struct context *context, struct address_space *mapping, 
     }
 }
 
-bool filemap_has_pages(struct kernel *kernel, struct address_space *mapping, uint64_t first,
-                       uint64_t pages)
+PER_PAGE bool filemap_has_pages(struct kernel *kernel, struct address_space *mapping,
+                                uint64_t first, uint64_t pages)
 {
-    for (uint64_t index = first; index < first + pages; index++)
-        if (mapping_slot(kernel, mapping, index)->page)
-            return true;
-    return false;
+    const struct cache_slot *slot = mapping_slot(kernel, mapping, first);
+
+    for (uint64_t end = first + pages; !slot->page;) {
+        if (++first == end)
+            return false;
+        slot = first % CHUNK_SLOTS ? slot + 1 : mapping_slot(kernel, mapping, first);
+    }
+    return true;
 }
 
-struct cache_slot *filemap_remove_folio(struct kernel *kernel, struct page *folio)
+PER_PAGE struct cache_slot *filemap_remove_folio(struct kernel *kernel, struct page *folio)
 {
     struct cache_slot *slot = mapping_slot(kernel, folio->mapping, folio->index);
 
@@ -201,7 +209,7 @@ struct cache_slot *filemap_remove_folio(struct kernel *kernel, struct page *foli
     return slot;
 }
 
-bool filemap_writepage(struct context *context, struct page *folio)
+PER_PAGE bool filemap_writepage(struct context *context, struct page *folio)
 {
     struct kernel *kernel = kernel_of(context);
 

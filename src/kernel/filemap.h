@@ -28,7 +28,8 @@ struct address_space {
     enum mapping_kind kind;
     int references;
     GTree *chunks;
-    struct cache_chunk *last_chunk;
+    struct cache_slot *last_slots; /* of the chunk that was last used */
+    uint64_t last_first;           /* its first index; at the start, one that no page has */
 };
 
 /* It has one reference. */
@@ -37,16 +38,16 @@ struct address_space *mapping_new(struct kernel *kernel, enum mapping_kind kind)
 /* The last reference frees every page. It lets no other CPU run. */
 void mapping_put(struct context *context, struct address_space *mapping);
 
-/* Makes last_chunk the one that has this index. */
-void mapping_seek(struct kernel *kernel, struct address_space *mapping, uint64_t index);
+/* Makes the last used chunk the one that has this index. */
+SELDOM void mapping_seek(struct kernel *kernel, struct address_space *mapping, uint64_t index);
 
 /* A slot stays where it is for as long as the mapping lives. Those of one chunk lie together. */
-static inline struct cache_slot *mapping_slot(struct kernel *kernel, struct address_space *mapping,
-                                              uint64_t index)
+static PER_PAGE struct cache_slot *mapping_slot(struct kernel *kernel,
+                                                struct address_space *mapping, uint64_t index)
 {
-    if (G_UNLIKELY(!mapping->last_chunk || index - mapping->last_chunk->first >= CHUNK_SLOTS))
+    if (G_UNLIKELY(index - mapping->last_first >= CHUNK_SLOTS))
         mapping_seek(kernel, mapping, index);
-    return &mapping->last_chunk->slots[index % CHUNK_SLOTS];
+    return &mapping->last_slots[index - mapping->last_first];
 }
 
 /* The first slot from `*index` on and before `end` that has a page or a swap entry, or NULL. */

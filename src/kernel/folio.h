@@ -20,11 +20,27 @@ enum page_flags {
     PG_DEVICE = 1 << 10,
 };
 
+/* An entry that maps a page. See rmap.h. */
+struct rmap {
+    struct mm *mm;
+    vpn_t address;
+    uint64_t walk; /* the last that visited it */
+};
+
+/* Most pages have one mapping, which then needs no list. */
+union rmaps {
+    struct rmap only;
+    struct {
+        struct mm *has_only;
+        struct list list;
+    };
+};
+
 struct page {
     pfn_t pfn;
     uint16_t flags, node;
     struct page *folio;
-    struct list rmap;
+    union rmaps rmaps;
     uint32_t swap; /* its slot, while the folio is in the swap cache */
 
     int references, mapcount;
@@ -35,10 +51,12 @@ struct page {
     ps_t written_at; /* under writeback until then */
 };
 
+/* Descriptions come in blocks that no huge page straddles. */
+enum { PAGE_BLOCK = TABLE_ENTRIES };
+
 static inline struct page *pfn_to_page(const struct kernel *kernel, pfn_t pfn)
 {
-    return &kernel->page_blocks[pfn >> kernel->geometry.pmd_shift]
-                               [pfn & (kernel->geometry.pmd_pages - 1)];
+    return &kernel->page_blocks[pfn / PAGE_BLOCK][pfn % PAGE_BLOCK];
 }
 
 static inline struct page *pte_page(const struct kernel *kernel, pte_t pte)
@@ -48,13 +66,23 @@ static inline struct page *pte_page(const struct kernel *kernel, pte_t pte)
 
 static inline bool folio_is_large(const struct page *folio)
 {
-    return folio->flags & PG_LARGE;
+    return G_UNLIKELY(folio->flags & PG_LARGE);
 }
 
 static inline int folio_pages(const struct kernel *kernel, const struct page *folio)
 {
     return folio_is_large(folio) ? (int)kernel->geometry.pmd_pages : 1;
 }
+
+/* NULL after the last. */
+static inline struct page *next_in_folio(const struct kernel *kernel, const struct page *folio,
+                                         struct page *page)
+{
+    return folio_is_large(folio) && page + 1 < folio + kernel->geometry.pmd_pages ? page + 1 : NULL;
+}
+
+#define for_each_page_of(page, kernel, folio) \
+    for (struct page * (page) = (folio); (page); (page) = next_in_folio(kernel, folio, page))
 
 /* Whether the caller's reference is the only one beside those of its mappings and its cache. */
 static inline bool folio_held_only_once(const struct page *folio)
@@ -114,14 +142,20 @@ static inline bool folio_trylock(struct page *folio)
 }
 
 /* Returns after the next unlock, and does not look at the folio again. */
-void folio_wait_locked(struct context *context, struct page *folio);
-void folio_wait_writeback(struct context *context, const struct page *folio);
-void folio_wake_waiters(struct context *context, struct page *folio);
+SELDOM void folio_wait_locked(struct context *context, struct page *folio);
+SELDOM void folio_sleep_until_written(struct context *context, const struct page *folio);
+SELDOM void folio_wake_waiters(struct context *context, struct page *folio);
+
+static inline void folio_wait_writeback(struct context *context, const struct page *folio)
+{
+    if (G_UNLIKELY(now(context) < folio->written_at))
+        folio_sleep_until_written(context, folio);
+}
 
 /* The caller holds a reference. */
 static inline void folio_lock(struct context *context, struct page *folio)
 {
-    while (!folio_trylock(folio))
+    while (G_UNLIKELY(!folio_trylock(folio)))
         folio_wait_locked(context, folio);
 }
 
@@ -149,12 +183,6 @@ void lru_add_drain(struct context *context);
 
 /* Pays for moving so many folios on a node's lists, taking the lock once for each `batch`. */
 void work_on_lru(struct context *context, int node, int64_t folios, int64_t batch);
-
-/* The size of a per-CPU folio batch. */
-static inline int folio_batch_size(const struct kernel *kernel)
-{
-    return kernel->since_6_12 ? 31 : 15;
-}
 
 /* Moves a folio from its LRU list to `list`, with a reference; false if it is on none. */
 bool folio_isolate_lru(struct kernel *kernel, struct page *folio, struct list *list);

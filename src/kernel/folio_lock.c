@@ -37,7 +37,7 @@ void folio_wake_waiters(struct context *context, struct page *folio)
     wake_up_all(context, &woken);
 }
 
-void folio_wait_writeback(struct context *context, const struct page *folio)
+void folio_sleep_until_written(struct context *context, const struct page *folio)
 {
     while (now(context) < folio->written_at)
         sleep_on(context, folio->written_at, "a disk");

@@ -1,9 +1,11 @@
 #include "kernel/folio_walk.h"
 
 #include "kernel/huge_memory.h"
+#include "kernel/rmap.h"
 #include "kernel/swap.h"
 
-void folio_walk_clear(struct folio_walk *walk, struct pte_ref first, vpn_t entries, pte_t bits)
+G_GNUC_NO_INLINE void folio_walk_clear(struct folio_walk *walk, struct pte_ref first, vpn_t entries,
+                                       pte_t bits)
 {
     pte_t found = 0;
 
@@ -44,7 +46,7 @@ static bool walk_huge_pmd(struct folio_walk *walk, vpn_t start, vpn_t end)
     if (!(*ref.pte & PTE_SPECIAL) && (folio->mapcount == 1 || walk->takes_shared)) {
         if (walk->splits_all || end - start < kernel->geometry.pmd_pages)
             return !split_mapped_folio(context, folio, table);
-        walk->visit(walk, folio, ref, 1);
+        walk->visit(walk, folio, &ref, 1);
     }
     unlock_table(context, table);
     return true;
@@ -52,9 +54,10 @@ static bool walk_huge_pmd(struct folio_walk *walk, vpn_t start, vpn_t end)
 
 static bool is_mapped_once(const struct kernel *kernel, const struct page *page)
 {
-    return page->rmap.next->next == &page->rmap &&
-           page->folio->mapcount <= folio_pages(kernel, page->folio) &&
-           (page == page->folio || page->folio->rmap.next->next == &page->folio->rmap);
+    return page_mapped_at_most_once(page) &&
+           (!folio_is_large(page->folio) ||
+            (page->folio->mapcount <= folio_pages(kernel, page->folio) &&
+             page_mapped_at_most_once(page->folio)));
 }
 
 /* Returns where it stopped: at the end, or to go on after a split. */
@@ -66,7 +69,7 @@ static vpn_t walk_ptes(struct folio_walk *walk, vpn_t start, vpn_t end)
 
     tlb_change_page_size(walk->tlb, false);
 
-    struct page_table *table = lock_pte_table(context, mm, start);
+    struct page_table *table = pte_offset_map_lock(context, mm, start).table;
 
     if (!table)
         return end;
@@ -93,7 +96,7 @@ static vpn_t walk_ptes(struct folio_walk *walk, vpn_t start, vpn_t end)
             entries = folio_pte_batch(kernel, ref.pte, end - ref.page, PTE_DIRTY);
         if (folio_is_large(folio) && (walk->splits_all || entries < kernel->geometry.pmd_pages))
             return ref.page + (split_mapped_folio(context, folio, table) ? 0 : entries);
-        walk->visit(walk, folio, ref, entries);
+        walk->visit(walk, folio, &ref, entries);
     }
     unlock_table(context, table);
     return end;

@@ -13,7 +13,8 @@ struct folio_walk {
     bool drops_swapped; /* swap entries are emptied */
 
     /* Under the table's lock, with `entries` PTEs from `first`, or with one huge PMD. */
-    void (*visit)(struct folio_walk *walk, struct page *folio, struct pte_ref first, vpn_t entries);
+    void (*visit)(struct folio_walk *walk, struct page *folio, const struct pte_ref *first,
+                  vpn_t entries);
 
     /* Optional: after each table, without its lock. */
     void (*table_done)(struct folio_walk *walk);

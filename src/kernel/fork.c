@@ -46,8 +46,8 @@ static uint64_t copy_pte_range(struct context *context, struct mm *parent, struc
 
     pte_alloc(context, child, start);
 
-    struct page_table *table = lock_pte_table(context, parent, start);
-    struct page_table *new_table = lock_pte_table(context, child, start);
+    struct page_table *table = pte_offset_map_lock(context, parent, start).table;
+    struct page_table *new_table = pte_offset_map_lock(context, child, start).table;
     struct pte_ref source = {parent, start, pte_in(kernel, table, start)};
     struct pte_ref copy = {child, start, pte_in(kernel, new_table, start)};
 

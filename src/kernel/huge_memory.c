@@ -35,7 +35,7 @@ enum fault_result do_huge_pmd_anonymous_page(struct vm_fault *vmf)
     }
     work(context, COST_TABLE_ALLOC); /* set aside for a split */
 
-    struct page_table *table = find_pmd_table(&kernel->geometry, vmf->ref.mm->pgd, vmf->ref.page);
+    struct page_table *table = find_pmd_table(&kernel->geometry, &vmf->ref.mm->root, vmf->ref.page);
     union table_entry *pmd = find_pmd(kernel, vmf->ref.mm, vmf->ref.page);
 
     lock_table(context, table);
@@ -140,7 +140,7 @@ bool change_huge_pmd(struct mmu_gather *tlb, const struct vma *vma, vpn_t page)
 
     pte_t *pmd = &find_pmd(kernel, tlb->mm, page)->pte;
     pte_t old = *pmd;
-    pte_t new = pte_modify(old, vm_page_prot(vma));
+    pte_t new = pte_modify(old, vma->page_prot);
 
     if (!arch->protects_huge_in_place) {
         *pmd &= ~(pte_t)PTE_VALID;
@@ -165,7 +165,7 @@ bool move_huge_pmd(struct context *context, struct mm *mm, vpn_t from, vpn_t to)
     if (!table)
         return false;
 
-    struct page_table *new_table = find_pmd_table(&kernel->geometry, mm->pgd, to);
+    struct page_table *new_table = find_pmd_table(&kernel->geometry, &mm->root, to);
     union table_entry *old = find_pmd(kernel, mm, from);
 
     if (new_table != table)

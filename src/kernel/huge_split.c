@@ -69,9 +69,7 @@ static void divide_folio(struct kernel *kernel, struct page *folio, struct list 
 
     folio->flags &= ~PG_LARGE;
     for (struct page *page = folio; page < folio + pages; page++) {
-        page->mapcount = 0;
-        for_each_node(record, &page->rmap)
-            page->mapcount++;
+        page->mapcount = page_mapcount(page);
         page->references = page->mapcount + 1 + !!(folio->flags & PG_SWAPCACHE);
         if (page == folio)
             continue;

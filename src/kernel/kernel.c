@@ -20,6 +20,7 @@ struct kernel *kernel_boot(struct machine *machine)
     kernel->arch = architectures[setting(machine, P_ARCH)];
     kernel->geometry = machine->geometry;
     kernel->since_6_12 = setting(machine, P_VERSION) >= LINUX_6_12;
+    kernel->folio_batch_size = kernel->since_6_12 ? 31 : 15;
     list_init(&kernel->mms);
     list_init(&kernel->mappings);
     sched_init(kernel);

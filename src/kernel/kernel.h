@@ -1,5 +1,5 @@
 /*
- * The kernel model: its state as a whole, on each CPU, and for each thread.
+ * The kernel model: its state as a whole, and on each CPU.
  *
  * It follows Linux 6.12 and 6.1 under their own function names. Addresses are page numbers. A
  * function that takes a context may let other CPUs run, unless it says otherwise; one that does not
@@ -50,48 +50,6 @@ struct rq {
     } arch;
 };
 
-enum task_state { TASK_RUNNABLE, TASK_SLEEPING, TASK_DEAD };
-
-/* The flushes that a reclaiming task has put off. */
-struct unmap_batch {
-    struct cpumask cpus;
-    bool flush_required, writable;
-};
-
-/* See toll.h. */
-struct toll {
-    int64_t shootdowns;
-    ps_t time;
-};
-
-struct task {
-    struct context context;
-    struct mm *mm; /* NULL in a kernel thread */
-    enum task_state state;
-    int pinned_cpu;    /* or -1 */
-    bool on_cpu;       /* until it has finished leaving */
-    bool switched_in;  /* the task before it did the context switch */
-    bool woken_by_ipi; /* counted where it arrives */
-    bool in_user;      /* its present wait is user work, which a preemption may cut short */
-    bool must_stop;
-    ps_t runtime;
-    struct list run_link, wait_link, all_link;
-    void (*body)(struct context *context);
-    void *data;
-
-    /* For the report of a deadlock. */
-    const char *waits_for;
-    struct task *const *lock_holder;
-
-    ps_t mmap_locked_at;
-    struct unmap_batch batch;
-    struct gathered *gathered; /* what its open gather holds */
-    size_t gathered_capacity;
-    bool omits_flushes;
-    struct toll toll;
-    int64_t unpaid_frees, unpaid_lru_removals;
-};
-
 enum lru_list { LRU_INACTIVE, LRU_ACTIVE, LRU_WRITEBACK, LRU_LIST_COUNT };
 
 /* One socket's memory. */
@@ -111,6 +69,7 @@ struct kernel {
     struct policy *policy; /* a user's, or NULL */
     struct geometry geometry;
     bool since_6_12;
+    int folio_batch_size; /* of the per-CPU batches */
     struct rq *rqs;
 
     struct list tasks, mms, mappings;
@@ -120,7 +79,7 @@ struct kernel {
 
     struct node *nodes;
     struct page **page_blocks;
-    uint32_t page_block_count, page_block_capacity;
+    uint32_t described_frames, page_block_capacity;
     struct list folio_waiters;
     struct {
         int64_t pages, limit, peak;
@@ -144,18 +103,12 @@ void kernel_free(struct kernel *kernel);
 
 static inline struct kernel *kernel_of(const struct context *context)
 {
-    return context->machine->kernel;
+    return context->kernel;
 }
 
 static inline struct rq *this_rq(const struct context *context)
 {
-    return &kernel_of(context)->rqs[context->cpu->id];
-}
-
-/* Not for an interrupt's context. */
-static inline struct task *current(struct context *context)
-{
-    return container_of(context, struct task, context);
+    return context->cpu->rq;
 }
 
 #define kernel_new(kernel, slab, type) \

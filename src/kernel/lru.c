@@ -1,6 +1,6 @@
 #include "kernel/folio.h"
 
-void lru_link(struct kernel *kernel, struct page *folio, enum lru_list list)
+PER_PAGE void lru_link(struct kernel *kernel, struct page *folio, enum lru_list list)
 {
     struct node *node = &kernel->nodes[folio->node];
 
@@ -10,7 +10,7 @@ void lru_link(struct kernel *kernel, struct page *folio, enum lru_list list)
     node->folios[list]++;
 }
 
-void lru_unlink(struct kernel *kernel, struct page *folio)
+PER_PAGE void lru_unlink(struct kernel *kernel, struct page *folio)
 {
     folio->flags &= ~PG_LRU;
     list_remove(&folio->lru);
@@ -24,7 +24,7 @@ void work_on_lru(struct context *context, int node, int64_t folios, int64_t batc
                     (uint64_t)MIN(folios, batch));
 }
 
-void lru_add_drain(struct context *context)
+G_GNUC_NO_INLINE void lru_add_drain(struct context *context)
 {
     struct rq *rq = this_rq(context);
     int pending = rq->lru_pending;
@@ -33,16 +33,17 @@ void lru_add_drain(struct context *context)
     work_on_lru(context, context->cpu->socket, pending, pending);
 }
 
-void folio_add_lru(struct context *context, struct page *folio)
+PER_PAGE void folio_add_lru(struct context *context, struct page *folio)
 {
     struct kernel *kernel = kernel_of(context);
 
     lru_link(kernel, folio, LRU_INACTIVE);
-    if (++this_rq(context)->lru_pending == folio_batch_size(kernel) || folio_is_large(folio))
+    if (G_UNLIKELY(++this_rq(context)->lru_pending == kernel->folio_batch_size) ||
+        folio_is_large(folio))
         lru_add_drain(context);
 }
 
-bool folio_isolate_lru(struct kernel *kernel, struct page *folio, struct list *list)
+PER_PAGE bool folio_isolate_lru(struct kernel *kernel, struct page *folio, struct list *list)
 {
     if (!(folio->flags & PG_LRU))
         return false;

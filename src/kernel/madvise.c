@@ -5,15 +5,15 @@
 #include "kernel/vmscan.h"
 #include "kernel/zap.h"
 
-static void isolate_for_pageout(struct folio_walk *walk, struct page *folio, struct pte_ref first,
-                                vpn_t entries)
+static void isolate_for_pageout(struct folio_walk *walk, struct page *folio,
+                                const struct pte_ref *first, vpn_t entries)
 {
     struct context *context = walk->tlb->context;
 
     if (!(folio->flags & PG_LRU))
         return;
     if (consult(context->machine, P_PAGEOUT_AGES))
-        folio_walk_clear(walk, first, entries, PTE_YOUNG);
+        folio_walk_clear(walk, *first, entries, PTE_YOUNG);
     folio->flags &= ~PG_REFERENCED;
     walk->isolated_count += folio_isolate_lru(kernel_of(context), folio, &walk->isolated);
 }
@@ -29,7 +29,7 @@ static void reclaim_isolated(struct folio_walk *walk)
     shrink_folio_list(context, &walk->isolated, true);
 }
 
-static void mark_lazyfree(struct folio_walk *walk, struct page *folio, struct pte_ref first,
+static void mark_lazyfree(struct folio_walk *walk, struct page *folio, const struct pte_ref *first,
                           vpn_t entries)
 {
     struct context *context = walk->tlb->context;
@@ -39,7 +39,7 @@ static void mark_lazyfree(struct folio_walk *walk, struct page *folio, struct pt
         (folio->flags & PG_SWAPCACHE && !folio_free_swap(context, folio)))
         return;
     folio->flags = (folio->flags & ~(PG_DIRTY | PG_REFERENCED)) | PG_LAZYFREE;
-    folio_walk_clear(walk, first, entries, PTE_YOUNG | PTE_DIRTY);
+    folio_walk_clear(walk, *first, entries, PTE_YOUNG | PTE_DIRTY);
     if (folio->flags & PG_LRU) {
         lru_unlink(kernel, folio);
         lru_link(kernel, folio, LRU_INACTIVE);
@@ -53,7 +53,7 @@ static void pay_for_lazyfree(struct folio_walk *walk)
 
     work_many(context, COST_PTE_PROTECT, (uint64_t)walk->isolated_count);
     work_on_lru(context, context->cpu->socket, walk->isolated_count,
-                folio_batch_size(kernel_of(context)));
+                kernel_of(context)->folio_batch_size);
     walk->isolated_count = 0;
 }
 

@@ -19,6 +19,7 @@ struct vma {
     vpn_t start, end;
     uint64_t pgoff;
     unsigned flags;
+    pte_t page_prot; /* the rights of any page; private and file pages become writable one by one */
     uint32_t anon_vma;             /* 0 until it has had a private page */
     struct address_space *mapping; /* NULL for private anonymous memory */
 
@@ -31,9 +32,7 @@ struct vma {
 struct mm {
     struct list link;
     uint32_t space; /* never reused, unlike an ASID */
-    struct page_table *pgd;
-    struct page_table *last_table; /* the PTE table that was last looked up, or NULL */
-    vpn_t last_table_start;
+    struct root_table root;
     struct list vmas;
     GTree *vma_tree;
     struct vma *last_found;
@@ -96,6 +95,8 @@ static inline struct vma *vma_lookup(struct mm *mm, vpn_t page)
 }
 
 bool range_is_mapped(struct mm *mm, vpn_t start, vpn_t end);
+
+void vma_set_flags(struct vma *vma, unsigned flags);
 
 /* Links a copy of `model` into its mm, write-locked. */
 struct vma *vma_insert(struct kernel *kernel, const struct vma *model);

@@ -16,7 +16,7 @@ struct mm *mm_alloc(struct kernel *kernel)
     cpumask_clear_all(&cpumask);
     *mm = (struct mm){
         .space = ++kernel->spaces,
-        .pgd = table_alloc(kernel),
+        .root = {table_alloc(kernel)},
         .vma_tree = vma_tree_new(),
         .lock_seq = 1,
         .users = 1,
@@ -98,7 +98,7 @@ void mm_destroy(struct context *context, struct mm *mm)
                                &(struct smp_call){do_shoot_lazy_tlb, NULL, mm, N_IPI_LAZY, true});
     if (kernel->arch->destroy_context)
         kernel->arch->destroy_context(kernel, mm);
-    table_free(context, mm, mm->pgd);
+    table_free(context, mm, mm->root.pgd);
     g_tree_unref(mm->vma_tree);
     list_remove(&mm->link);
     slab_put(&kernel->mm_slab, mm);

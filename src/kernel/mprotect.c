@@ -34,7 +34,7 @@ static int64_t change_ptes(struct mmu_gather *tlb, const struct vma *vma, struct
 {
     struct context *context = tlb->context;
     const struct kernel *kernel = kernel_of(context);
-    pte_t protection = vm_page_prot(vma);
+    pte_t protection = vma->page_prot;
     bool may_upgrade = vma->flags & VM_WRITE && !(protection & PTE_WRITE);
     struct flush_verdict last = {0};
     vpn_t run = 0; /* of entries that need a flush, up to this one */
@@ -73,18 +73,17 @@ static int64_t change_pte_range(struct mmu_gather *tlb, const struct vma *vma, v
 
     tlb_change_page_size(tlb, false);
 
-    struct page_table *table = lock_pte_table(context, tlb->mm, start);
+    struct leaf leaf = pte_offset_map_lock(context, tlb->mm, start);
 
-    if (!table)
+    if (!leaf.table)
         return -1;
     flush_tlb_batched_pending(context, tlb->mm);
 
-    int64_t changed = change_ptes(
-        tlb, vma, (struct pte_ref){tlb->mm, start, pte_in(kernel_of(context), table, start)}, end);
+    int64_t changed = change_ptes(tlb, vma, (struct pte_ref){tlb->mm, start, leaf.pte}, end);
 
     spend_many(context, COST_PTE_SCAN, end - start);
     work_many(context, COST_PTE_PROTECT, (uint64_t)changed);
-    unlock_table(context, table);
+    unlock_table(context, leaf.table);
     return changed;
 }
 
@@ -156,7 +155,7 @@ static vpn_t mprotect_fixup(struct mmu_gather *tlb, struct page_range range, uns
         if (flags != vma->flags) {
             vma = vma_isolate(context, vma, part.start, part.end);
             vma_start_write(context, vma);
-            vma->flags = flags;
+            vma_set_flags(vma, flags);
             change_protection(tlb, vma_merge(context, vma), part);
         }
         page = part.end;

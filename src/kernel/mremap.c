@@ -12,7 +12,7 @@ static void move_ptes(struct context *context, struct mm *mm, vpn_t from, vpn_t 
 
     pte_alloc(context, mm, to);
 
-    struct page_table *old_table = lock_pte_table(context, mm, from);
+    struct page_table *old_table = pte_offset_map_lock(context, mm, from).table;
     struct page_table *new_table = find_pte_table(kernel, mm, to);
     struct pte_ref old = {mm, from, pte_in(kernel, old_table, from)};
     struct pte_ref new = {mm, to, pte_in(kernel, new_table, to)};
@@ -47,9 +47,9 @@ static void move_ptes(struct context *context, struct mm *mm, vpn_t from, vpn_t 
 static void move_normal_pmd(struct context *context, struct mm *mm, vpn_t from, vpn_t to)
 {
     struct kernel *kernel = kernel_of(context);
-    struct page_table *table = lock_pte_table(context, mm, from);
+    struct page_table *table = pte_offset_map_lock(context, mm, from).table;
 
-    unlink_table(mm, find_pmd(kernel, mm, from));
+    unlink_table(&mm->root, find_pmd(kernel, mm, from));
     find_pmd(kernel, mm, to)->table = table;
     table->moved = checker_divide(&context->machine->checker);
     for (vpn_t i = 0; i < kernel->geometry.pmd_pages; i++)

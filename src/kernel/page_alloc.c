@@ -4,14 +4,13 @@
 /* Pages move between a CPU's free list and its zone in batches. */
 enum { PCP_BATCH = 63, PCP_HIGH = 6 * PCP_BATCH };
 
-static void describe_new_blocks(struct kernel *kernel)
+static void describe_new_frames(struct kernel *kernel)
 {
     struct machine *machine = kernel->machine;
-    pfn_t size = (pfn_t)kernel->geometry.pmd_pages;
 
-    while (kernel->page_block_count < machine->frames.block_count) {
-        uint32_t block = kernel->page_block_count++;
-        struct page *pages = arena_new(&machine->arena, struct page, size);
+    while (kernel->described_frames < machine->frames.block_count * kernel->geometry.pmd_pages) {
+        uint32_t block = kernel->described_frames / PAGE_BLOCK;
+        struct page *pages = arena_new(&machine->arena, struct page, PAGE_BLOCK);
 
         if (block == kernel->page_block_capacity) {
             kernel->page_block_capacity = 2 * block + 8;
@@ -19,13 +18,13 @@ static void describe_new_blocks(struct kernel *kernel)
                 g_renew(struct page *, kernel->page_blocks, kernel->page_block_capacity);
         }
         kernel->page_blocks[block] = pages;
-        for (pfn_t i = 0; i < size; i++) {
-            pages[i].pfn = block * size + i;
-            list_init(&pages[i].rmap);
-            list_init(&pages[i].lru);
+        for (struct page *page = pages; page < pages + PAGE_BLOCK; page++) {
+            page->pfn = kernel->described_frames++;
+            list_init(&page->rmaps.list);
+            list_init(&page->lru);
         }
     }
-    checker_cover_frames(&machine->checker, kernel->page_block_count * size);
+    checker_cover_frames(&machine->checker, kernel->described_frames);
 }
 
 void page_alloc_init(struct kernel *kernel)
@@ -37,7 +36,7 @@ void page_alloc_init(struct kernel *kernel)
         for (int list = 0; list < LRU_LIST_COUNT; list++)
             list_init(&kernel->nodes[node].lists[list]);
     list_init(&kernel->folio_waiters);
-    describe_new_blocks(kernel);
+    describe_new_frames(kernel);
 }
 
 void account_resident(struct context *context)
@@ -48,25 +47,26 @@ void account_resident(struct context *context)
         kernel->resident.peak = kernel->resident.pages;
 }
 
-static void add_resident(struct context *context, int64_t pages)
+static PER_PAGE void add_resident(struct context *context, int64_t pages)
 {
     struct kernel *kernel = kernel_of(context);
 
     kernel->resident.pages += pages;
-    kernel->resident.absent_page_time += (page_time_t)pages * measured_now(context);
-    account_resident(context);
+    kernel->resident.absent_page_time += pages * (page_time_t)(uint64_t)measured_now(context);
+    if (pages > 0)
+        account_resident(context);
 }
 
-static struct page *take_frames(struct context *context, bool huge)
+static PER_PAGE struct page *take_frames(struct context *context, bool huge)
 {
     struct kernel *kernel = kernel_of(context);
     struct frames *frames = &context->machine->frames;
     pfn_t pfn = huge ? frames_alloc_block(frames) : frames_alloc(frames);
     int pages = huge ? (int)kernel->geometry.pmd_pages : 1;
 
-    if (G_UNLIKELY(kernel->page_block_count < frames->block_count)) {
+    if (G_UNLIKELY(pfn >= kernel->described_frames)) {
         check_host_memory(context->machine, 0);
-        describe_new_blocks(kernel);
+        describe_new_frames(kernel);
     }
 
     struct page *folio = pfn_to_page(kernel, pfn);
@@ -92,13 +92,13 @@ struct page *device_page_alloc(struct context *context)
     return page;
 }
 
-static void work_on_zone(struct context *context, uint64_t pages)
+G_GNUC_NO_INLINE static void work_on_zone(struct context *context, uint64_t pages)
 {
     work_locked(context, &kernel_of(context)->nodes[context->cpu->socket].zone_lock, LOCK_ZONE,
                 COST_ZONE_PAGE, pages);
 }
 
-struct page *folio_alloc(struct context *context, bool huge)
+PER_PAGE struct page *folio_alloc(struct context *context, bool huge)
 {
     struct kernel *kernel = kernel_of(context);
 
@@ -108,10 +108,10 @@ struct page *folio_alloc(struct context *context, bool huge)
     struct page *folio = take_frames(context, huge);
     struct rq *rq = this_rq(context);
 
-    add_resident(context, folio_pages(kernel, folio));
+    add_resident(context, huge ? (int64_t)kernel->geometry.pmd_pages : 1);
     if (huge) {
         work_on_zone(context, 1);
-    } else if (rq->spare_pages-- == 0) {
+    } else if (G_UNLIKELY(rq->spare_pages-- == 0)) {
         rq->spare_pages = PCP_BATCH - 1;
         work_on_zone(context, PCP_BATCH);
     }
@@ -119,24 +119,34 @@ struct page *folio_alloc(struct context *context, bool huge)
     return folio;
 }
 
-void folio_free(struct context *context, struct page *folio)
+static PER_PAGE void free_frames(struct context *context, struct page *folio, bool huge)
 {
-    struct kernel *kernel = kernel_of(context);
     struct machine *machine = context->machine;
-    int pages = folio_pages(kernel, folio);
+    int pages = huge ? (int)machine->geometry.pmd_pages : 1;
 
-    g_assert(folio->mapcount == 0 && !(folio->flags & (PG_SWAPCACHE | PG_LOCKED)));
-    if (folio->flags & PG_LRU) {
-        lru_unlink(kernel, folio);
-        current(context)->unpaid_lru_removals++;
-    }
     for (int i = 0; i < pages; i++)
         checker_frame_freed(&machine->checker, folio->pfn + i, context->line);
-    (pages > 1 ? frames_free_block : frames_free)(&machine->frames, folio->pfn);
-    if (folio->flags & PG_DEVICE)
-        return;
-    add_resident(context, -pages);
-    current(context)->unpaid_frees++;
+    if (huge)
+        frames_free_block(&machine->frames, folio->pfn);
+    else
+        frames_free(&machine->frames, folio->pfn);
+    if (G_LIKELY(!(folio->flags & PG_DEVICE))) {
+        add_resident(context, -pages);
+        current(context)->unpaid_frees++;
+    }
+}
+
+void folio_free(struct context *context, struct page *folio)
+{
+    g_assert(folio->mapcount == 0 && !(folio->flags & (PG_SWAPCACHE | PG_LOCKED)));
+    if (folio->flags & PG_LRU) {
+        lru_unlink(kernel_of(context), folio);
+        current(context)->unpaid_lru_removals++;
+    }
+    if (folio_is_large(folio))
+        free_frames(context, folio, true);
+    else
+        free_frames(context, folio, false);
 }
 
 void pay_for_frees(struct context *context)
@@ -147,7 +157,7 @@ void pay_for_frees(struct context *context)
     if (!folios)
         return;
     work_on_lru(context, context->cpu->socket, task->unpaid_lru_removals,
-                folio_batch_size(kernel_of(context)));
+                kernel_of(context)->folio_batch_size);
     task->unpaid_frees = task->unpaid_lru_removals = 0;
     work_many(context, COST_PAGE_FREE, (uint64_t)folios);
 

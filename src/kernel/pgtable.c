@@ -1,32 +1,14 @@
 #include "kernel/pgtable.h"
 
 #include "hw/mmu.h"
-#include "kernel/filemap.h"
-
-pte_t vm_page_prot(const struct vma *vma)
-{
-    bool writable = (vma->flags & (VM_WRITE | VM_SHARED)) == (VM_WRITE | VM_SHARED) &&
-                    vma->mapping->kind != MAPPING_FILE;
-
-    return (vma->flags & VM_READ ? PTE_READ : 0) | (writable ? PTE_WRITE : 0);
-}
-
-G_GNUC_NO_INLINE struct page_table *walk_to_pte_table(const struct kernel *kernel, struct mm *mm,
-                                                      vpn_t page)
-{
-    const union table_entry *pmd = find_pmd(kernel, mm, page);
-
-    mm->last_table = pmd ? entry_table(*pmd) : NULL;
-    mm->last_table_start = pmd_start(&kernel->geometry, page);
-    return mm->last_table;
-}
+#include "kernel/folio.h"
 
 vpn_t next_populated(const struct kernel *kernel, const struct mm *mm, vpn_t page, vpn_t end)
 {
     const struct geometry *geometry = &kernel->geometry;
 
     while (page < end) {
-        struct page_table *table = mm->pgd;
+        struct page_table *table = mm->root.pgd;
         enum table_level level = LEVEL_PGD;
 
         while (level > LEVEL_PMD && entry_at(geometry, table, level, page)->pte)
@@ -66,7 +48,7 @@ static void populate(struct kernel *kernel, union table_entry *entry, int *added
 
 union table_entry *pmd_populate(struct kernel *kernel, struct mm *mm, vpn_t page, int *added)
 {
-    union table_entry *entry = entry_at(&kernel->geometry, mm->pgd, LEVEL_PGD, page);
+    union table_entry *entry = entry_at(&kernel->geometry, mm->root.pgd, LEVEL_PGD, page);
 
     for (enum table_level level = LEVEL_PUD; level >= LEVEL_PMD; level--) {
         populate(kernel, entry, added);
@@ -105,19 +87,17 @@ void pte_alloc_missing(struct context *context, struct mm *mm, vpn_t page)
     pay_for_tables(context, added);
 }
 
-struct page_table *lock_pte_table(struct context *context, struct mm *mm, vpn_t page)
+G_GNUC_NO_INLINE struct leaf lock_pte_slowly(struct context *context, struct mm *mm, vpn_t page)
 {
     const struct kernel *kernel = kernel_of(context);
-    struct page_table *table = find_pte_table(kernel, mm, page);
 
-    while (table) {
+    for (struct page_table *table; (table = find_pte_table(kernel, mm, page));) {
         lock_table(context, table);
         if (G_LIKELY(find_pte_table(kernel, mm, page) == table))
-            break;
+            return (struct leaf){table, pte_in(kernel, table, page)};
         unlock_table(context, table);
-        table = find_pte_table(kernel, mm, page);
     }
-    return table;
+    return (struct leaf){NULL, NULL};
 }
 
 struct page_table *lock_huge_pmd(struct context *context, const struct mm *mm, vpn_t page)
@@ -125,10 +105,10 @@ struct page_table *lock_huge_pmd(struct context *context, const struct mm *mm, v
     const struct kernel *kernel = kernel_of(context);
 
     while (is_huge_mapped(kernel, mm, page)) {
-        struct page_table *table = find_pmd_table(&kernel->geometry, mm->pgd, page);
+        struct page_table *table = find_pmd_table(&kernel->geometry, &mm->root, page);
 
         lock_table(context, table);
-        if (find_pmd_table(&kernel->geometry, mm->pgd, page) == table &&
+        if (find_pmd_table(&kernel->geometry, &mm->root, page) == table &&
             is_huge_mapped(kernel, mm, page))
             return table;
         unlock_table(context, table);

@@ -42,18 +42,15 @@ static inline pte_t pte_with_pfn(pte_t pte, pfn_t pfn)
     return make_pte(pfn, pte & PTE_FLAGS);
 }
 
-/* The rights that a VMA gives any page. Private and file pages become writable one by one. */
-pte_t vm_page_prot(const struct vma *vma);
-
 static inline pte_t mk_pte(pfn_t pfn, const struct vma *vma)
 {
-    return pte_mkpresent(make_pte(pfn, vm_page_prot(vma) | PTE_YOUNG));
+    return make_pte(pfn, vma->page_prot | PTE_PRESENT | PTE_YOUNG);
 }
 
 static inline pte_t pte_modify(pte_t pte, pte_t protection)
 {
     pte = (pte & ~(pte_t)(PTE_VALID | PTE_READ | PTE_WRITE | PTE_CONTIGUOUS)) | protection;
-    return pte & PTE_PRESENT ? pte_mkpresent(pte) : pte;
+    return pte & PTE_PRESENT ? pte : pte & ~(pte_t)PTE_VALID;
 }
 
 /* Whether a TLB might hold this entry. */
@@ -77,26 +74,15 @@ static inline vpn_t pmd_addr_end(const struct geometry *geometry, vpn_t page, vp
 static inline union table_entry *find_pmd(const struct kernel *kernel, const struct mm *mm,
                                           vpn_t page)
 {
-    struct page_table *table = find_pmd_table(&kernel->geometry, mm->pgd, page);
+    struct page_table *table = find_pmd_table(&kernel->geometry, &mm->root, page);
 
     return table ? entry_at(&kernel->geometry, table, LEVEL_PMD, page) : NULL;
 }
 
-struct page_table *walk_to_pte_table(const struct kernel *kernel, struct mm *mm, vpn_t page);
-
 static inline struct page_table *find_pte_table(const struct kernel *kernel, struct mm *mm,
                                                 vpn_t page)
 {
-    if (G_LIKELY(mm->last_table && page - mm->last_table_start < kernel->geometry.pmd_pages))
-        return mm->last_table;
-    return walk_to_pte_table(kernel, mm, page);
-}
-
-/* Empties an entry that points to a table. */
-static inline void unlink_table(struct mm *mm, union table_entry *entry)
-{
-    entry->pte = 0;
-    mm->last_table = NULL;
+    return find_leaf(&kernel->geometry, &mm->root, page).table;
 }
 
 static inline bool is_huge_mapped(const struct kernel *kernel, const struct mm *mm, vpn_t page)
@@ -124,7 +110,7 @@ void pte_populate(struct kernel *kernel, struct mm *mm, vpn_t page, int *added);
 
 /* The same, paid for. */
 union table_entry *pmd_alloc(struct context *context, struct mm *mm, vpn_t page);
-void pte_alloc_missing(struct context *context, struct mm *mm, vpn_t page);
+SELDOM void pte_alloc_missing(struct context *context, struct mm *mm, vpn_t page);
 
 static inline void pte_alloc(struct context *context, struct mm *mm, vpn_t page)
 {
@@ -132,18 +118,32 @@ static inline void pte_alloc(struct context *context, struct mm *mm, vpn_t page)
         pte_alloc_missing(context, mm, page);
 }
 
+static inline struct spinlock *table_lock(struct page_table *table)
+{
+    return &container_of(table, struct ptdesc, table)->lock;
+}
+
 static inline void lock_table(struct context *context, struct page_table *table)
 {
-    spin_lock(context, &container_of(table, struct ptdesc, table)->lock, LOCK_PAGE_TABLE);
+    spin_lock(context, table_lock(table), LOCK_PAGE_TABLE);
 }
 
-static inline void unlock_table(struct context *context, struct page_table *table)
+static PER_PAGE void unlock_table(struct context *context, struct page_table *table)
 {
-    spin_unlock(context, &container_of(table, struct ptdesc, table)->lock, LOCK_PAGE_TABLE);
+    spin_unlock(context, table_lock(table), LOCK_PAGE_TABLE);
 }
 
-/* The locked PTE table over a page, or NULL if there is none. */
-struct page_table *lock_pte_table(struct context *context, struct mm *mm, vpn_t page);
+struct leaf lock_pte_slowly(struct context *context, struct mm *mm, vpn_t page);
+
+/* Locks the PTE table over a page. Both members are NULL if there is none. */
+static PER_PAGE struct leaf pte_offset_map_lock(struct context *context, struct mm *mm, vpn_t page)
+{
+    struct leaf leaf = find_leaf(&kernel_of(context)->geometry, &mm->root, page);
+
+    if (G_LIKELY(leaf.table) && spin_lock_at_once(context, table_lock(leaf.table), LOCK_PAGE_TABLE))
+        return leaf;
+    return lock_pte_slowly(context, mm, page);
+}
 
 /* The locked PMD table if a huge page is mapped there, or NULL. */
 struct page_table *lock_huge_pmd(struct context *context, const struct mm *mm, vpn_t page);
@@ -162,7 +162,7 @@ static inline struct pte_ref pte_ref_at(struct pte_ref ref, vpn_t offset)
 
 /* contpte.c: changing part of a contiguous block, or completing one, takes a flush. */
 
-void contpte_unfold(struct context *context, struct pte_ref ref);
+SELDOM void contpte_unfold(struct context *context, struct mm *mm, vpn_t page, pte_t *pte);
 void contpte_try_fold(struct context *context, struct pte_ref ref);
 
 /* Unfolds the blocks that `count` entries cover only in part. */
@@ -171,13 +171,13 @@ void contpte_unfold_partial(struct context *context, struct pte_ref first, vpn_t
 /* Fills empty entries with consecutive frames of one folio. It lets no other CPU run. */
 void set_ptes(const struct kernel *kernel, struct pte_ref first, pte_t pte, vpn_t count);
 
-static inline void contpte_try_unfold(struct context *context, struct pte_ref ref)
+static PER_PAGE void contpte_try_unfold(struct context *context, struct pte_ref ref)
 {
     if (G_UNLIKELY(*ref.pte & PTE_CONTIGUOUS))
-        contpte_unfold(context, ref);
+        contpte_unfold(context, ref.mm, ref.page, ref.pte);
 }
 
-static inline pte_t ptep_get_and_clear(struct context *context, struct pte_ref ref)
+static PER_PAGE pte_t ptep_get_and_clear(struct context *context, struct pte_ref ref)
 {
     contpte_try_unfold(context, ref);
 

@@ -8,12 +8,24 @@
 #include "kernel/folio.h"
 #include "kernel/pgtable.h"
 
+static inline bool page_mapped(const struct page *page)
+{
+    return page->rmaps.has_only || !list_empty(&page->rmaps.list);
+}
+
+static inline bool page_mapped_at_most_once(const struct page *page)
+{
+    return page->rmaps.has_only || page->rmaps.list.next->next == &page->rmaps.list;
+}
+
+int page_mapcount(const struct page *page);
+
 /* The caller sees to the folio's reference. */
 void rmap_add(struct kernel *kernel, struct page *page, struct mm *mm, vpn_t address);
 void rmap_remove(struct kernel *kernel, struct page *page, const struct mm *mm, vpn_t address);
 
 /* An entry has moved; one that maps no folio is ignored. */
-void rmap_move(struct kernel *kernel, pte_t pte, const struct mm *mm, vpn_t from, vpn_t to);
+void rmap_move(struct kernel *kernel, pte_t pte, struct mm *mm, vpn_t from, vpn_t to);
 
 /* Replaces each mapping by a swap entry or by nothing. It stops at a reused lazy-free page. */
 void try_to_unmap(struct context *context, struct page *folio, bool may_defer);

@@ -14,6 +14,7 @@ void sched_init(struct kernel *kernel)
     cpumask_init(&kernel->overloaded, &machine->arena, machine->cpu_count);
     for (int id = 0; id < machine->cpu_count; id++) {
         kernel->rqs[id].cpu = &machine->cpus[id];
+        machine->cpus[id].rq = &kernel->rqs[id];
         list_init(&kernel->rqs[id].waiting);
         set_current(kernel, &kernel->rqs[id], NULL, 0);
     }

@@ -32,7 +32,7 @@ static inline void wake_later(struct task *task, struct list *woken)
     list_add_before(woken, &task->wait_link);
 }
 
-void yield_cpu(struct context *context);
+SELDOM void yield_cpu(struct context *context);
 
 static inline void cond_resched(struct context *context)
 {

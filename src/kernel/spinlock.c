@@ -1,4 +1,6 @@
-#include "kernel/kernel.h"
+#include "kernel/spinlock.h"
+
+#include "hw/interrupt.h"
 
 struct spin_waiter {
     struct completion turn;
@@ -36,21 +38,15 @@ void spin_lock(struct context *context, struct spinlock *lock, enum lock_class c
     lock->taken_at = measured_now(context);
 }
 
-/* The release is a plain store, which the holder does not wait for. */
-void spin_unlock(struct context *context, struct spinlock *lock, enum lock_class class)
+void spin_hand_over(struct context *context, struct spinlock *lock)
 {
     struct spin_waiter *next = lock->first;
+    const struct cpu *cpu = next->turn.waiter->cpu;
 
-    note_lock_released(context, class, lock->taken_at);
-    lock->holder = NULL;
-    if (G_UNLIKELY(next)) {
-        const struct cpu *cpu = next->turn.waiter->cpu;
-
-        lock->first = next->next;
-        lock->holder = current(next->turn.waiter);
-        lock->line.owner = cpu;
-        complete(&next->turn, seen_at(context, cpu));
-    }
+    lock->first = next->next;
+    lock->holder = current(next->turn.waiter);
+    lock->line.owner = cpu;
+    complete(&next->turn, seen_at(context, cpu));
 }
 
 void work_locked(struct context *context, struct spinlock *lock, enum lock_class class,

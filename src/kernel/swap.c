@@ -1,13 +1,7 @@
 #include "kernel/swap.h"
 
-static uint32_t slot_alloc(struct kernel *kernel)
+SELDOM static uint32_t add_slot(struct kernel *kernel)
 {
-    uint32_t slot = kernel->first_free_swap;
-
-    if (slot) {
-        kernel->first_free_swap = kernel->swap_slots[slot].entries;
-        return slot;
-    }
     if (++kernel->swap_count >= kernel->swap_capacity) {
         check_host_memory(kernel->machine, 2 * sizeof(struct swap_slot) * kernel->swap_count);
         kernel->swap_capacity = 2 * kernel->swap_count + TABLE_ENTRIES;
@@ -16,7 +10,17 @@ static uint32_t slot_alloc(struct kernel *kernel)
     return kernel->swap_count;
 }
 
-static void release_if_unused(struct kernel *kernel, uint32_t number)
+static PER_PAGE uint32_t slot_alloc(struct kernel *kernel)
+{
+    uint32_t slot = kernel->first_free_swap;
+
+    if (G_UNLIKELY(!slot))
+        return add_slot(kernel);
+    kernel->first_free_swap = kernel->swap_slots[slot].entries;
+    return slot;
+}
+
+static PER_PAGE void release_if_unused(struct kernel *kernel, uint32_t number)
 {
     struct swap_slot *slot = &kernel->swap_slots[number];
 
@@ -26,17 +30,17 @@ static void release_if_unused(struct kernel *kernel, uint32_t number)
     }
 }
 
-void add_to_swap(struct kernel *kernel, struct page *folio)
+PER_PAGE void add_to_swap(struct kernel *kernel, struct page *folio)
 {
-    for (int i = 0; i < folio_pages(kernel, folio); i++) {
-        folio[i].swap = slot_alloc(kernel);
-        kernel->swap_slots[folio[i].swap] = (struct swap_slot){.page = &folio[i]};
+    for_each_page_of(page, kernel, folio) {
+        page->swap = slot_alloc(kernel);
+        kernel->swap_slots[page->swap] = (struct swap_slot){.page = page};
     }
     folio->flags |= PG_SWAPCACHE | PG_DIRTY;
     folio->references++;
 }
 
-void swap_free(struct kernel *kernel, uint32_t slot)
+PER_PAGE void swap_free(struct kernel *kernel, uint32_t slot)
 {
     kernel->swap_slots[slot].entries--;
     release_if_unused(kernel, slot);
@@ -55,11 +59,11 @@ void free_swap_and_cache(struct context *context, uint32_t slot)
     }
 }
 
-void delete_from_swap_cache(struct kernel *kernel, struct page *folio)
+PER_PAGE void delete_from_swap_cache(struct kernel *kernel, struct page *folio)
 {
-    for (int i = 0; i < folio_pages(kernel, folio); i++) {
-        kernel->swap_slots[folio[i].swap].page = NULL;
-        release_if_unused(kernel, folio[i].swap);
+    for_each_page_of(page, kernel, folio) {
+        kernel->swap_slots[page->swap].page = NULL;
+        release_if_unused(kernel, page->swap);
     }
     folio->flags &= ~PG_SWAPCACHE;
     folio->references--;
@@ -86,10 +90,9 @@ static ps_t device_done_at(const struct context *context)
     return disk ? now(context) + context->costs[COST_DISK_LATENCY] : 0;
 }
 
-void swap_writepage(struct context *context, struct page *folio)
+static PER_PAGE void write_pages(struct context *context, struct page *folio, int pages)
 {
     struct kernel *kernel = kernel_of(context);
-    int pages = folio_pages(kernel, folio);
     bool on_device = !kernel->since_6_12;
 
     for (int i = 0; i < pages; i++)
@@ -109,7 +112,20 @@ void swap_writepage(struct context *context, struct page *folio)
     }
 }
 
-static void swap_read_folio(struct context *context, struct page *folio, uint32_t number)
+SELDOM static void write_large_folio(struct context *context, struct page *folio)
+{
+    write_pages(context, folio, folio_pages(kernel_of(context), folio));
+}
+
+PER_PAGE void swap_writepage(struct context *context, struct page *folio)
+{
+    if (folio_is_large(folio))
+        write_large_folio(context, folio);
+    else
+        write_pages(context, folio, 1);
+}
+
+static PER_PAGE void swap_read_folio(struct context *context, struct page *folio, uint32_t number)
 {
     struct kernel *kernel = kernel_of(context);
     struct swap_slot *slot = &kernel->swap_slots[number];
@@ -131,7 +147,7 @@ static void swap_read_folio(struct context *context, struct page *folio, uint32_
 }
 
 /* The cached page, if it still is that once its folio is locked. */
-static struct page *lock_cached_page(struct context *context, uint32_t slot)
+G_GNUC_NO_INLINE static struct page *lock_cached_page(struct context *context, uint32_t slot)
 {
     struct kernel *kernel = kernel_of(context);
     struct page *page = kernel->swap_slots[slot].page;
@@ -145,7 +161,7 @@ static struct page *lock_cached_page(struct context *context, uint32_t slot)
     return NULL;
 }
 
-struct page *swapin_page(struct context *context, uint32_t slot, bool *was_read)
+PER_PAGE struct page *swapin_page(struct context *context, uint32_t slot, bool *was_read)
 {
     struct kernel *kernel = kernel_of(context);
     struct page *page = NULL;
@@ -160,7 +176,7 @@ struct page *swapin_page(struct context *context, uint32_t slot, bool *was_read)
 
         struct page *fresh = folio_alloc(context, false);
 
-        if (kernel->swap_slots[slot].page || !kernel->swap_slots[slot].entries) {
+        if (G_UNLIKELY(kernel->swap_slots[slot].page || !kernel->swap_slots[slot].entries)) {
             folio_put(context, fresh);
         } else {
             swap_read_folio(context, fresh, slot);

@@ -40,14 +40,15 @@ bool above_ceiling(struct context *context, const struct tlb_flush *flush, uint6
                (uint64_t)consult(context->machine, local ? P_LOCAL_FLUSH_CEILING : P_FLUSH_CEILING);
 }
 
-bool should_defer_flush(struct context *context, const struct mm *mm)
+PER_PAGE bool should_defer_flush(struct context *context, const struct mm *mm)
 {
     return consult(context->machine, P_BATCHED_UNMAP) &&
            (!kernel_of(context)->arch->batches_remote_only ||
             cpumask_any_but(&mm->cpumask, context->cpu->id));
 }
 
-void set_tlb_ubc_flush_pending(struct context *context, struct mm *mm, vpn_t page, pte_t old)
+PER_PAGE void set_tlb_ubc_flush_pending(struct context *context, struct mm *mm, vpn_t page,
+                                        pte_t old)
 {
     struct task *task = current(context);
 

@@ -15,17 +15,20 @@ static inline void add_toll(struct context *sender, int64_t shootdowns, ps_t tim
     struct toll *toll = &current(sender)->toll;
 
     toll->shootdowns += shootdowns;
-    toll->time = MIN(toll->time + MIN(time, TIME_LIMIT), TIME_LIMIT);
+    if (time)
+        toll->time = MIN(toll->time + MIN(time, TIME_LIMIT), TIME_LIMIT);
 }
 
 /* A broadcast holds up every other busy CPU. */
-static inline void broadcast_with_toll(struct context *context, struct invalidation what,
-                                       uint64_t instructions)
+static PER_PAGE void broadcast_with_toll(struct context *context, struct invalidation what,
+                                         uint64_t instructions)
 {
-    ps_t each = broadcast_stall(context, instructions);
+    struct broadcast broadcast = broadcast_of(context, instructions);
+    int others = context->machine->busy_cpus - 1;
 
-    add_toll(context, 0, MIN(each, SECOND) * (context->machine->busy_cpus - 1));
-    mmu_broadcast(context, what, instructions);
+    if (others)
+        add_toll(context, 0, MIN(broadcast.stall, SECOND) * others);
+    mmu_broadcast(context, what, broadcast);
 }
 
 /*
@@ -34,7 +37,7 @@ static inline void broadcast_with_toll(struct context *context, struct invalidat
  */
 static inline void add_firmware_toll(struct context *context, int base, uint64_t harts)
 {
-    path_t path = context->machine->calls->child[0][FN_SBI_INTERRUPT];
+    path_t path = context->machine->calls->child[FN_SBI_INTERRUPT][0];
     ps_t time = 0;
 
     for (; path && harts; harts &= harts - 1) {

@@ -31,7 +31,7 @@ struct vma *find_vma(struct mm *mm, vpn_t page)
 {
     struct vma *vma = mm->last_found;
 
-    return vma && vma->start <= page && page < vma->end ? vma : search_tree(mm, page);
+    return G_LIKELY(vma && vma->start <= page && page < vma->end) ? vma : search_tree(mm, page);
 }
 
 bool range_is_mapped(struct mm *mm, vpn_t start, vpn_t end)
@@ -44,6 +44,15 @@ bool range_is_mapped(struct mm *mm, vpn_t start, vpn_t end)
     return false;
 }
 
+void vma_set_flags(struct vma *vma, unsigned flags)
+{
+    bool writable = (flags & (VM_WRITE | VM_SHARED)) == (VM_WRITE | VM_SHARED) &&
+                    vma->mapping->kind != MAPPING_FILE;
+
+    vma->flags = flags;
+    vma->page_prot = (flags & VM_READ ? PTE_READ | PTE_VALID : 0) | (writable ? PTE_WRITE : 0);
+}
+
 struct vma *vma_insert(struct kernel *kernel, const struct vma *model)
 {
     struct mm *mm = model->mm;
@@ -54,11 +63,11 @@ struct vma *vma_insert(struct kernel *kernel, const struct vma *model)
         .start = model->start,
         .end = model->end,
         .pgoff = model->pgoff,
-        .flags = model->flags,
         .anon_vma = model->anon_vma,
         .mapping = model->mapping,
         .lock_seq = mm->lock_seq,
     };
+    vma_set_flags(vma, model->flags);
 
     GTreeNode *next = g_tree_node_next(g_tree_insert_node(mm->vma_tree, vma, vma));
 

@@ -2,31 +2,33 @@
 #include "kernel/mm.h"
 #include "kernel/sched.h"
 
+SELDOM static void take_read_lock_slowly(struct context *context, struct vma *vma)
+{
+    ps_t asked_at = measured_now(context);
+    IN_FUNCTION(context, VMA_LOCK);
+
+    cacheline_atomic(context, &vma->lock_line);
+    note_lock_taken(context, LOCK_VMA, asked_at);
+}
+
 struct vma *lock_vma_under_rcu(struct context *context, struct mm *mm, vpn_t page)
 {
     struct vma *vma = vma_lookup(mm, page);
-    ps_t asked_at = measured_now(context);
 
-    if (!vma || vma->lock_seq == mm->lock_seq) {
+    if (G_UNLIKELY(!vma || vma->lock_seq == mm->lock_seq)) {
         count(context, N_VMA_LOCK_ABORT);
         return NULL;
     }
-
-    IN_FUNCTION(context, VMA_LOCK);
-
     vma->readers++;
-    cacheline_atomic(context, &vma->lock_line);
-    note_lock_taken(context, LOCK_VMA, asked_at);
+    if (!try_take_lock_line(context, &vma->lock_line, FN_VMA_LOCK, LOCK_VMA))
+        take_read_lock_slowly(context, vma);
     return vma;
 }
 
-void vma_end_read(struct context *context, struct vma *vma, ps_t taken_at)
+SELDOM static void release_read_lock_slowly(struct context *context, struct vma *vma)
 {
-    struct task *writer = --vma->readers ? NULL : vma->waiting_writer;
+    struct task *writer = vma->readers ? NULL : vma->waiting_writer;
     IN_FUNCTION(context, VMA_LOCK);
-
-    note_lock_released(context, LOCK_VMA, taken_at);
-
     ps_t turn = cacheline_claim(context, &vma->lock_line);
 
     if (writer && writer->state == TASK_SLEEPING)
@@ -34,6 +36,15 @@ void vma_end_read(struct context *context, struct vma *vma, ps_t taken_at)
     else if (writer && writer->on_cpu && !writer->lock_holder)
         context_wake(&writer->context, seen_at(context, writer->context.cpu));
     work_time(context, turn);
+}
+
+void vma_end_read(struct context *context, struct vma *vma, ps_t taken_at)
+{
+    vma->readers--;
+    note_lock_released(context, LOCK_VMA, taken_at);
+    if (G_UNLIKELY(vma->waiting_writer) ||
+        !try_cacheline_atomic(context, &vma->lock_line, FN_VMA_LOCK))
+        release_read_lock_slowly(context, vma);
 }
 
 static void wait_for_readers(struct context *context, struct vma *vma)

@@ -8,7 +8,8 @@
 enum verdict { KEEP, ACTIVATE, RECLAIM };
 
 /* A folio that is found in use gets one more trip round the inactive list, then promotion. */
-static enum verdict folio_check_references(struct context *context, struct page *folio)
+G_GNUC_NO_INLINE static enum verdict folio_check_references(struct context *context,
+                                                            struct page *folio)
 {
     int referenced = folio_referenced(context, folio);
     bool before = folio->flags & PG_REFERENCED;
@@ -23,7 +24,7 @@ static enum verdict folio_check_references(struct context *context, struct page 
 static bool partly_mapped(const struct kernel *kernel, const struct page *folio)
 {
     return folio->mapcount < folio_pages(kernel, folio) &&
-           (list_empty(&folio->rmap) || folio->mapcount > 1) && !list_empty(&folio[1].rmap);
+           (!page_mapped(folio) || folio->mapcount > 1) && page_mapped(&folio[1]);
 }
 
 static bool prepare_swap(struct context *context, struct page *folio, struct list *folios)
@@ -109,7 +110,7 @@ static void put_back(struct context *context, struct list *kept)
                                                                       : folio->list);
         folio_put(context, folio);
     }
-    work_on_lru(context, context->cpu->socket, folios, folio_batch_size(kernel_of(context)));
+    work_on_lru(context, context->cpu->socket, folios, kernel_of(context)->folio_batch_size);
     pay_for_frees(context);
 }
 
@@ -128,18 +129,18 @@ int64_t shrink_folio_list(struct context *context, struct list *folios, bool ign
         struct page *folio = pop_folio(folios);
         enum verdict verdict = KEEP;
 
-        if (folio_trylock(folio)) {
+        if (G_LIKELY(folio_trylock(folio))) {
             verdict = shrink_folio(context, folio, folios, ignore_references);
             folio_unlock(context, folio);
         }
-        if (verdict != RECLAIM) {
+        if (G_UNLIKELY(verdict != RECLAIM)) {
             folio->list = verdict == ACTIVATE ? LRU_ACTIVE : LRU_INACTIVE;
             list_add_before(&kept, &folio->lru);
             continue;
         }
         reclaimed += folio_pages(kernel_of(context), folio);
         list_add_before(&unused, &folio->lru);
-        if (++batched == consult(context->machine, P_RECLAIM_BATCH)) {
+        if (G_UNLIKELY(++batched == consult(context->machine, P_RECLAIM_BATCH))) {
             flush_and_free(context, &unused, N_BATCH_FLUSH_FULL);
             batched = 0;
         }

@@ -78,13 +78,13 @@ static vpn_t zap_pte_range(struct mmu_gather *tlb, vpn_t start, vpn_t end,
 
     tlb_change_page_size(tlb, false);
 
-    struct page_table *table = lock_pte_table(context, tlb->mm, start);
+    struct leaf leaf = pte_offset_map_lock(context, tlb->mm, start);
 
-    if (!table)
+    if (!leaf.table)
         return start;
     flush_tlb_batched_pending(context, tlb->mm);
 
-    struct pte_ref ref = {tlb->mm, start, pte_in(kernel_of(context), table, start)};
+    struct pte_ref ref = {tlb->mm, start, leaf.pte};
 
     while (ref.page < end && !zap.force_break)
         ref = pte_ref_at(ref, *ref.pte ? zap_entries(&zap, ref, end - ref.page) : 1);
@@ -94,7 +94,7 @@ static vpn_t zap_pte_range(struct mmu_gather *tlb, vpn_t start, vpn_t end,
         tlb_flush_mmu_tlbonly(tlb);
         tlb_flush_rmaps(tlb);
     }
-    unlock_table(context, table);
+    unlock_table(context, leaf.table);
     if (zap.force_flush)
         tlb_flush_mmu(tlb);
     return ref.page;
@@ -136,7 +136,7 @@ static void free_tables_below(struct mmu_gather *tlb, struct page_table *table,
             free_tables_below(tlb, lower, level - 1, MAX(start, base), MIN(end, base + span), floor,
                               ceiling);
         if (lower && base >= floor && base + span <= ceiling) {
-            unlink_table(tlb->mm, entry);
+            unlink_table(&tlb->mm->root, entry);
             tlb_remove_table(tlb, lower, level, base);
         }
     }
@@ -145,5 +145,5 @@ static void free_tables_below(struct mmu_gather *tlb, struct page_table *table,
 void free_pgtables(struct mmu_gather *tlb, vpn_t start, vpn_t end, vpn_t floor, vpn_t ceiling)
 {
     tlb_change_page_size(tlb, false);
-    free_tables_below(tlb, tlb->mm->pgd, LEVEL_PGD, start, end, floor, ceiling);
+    free_tables_below(tlb, tlb->mm->root.pgd, LEVEL_PGD, start, end, floor, ceiling);
 }

@@ -122,7 +122,7 @@ void run_memory_action(struct context *context, const struct action *action);
 /* Runs the thread's actions until their end, or until it must stop. */
 void interpret(struct context *context);
 void set_window(struct context *context, bool open);
-void check_bounds(struct context *context);
+SELDOM void check_bounds(struct context *context);
 
 /* Counts an action or an access, and lets the scheduler in. False if the thread must stop. */
 static inline bool take_step(struct context *context, struct run *run)

@@ -3,7 +3,7 @@
 
 #include "sim/run.h"
 
-G_STATIC_ASSERT((int)FUNCTION_COUNT <= MAX_FUNCTIONS && MAX_FUNCTIONS <= 64);
+G_STATIC_ASSERT(FUNCTION_COUNT <= 64);
 
 /* Sums over thousands of CPUs can pass what 64 bits of picoseconds hold. */
 __extension__ typedef __int128 total_t;

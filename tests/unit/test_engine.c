@@ -70,7 +70,7 @@ static void events_can_be_moved_and_cancelled(void **state)
     engine_schedule(&engine, &players[0].actor, 9);
     engine_schedule(&engine, &players[2].actor, 5);
     engine_cancel(&engine, &players[1].actor);
-    assert_int_equal(engine.horizon, 5);
+    assert_int_equal(engine.running->horizon, 5);
     engine_run(&engine);
     assert_string_equal(log->str, "c5 a9 ");
     engine_release(&engine);

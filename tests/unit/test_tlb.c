@@ -89,11 +89,11 @@ static void a_flush_removes_only_what_it_names(void **state)
         look_up(tlb, 1, page);
         look_up(tlb, twin, page);
     }
-    tlb_invalidate(tlb, &every_other);
-    tlb_invalidate(tlb, &in_all_asids);
+    tlb_invalidate(tlb, every_other);
+    tlb_invalidate(tlb, in_all_asids);
     for (vpn_t page = 0; page < 8; page++)
         assert_int_equal(tlb_find(tlb, 1, page) != NULL, page < 2 || page == 3 || page == 5);
-    tlb_invalidate(tlb, &first_asid);
+    tlb_invalidate(tlb, first_asid);
     for (vpn_t page = 0; page < 8; page++) {
         assert_null(tlb_find(tlb, 1, page));
         assert_int_equal(tlb_find(tlb, twin, page) != NULL, page != 7);
@@ -109,10 +109,10 @@ static void a_huge_entry_covers_its_pages_and_has_its_own_size(void **state)
     assert_int_equal(tlb_entry_frame(tlb, tlb_find(tlb, 1, 1023), 1023), 2048 + 511);
     assert_null(tlb_find(tlb, 1, 1024));
     what.entries = BASE_ENTRIES;
-    tlb_invalidate(tlb, &what);
+    tlb_invalidate(tlb, what);
     assert_non_null(tlb_find(tlb, 1, 512));
     what.entries = ALL_ENTRIES;
-    tlb_invalidate(tlb, &what);
+    tlb_invalidate(tlb, what);
     assert_null(tlb_find(tlb, 1, 512));
 }
 
@@ -124,11 +124,11 @@ static void a_leaf_flush_keeps_the_walk_cache(void **state)
     struct invalidation what = invalidate_pages(1, 700, 1, 0);
 
     tlb_fill_walk(tlb, 1, 512, table, 0);
-    tlb_invalidate(tlb, &what);
+    tlb_invalidate(tlb, what);
     assert_ptr_equal(tlb_find_walk(tlb, 1, 1023)->table, table);
     assert_int_equal(fixture->holders[1].weight, 1);
     what.walks = WALKS_IN_RANGE;
-    tlb_invalidate(tlb, &what);
+    tlb_invalidate(tlb, what);
     assert_null(tlb_find_walk(tlb, 1, 1023));
     assert_int_equal(table->cached, 0);
     assert_int_equal(fixture->holders[1].weight, 0);
@@ -169,7 +169,7 @@ static void it_agrees_with_plain_lists(void **state)
         int pages = 1 + (int)rng_below(&rng, PAGES);
         struct invalidation what = invalidate_pages(asid, (vpn_t)page, (uint64_t)pages, 0);
 
-        tlb_invalidate(tlb, &what);
+        tlb_invalidate(tlb, what);
         for (int i = 0; i < pages * (SETS + 1); i++)
             g_queue_remove(&sets[i / pages], GINT_TO_POINTER(key + i % pages));
     }

@@ -6,8 +6,8 @@
 enum { MAX_RANGE_SCALE = 3, MAX_RANGE_UNITS = 32, MAX_RANGE_PAGES = 1 << 21 };
 
 /* With KPTI each TLBI is repeated for the user half of the ASID pair. */
-static void tlbi(struct context *context, enum counter operation, uint64_t instructions,
-                 struct invalidation what)
+static PER_PAGE void tlbi(struct context *context, enum counter operation, uint64_t instructions,
+                          struct invalidation what)
 {
     instructions <<= setting(context->machine, P_KPTI);
     count_many(context, operation, (int64_t)instructions);
@@ -36,8 +36,8 @@ static void flush_asid(struct context *context, const struct mm *mm)
     tlbi_sync(context);
 }
 
-static void tlbi_pages(struct context *context, const struct mm *mm, vpn_t first, uint64_t strides,
-                       int stride_shift, bool last_level, bool as_range)
+static PER_PAGE void tlbi_pages(struct context *context, const struct mm *mm, vpn_t first,
+                                uint64_t strides, int stride_shift, bool last_level, bool as_range)
 {
     struct invalidation what = invalidate_pages(mm_asid(mm), first, strides, stride_shift);
 
@@ -144,7 +144,7 @@ static ps_t arm64_switch_mm(struct context *context, struct mm *previous, struct
     bool must_flush = asid_activate(
         context, next, 1U << setting(machine, P_ASID_BITS) >> setting(machine, P_KPTI));
 
-    mmu_load(context, next->pgd, next->space, mm_asid(next));
+    mmu_load(context, &next->root, next->space, mm_asid(next));
     if (!must_flush)
         return 0;
     count(context, N_TLBI_VMALLE1);

@@ -35,6 +35,6 @@ static inline void power_barriers(struct context *context, bool global)
 /* A switch never takes a CPU out of a mask. */
 static inline ps_t power_switch_mm(struct context *context, struct mm *previous, struct mm *next)
 {
-    mmu_load(context, next->pgd, next->space, mm_asid(next));
+    mmu_load(context, &next->root, next->space, mm_asid(next));
     return 0;
 }

@@ -32,10 +32,9 @@ static struct sfence apply_errata(const struct kernel *kernel, struct sfence fen
     return fence;
 }
 
-static void local_fence(struct context *context, const void *info)
+static PER_PAGE void local_fence(struct context *context, struct sfence fence)
 {
-    struct sfence fence = apply_errata(kernel_of(context), *(const struct sfence *)info);
-
+    fence = apply_errata(kernel_of(context), fence);
     if (!fence.whole && fence.count > 1 && setting(context->machine, P_SVINVAL)) {
         mmu_invalidate(context, sfence_effect(fence));
         count_many(context, N_SINVAL, (int64_t)fence.count);
@@ -44,6 +43,11 @@ static void local_fence(struct context *context, const void *info)
     } else {
         sfence_vma(context, fence, N_SFENCE_VA_ASID);
     }
+}
+
+static void fence_in_ipi(struct context *context, const void *fence)
+{
+    local_fence(context, *(const struct sfence *)fence);
 }
 
 /* One call names a window of 64 harts, from the lowest that is left. */
@@ -81,9 +85,9 @@ static void send_fence(struct context *context, const struct tlb_flush *flush, s
         fence.whole = above_ceiling(context, flush, fence.count, !remote);
     if (remote)
         smp_call_function_many(context, flush->cpus,
-                               &(struct smp_call){local_fence, NULL, &fence, N_IPI_FLUSH, true});
+                               &(struct smp_call){fence_in_ipi, NULL, &fence, N_IPI_FLUSH, true});
     else
-        local_fence(context, &fence);
+        local_fence(context, fence);
 }
 
 static void riscv_flush(struct context *context, const struct tlb_flush *flush)
@@ -125,13 +129,13 @@ static ps_t riscv_switch_mm(struct context *context, struct mm *previous, struct
     if (previous && (!asids || !guarded(context, KEEP_MASK_WITH_ASIDS)))
         cpumask_clear(&previous->cpumask, context->cpu->id);
     if (!asids) {
-        mmu_load(context, next->pgd, next->space, context->cpu->sibling_index);
+        mmu_load(context, &next->root, next->space, context->cpu->sibling_index);
         return fence_at_switch(context, asid_operand(kernel_of(context), next));
     }
 
     bool must_flush = asid_activate(context, next, asids);
 
-    mmu_load(context, next->pgd, next->space, mm_asid(next));
+    mmu_load(context, &next->root, next->space, mm_asid(next));
     return must_flush ? fence_at_switch(context, ALL_ASIDS) : 0;
 }
 
@@ -143,7 +147,7 @@ static void riscv_update_mmu_cache(struct context *context, vpn_t page)
 
     IN_FUNCTION(context, UPDATE_MMU_CACHE);
 
-    local_fence(context, &(struct sfence){ALL_ASIDS, false, page, 1, 0});
+    local_fence(context, (struct sfence){ALL_ASIDS, false, page, 1, 0});
 }
 
 static void riscv_access_flags_set(struct context *context, struct mm *mm, vpn_t page, bool write,

@@ -59,7 +59,8 @@ static ps_t x86_switch_mm(struct context *context, struct mm *previous, struct m
     rq->arch.pcid.loaded = slot;
     rq->arch.pcid.slots[slot].space = next->space;
     /* SMT siblings share a TLB, but not their PCIDs. */
-    mmu_load(context, next->pgd, next->space, context->cpu->sibling_index * X86_PCID_SLOTS + slot);
+    mmu_load(context, &next->root, next->space,
+             context->cpu->sibling_index * X86_PCID_SLOTS + slot);
     if (!up_to_date)
         return time + flush_tlb_local(context, rq);
     count(context, N_CR3_WRITE);

@@ -1,0 +1,53 @@
+/* A thread as the kernel sees it. */
+#pragma once
+
+#include "hw/context.h"
+#include "util/list.h"
+
+enum task_state { TASK_RUNNABLE, TASK_SLEEPING, TASK_DEAD };
+
+/* The flushes that a reclaiming task has put off. */
+struct unmap_batch {
+    struct cpumask cpus;
+    bool flush_required, writable;
+};
+
+/* See toll.h. */
+struct toll {
+    int64_t shootdowns;
+    ps_t time;
+};
+
+struct task {
+    struct context context;
+    struct mm *mm; /* NULL in a kernel thread */
+    enum task_state state;
+    int pinned_cpu;    /* or -1 */
+    bool on_cpu;       /* until it has finished leaving */
+    bool switched_in;  /* the task before it did the context switch */
+    bool woken_by_ipi; /* counted where it arrives */
+    bool in_user;      /* its present wait is user work, which a preemption may cut short */
+    bool must_stop;
+    ps_t runtime;
+    struct list run_link, wait_link, all_link;
+    void (*body)(struct context *context);
+    void *data;
+
+    /* For the report of a deadlock. */
+    const char *waits_for;
+    struct task *const *lock_holder;
+
+    ps_t mmap_locked_at;
+    struct unmap_batch batch;
+    struct gathered *gathered; /* what its open gather holds */
+    size_t gathered_capacity;
+    bool omits_flushes;
+    struct toll toll;
+    int64_t unpaid_frees, unpaid_lru_removals;
+};
+
+/* Not for an interrupt's context. */
+static inline struct task *current(struct context *context)
+{
+    return container_of(context, struct task, context);
+}
