@@ -49,6 +49,17 @@ def cost_of(*arguments: str | Path, runs: int = 5) -> Cost:
                 max(cost.peak_mib for cost in costs))
 
 
+def seconds_of(*arguments: str | Path, runs: int = 5) -> float:
+    """The median time alone, for runs so short that starting GNU time would add to them."""
+    times = []
+    for _ in range(runs):
+        start = time.perf_counter()
+        subprocess.run([MMUSIM, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL,
+                       stderr=subprocess.DEVNULL)
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
 def output_of(*command: str | Path) -> str:
     return subprocess.run(list(map(str, command)), check=True, capture_output=True,
                           text=True).stdout

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import MMUSIM, Figure, cost_of, output_of
+from measure import MMUSIM, Figure, output_of, seconds_of
 
 ROUNDS = {
     "mprotect": "mprotect a 0 {pages} r\nmprotect a 0 {pages} rw\n",
@@ -38,7 +38,7 @@ def figures() -> Iterator[Figure]:
                                               calls=calls.format(pages=pages)))
                 # Interleaved, because the host is noisy. Only the simulator pays for starting up.
                 pairs = [(host_seconds(trace),
-                          cost_of("run", trace, "--machine", "qemu-x86-64", runs=1).seconds)
+                          seconds_of("run", trace, "--machine", "qemu-x86-64", runs=1))
                          for _ in range(5)]
                 host, own = (statistics.median(times) / rounds * 1e6 for times in zip(*pairs))
                 yield Figure(f"{name} of {pages}: {own:.2f} us, against the host's {host:.2f} us",

@@ -4,7 +4,7 @@ import os
 import statistics
 from collections.abc import Iterator
 
-from measure import ROOT, Figure, cost_of, output_of, shipped
+from measure import ROOT, Figure, output_of, seconds_of, shipped
 
 # Linux 6.12 under QEMU 7.2 on the riscv64-sbi target, as the rig timed it on 2 cores.
 QEMU_SECONDS = 9.0
@@ -12,17 +12,22 @@ TRACE = ROOT / "tests" / "reference" / "speed.trace"
 RISCV = "qemu-riscv64-sbi"
 
 
-def seconds(machine: str) -> float:
-    return cost_of("run", "--machine", machine, "--workload", TRACE).seconds
+def seconds(machine: str, runs: int = 5) -> float:
+    return seconds_of("run", "--machine", machine, "--workload", TRACE, runs=runs)
+
+
+def qemu_seconds(rig_work: str, target: str) -> float:
+    """Boots a kernel that the rig has built in that directory, and times the trace's window."""
+    return float(output_of(ROOT / "tests/rig/rig.py", rig_work, "time", target, "6.12", TRACE,
+                           "--runs", "1").split(",")[-1])
 
 
 def against_qemu(rig_work: str) -> Iterator[Figure]:
-    """Boots the kernels that the rig has built in that directory."""
     for target in ("riscv64-sbi", "arm64"):
-        lines = output_of(ROOT / "tests/rig/rig.py", rig_work, "time", target, "6.12", TRACE,
-                          "--runs", "5").splitlines()
-        qemu = statistics.median(float(line.split(",")[-1]) for line in lines)
-        own = seconds(f"qemu-{target}")
+        # Interleaved, because the host is noisy.
+        pairs = [(qemu_seconds(rig_work, target), seconds(f"qemu-{target}", runs=1))
+                 for _ in range(5)]
+        qemu, own = map(statistics.median, zip(*pairs))
         yield Figure(f"qemu-{target} ({own * 1000:.1f} ms), against QEMU now ({qemu:.2f} s)",
                      qemu / own, "x", at_least=500)
 
@@ -42,5 +47,5 @@ def figures() -> Iterator[Figure]:
             yield Figure(f"{machine} ({other * 1000:.1f} ms), against {RISCV}",
                          other / riscv, "x", at_most=2)
     yield Figure("start-up: a scenario of one page",
-                 cost_of("run", ROOT / "tests/reference/scenarios/mprotect-1-solo.trace",
-                         runs=21).seconds * 1000, "ms", at_most=10)
+                 seconds_of("run", ROOT / "tests/reference/scenarios/mprotect-1-solo.trace",
+                            runs=21) * 1000, "ms", at_most=10)
