@@ -24,6 +24,7 @@ e2e_tests = [
   'install',
   'import',
   'measure',
+  'outputs',
   'plot',
   'policies',
   'race',

@@ -9,6 +9,8 @@
 
 #include "util/error.h"
 
+#define OWN_DESCRIPTORS "/proc/self/fd"
+
 static bool refuse(const char *name, int cause, GError **error)
 {
     return fail_environment(error, "%s: cannot write it: %s", name, g_strerror(cause));
@@ -61,6 +63,43 @@ static bool write_stream(const char *path, output_producer *produce, void *data,
     return sent;
 }
 
+/* Where a result grows until it is whole. */
+struct draft {
+    int descriptor;
+    char *path; /* NULL while it has no name, so that no kill can leave it behind */
+};
+
+static struct draft draft_open(const char *target, int mode)
+{
+    g_autofree char *folder = g_path_get_dirname(target);
+    bool can_name_later = access(OWN_DESCRIPTORS, X_OK) == 0;
+    struct draft draft = {can_name_later ? open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode)
+                                         : -1};
+
+    /* Network file systems have no files without a name. */
+    if (draft.descriptor < 0) {
+        draft.path = g_strconcat(target, ".XXXXXX", NULL);
+        draft.descriptor = g_mkstemp_full(draft.path, O_WRONLY | O_CLOEXEC, mode);
+    }
+    return draft;
+}
+
+/* A link cannot replace a file, so the draft gets a name of its own first. */
+static bool draft_publish(struct draft *draft, const char *target)
+{
+    if (fsync(draft->descriptor) != 0)
+        return false;
+    if (!draft->path) {
+        g_autofree char *handle = g_strdup_printf(OWN_DESCRIPTORS "/%d", draft->descriptor);
+        g_autofree char *path = g_strdup_printf("%s.%08x", target, g_random_int());
+
+        if (linkat(AT_FDCWD, handle, AT_FDCWD, path, AT_SYMLINK_FOLLOW) != 0)
+            return false;
+        draft->path = g_steal_pointer(&path);
+    }
+    return rename(draft->path, target) == 0;
+}
+
 bool output_produce(const char *path, output_producer *produce, void *data, GError **error)
 {
     if (output_is_stream(path))
@@ -68,21 +107,25 @@ bool output_produce(const char *path, output_producer *produce, void *data, GErr
 
     g_autofree char *resolved = realpath(path, NULL);
     const char *target = resolved ? resolved : path;
-    g_autofree char *draft = g_strconcat(target, ".XXXXXX", NULL);
-    struct stat status;
-    int mode = stat(path, &status) == 0 ? (int)(status.st_mode & ACCESSPERMS) : DEFFILEMODE;
-    int descriptor = g_mkstemp_full(draft, O_WRONLY | O_CLOEXEC, mode);
+    struct stat old;
+    bool replaces = stat(path, &old) == 0;
+    int mode = replaces ? (int)(old.st_mode & ACCESSPERMS) : DEFFILEMODE;
+    struct draft draft = draft_open(target, mode);
+    bool written = false;
 
-    if (descriptor < 0)
-        return refuse(path, errno, error);
-
-    bool written =
-        produce(data, descriptor, path, error) &&
-        ((fsync(descriptor) == 0 && rename(draft, target) == 0) || refuse(path, errno, error));
-
-    close(descriptor);
-    if (!written)
-        unlink(draft);
+    if (draft.descriptor < 0) {
+        refuse(path, errno, error);
+    } else {
+        /* This undoes the umask. A file system with no permissions may refuse. */
+        if (replaces)
+            (void)fchmod(draft.descriptor, mode);
+        written = produce(data, draft.descriptor, path, error) &&
+                  (draft_publish(&draft, target) || refuse(path, errno, error));
+        close(draft.descriptor);
+        if (!written && draft.path)
+            unlink(draft.path);
+    }
+    g_free(draft.path);
     return written;
 }
 

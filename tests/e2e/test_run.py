@@ -1,8 +1,6 @@
 """The outputs of run: its formats, findings, expectations, baselines and timeline."""
 
 import json
-import os
-import resource
 from collections import Counter
 
 import fixtures
@@ -79,30 +77,6 @@ class Formats(fixtures.Case):
         self.write("stuck.trace", "wait nobody\n")
         self.assertRegex(self.mmusim("run", "stuck.trace", status=1).stdout, "DEADLOCK.*\n.*nobody")
         self.assertIn("nobody", self.runs("stuck.trace", status=1)[0]["deadlock"])
-
-
-class OutputErrors(fixtures.Case):
-    def test_a_full_disk(self):
-        with open("/dev/full", "w") as full:
-            for arguments in (["run", "e.yaml"], ["sweep", "e.yaml"], ["list"], ["--help"],
-                              ["run", "--help"]):
-                self.assertIn("No space", self.mmusim(*arguments, stdout=full, status=3).stderr)
-
-    def test_a_closed_pipe(self):
-        reader, writer = os.pipe()
-        os.close(reader)
-        self.addCleanup(os.close, writer)
-        self.mmusim("run", "e.yaml", stdout=writer, status=3)
-
-    def test_a_failed_write_leaves_the_old_file(self):
-        self.write("r.json", "old")
-        self.mmusim("run", "e.yaml", "-o", "r.json", status=3,
-                    preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)))
-        self.assertEqual(self.read("r.json"), "old")
-        self.assertEqual(sorted(os.listdir(self.dir)), ["drop.trace", "e.yaml", "r.json"])
-
-    def test_a_missing_folder_is_found_before_the_run(self):
-        self.refused(["run", "e.yaml", "--timeline", "gone/t.json"], "gone/t.json", status=3)
 
 
 class Expectations(fixtures.Case):
