@@ -4,7 +4,6 @@
 
 #include "cli/rows.h"
 #include "study/calibrate_host.h"
-#include "util/output.h"
 
 #define DEFAULT_DURATION (60 * SECOND)
 
@@ -100,8 +99,7 @@ static char *prepare_host(const struct calibrate_command *command, GError **erro
     g_autoptr(measurement_runs_t) runs = trial.runs;
     g_autofree const char **inputs = measurement_runs_files(runs);
 
-    return cli_check_output(command->output, inputs, error) &&
-                   cli_check_output(command->save, inputs, error)
+    return cli_check_outputs(OUTPUTS(command->output, command->save), inputs, error)
                ? g_steal_pointer(&machine)
                : NULL;
 }
@@ -113,8 +111,8 @@ static bool load_host(struct calibrate_command *command, const char *path, GErro
 
     if (path || rows->names)
         return fail_input(error, "--host makes its own measurements; leave out FILE and --only");
-    if (command->save &&
-        output_is_same_file(command->save, command->output ? command->output : "-"))
+    if (command->save && cli_is_standard_output(command->save) &&
+        cli_is_standard_output(command->output))
         return fail_input(error, "the machine and the measurements need a file each; rename one");
     if (!cli_number("--duration", command->duration, TYPE_DURATION, 0, 3600 * SECOND, &duration,
                     error))
@@ -148,7 +146,7 @@ static bool plan_fit_rows(struct calibrate_command *command, GError **error)
 
     g_autofree const char **inputs = measurement_runs_files(rows->runs);
 
-    return cli_check_output(command->output, inputs, error);
+    return cli_check_outputs(OUTPUTS(command->output), inputs, error);
 }
 
 /* The residuals go to standard output, unless the machine does. */

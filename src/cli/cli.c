@@ -66,14 +66,27 @@ bool cli_is_standard_output(const char *path)
     return !path || g_str_equal(path, "-") || g_str_equal(path, "/dev/stdout");
 }
 
-bool cli_check_output(const char *path, const char *const *inputs, GError **error)
+static bool check_output(const char *path, const char *const *inputs, GError **error)
 {
-    if (cli_is_standard_output(path))
-        return true;
     for (; inputs && *inputs; inputs++)
         if (output_is_same_file(path, *inputs))
             return fail_input(error, "%s is an input of this command; write to another file", path);
     return output_check(path, error);
+}
+
+bool cli_check_outputs(const char *const *paths, size_t count, const char *const *inputs,
+                       GError **error)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (cli_is_standard_output(paths[i]))
+            continue;
+        for (size_t j = 0; j < i; j++)
+            if (!cli_is_standard_output(paths[j]) && output_is_same_file(paths[i], paths[j]))
+                return fail_input(error, "%s is named for two outputs; rename one", paths[i]);
+        if (!check_output(paths[i], inputs, error))
+            return false;
+    }
+    return true;
 }
 
 bool cli_write(const char *path, const char *bytes, size_t length, GError **error)

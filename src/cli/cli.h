@@ -37,6 +37,12 @@ enum { EXIT_FINDING = 1 };
         name, letter, 0, G_OPTION_ARG_NONE, target, help, NULL \
     }
 
+/* --format and --output, for a command whose result is text unless cli_format() finds otherwise. */
+#define RESULT_OPTIONS(format, output)                                               \
+    OPTION_TEXT("format", 0, format, FORMAT_WORDS,                                   \
+                "Output format (default: by the name of the output file, or text)"), \
+        OPTION_TEXT("output", 'o', output, "FILE", "Write the result to this file")
+
 struct usage {
     const char *operands; /* as the help shows them: "[EXPERIMENT]" */
     int min_operands, max_operands;
@@ -70,8 +76,15 @@ bool cli_format(const char *word, const char *output, int usual, int64_t *format
 /* The number of threads for --jobs, where 0, the default, is one for each processor. */
 bool cli_jobs(const char *text, int *jobs, GError **error);
 
-/* Fails if `path` cannot be written, or is one of the NULL-terminated `inputs`. NULL passes. */
-bool cli_check_output(const char *path, const char *const *inputs, GError **error);
+/*
+ * Fails if one of a command's outputs cannot be written, or is the same file as another or as one
+ * of the NULL-terminated `inputs`. An output may be NULL. OUTPUTS(a, b) gives the first two
+ * arguments.
+ */
+bool cli_check_outputs(const char *const *paths, size_t count, const char *const *inputs,
+                       GError **error);
+
+#define OUTPUTS(...) (const char *[]){__VA_ARGS__}, G_N_ELEMENTS(((const char *[]){__VA_ARGS__}))
 
 /* Whether an output's path, which may be NULL or "-", means standard output. */
 bool cli_is_standard_output(const char *path);

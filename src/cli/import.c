@@ -24,7 +24,8 @@ int command_import(char **arguments, GError **error)
     g_auto(GStrv) operands = cli_parse(arguments, &usage, error);
 
     return operands && importing_read_options(&importing, error) &&
-                   cli_check_output(importing.output, (const char *const *)operands, error) &&
+                   cli_check_outputs(OUTPUTS(importing.output), (const char *const *)operands,
+                                     error) &&
                    importing_convert(&importing, operands[0], error)
                ? EXIT_SUCCESS
                : EXIT_FAILURE;

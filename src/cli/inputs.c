@@ -76,14 +76,6 @@ const char **input_files(const struct experiment *experiment, const char *other)
     return files;
 }
 
-bool check_output_beside(const struct experiment *experiment, const char *output, const char *other,
-                         GError **error)
-{
-    g_autofree const char **files = input_files(experiment, other);
-
-    return cli_check_output(output, files, error);
-}
-
 void words_add(GPtrArray *words, const char *option, char *const *values)
 {
     for (; values && *values; values++)

@@ -16,11 +16,7 @@ void inputs_clear(struct inputs *inputs);
 /* The experiment of that name or path, which may be NULL, with the options applied. */
 struct experiment *inputs_load(const struct inputs *inputs, const char *reference, GError **error);
 
-/* cli_check_output() against every file that the experiment has read, and `other` if not NULL. */
-bool check_output_beside(const struct experiment *experiment, const char *output, const char *other,
-                         GError **error);
-
-/* Those files, and `other` if not NULL, ended by NULL. The caller frees the list alone. */
+/* The files that it has read, and `other` if not NULL, ended by NULL. The caller frees the list. */
 const char **input_files(const struct experiment *experiment, const char *other);
 
 /* The options as words of a command line: "--set=KEY=VALUE". The list owns them. */

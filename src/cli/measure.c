@@ -35,9 +35,7 @@ static bool parse(struct measure_command *command, char **arguments, GError **er
                     "Set a parameter of the trace; may be repeated"),
         OPTION_TEXT("seed", 0, &command->seed, "N", "Seed of the trace's random choices"),
         OPTION_TEXT("repeats", 0, &command->repeats, "N", "Runs to take medians of (default: 5)"),
-        OPTION_TEXT("format", 0, &command->format, FORMAT_WORDS,
-                    "Output format (default: by the name of the output file, or text)"),
-        OPTION_TEXT("output", 'o', &command->output, "FILE", "Write the result to this file"),
+        RESULT_OPTIONS(&command->format, &command->output),
         {0},
     };
     const struct usage usage = {
@@ -145,7 +143,8 @@ int command_measure(char **arguments, GError **error)
     const struct file_ref *source = file_ref_find(pool, FILE_WORKLOAD, &name, NULL, error);
     const struct workload *workload = source ? workload_load(pool, source, error) : NULL;
 
-    if (!workload || !cli_check_output(command.output, (const char *[]){source->path, NULL}, error))
+    if (!workload ||
+        !cli_check_outputs(OUTPUTS(command.output), (const char *[]){source->path, NULL}, error))
         return EXIT_FAILURE;
 
     g_autofree int64_t *values = g_new0(int64_t, trace_param_count(workload->trace) + 1);

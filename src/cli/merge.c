@@ -62,7 +62,8 @@ int command_merge(char **arguments, GError **error)
     };
     g_auto(GStrv) paths = cli_parse(arguments, &usage, error);
 
-    if (!paths || !cli_check_output(output, NULL, error) || !read_shards(&table, paths, error) ||
+    if (!paths || !cli_check_outputs(OUTPUTS(output), NULL, error) ||
+        !read_shards(&table, paths, error) ||
         !review_check(&review, table.header, output, (const char *const *)paths, error) ||
         !check_complete(&table, partial, error))
         return EXIT_FAILURE;

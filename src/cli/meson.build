@@ -18,6 +18,7 @@ cli_sources = files(
   'rows.c',
   'run.c',
   'sweep.c',
+  'timeline_file.c',
   'validate.c',
   'verdict.c',
 )

@@ -18,12 +18,9 @@ bool picture_check(const struct picture *picture, const char *const *inputs, GEr
 {
     int64_t unused;
 
-    if (picture->script && g_strcmp0(picture->script, picture->path) == 0)
-        return fail_input(error, "the picture and its script need a file each; rename one");
     return picture_format(picture->path, &unused, error) &&
            cli_word("--kind", picture->kind, CHART_WORDS, &unused, error) &&
-           cli_check_output(picture->path, inputs, error) &&
-           cli_check_output(picture->script, inputs, error);
+           cli_check_outputs(OUTPUTS(picture->path, picture->script), inputs, error);
 }
 
 static bool apply_filters(const struct picture *picture, struct csv *table, GError **error)
@@ -36,6 +33,13 @@ static bool apply_filters(const struct picture *picture, struct csv *table, GErr
             return false;
     }
     return true;
+}
+
+bool picture_write(const char *path, const char *script, GError **error)
+{
+    g_autoptr(GBytes) bytes = gnuplot_run(script, error);
+
+    return bytes && cli_write(path, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), error);
 }
 
 bool picture_draw(const struct picture *picture, struct csv *table, GError **error)
@@ -56,13 +60,8 @@ bool picture_draw(const struct picture *picture, struct csv *table, GError **err
     if (!chart)
         return false;
     gnuplot_append_script(script, chart, format);
-    if (picture->script && !cli_write(picture->script, script->str, script->len, error))
-        return false;
-
-    g_autoptr(GBytes) bytes = gnuplot_run(script->str, error);
-
-    return bytes &&
-           cli_write(picture->path, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), error);
+    return (!picture->script || cli_write(picture->script, script->str, script->len, error)) &&
+           picture_write(picture->path, script->str, error);
 }
 
 void picture_clear(struct picture *picture)

@@ -35,6 +35,9 @@ bool picture_format(const char *path, int64_t *format, GError **error);
 /* Checks what can be checked before there is a table. `inputs` are files not to be overwritten. */
 bool picture_check(const struct picture *picture, const char *const *inputs, GError **error);
 
+/* Runs a gnuplot script, and writes what it draws. */
+bool picture_write(const char *path, const char *script, GError **error);
+
 /* Draws the table, from which it drops the rows that --where leaves out. */
 bool picture_draw(const struct picture *picture, struct csv *table, GError **error);
 

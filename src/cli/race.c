@@ -6,7 +6,7 @@
 
 #include "cli/inputs.h"
 #include "cli/progress.h"
-#include "cli/run.h"
+#include "cli/timeline_file.h"
 #include "cli/verdict.h"
 #include "study/race_report.h"
 
@@ -48,9 +48,7 @@ static bool parse(struct race_command *command, char **arguments, GError **error
         OPTION_TEXT("schedules", 0, &command->schedules, "N",
                     "Schedules to try for each variant (default: 2000, or fewer of a long run)"),
         OPTION_TEXT("jobs", 'j', &command->jobs, "N", "Schedules at once (default: all cores)"),
-        OPTION_TEXT("format", 0, &command->format_word, FORMAT_WORDS,
-                    "Output format (default: by the name of the output file, or text)"),
-        OPTION_TEXT("output", 'o', &command->output, "FILE", "Write the result to this file"),
+        RESULT_OPTIONS(&command->format_word, &command->output),
         OPTION_TEXT("timeline", 0, &command->timeline, "FILE",
                     "Write a timeline of the schedules that were found"),
         VERDICT_OPTIONS(&command->verdict),
@@ -77,14 +75,15 @@ static bool parse(struct race_command *command, char **arguments, GError **error
 static bool read_options(struct race_command *command, const struct experiment *experiment,
                          GError **error)
 {
+    g_autofree const char **inputs = input_files(experiment, command->verdict.path);
+
     return cli_number("--schedules", command->schedules, TYPE_COUNT, 1, MOST_SCHEDULES,
                       &command->options.schedules, error) &&
            cli_jobs(command->jobs, &command->options.jobs, error) &&
            cli_format(command->format_word, command->output, FORMAT_TEXT, &command->format,
                       error) &&
            verdict_prepare(&command->verdict, error) &&
-           check_run_outputs(experiment, command->output, command->timeline, command->verdict.path,
-                             error);
+           cli_check_outputs(OUTPUTS(command->output, command->timeline), inputs, error);
 }
 
 static void draw_progress(void *progress, int64_t tried, int64_t planned)

@@ -59,15 +59,14 @@ static bool read_options(struct record_command *command, const char *name, GErro
 
     if (cli_is_standard_output(importing->output))
         return fail_input(error, "standard output is the program's; name the trace with -o FILE");
+    if (g_strcmp0(command->log, "-") == 0)
+        return fail_input(error, "standard output is the program's; give --log a file");
     if (!program)
         return fail_input(error, "%s: no such program, or it is not executable", name);
-    if (command->log && g_str_equal(command->log, importing->output))
-        return fail_input(error, "the trace and the log need a file each; rename one");
     importing->options.clock_hz = (native_clock_hz() / CLOCK_STEP_HZ + 1) * CLOCK_STEP_HZ;
     return importing_read_options(importing, error) &&
            cli_word("--tool", command->tool, RECORDER_WORDS, &command->recorder, error) &&
-           cli_check_output(importing->output, inputs, error) &&
-           cli_check_output(command->log, inputs, error);
+           cli_check_outputs(OUTPUTS(importing->output, command->log), inputs, error);
 }
 
 static bool send_log(void *recording, int descriptor, const char *name, GError **error)

@@ -4,7 +4,6 @@
 
 #include "report/gnuplot.h"
 #include "report/summary.h"
-#include "util/output.h"
 
 enum { MEANS_SHOWN = 40, POINTS_SHOWN = 5 };
 
@@ -23,19 +22,16 @@ bool review_check(const struct review *review, const char *header, const char *t
                   const char *const *inputs, GError **error)
 {
     const struct picture *picture = &review->picture;
-    const char *outputs[] = {review->summary, picture->path, picture->script};
     struct goal goal;
 
-    for (size_t i = 0; i < G_N_ELEMENTS(outputs); i++)
-        if (!cli_is_standard_output(outputs[i]) && table_path &&
-            output_is_same_file(outputs[i], table_path))
-            return fail_input(error, "%s is named for two outputs; rename one", table_path);
     if (!picture->path && (picture->x || picture->panel || picture->kind || picture->title ||
                            picture->script || picture->filters || picture->log_x || picture->log_y))
         return fail_input(error, "the options of a plot need --plot FILE; add that");
     return (!review->best || goal_parse(review->best, &goal, error)) &&
            check_columns(picture, header, error) && picture_check(picture, inputs, error) &&
-           cli_check_output(review->summary, inputs, error) &&
+           cli_check_outputs(OUTPUTS(review->summary), inputs, error) &&
+           cli_check_outputs(OUTPUTS(table_path, review->summary, picture->path, picture->script),
+                             NULL, error) &&
            (!picture->path || gnuplot_require(error));
 }
 

@@ -1,15 +1,13 @@
 /* mmusim run: every variant of one experiment, side by side. */
-#include "cli/run.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "cli/inputs.h"
 #include "cli/progress.h"
+#include "cli/timeline_file.h"
 #include "cli/verdict.h"
 #include "config/expectation.h"
 #include "report/figure.h"
-#include "util/output.h"
 
 struct run_command {
     struct inputs inputs;
@@ -41,9 +39,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(run_command_t, run_command_clear)
 static GStrv parse(struct run_command *command, char **arguments, GError **error)
 {
     const GOptionEntry options[] = {
-        OPTION_TEXT("format", 0, &command->format_word, FORMAT_WORDS,
-                    "Output format (default: by the name of the output file, or text)"),
-        OPTION_TEXT("output", 'o', &command->output, "FILE", "Write the result to this file"),
+        RESULT_OPTIONS(&command->format_word, &command->output),
         OPTION_FLAG("full", 0, &command->full, "Text: show every metric that is not zero"),
         OPTION_FLAG("per-cpu", 0, &command->per_cpu, "Text and CSV: give a row for each CPU"),
         OPTION_TEXT("jobs", 'j', &command->jobs, "N", "Variants at once (default: all cores)"),
@@ -92,23 +88,15 @@ static bool read_window(struct run_command *command, GError **error)
            fail_input(error, "--timeline-to is not after --timeline-from; swap or change them");
 }
 
-bool check_run_outputs(const struct experiment *experiment, const char *output,
-                       const char *timeline, const char *baseline, GError **error)
-{
-    if (output && timeline && output_is_same_file(output, timeline))
-        return fail_input(error, "the result and the timeline need a file each; rename one");
-    return check_output_beside(experiment, output, baseline, error) &&
-           check_output_beside(experiment, timeline, baseline, error);
-}
-
 static bool read_options(struct run_command *command, const struct experiment *experiment,
                          GError **error)
 {
+    g_autofree const char **inputs = input_files(experiment, command->verdict.path);
+
     return cli_format(command->format_word, command->output, FORMAT_TEXT, &command->format,
                       error) &&
            read_window(command, error) && verdict_prepare(&command->verdict, error) &&
-           check_run_outputs(experiment, command->output, command->timeline, command->verdict.path,
-                             error);
+           cli_check_outputs(OUTPUTS(command->output, command->timeline), inputs, error);
 }
 
 static void draw_progress(void *progress, double share, ps_t time)
@@ -164,23 +152,6 @@ static bool write_report(const struct run_command *command, const struct batch *
         report_text(out, batch->runs, batch->count, &options);
     }
     return cli_write(command->output, out->str, out->len, error);
-}
-
-bool write_timeline(const char *path, const struct batch *batch, GError **error)
-{
-    g_autoptr(GString) out = g_string_new(NULL);
-
-    for (size_t i = 0; i < batch->count; i++) {
-        ps_t end = timeline_capped_at(batch->timelines->pdata[i]);
-        g_autofree char *time = figure_text(UNIT_NS, (double)end / NS);
-
-        if (end != NEVER)
-            cli_note("the timeline of '%s' reaches its cap at %s; to see more, use "
-                     "--timeline-from or --timeline-events",
-                     batch->runs[i].plan->variant, time);
-    }
-    timelines_append(out, batch->timelines);
-    return cli_write(path, out->str, out->len, error);
 }
 
 /* A text report on standard output holds these itself. */

@@ -130,8 +130,7 @@ static bool read_options(struct sweep_command *command, const struct sweep *swee
     return cli_jobs(command->jobs, &command->options.jobs, error) &&
            read_shard(command->shard, &command->options, error) &&
            verdict_prepare(&command->verdict, error) &&
-           cli_check_output(command->output, inputs, error) &&
-           cli_check_output(command->slurm, inputs, error) &&
+           cli_check_outputs(OUTPUTS(command->output, command->slurm), inputs, error) &&
            review_check(&command->review, sweep->table.header, command->output, inputs, error);
 }
 

@@ -5,7 +5,6 @@
 #include "cli/rows.h"
 #include "report/report.h"
 #include "study/validate.h"
-#include "util/output.h"
 
 struct validate_command {
     struct rows rows;
@@ -28,9 +27,7 @@ static GStrv parse(struct validate_command *command, char **arguments, GError **
 {
     const GOptionEntry options[] = {
         ROWS_OPTIONS(&command->rows),
-        OPTION_TEXT("format", 0, &command->format_word, FORMAT_WORDS,
-                    "Output format (default: by the name of the output file, or text)"),
-        OPTION_TEXT("output", 'o', &command->output, "FILE", "Write the result to this file"),
+        RESULT_OPTIONS(&command->format_word, &command->output),
         OPTION_TEXT("plot", 0, &command->plot, "FILE",
                     "Draw simulated against measured, as .svg, .png or .pdf"),
         {0},
@@ -55,14 +52,11 @@ static bool check_outputs(struct validate_command *command, GError **error)
 {
     g_autofree const char **inputs = measurement_runs_files(command->rows.runs);
 
-    if (command->output && command->plot && output_is_same_file(command->output, command->plot))
-        return fail_input(error, "the result and the plot need a file each; rename one");
     return cli_format(command->format_word, command->output, FORMAT_TEXT, &command->format,
                       error) &&
-           cli_check_output(command->output, inputs, error) &&
-           (!command->plot ||
-            (picture_format(command->plot, &command->plot_format, error) &&
-             cli_check_output(command->plot, inputs, error) && gnuplot_require(error)));
+           cli_check_outputs(OUTPUTS(command->output, command->plot), inputs, error) &&
+           (!command->plot || (picture_format(command->plot, &command->plot_format, error) &&
+                               gnuplot_require(error)));
 }
 
 static bool write_report(const struct validate_command *command,
@@ -85,11 +79,7 @@ static bool write_plot(const struct validate_command *command, const struct vali
     g_autoptr(GString) script = g_string_new(NULL);
 
     validation_append_plot(script, validation, (enum picture_format)command->plot_format);
-
-    g_autoptr(GBytes) bytes = gnuplot_run(script->str, error);
-
-    return bytes &&
-           cli_write(command->plot, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), error);
+    return picture_write(command->plot, script->str, error);
 }
 
 int command_validate(char **arguments, GError **error)

@@ -91,3 +91,12 @@ class Outputs(fixtures.Case):
         self.mmusim("run", "e.yaml", "-o", "link.json", umask=0o077)
         self.assertEqual((self.dir / "shared.json").stat().st_mode & 0o777, 0o664)
         self.assertIn('"runs"', self.read("shared.json"))
+
+    def test_two_outputs_cannot_share_a_file(self):
+        for command in (["run", "e.yaml", "--timeline"], [*RACE, "--timeline"],
+                        ["sweep", "e.yaml", "--summary"], ["sweep", "e.yaml", "--slurm"],
+                        ["merge", "s.csv", "--plot"], ["plot", "s.csv", "--script"],
+                        ["validate", "m.csv", "--plot"], ["calibrate", "--host", "--save"],
+                        ["record", "true", "--log"]):
+            self.refused([*command, "./x.svg", "-o", "x.svg"], "two outputs")
+        self.refused(["sweep", "e.yaml", "--summary=x.svg", "--plot=x.svg"], "two outputs")

@@ -1,0 +1,7 @@
+/* --timeline, for run and race. */
+#pragma once
+
+#include "study/batch.h"
+
+/* Writes the timelines of a batch that has run, and says if one reached its cap. */
+bool write_timeline(const char *path, const struct batch *batch, GError **error);
