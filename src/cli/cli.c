@@ -113,7 +113,7 @@ void cli_note(const char *format, ...)
 
 static GStrv refuse_usage(const char *command, const char *problem, GError **error)
 {
-    g_set_error(error, MMUSIM_ERROR, ERROR_INPUT, "%s; see 'mmusim %s --help'", problem, command);
+    set_input_error(error, "%s; see 'mmusim %s --help'", problem, command);
     return NULL;
 }
 

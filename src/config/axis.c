@@ -17,18 +17,23 @@ struct range {
 };
 
 struct builder {
-    const struct layer *layer;
     struct axis *axis;
-    size_t room; /* the values that it may have within the limit on points */
+    size_t room;    /* the values that it may have within the limit on points */
+    bool ends_only; /* of a range, whose other values are only counted */
     GHashTable *labels;
 };
 
-static bool refuse_size(const struct builder *builder, GError **error)
+static bool count_values(const struct builder *builder, uint64_t count, GError **error)
 {
-    return fail_input(error,
-                      "%s: %s takes the sweep past the limit of 1,000,000 points; use a larger "
-                      "step, or a factor as in 1..4096:x2",
-                      builder->axis->place, builder->axis->key);
+    struct axis *axis = builder->axis;
+
+    if (count > builder->room - axis->size)
+        return fail_input(error,
+                          "%s: %s takes the sweep past the limit of 1,000,000 points; use a larger "
+                          "step, or a factor as in 1..4096:x2",
+                          axis->place, axis->key);
+    axis->size += count;
+    return true;
 }
 
 /* A plain number beside one with a unit counts bytes, or is zero. */
@@ -95,6 +100,22 @@ static bool range_next(const struct range *range, int64_t *value)
     return next <= range->to;
 }
 
+/* The number of values, or more than any sweep may have; and the last value. */
+static uint64_t range_size(const struct range *range, int64_t *last)
+{
+    uint64_t steps = 0;
+
+    *last = range->from;
+    if (range->factor) {
+        for (int64_t value = range->from; range_next(range, &value); steps++)
+            *last = value;
+    } else {
+        steps = ((uint64_t)range->to - range->from) / range->step;
+        *last = (int64_t)(range->from + steps * range->step);
+    }
+    return MIN(steps, MAX_SWEEP_POINTS) + 1;
+}
+
 /* One spelling for each value, so that "yes" and "1e3" read as "true" and "1000" in the table. */
 static void settle_label(struct pool *pool, struct change *change)
 {
@@ -128,11 +149,9 @@ static bool varies_base(const struct axis *axis)
 static bool add_value(struct builder *builder, const char *text, GError **error)
 {
     struct axis *axis = builder->axis;
-    struct layer layer = *builder->layer;
+    struct layer layer = axis->layer;
     const struct node node = {NODE_SCALAR, axis->place, .text = pool_text(layer.pool, text)};
 
-    if (axis->changes->len == builder->room)
-        return refuse_size(builder, error);
     if (!*text)
         return fail_input(error, "%s: %s has an empty value; write a,b,c or FROM..TO", axis->place,
                           axis->key);
@@ -155,28 +174,34 @@ static bool add_value(struct builder *builder, const char *text, GError **error)
     return true;
 }
 
+static bool add_number(struct builder *builder, enum dimension dimension, int64_t value,
+                       GError **error)
+{
+    g_autofree char *label = quantity_text_fixed((struct quantity){dimension, value},
+                                                 dimension == DIMENSION_CYCLES ? DECIMALS : 0);
+
+    return add_value(builder, label, error);
+}
+
 static bool add_range(struct builder *builder, const char *text, GError **error)
 {
     struct range range;
+    int64_t last;
 
     if (!parse_range(text, &range, error)) {
         g_prefix_error(error, "%s: %s: ", builder->axis->place, builder->axis->key);
         return false;
     }
-    if (!range.factor && ((uint64_t)range.to - range.from) / range.step >= builder->room)
-        return refuse_size(builder, error);
+    if (!count_values(builder, range_size(&range, &last), error))
+        return false;
 
     int64_t value = range.from;
 
     do {
-        g_autofree char *label =
-            quantity_text_fixed((struct quantity){range.dimension, value},
-                                range.dimension == DIMENSION_CYCLES ? DECIMALS : 0);
-
-        if (!add_value(builder, label, error))
+        if (!add_number(builder, range.dimension, value, error))
             return false;
-    } while (range_next(&range, &value));
-    return true;
+    } while (!builder->ends_only && range_next(&range, &value));
+    return !builder->ends_only || add_number(builder, range.dimension, last, error);
 }
 
 static bool add_item(struct builder *builder, const char *text, GError **error)
@@ -184,7 +209,7 @@ static bool add_item(struct builder *builder, const char *text, GError **error)
     /* Machines, kernels and workloads may be paths, where two dots mean something else. */
     if (part_find(builder->axis->key) < 0 && strstr(text, ".."))
         return add_range(builder, text, error);
-    return add_value(builder, text, error);
+    return count_values(builder, 1, error) && add_value(builder, text, error);
 }
 
 /* Commas within brackets belong to an expression for a trace. */
@@ -207,17 +232,23 @@ static bool add_items(struct builder *builder, const char *text, GError **error)
     }
 }
 
-static bool fill_axis(struct builder *builder, const struct node *values, GError **error)
+static bool fill_axis(struct axis *axis, size_t room, bool ends_only, GError **error)
 {
+    g_autoptr(GHashTable) labels = g_hash_table_new(g_str_hash, g_str_equal);
+    struct builder builder = {axis, room, ends_only, labels};
+    const struct node *values = axis->values;
+
+    axis->size = 0;
+    axis->changes = pool_list(axis->layer.pool);
     if (values->kind == NODE_SCALAR || node_count(values) == 0)
-        return add_items(builder, values->kind == NODE_SCALAR ? values->text : "", error);
-    if (!node_require(values, NODE_LIST, builder->axis->key, error))
+        return add_items(&builder, values->kind == NODE_SCALAR ? values->text : "", error);
+    if (!node_require(values, NODE_LIST, axis->key, error))
         return false;
     for (size_t i = 0; i < node_count(values); i++) {
         const struct node *item = node_child(values, i);
 
         if (!node_require(item, NODE_SCALAR, "each value", error) ||
-            !add_item(builder, item->text, error))
+            !add_item(&builder, item->text, error))
             return false;
     }
     return true;
@@ -231,32 +262,53 @@ static int find_axis(const GPtrArray *axes, const char *key)
     return -1;
 }
 
+static size_t axes_size(const GPtrArray *axes)
+{
+    size_t size = 1;
+
+    for (size_t i = 0; i < axes->len; i++)
+        size *= ((const struct axis *)axes->pdata[i])->size;
+    return size;
+}
+
 bool axes_add(GPtrArray *axes, const struct layer *layer, const char *key,
               const struct node *values, GError **error)
 {
     struct axis *axis = pool_make(layer->pool, struct axis);
-    g_autoptr(GHashTable) labels = g_hash_table_new(g_str_hash, g_str_equal);
 
-    *axis = (struct axis){key_normalise(layer->pool, key), values->place, layer->source,
-                          pool_list(layer->pool)};
+    *axis = (struct axis){key_normalise(layer->pool, key), values->place, *layer, values};
 
     int position = find_axis(axes, axis->key);
     const struct axis *old = position < 0 ? NULL : axes->pdata[position];
-    size_t others = axes_combinations(axes) / (old ? old->changes->len : 1);
-    struct builder builder = {layer, axis, MAX_SWEEP_POINTS / others, labels};
+    size_t others = axes_size(axes) / (old ? old->size : 1);
 
     if (g_str_equal(axis->key, "variant"))
         return fail_input(error, "%s: a sweep runs every variant; choose some with --variant",
                           axis->place);
-    if (old && old->source == axis->source)
+    if (old && old->layer.source == layer->source)
         return fail_input(error, "%s: duplicate key '%s', first varied at %s; join the values",
                           axis->place, axis->key, old->place);
-    if (!fill_axis(&builder, values, error))
+    if (!fill_axis(axis, MAX_SWEEP_POINTS / others, true, error))
         return false;
     if (old)
         axes->pdata[position] = axis;
     else
         g_ptr_array_add(axes, axis);
+    return true;
+}
+
+bool axes_expand(GPtrArray *axes, size_t variants, GError **error)
+{
+    size_t points = axes_size(axes) * variants;
+
+    if (points > MAX_SWEEP_POINTS)
+        return fail_input(error,
+                          "with its variants the sweep has %zu points, past the limit of "
+                          "1,000,000; use fewer values, or --variant",
+                          points);
+    for (size_t i = 0; i < axes->len; i++)
+        if (!fill_axis(axes->pdata[i], MAX_SWEEP_POINTS, false, error))
+            return false;
     return true;
 }
 

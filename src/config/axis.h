@@ -7,16 +7,22 @@ enum { MAX_SWEEP_POINTS = 1000000 };
 
 struct axis {
     const char *key, *place;
-    const struct file_ref *source; /* NULL for the command line */
-    GPtrArray *changes;            /* one for each value, whose text is its label */
+    struct layer layer; /* in which it was written */
+    const struct node *values;
+    size_t size;        /* the number of values, repeats included */
+    GPtrArray *changes; /* one for each value, whose text is its label */
 };
 
 /*
  * Adds an axis to the list, in place of one that another file has for the key. `values` is a scalar
- * or a list of them. Fails before it builds more points than the limit.
+ * or a list of them. Of a range it takes only the ends, so that too large a sweep is refused at
+ * once.
  */
 bool axes_add(GPtrArray *axes, const struct layer *layer, const char *key,
               const struct node *values, GError **error);
+
+/* Fills in the ranges, once all axes are known. Each combination will run so many variants. */
+bool axes_expand(GPtrArray *axes, size_t variants, GError **error);
 
 void axes_remove(GPtrArray *axes, const char *key);
 

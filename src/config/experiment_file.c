@@ -200,7 +200,8 @@ bool experiment_read_reference(struct experiment *experiment, const struct node 
         return false;
 
     /* A result may be far larger than YAML, so its own limit holds until the text shows which. */
-    bool named_yaml = g_str_has_suffix(source->path, ".yaml");
+    bool named_yaml =
+        g_str_has_suffix(source->path, ".yaml") || g_str_has_suffix(source->path, ".yml");
     g_autofree char *text =
         file_ref_read(source, named_yaml ? MAX_YAML_BYTES : MAX_RESULT_BYTES, error);
 

@@ -132,21 +132,17 @@ static char *make_identity(const struct experiment *experiment, uint64_t fingerp
     return sweep_identity(fingerprint, axes);
 }
 
-struct sweep *sweep_new(const struct experiment *experiment, GError **error)
+struct sweep *sweep_new(struct experiment *experiment, GError **error)
 {
+    if (!axes_expand(experiment->axes, experiment->variants->len, error))
+        return NULL;
+
     g_autoptr(sweep_t) sweep = g_new(struct sweep, 1);
     size_t count = axes_combinations(experiment->axes) * experiment->variants->len;
     uint64_t fingerprint = 0;
 
     *sweep = (struct sweep){experiment, .advice = advice_new(),
                             .caveats = g_ptr_array_new_with_free_func(g_free)};
-    if (count > MAX_SWEEP_POINTS) {
-        set_input_error(error,
-                        "with its variants the sweep has %zu points, past the limit of "
-                        "1,000,000; use fewer values, or --variant",
-                        count);
-        return NULL;
-    }
     if (!check_points(sweep, count, &fingerprint, error))
         return NULL;
     sweep_table_init(&sweep->table, make_header(experiment), make_identity(experiment, fingerprint),

@@ -17,8 +17,8 @@ struct sweep {
     int failure;           /* the highest error code of a point that failed, or 0 */
 };
 
-/* Checks every point. The experiment must outlive the sweep. */
-struct sweep *sweep_new(const struct experiment *experiment, GError **error);
+/* Expands the experiment's axes, and checks every point. It must outlive the sweep. */
+struct sweep *sweep_new(struct experiment *experiment, GError **error);
 void sweep_free(struct sweep *sweep);
 
 struct sweep_options {

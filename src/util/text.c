@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "util/error.h"
 
@@ -11,8 +12,8 @@ FILE *text_open(const char *path, GError **error)
     FILE *file = is_folder ? NULL : fopen(path, "rbe");
 
     if (!file)
-        g_set_error(error, MMUSIM_ERROR, ERROR_INPUT, "%s: cannot read it: %s", path,
-                    g_strerror(is_folder ? EISDIR : errno));
+        set_input_error(error, "%s: cannot read it: %s", path,
+                        g_strerror(is_folder ? EISDIR : errno));
     return file;
 }
 
@@ -58,8 +59,8 @@ char *text_decode(const char *name, const char *bytes, size_t length, GError **e
     if (starts_with(bytes, length, "\xff\xfe") || starts_with(bytes, length, "\xfe\xff")) {
         converted = g_convert(bytes, (gssize)length, "UTF-8", "UTF-16", NULL, &length, NULL);
         if (!converted) {
-            g_set_error(error, MMUSIM_ERROR, ERROR_INPUT,
-                        "%s: it starts like UTF-16 but is not; save the file as UTF-8 text", name);
+            set_input_error(
+                error, "%s: it starts like UTF-16 but is not; save the file as UTF-8 text", name);
             return NULL;
         }
         bytes = converted;
@@ -74,15 +75,16 @@ char *text_decode(const char *name, const char *bytes, size_t length, GError **e
 static bool read_all(FILE *file, const char *path, size_t max_bytes, GString *bytes, GError **error)
 {
     char chunk[16384];
-    size_t count;
+    struct stat status;
+    bool too_large = fstat(fileno(file), &status) == 0 && (size_t)status.st_size > max_bytes;
 
-    do {
-        count = fread(chunk, 1, sizeof chunk, file);
+    for (size_t count; !too_large && (count = fread(chunk, 1, sizeof chunk, file)) > 0;) {
         g_string_append_len(bytes, chunk, (gssize)count);
-    } while (count == sizeof chunk && bytes->len <= max_bytes);
+        too_large = bytes->len > max_bytes;
+    }
     if (ferror(file))
         return fail_environment(error, "%s: cannot read it: %s", path, g_strerror(errno));
-    if (bytes->len > max_bytes)
+    if (too_large)
         return fail_input(error, "%s: larger than the limit of %zu KiB; is it the right file?",
                           path, max_bytes / 1024);
     return true;

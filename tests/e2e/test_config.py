@@ -173,6 +173,18 @@ class BadInput(fixtures.Case):
             done = self.mmusim("run", self.write("x.trace", text), status=2, preexec_fn=cap)
             self.assertIn(fragment, done.stderr)
 
+        # The files are not read, and the values of the sweep are not built.
+        for name in ("huge.yml", "huge.csv"):
+            os.truncate(self.dir / self.write(name, ""), 3 << 30)
+        for arguments, fragment in [(["run", "huge.yml"], "1024 KiB"),
+                                    (["plot", "huge.csv"], "larger than the limit"),
+                                    (["merge", "huge.csv"], "larger than the limit")]:
+            self.assertIn(fragment, self.mmusim(*arguments, status=2, preexec_fn=cap).stderr)
+        self.assertIn("2000000 points", self.mmusim(
+            "sweep", "e.yaml", "--vary=seed=1..1000000", status=2,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (32 << 20, 32 << 20))
+        ).stderr)
+
     def test_limits(self):
         def limit_time():
             resource.setrlimit(resource.RLIMIT_CPU, (20, 20))

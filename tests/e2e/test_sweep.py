@@ -26,6 +26,7 @@ class Values(fixtures.Case):
             ("workload.pages", "3, 1,3", "3 1"),
             ("workload.pages", "1..4", "1 2 3 4"),
             ("workload.pages", "1..10:4,33", "1 5 9 33"),
+            ("workload.pages", "5..7,1..8:3", "5 6 7 1 4"),
             ("workload.pages", "1..9:x1.5", "1 2 3 5 8"),
             ("workload.pages", "256KiB..1MiB:x2", "256KiB 512KiB 1MiB"),
             ("workload.pages", "min(2, cpus),3", "min(2, cpus) 3"),
@@ -49,6 +50,7 @@ class Values(fixtures.Case):
             ("machine.clock=1GHz..2GHz", "needs a step"), ("workload.pages=1..1MiB:x2", "unit"),
             ("machine.cpsu=1", "did you mean"), ("variant=full", "--variant"),
             ("seed=0..1000000", "1,000,000"), ("seed=0..9e15", "1,000,000"),
+            ("workload.pages=-9223372036854775808..9223372036854775807", "1,000,000"),
             ("kernel=linux-6.12,linux-6.1", "(at kernel=linux-6.1 variant=ranged)"),
         ]:
             with self.subTest(axis):
