@@ -42,6 +42,8 @@ static bool refuse_syntax(const struct yaml_reader *reader, GError **error)
         for (size_t i = 0; i < parser->problem_offset && reader->text[i]; i++)
             line += reader->text[i] == '\n';
         remedy = "remove it";
+    } else if (g_str_has_prefix(reader->text, "```")) {
+        remedy = "remove the lines of backquotes around the text";
     } else if (strstr(reader->text, "\u00a0")) {
         remedy = "replace the file's non-breaking spaces, and check brackets and quotes";
     } else if (strchr(reader->text, '\t')) {

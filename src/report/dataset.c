@@ -8,43 +8,76 @@
 #include "util/error.h"
 #include "util/text.h"
 
-static void add_json_row(GString *csv, json_t *keys, const json_t *run, const json_t *metrics)
+/* A CPU leaves out the metrics that are zero. A run leaves out those that it does not know. */
+static void add_json_cell(GString *csv, const json_t *value, bool per_cpu)
+{
+    if (json_is_number(value) || (!value && per_cpu)) {
+        csv_add_number(csv, json_number_value(value));
+        return;
+    }
+
+    g_autofree char *text = value ? json_dumps(value, JSON_ENCODE_ANY) : NULL;
+
+    csv_add_text(csv, text ? text : "");
+}
+
+struct json_table {
+    GString *csv;
+    json_t *keys;
+    bool per_cpu;
+    bool has_metric[METRIC_COUNT];
+};
+
+static void add_json_row(const struct json_table *table, const json_t *run, const json_t *metrics)
 {
     const char *key;
     const json_t *value;
 
-    json_object_foreach(keys, key, value) {
+    json_object_foreach(table->keys, key, value) {
         value = json_object_get(json_object_get(run, "point"), key);
-        csv_add_text(csv, json_is_string(value) ? json_string_value(value) : "");
+        csv_add_text(table->csv, json_is_string(value) ? json_string_value(value) : "");
     }
-    csv_add_text(csv, result_variant(run));
+    csv_add_text(table->csv, result_variant(run));
     for (int metric = 0; metric < METRIC_COUNT; metric++)
-        csv_add_number(csv, json_number_value(json_object_get(metrics, metric_table[metric].name)));
-    csv_end_row(csv);
+        if (table->has_metric[metric])
+            add_json_cell(table->csv, json_object_get(metrics, metric_table[metric].name),
+                          table->per_cpu);
+    csv_end_row(table->csv);
+}
+
+static bool any_run_has(const json_t *runs, const char *metric)
+{
+    for (size_t i = 0; i < json_array_size(runs); i++)
+        if (json_object_get(json_object_get(json_array_get(runs, i), "metrics"), metric))
+            return true;
+    return false;
 }
 
 static char *json_as_csv(const json_t *runs, bool per_cpu)
 {
-    json_t *keys = json_object_get(json_array_get(runs, 0), "point");
     GString *csv = g_string_new(per_cpu ? "cpu," : "");
+    struct json_table table = {csv, json_object_get(json_array_get(runs, 0), "point"), per_cpu};
     const char *key;
     const json_t *run, *value;
     size_t index;
 
-    json_object_foreach(keys, key, value)
+    json_object_foreach(table.keys, key, value)
         csv_add_text(csv, key);
     csv_add_text(csv, "variant");
-    for (int metric = 0; metric < METRIC_COUNT; metric++)
-        csv_add_text(csv, metric_table[metric].name);
+    for (int metric = 0; metric < METRIC_COUNT; metric++) {
+        table.has_metric[metric] = per_cpu || any_run_has(runs, metric_table[metric].name);
+        if (table.has_metric[metric])
+            csv_add_text(csv, metric_table[metric].name);
+    }
     csv_end_row(csv);
     json_array_foreach(runs, index, run) {
         const json_t *cpus = json_object_get(run, "cpus");
 
         if (!per_cpu)
-            add_json_row(csv, keys, run, json_object_get(run, "metrics"));
+            add_json_row(&table, run, json_object_get(run, "metrics"));
         for (size_t cpu = 0; per_cpu && cpu < json_array_size(cpus); cpu++) {
             csv_add_number(csv, (double)cpu);
-            add_json_row(csv, keys, run, json_array_get(cpus, cpu));
+            add_json_row(&table, run, json_array_get(cpus, cpu));
         }
     }
     return g_string_free(csv, FALSE);
@@ -86,6 +119,16 @@ const char *dataset_label(const struct csv *table, const struct csv_row *row, in
     if (point > label && !point[1 + strspn(point + 1, "0")])
         *point = '\0';
     return label;
+}
+
+bool dataset_number(const struct csv *table, const struct csv_row *row, int column, double *number,
+                    GError **error)
+{
+    return csv_number(table, row->cells[column], number) ||
+           fail_input(error,
+                      "%s:%d: '%s' under %s is not a number; write it as 1234.5, with no unit or "
+                      "grouping",
+                      table->name, row->line, row->cells[column], table->columns[column]);
 }
 
 bool dataset_filter(struct csv *table, const char *key, const char *label, GError **error)
@@ -236,11 +279,8 @@ bool dataset_estimate(const struct csv *table, const GPtrArray *rows, int column
 
         if (!*row->cells[column])
             continue;
-        if (!csv_number(table, row->cells[column], &value))
-            return fail_input(error,
-                              "%s:%d: '%s' under %s is not a number; write it as 1234.5, with no "
-                              "unit or grouping",
-                              table->name, row->line, row->cells[column], table->columns[column]);
+        if (!dataset_number(table, row, column, &value, error))
+            return false;
 
         double step = value - estimate->mean;
 

@@ -17,6 +17,10 @@ bool dataset_filter(struct csv *table, const char *key, const char *label, GErro
 /* A cell as a label, with what a spreadsheet does to "6.12", "8" and "true" undone. */
 const char *dataset_label(const struct csv *table, const struct csv_row *row, int column);
 
+/* A cell as a number, or an error that names its line and column. */
+bool dataset_number(const struct csv *table, const struct csv_row *row, int column, double *number,
+                    GError **error);
+
 /* The row's "status", or "ok" if the table has none. */
 const char *dataset_status(const struct csv *table, const struct csv_row *row);
 

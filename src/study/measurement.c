@@ -81,15 +81,6 @@ static bool read_value(const struct csv *csv, const char *cell, struct measured_
     bool in_percent = row->comparison != COMPARE_VALUE && row->comparison != COMPARE_EXTRA;
     struct quantity time;
 
-    /* Where semicolons part the cells, a point usually parts thousands. */
-    if (csv->separator == ';' && g_regex_match_simple("^-?[1-9]\\d{0,2}\\.\\d{3}$", cell, 0, 0))
-        return fail_input(error, "value: '%s' has two readings; drop the point, or make it a comma",
-                          cell);
-    /* Tabs do not tell whether a comma parts thousands or decimals. */
-    if (csv->separator == '\t' &&
-        g_regex_match_simple("^[-+]?[1-9]\\d{0,2},\\d{3} *%?$", cell, 0, 0))
-        return fail_input(error, "value: '%s' has two readings; drop the comma, or make it a point",
-                          cell);
     if (in_percent ? read_percent(csv, cell, &row->value) : csv_number(csv, cell, &row->value))
         return true;
     if (!in_percent && metric_table[row->metric].unit == UNIT_NS &&

@@ -3,12 +3,19 @@
 #include <inttypes.h>
 
 #include "config/axis.h"
+#include "config/value.h"
 #include "report/dataset.h"
 #include "util/error.h"
 
 #define IDENTITY_FORMAT "v1"
 
+#define LAST_COLUMNS "status," SWEEP_COLUMNS
+#define STATUS_WORDS "ok|bounded|violation|deadlock|failed"
+
 enum { MAX_LISTED_BYTES = 160, IDENTITY_HEAD = 2 };
+
+/* The last columns, counted from the end. Those between the keys and the status hold numbers. */
+enum { IDENTITY_CELL = 1, POINT_CELL, ERROR_CELL, STATUS_CELL };
 
 static bool parse_integer(const char *text, int64_t *value)
 {
@@ -146,23 +153,46 @@ static char *header_of(const struct csv *file)
     return g_string_free(header, FALSE);
 }
 
-/* The row as the sweep wrote it, even if a spreadsheet has saved it since. */
-static char *line_of(const struct csv *file, const struct csv_row *row, int keys)
+static bool add_number(GString *line, const struct csv *file, const struct csv_row *row, int column,
+                       GError **error)
 {
-    GString *line = g_string_new(NULL);
+    double number;
 
-    for (int column = 0; column < file->column_count; column++) {
-        double number;
+    if (!*row->cells[column])
+        csv_add_text(line, "");
+    else if (dataset_number(file, row, column, &number, error))
+        csv_add_number(line, number);
+    else
+        return false;
+    return true;
+}
 
-        if (column < keys && file->separator != ',')
-            csv_add_text(line, dataset_label(file, row, column));
-        else if (column >= keys && csv_number(file, row->cells[column], &number))
-            csv_add_number(line, number);
-        else
-            csv_add_text(line, row->cells[column]);
+/* The row as the sweep wrote it, even if a spreadsheet has saved it since. */
+static char *line_of(const struct csv *file, const struct csv_row *row, int keys, GError **error)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+    const char *const *end = row->cells + file->column_count;
+    int64_t status;
+
+    for (int column = 0; column < keys; column++)
+        csv_add_text(line, file->separator == ',' ? row->cells[column]
+                                                  : dataset_label(file, row, column));
+    for (int column = keys; column < file->column_count - STATUS_CELL; column++)
+        if (!add_number(line, file, row, column, error))
+            return NULL;
+    if (!word_parse(STATUS_WORDS, end[-STATUS_CELL], &status, error)) {
+        g_prefix_error(error, "%s:%d: status: ", file->name, row->line);
+        return NULL;
     }
+
+    g_autofree char *word = word_text(STATUS_WORDS, status);
+
+    csv_add_text(line, word);
+    csv_add_text(line, end[-ERROR_CELL]);
+    csv_add_text(line, dataset_label(file, row, file->column_count - POINT_CELL));
+    csv_add_text(line, end[-IDENTITY_CELL]);
     csv_end_row(line);
-    return g_string_free(line, FALSE);
+    return g_strdup(line->str);
 }
 
 static bool refuse_other_sweep(const struct csv *file, int line, GError **error)
@@ -174,7 +204,7 @@ static bool refuse_other_sweep(const struct csv *file, int line, GError **error)
 static bool absorb_row(struct sweep_table *table, const struct csv *file, const struct csv_row *row,
                        bool skip_failed, GError **error)
 {
-    const char *identity = row->cells[file->column_count - 1];
+    const char *identity = row->cells[file->column_count - IDENTITY_CELL];
     int keys = csv_column(file, "variant") + 1;
     int64_t point;
 
@@ -182,14 +212,17 @@ static bool absorb_row(struct sweep_table *table, const struct csv *file, const 
         sweep_table_init(table, table->header, g_strdup(identity), identity_points(identity, keys));
     if (table->identity && !g_str_equal(identity, table->identity))
         return refuse_other_sweep(file, row->line, error);
-    if (!parse_integer(row->cells[file->column_count - 2], &point) || (size_t)point >= table->count)
+    if (!parse_integer(dataset_label(file, row, file->column_count - POINT_CELL), &point) ||
+        (size_t)point >= table->count)
         return fail_input(error, "%s:%d: its last two cells do not name a point of a sweep",
                           file->name, row->line);
-    if (skip_failed && g_str_equal(dataset_status(file, row), "failed"))
+    if (skip_failed && g_ascii_strcasecmp(dataset_status(file, row), "failed") == 0)
         return true;
 
-    g_autofree char *line = line_of(file, row, keys);
+    g_autofree char *line = line_of(file, row, keys, error);
 
+    if (!line)
+        return false;
     if (!table->rows[point])
         table->rows[point] = g_steal_pointer(&line);
     else if (!g_str_equal(line, table->rows[point]))
@@ -203,8 +236,10 @@ bool sweep_table_absorb(struct sweep_table *table, const struct csv *file, bool 
 {
     g_autofree char *header = header_of(file);
 
-    if (!g_str_has_suffix(header, "," SWEEP_COLUMNS "\n") || csv_column(file, "variant") < 0)
-        return fail_input(error, "%s:1: it lacks the columns that 'mmusim sweep' writes",
+    if (!g_str_has_suffix(header, "," LAST_COLUMNS "\n") || csv_column(file, "variant") < 0)
+        return fail_input(error,
+                          "%s:1: it lacks the columns that 'mmusim sweep' writes, or they no "
+                          "longer end with " LAST_COLUMNS,
                           file->name);
     if (!table->header)
         table->header = g_strdup(header);

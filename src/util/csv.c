@@ -211,6 +211,41 @@ static bool scan_body(struct scanner *scanner, GError **error)
     return true;
 }
 
+/*
+ * Where semicolons part the cells, a point may part thousands; between tabs, so may a comma. Then
+ * 1.500 has two readings, unless a cell such as 1500.5 shows that the table groups no digits.
+ */
+static bool check_readings(const struct csv *csv, GError **error)
+{
+    bool point = csv->separator == ';';
+    g_autoptr(GRegex) doubtful =
+        g_regex_new(point ? "^[-+]?[1-9]\\d{0,2}\\.\\d{3} *%?$" : "^[-+]?[1-9]\\d{0,2},\\d{3} *%?$",
+                    0, 0, NULL);
+    g_autoptr(GRegex) ungrouped =
+        g_regex_new(point ? "^[-+]?\\d{4,}\\.\\d+$" : "^[-+]?\\d{4,},\\d+$", 0, 0, NULL);
+    const char *culprit = NULL;
+    int line = 0;
+
+    for (guint i = 0; i < csv->rows->len; i++) {
+        for (int column = 0; column < csv->column_count; column++) {
+            const char *cell = csv_row(csv, i)->cells[column];
+
+            if (!strchr(cell, point ? '.' : ','))
+                continue;
+            if (g_regex_match(ungrouped, cell, 0, NULL))
+                return true;
+            if (!culprit && g_regex_match(doubtful, cell, 0, NULL)) {
+                culprit = cell;
+                line = csv_row(csv, i)->line;
+            }
+        }
+    }
+    return !culprit ||
+           fail_input(error, "%s:%d: '%s' has two readings; drop the %s, or make it a %s",
+                      csv->name, line, culprit, point ? "point" : "comma",
+                      point ? "comma" : "point");
+}
+
 struct csv *csv_parse(const char *name, const char *text, GError **error)
 {
     g_autoptr(csv_t) csv = g_new0(struct csv, 1);
@@ -221,7 +256,8 @@ struct csv *csv_parse(const char *name, const char *text, GError **error)
     csv->pool = pool_new();
     csv->name = pool_text(csv->pool, name);
     csv->rows = g_array_new(FALSE, FALSE, sizeof(struct csv_row));
-    if (!scan_header(&scanner, error) || !scan_body(&scanner, error))
+    if (!scan_header(&scanner, error) || !scan_body(&scanner, error) ||
+        (csv->separator != ',' && !check_readings(csv, error)))
         return NULL;
     return g_steal_pointer(&csv);
 }

@@ -31,7 +31,7 @@ struct csv {
 
 /*
  * `text` is as util/text.h gives it. The header is the first row of several cells, so a title above
- * it is skipped. Every later row must have as many cells.
+ * it is skipped. Every later row must have as many cells, and no number may have two readings.
  */
 struct csv *csv_parse(const char *name, const char *text, GError **error);
 struct csv *csv_load(const char *path, GError **error);

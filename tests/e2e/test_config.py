@@ -147,6 +147,7 @@ class BadInput(fixtures.Case):
         self.refused(["run"], "no workload")
         self.refused(["run", "gone.yaml"], "gone.yaml")
         self.refused(["run", self.write("empty.yaml", "# nothing\n")], "empty.yaml:1:", "empty")
+        self.refused(["run", self.write("md.yaml", f"```yaml\n{BASE}```\n")], "backquotes")
         self.refused(["run", "e.yaml", "--set", "machine.cpus"], "KEY=VALUE")
         self.refused(["run", "e.yaml", "--set", "machine.cpus="], "no value")
         self.refused(["run", "e.yaml", "--set", "cpus=2"], "did you mean 'machine.cpus'")

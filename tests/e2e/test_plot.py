@@ -71,6 +71,14 @@ class Plot(fixtures.Case):
         self.assertEqual([[row[1] for row in block] for block in self.blocks()],
                          [[32] * 4, [4] * 4])
 
+    def test_a_metric_that_a_result_lacks_is_not_zero(self):
+        self.write("r.json", '{"runs": [{"variant": "a", "metrics": {"ipis": 5, "ops": "few"}},'
+                             ' {"variant": "b", "metrics": {"ops": 1}}]}')
+        self.texts("r.json", "--y", "ipis")
+        self.assertEqual([row[1] for row in self.blocks()[0]], [5])
+        self.refused(["plot", "r.json", "--y", "fences"], "no column is named 'fences'")
+        self.refused(["plot", "r.json", "--y", "ops"], "few", "not a number")
+
     def test_a_sweep_plots_itself_in_each_format(self):
         sweep = ["sweep", "e.yaml", "--vary", "machine.cpus=2,3", "--plot"]
         for name, start in (("p.svg", b"<?xml"), ("p.PNG", b"\x89PNG"), ("p.pdf", b"%PDF")):

@@ -155,6 +155,20 @@ class Sharing(fixtures.Case):
                     "--shard", "0/50", "-o", "0.csv")
         self.refused(["merge", "0.csv"], "point 3: seed=1006 ")
 
+    def test_merge_reads_each_cell(self):
+        whole = self.mmusim("sweep", "drop.trace").stdout
+
+        def edited(column, cell):
+            (row,) = fixtures.rows(whole)
+            row[column] = cell
+            return self.write("x.csv", ",".join(row) + "\n" + ",".join(row.values()) + "\n")
+
+        for column, cell in (("ipis", "12.00"), ("status", "OK"), ("point", "0.0")):
+            self.assertEqual(self.mmusim("merge", edited(column, cell)).stdout, whole)
+        for column, cell in (("time_ns", '"25,825"'), ("ipis", "n/a"), ("status", "unsafe")):
+            self.refused(["merge", edited(column, cell)], "x.csv:2:", column)
+        self.mmusim("merge", edited("status", "Violation"), status=1)
+
     def test_files_of_other_inputs_are_refused(self):
         self.shards(*SWEEP)
         before = self.read("1.csv")

@@ -72,12 +72,22 @@ static void a_decimal_comma_needs_another_separator(G_GNUC_UNUSED void **state)
     assert_false(csv_number(plain, csv_row(plain, 0)->cells[1], &number));
 }
 
+static void an_ungrouped_number_settles_the_mark(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(csv_t) table = csv_parse("t", "a;b\n1.500;2400.5\n", NULL);
+    double number;
+
+    assert_true(csv_number(table, csv_row(table, 0)->cells[0], &number) && number == 1.5);
+}
+
 static void damaged_tables_name_their_line(G_GNUC_UNUSED void **state)
 {
     static const char *const cases[][2] = {
         {"a,b\n1,2\n3\n", "t:3: 1 cells under 2"},
         {"a,b\n1,2,3\n", "t:2: 3 cells under 2"},
         {"a,b\n1,\"2\n\n", "t:2: a quote is never closed"},
+        {"a;b\n1;2\n3;25.825\n", "t:3: '25.825' has two readings"},
+        {"a\tb\n6,12\t1,500\n", "t:2: '1,500' has two readings"},
         {"a,A\n", "t:1: two columns"},
         {"", "t:1: no row of column names"},
     };
@@ -131,6 +141,7 @@ int main(void)
         cmocka_unit_test(cells_are_quoted_and_never_formulas),
         cmocka_unit_test(any_text_is_read_back_as_written),
         cmocka_unit_test(a_decimal_comma_needs_another_separator),
+        cmocka_unit_test(an_ungrouped_number_settles_the_mark),
         cmocka_unit_test(damaged_tables_name_their_line),
         cmocka_unit_test(seeds_give_students_interval),
         cmocka_unit_test(figures_have_units_and_signs),
