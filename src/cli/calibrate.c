@@ -184,7 +184,7 @@ int command_calibrate(char **arguments, GError **error)
 
     g_autoptr(calibration_t) calibration = calibrate(command.rows.runs, &request, error);
 
-    progress_erase(&command.rows.progress);
+    rows_finish(&command.rows);
     if (!calibration || !write_results(command.output, calibration, error))
         return EXIT_FAILURE;
 

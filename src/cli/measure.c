@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "config/advice.h"
 #include "report/measurement.h"
 #include "util/suggest.h"
 
@@ -121,6 +122,8 @@ static int measure(struct measurement measurement, int64_t format, const char *o
         if (runs[0].caveat_lines[caveat])
             cli_note("warning: %s:%" PRId64 ": %s", file, runs[0].caveat_lines[caveat],
                      native_caveat_text(caveat));
+    if (measured_nothing(measurement.trace, runs[0].metrics))
+        cli_note("warning: %s: " MEASURED_NOTHING, file);
     measurement.runs = runs;
     report_measurement(out, &measurement, format);
     return cli_write(output, out->str, out->len, error) ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -104,6 +104,7 @@ static guint report_status(const struct csv *table, const char *status)
 
 bool review_statuses(const struct csv *table)
 {
+    report_status(table, "bounded");
     report_status(table, "failed");
 
     guint deadlocks = report_status(table, "deadlock");

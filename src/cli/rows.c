@@ -1,5 +1,7 @@
 #include "cli/rows.h"
 
+#include "cli/inputs.h"
+
 bool rows_load(struct rows *rows, const char *path, GError **error)
 {
     rows->table = measurements_load(path, error);
@@ -28,6 +30,12 @@ bool rows_plan(struct rows *rows, GError **error)
     if (cli_jobs(rows->jobs, &options.jobs, error))
         rows->runs = measurement_runs_new(rows->table, &options, error);
     return rows->runs != NULL;
+}
+
+void rows_finish(struct rows *rows)
+{
+    progress_erase(&rows->progress);
+    print_advice(measurement_runs_advice(rows->runs), NULL, false);
 }
 
 void rows_clear(struct rows *rows)

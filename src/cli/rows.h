@@ -29,7 +29,10 @@ struct rows {
 /* Reads the table, or the shipped one if `path` is NULL, and keeps the rows that were asked for. */
 bool rows_load(struct rows *rows, const char *path, GError **error);
 
-/* Plans the runs of the table's rows. They draw `progress`, which the caller erases. */
+/* Plans the runs of the table's rows. They draw `progress`. */
 bool rows_plan(struct rows *rows, GError **error);
+
+/* After the runs: erases the progress bar, and prints their warnings. */
+void rows_finish(struct rows *rows);
 
 void rows_clear(struct rows *rows);

@@ -94,7 +94,7 @@ int command_validate(char **arguments, GError **error)
     g_autofree struct outcome *outcomes = measurement_runs_simulate(command.rows.runs, error);
     const struct validation validation = {command.rows.table, outcomes};
 
-    progress_erase(&command.rows.progress);
+    rows_finish(&command.rows);
     if (!outcomes || !write_report(&command, &validation, error) ||
         (command.plot && !write_plot(&command, &validation, error)))
         return EXIT_FAILURE;

@@ -6,8 +6,9 @@
 
 struct advice {
     GHashTable *used; /* keys */
-    GHashTable
-        *warnings; /* by key; of several, the first in the alphabet, whichever run ends first */
+    /* By key; of several, the first in the alphabet, whichever run ends first. */
+    GHashTable *warnings;
+    GHashTable *unmeasured; /* the files of traces whose windows held nothing in some run */
 };
 
 struct advice *advice_new(void)
@@ -16,6 +17,7 @@ struct advice *advice_new(void)
 
     advice->used = g_hash_table_new(g_str_hash, g_str_equal);
     advice->warnings = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    advice->unmeasured = g_hash_table_new(g_str_hash, g_str_equal);
     return advice;
 }
 
@@ -23,6 +25,7 @@ void advice_free(struct advice *advice)
 {
     g_hash_table_unref(advice->used);
     g_hash_table_unref(advice->warnings);
+    g_hash_table_unref(advice->unmeasured);
     g_free(advice);
 }
 
@@ -94,6 +97,11 @@ static char *why_param_unused(const struct plan *plan, const struct sim_result *
     return was_consulted(plan, result, param) ? NULL : g_strdup(info->why_unused);
 }
 
+bool measured_nothing(const struct trace *trace, const double *metrics)
+{
+    return trace_has_windows(trace) && metrics[M_TIME] == 0 && metrics[M_COUNTER(N_OPS)] == 0;
+}
+
 void advice_add(struct advice *advice, const struct plan *plan, const struct sim_result *result)
 {
     for (int param = 0; param < PARAM_COUNT; param++) {
@@ -115,6 +123,8 @@ void advice_add(struct advice *advice, const struct plan *plan, const struct sim
         if (((const struct change *)plan->dropped->pdata[i])->by_user)
             record(advice, plan->dropped->pdata[i],
                    g_strdup_printf("%s has no such parameter", plan->workload->file));
+    if (result && measured_nothing(plan->workload->trace, result->metrics))
+        g_hash_table_add(advice->unmeasured, (char *)plan->workload->file);
 }
 
 bool advice_was_used(const struct advice *advice, const char *key)
@@ -187,6 +197,23 @@ static int compare_lines(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
+static void warn_of_stale_keys(GPtrArray *lines, const struct experiment *result, bool swept)
+{
+    const char *warning = NULL;
+
+    if (is_overridden(result, "machine", swept) && !is_overridden(result, "kernel", swept))
+        warning = "the result's kernel keys were resolved for its own machine; add --kernel to "
+                  "resolve them anew";
+    else if (is_overridden(result, "kernel", swept) && result->variants->len > 1)
+        warning = "--kernel replaces all the kernel keys of a result, those of its variants too; "
+                  "--set any that you want back";
+    else if (is_overridden(result, param_table[P_VERSION].key, swept))
+        warning = "the result's kernel keys were resolved for its own version; use --kernel to "
+                  "resolve them anew";
+    if (warning)
+        g_ptr_array_add(lines, g_strdup(warning));
+}
+
 GStrv advice_warnings(const struct advice *advice, const struct experiment *experiment, bool swept)
 {
     GPtrArray *lines = g_ptr_array_new();
@@ -197,20 +224,17 @@ GStrv advice_warnings(const struct advice *advice, const struct experiment *expe
     while (g_hash_table_iter_next(&iterator, &key, &warning))
         if (!g_hash_table_contains(advice->used, key))
             g_ptr_array_add(lines, g_strdup(warning));
+    g_hash_table_iter_init(&iterator, advice->unmeasured);
+    while (g_hash_table_iter_next(&iterator, &key, NULL))
+        g_ptr_array_add(lines, g_strconcat(key, ": " MEASURED_NOTHING, NULL));
     g_ptr_array_sort(lines, compare_lines);
-    warn_of_idle_policies(lines, experiment);
-    if (!experiment->is_result)
-        warn_of_equal_variants(lines, experiment, swept);
-    else if (is_overridden(experiment, "machine", swept) &&
-             !is_overridden(experiment, "kernel", swept))
-        g_ptr_array_add(lines, g_strdup("the result's kernel keys were resolved for its own "
-                                        "machine; add --kernel to resolve them anew"));
-    else if (is_overridden(experiment, "kernel", swept) && experiment->variants->len > 1)
-        g_ptr_array_add(lines, g_strdup("--kernel replaces all the kernel keys of a result, those "
-                                        "of its variants too; --set any that you want back"));
-    else if (is_overridden(experiment, param_table[P_VERSION].key, swept))
-        g_ptr_array_add(lines, g_strdup("the result's kernel keys were resolved for its own "
-                                        "version; use --kernel to resolve them anew"));
+    if (experiment) {
+        warn_of_idle_policies(lines, experiment);
+        if (experiment->is_result)
+            warn_of_stale_keys(lines, experiment, swept);
+        else
+            warn_of_equal_variants(lines, experiment, swept);
+    }
     g_ptr_array_add(lines, NULL);
     return (GStrv)g_ptr_array_free(lines, FALSE);
 }

@@ -34,6 +34,7 @@ struct measurement_runs {
     struct row_runs *rows;
     const struct plan *machine;
     const char *machine_description;
+    struct advice *advice;
 };
 
 static const char *locate(const struct measurement_runs *runs, enum file_kind kind,
@@ -213,6 +214,7 @@ struct measurement_runs *measurement_runs_new(const struct measurements *table,
         .experiments = pool_list(pool),
         .runs = pool_list(pool),
         .rows = pool_keep(pool, g_new0(struct row_runs, table->rows->len), g_free),
+        .advice = pool_keep(pool, advice_new(), (GDestroyNotify)advice_free),
     };
     for (guint i = 0; i < table->rows->len; i++)
         if (!plan_row(runs, i, error))
@@ -238,6 +240,11 @@ const struct plan *measurement_runs_machine(const struct measurement_runs *runs)
 const char *measurement_runs_machine_description(const struct measurement_runs *runs)
 {
     return runs->machine_description;
+}
+
+const struct advice *measurement_runs_advice(const struct measurement_runs *runs)
+{
+    return runs->advice;
 }
 
 const char **measurement_runs_files(const struct measurement_runs *runs)
@@ -364,6 +371,9 @@ struct outcome *measurement_runs_try(const struct measurement_runs *runs,
         outcomes[i] = compare(measurement_at(runs->table, i % rows), &runs->rows[i % rows],
                               &results[i / rows * runs->runs->len]);
     for (size_t i = 0; i < size; i++) {
+        const struct planned_run *run = runs->runs->pdata[i % runs->runs->len];
+
+        advice_add(runs->advice, run->plan, results[i]);
         g_clear_pointer(&results[i], sim_result_free);
         g_clear_error(&errors[i]);
     }

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "config/plan.h"
+#include "config/advice.h"
 #include "study/measurement.h"
 
 enum { STEADY_ROUNDS = 200 };
@@ -43,6 +43,9 @@ const struct measurements *measurement_runs_table(const struct measurement_runs 
 /* The first row's machine, without what its study and its own keys change. */
 const struct plan *measurement_runs_machine(const struct measurement_runs *runs);
 const char *measurement_runs_machine_description(const struct measurement_runs *runs);
+
+/* From every simulation so far. */
+const struct advice *measurement_runs_advice(const struct measurement_runs *runs);
 
 /* Every file that was read, the table too, ended by NULL. The caller frees the list alone. */
 const char **measurement_runs_files(const struct measurement_runs *runs);

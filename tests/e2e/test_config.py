@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import unittest
 
@@ -242,3 +243,20 @@ class Warnings(fixtures.Case):
     def test_variants_made_equal(self):
         self.assertIn("'ranged' and 'full' are the same",
                       self.warnings("e.yaml", "--set", "kernel.flush_ceiling=8"))
+
+    def test_windows_that_never_open(self):
+        self.write("m.csv", "study,metric,value,role\ndrop.trace,ops,4,report\n")
+        for command in (["run", "e.yaml"], ["sweep", "e.yaml"], ["validate", "m.csv"],
+                        ["measure", "drop.trace", "--set=workload.spinners=0"]):
+            self.assertIn("warning: drop.trace: a run measured nothing",
+                          self.mmusim(*command, "--set=workload.rounds=0").stderr)
+            self.assertNotIn("warning", self.mmusim(*command).stderr)
+        self.assertEqual(self.warnings(self.write("t.trace", "measure_begin\nop\n")), "")
+
+    def test_keys_of_a_table_of_measurements(self):
+        self.write("m.csv", "study,set,metric,value,tolerance_pct\n"
+                   "drop.trace,kernel.flush_ceiling=2 workload.pages=4,ns_per_op,5us,1000\n")
+        for command in (["validate"], ["calibrate", "--free=syscall", "-o", "out.yaml"]):
+            done = self.mmusim(*command, "m.csv", "--set=machine.pcid=no")
+            self.assertEqual(re.findall(r"warning: (\S+ \S+) had no effect", done.stderr),
+                             ["--set: machine.pcid", "m.csv:2: kernel.flush_ceiling"])

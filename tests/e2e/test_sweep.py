@@ -92,6 +92,10 @@ class Table(fixtures.Case):
         self.mmusim(*arguments, status=2)
         self.assertEqual(fixtures.rows(self.read("s.csv")), table)
 
+    def test_points_that_stop_at_a_bound_are_reported(self):
+        done = self.mmusim("sweep", "drop.trace", "--vary", "run.max_events=5,0")
+        self.assertIn("1 of 2 points have the status 'bounded'", done.stderr)
+
     def test_an_unsafe_point_is_never_the_best(self):
         done = self.mmusim("sweep", self.write("racy.trace", fixtures.RACY_TRACE), "-o", "s.csv",
                            "--vary", "kernel.omit_flush=munmap,none", "--best", "fences", status=1)
