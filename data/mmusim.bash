@@ -1,39 +1,63 @@
 # shellcheck shell=bash
-# Bash completion for mmusim. It asks the program for every word, so it cannot fall behind.
+# Bash completion for mmusim. Commands, options and names come from the program itself.
 
 _mmusim_names() {
     "$1" list "$2" 2>/dev/null | cut -d ' ' -f 1
 }
 
+# _mmusim_list PROGRAM PREVIOUS
+_mmusim_list() {
+    case $2 in
+    list) echo machines kernels experiments workloads params metrics schema ;;
+    machines | kernels | experiments | workloads) _mmusim_names "$1" "$2" ;;
+    params) _mmusim_names "$1" workloads ;;
+    schema) echo machine kernel experiment ;;
+    esac
+}
+
+# _mmusim_from_help PROGRAM COMMAND PREVIOUS CURRENT
+_mmusim_from_help() {
+    local help value
+
+    help=$("$1" "$2" --help 2>/dev/null)
+    [[ $help =~ \ "$3"(, --[a-z-]+)?=([^ ]+) ]] && value=${BASH_REMATCH[2]}
+    if [[ ${value-} ]]; then
+        # Choices are in lower case, and placeholders in capitals.
+        [[ $value == "${value,,}" ]] && echo "${value//|/ }"
+    elif [[ $4 == -* ]]; then
+        sed -nE 's/^  (-., )?(--[a-z-]+).*/\2/p' <<<"$help"
+    elif [[ $2 == list ]]; then
+        _mmusim_list "$1" "$3"
+    elif [[ $2 == measure ]]; then
+        _mmusim_names "$1" workloads
+    elif [[ $help == *'[EXPERIMENT]'* ]]; then
+        _mmusim_names "$1" experiments
+    fi
+}
+
 # _mmusim_words PROGRAM COMMAND PREVIOUS CURRENT
 _mmusim_words() {
     case $3 in
-    --machine | --kernel | --workload) _mmusim_names "$1" "${3#--}s" ;;
-    --set | --vary) _mmusim_names "$1" params | sed 's/$/=/' ;;
+    --machine | -m) _mmusim_names "$1" machines ;;
+    --kernel | --workload) _mmusim_names "$1" "${3#--}s" ;;
+    --set | -s | --vary) _mmusim_names "$1" params | sed 's/$/=/' ;;
     --x | -x | --by | --panel) _mmusim_names "$1" params && echo variant machine kernel workload ;;
     --y | -y | --best) _mmusim_names "$1" metrics ;;
-    --format) echo text json csv ;;
+    --free) _mmusim_names "$1" params | sed -n 's/^machine\.cost\.//p' ;;
     --kind) echo lines bars stack heatmap ;;
-    list) echo machines kernels experiments workloads params metrics schema ;;
-    *)
-        local help
-        help=$("$1" "$2" --help 2>/dev/null)
-        if [[ $4 == -* ]]; then
-            sed -nE 's/^  (-., )?(--[a-z-]+).*/\2/p' <<<"$help"
-        elif [[ $2 == list ]]; then
-            _mmusim_names "$1" "${3/params/workloads}"
-        elif [[ $help == *'[EXPERIMENT]'* && $3 != -* ]]; then
-            _mmusim_names "$1" experiments
-        fi
-        ;;
+    *) _mmusim_from_help "$@" ;;
     esac
 }
 
 _mmusim() {
     local program=$1 current=$2 previous=$3 words
 
-    # Bash parts --machine=NAME at the equals sign.
-    [[ $previous == = ]] && previous=${COMP_WORDS[COMP_CWORD - 2]}
+    COMPREPLY=()
+    # Bash parts --machine=NAME at the equals sign, and the KEY=VALUE of --set too.
+    if [[ $previous == = || ${COMP_WORDS[COMP_CWORD]} == = ]]; then
+        [[ $previous == = ]] && previous=${COMP_WORDS[COMP_CWORD - 2]}
+        [[ $previous == -* ]] || return 0
+    fi
     if ((COMP_CWORD == 1)); then
         words="$("$program" --help | sed -nE '/^Commands:/,/^$/s/^  ([a-z]+) .*/\1/p') --help --version"
     else

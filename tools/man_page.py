@@ -35,6 +35,11 @@ def escape(text: str) -> str:
     return r"\&" + text.replace("\\", r"\e").replace("-", r"\-").replace("\u2026", "...")
 
 
+def options(paragraph: str) -> Iterator[str]:
+    for option, meaning in re.findall(r"^  (-.*?)  +(.*)$", paragraph, re.MULTILINE):
+        yield from (".TP", f".B {escape(option)}", escape(meaning))
+
+
 def command_section(name: str, usage: str) -> Iterator[str]:
     yield f".SS {name}"
     for paragraph in usage.strip().split("\n\n"):
@@ -42,8 +47,7 @@ def command_section(name: str, usage: str) -> Iterator[str]:
         if heading == "Usage:":
             yield f".B {escape(lines[0].strip())}"
         elif heading == "Options:":
-            for option, meaning in re.findall(r"^  (-.*?)  +(.*)$", paragraph, re.MULTILINE):
-                yield from (".TP", f".B {escape(option)}", escape(meaning))
+            yield from options(paragraph)
         elif heading.endswith(":"):
             yield from (".PP", escape(heading), ".EX", *map(escape, lines), ".EE")
         else:
@@ -55,7 +59,8 @@ def page(program: str) -> Iterator[str]:
     yield f'.TH MMUSIM 1 "" "{ask(program, "--version").strip()}"'
     yield from (".SH NAME", r"mmusim \- multicore MMU and TLB simulator")
     yield from (".SH SYNOPSIS", ".B mmusim", r".IR COMMAND " + '" [" OPTION ...]')
-    yield from (".SH DESCRIPTION", escape(overview[1]), ".SH COMMANDS")
+    yield from (".SH DESCRIPTION", escape(overview[1]), ".PP", escape(overview[4].strip()))
+    yield from (".SH OPTIONS", *options(overview[3]), ".SH COMMANDS")
     for name in re.findall(r"^  (\w+) ", overview[2], re.MULTILINE):
         yield from command_section(name, ask(program, name, "--help"))
     yield CLOSING

@@ -113,13 +113,17 @@ static bool parse_number(const struct param_info *info, const char *text, int64_
     return true;
 }
 
+bool value_takes_auto(const struct param_info *info)
+{
+    /* For a kernel switch that every version has alike, auto is its default. */
+    return info->initial == AUTO || (info->key && g_str_has_prefix(info->key, "kernel."));
+}
+
 bool value_parse(const struct param_info *info, const char *text, int64_t *value, GError **error)
 {
     bool truth;
 
-    /* For a kernel switch that every version has alike, auto is its default. */
-    if ((info->initial == AUTO || (info->key && g_str_has_prefix(info->key, "kernel."))) &&
-        g_ascii_strcasecmp(text, "auto") == 0) {
+    if (value_takes_auto(info) && g_ascii_strcasecmp(text, "auto") == 0) {
         *value = info->initial;
         return true;
     }

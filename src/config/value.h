@@ -10,6 +10,7 @@
 bool word_parse(const char *words, const char *text, int64_t *index, GError **error);
 char *word_text(const char *words, int64_t index);
 
+bool value_takes_auto(const struct param_info *info);
 bool value_parse(const struct param_info *info, const char *text, int64_t *value, GError **error);
 
 /* What value_parse() reads back to the same value. The caller frees it. */

@@ -46,7 +46,7 @@ static json_t *words_schema(const char *words, bool or_auto)
 static json_t *param_schema(const struct param_info *info)
 {
     g_autofree char *range = value_range_text(info);
-    bool or_auto = info->initial == AUTO;
+    bool or_auto = value_takes_auto(info);
     bool needs_unit = info->type == TYPE_DURATION || info->type == TYPE_FREQUENCY;
     json_t *schema;
 
@@ -135,11 +135,11 @@ static json_t *layer_schema(const GPtrArray *keys, json_t *others)
 
 static json_t *experiment_schema(const GPtrArray *keys)
 {
-    return layer_schema(keys,
-                        json_pack("{s{si} s{ss so} so s{s[ss] so}}", "format", "const", 1,
-                                  "variants", "type", "object", "additionalProperties",
-                                  layer_schema(keys, json_object()), "sweep", of_type("object"),
-                                  "expect", "type", "array", "string", "items", of_type("string")));
+    return layer_schema(keys, json_pack("{s{si} s{s[ss] so} s{s[ss]} s{s[sss] so}}", "format",
+                                        "const", 1, "variants", "type", "object", "null",
+                                        "additionalProperties", layer_schema(keys, json_object()),
+                                        "sweep", "type", "object", "null", "expect", "type",
+                                        "array", "string", "null", "items", of_type("string")));
 }
 
 json_t *json_schema(enum file_kind kind)

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import subprocess
 import tempfile
 import unittest
@@ -9,6 +11,13 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2]
 MMUSIM = str(Path(os.environ.get("MMUSIM", SOURCE / "build" / "mmusim")).resolve())
+CC = shlex.split(os.environ.get("MMUSIM_CC", "cc"))
+
+
+def manual_blocks(page, language):
+    """The code blocks in that language on a page of docs/."""
+    text = (SOURCE / "docs" / f"{page}.md").read_text(encoding="utf-8")
+    return re.findall(f"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
 
 
 class Case(unittest.TestCase):
@@ -18,6 +27,13 @@ class Case(unittest.TestCase):
         scratch = tempfile.TemporaryDirectory(prefix="mmusim-test-")
         self.addCleanup(scratch.cleanup)
         self.dir = Path(scratch.name)
+
+    @classmethod
+    def class_folder(cls):
+        """An empty directory that lasts for all the tests of the class."""
+        scratch = tempfile.TemporaryDirectory(prefix="mmusim-test-")
+        cls.addClassCleanup(scratch.cleanup)
+        return Path(scratch.name)
 
     def write(self, name, content):
         """Writes text or bytes to a file of the scratch directory, and returns its name."""

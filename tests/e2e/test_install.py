@@ -7,14 +7,14 @@ import shlex
 import shutil
 import subprocess
 import sys
-import tempfile
 import unittest
 from pathlib import Path
 
 import fixtures
-from harness import MMUSIM, SOURCE
+from harness import CC, MMUSIM, SOURCE, manual_blocks
 
 BUILD = Path(MMUSIM).parent
+LIBRARY = SOURCE / "tests" / "library"
 
 
 def output(*command, **options):
@@ -24,9 +24,7 @@ def output(*command, **options):
 class Installed(fixtures.Case):
     @classmethod
     def setUpClass(cls):
-        scratch = tempfile.TemporaryDirectory(prefix="mmusim-install-")
-        cls.addClassCleanup(scratch.cleanup)
-        cls.root = Path(scratch.name)
+        cls.root = cls.class_folder()
         output("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", cls.root)
 
     def installed(self, pattern):
@@ -43,18 +41,23 @@ class Installed(fixtures.Case):
                                     "PKG_CONFIG_SYSROOT_DIR": str(self.root),
                                     "LD_LIBRARY_PATH": str(self.installed("libmmusim.so").parent)}
         flags = output("pkg-config", "--cflags", "--libs", "mmusim", env=environment)
-        shutil.copy(SOURCE / "tests" / "library" / source, self.dir)
-        output(*shlex.split(os.environ.get("MMUSIM_CC", "cc")), "-std=c99", "-Wall", "-Werror",
-               "-pthread", source, *shlex.split(flags), cwd=self.dir)
+        output(*CC, "-std=c99", "-Wall", "-Werror", "-pthread", self.write("main.c", source),
+               *shlex.split(flags), cwd=self.dir)
         return environment
 
     def test_an_outside_program_brings_its_own_policy(self):
-        environment = self.build_outside("own_policy.c")
+        environment = self.build_outside((LIBRARY / "own_policy.c").read_text())
         # Four rounds on four CPUs.
         self.assertEqual(output("./a.out", "e.yaml", cwd=self.dir, env=environment), "16\n")
 
+    def test_the_manuals_program(self):
+        environment = self.build_outside(manual_blocks("library", "c")[0])
+        ipis = self.metrics("riscv-batched-unmap", "--set=workload.rounds=100",
+                            "--variant=after")["ipis"]
+        self.assertEqual(output("./a.out", cwd=self.dir, env=environment), f"{ipis} IPIs\n")
+
     def test_an_outside_program_runs_two_simulations_on_two_threads(self):
-        environment = self.build_outside("two_threads.c")
+        environment = self.build_outside((LIBRARY / "two_threads.c").read_text())
 
         def run(*arguments):
             done = subprocess.run(["./a.out", *arguments], cwd=self.dir, env=environment,
@@ -76,8 +79,21 @@ class Installed(fixtures.Case):
 
     def test_the_man_page_has_the_options(self):
         page = self.installed("mmusim.1").read_text()
-        for fragment in (".SS sweep", r"\-\-vary=KEY=VALUES", "EXIT STATUS"):
+        overview = self.mmusim("--help").stdout
+        sections = dict(re.findall(r"^\.SS (\w+)\n(.*?)(?=^\.S)", page, re.MULTILINE | re.DOTALL))
+        self.assertEqual(list(sections), re.findall(r"^  (\w+)  ", overview, re.MULTILINE))
+        for command, section in sections.items():
+            self.assertEqual(
+                re.findall(r"^\.TP\n.*?--([\w-]+)", section.replace("\\", ""), re.MULTILINE),
+                re.findall(r"^  (?:-., )?--([\w-]+)", self.mmusim(command, "--help").stdout,
+                           re.MULTILINE))
+        for fragment in (r"\-\-version", "EXIT STATUS", self.mmusim("--version").stdout.strip()):
             self.assertIn(fragment, page)
+
+    def test_the_package_has_the_programs_version(self):
+        version = self.mmusim("--version").stdout.split()[1]
+        self.assertIn(f"Version: {version}\n", self.installed("mmusim.pc").read_text())
+        self.assertEqual((SOURCE / "debian" / "changelog").read_text().split()[1], f"({version})")
 
     def test_bash_completion(self):
         script = ('source "$1"; shift; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1));'
@@ -85,7 +101,15 @@ class Installed(fixtures.Case):
         for words, expected in [(["sw"], "sweep"), (["run", "--work"], "--workload"),
                                 (["run", "riscv-batched-u"], "riscv-batched-unmap"),
                                 (["run", "--machine", "=", "qemu-x"], "qemu-x86-64"),
-                                (["sweep", "--vary", "machine.cpu"], "machine.cpus=")]:
+                                (["sweep", "--vary", "machine.cpu"], "machine.cpus="),
+                                (["run", "--set", "machine.cpus", "=", ""], ""),
+                                (["run", "--full", "race-wr"], "race-writeout"),
+                                (["run", "-o", "r"], ""), (["run", "--format", "j"], "json"),
+                                (["record", "--tool", "s"], "strace"),
+                                (["validate", "-m", "vis"], "visionfive2"),
+                                (["calibrate", "--free", "sbi_t"], "sbi_trap"),
+                                (["measure", "ebi"], "ebizzy"), (["list", "metrics", ""], ""),
+                                (["list", "schema", "k"], "kernel")]:
             self.assertEqual(output("bash", "-c", script, "-", self.installed("completions/mmusim"),
                                     MMUSIM, *words).strip(), expected)
 
@@ -102,6 +126,11 @@ class Installed(fixtures.Case):
             "variants": {"a": {"kernel.version": 6.1, "workload.pages": "1MiB"}, "b": None},
             "expect": ["ipis < 1"], "sweep": {"seed": "1..3"}}))
         self.assertTrue(accepts("machine", config["machine"] | {"extends": "qemu-arm64"}))
+        self.assertTrue(accepts("experiment", dict.fromkeys(["variants", "sweep", "expect"])))
+        keys = [row["name"] for row in fixtures.rows(
+            self.mmusim("list", "params", "--format=csv").stdout) if row["name"][:7] == "kernel."]
+        self.mmusim("run", "drop.trace", *(f"--set={key}=auto" for key in keys))
+        self.assertTrue(accepts("experiment", dict.fromkeys(keys, "auto")))
         self.assertFalse(accepts("experiment", {"machine": {"cpus": 5000}}))
         self.assertFalse(accepts("kernel", {"batched_unmpa": True}))
 

@@ -1,15 +1,11 @@
 """Flush policies: the hook, the loader and the examples."""
 
-import csv
-import io
-import os
 import shlex
 import subprocess
-import tempfile
 from pathlib import Path
 
 import fixtures
-from harness import MMUSIM, SOURCE
+from harness import CC, MMUSIM, SOURCE
 
 RANGED, FULL, DEFERRED, BY_CHANCE, ONLY_THIS_CPU, EVERY_THIRD_FULL, NO_SUCH_ACTION = range(1, 8)
 
@@ -35,17 +31,14 @@ def example(name):
 class Policies(fixtures.Case):
     @classmethod
     def setUpClass(cls):
-        scratch = tempfile.TemporaryDirectory(prefix="mmusim-policy-")
-        cls.addClassCleanup(scratch.cleanup)
-        cls.objects = Path(scratch.name)
+        cls.objects = cls.class_folder()
         cls.policy = cls.compile("test")
 
     @classmethod
     def compile(cls, name, *flags):
         path = cls.objects / f"{name}.so"
-        subprocess.run([*shlex.split(os.environ.get("MMUSIM_CC", "cc")), "-std=c99", "-shared",
-                        "-fPIC", f"-I{SOURCE / 'include'}", *flags, "-o", path,
-                        SOURCE / "tests" / "library" / "policy.c"], check=True)
+        subprocess.run([*CC, "-std=c99", "-shared", "-fPIC", f"-I{SOURCE / 'include'}", *flags,
+                        "-o", path, SOURCE / "tests" / "library" / "policy.c"], check=True)
         return path
 
     def using(self, argument, policy=None):
@@ -113,7 +106,7 @@ class Policies(fixtures.Case):
 
     def sweep(self, *arguments):
         self.mmusim("sweep", *arguments, "-o", "s.csv")
-        return list(csv.DictReader(io.StringIO(self.read("s.csv"))))
+        return fixtures.rows(self.read("s.csv"))
 
     def test_state_belongs_to_one_run(self):
         rows = self.sweep("drop.trace", "--machine=qemu-arm64", "--vary=seed=1..8", "--jobs=4",
