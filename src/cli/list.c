@@ -57,9 +57,7 @@ static bool append_file(GString *out, enum file_kind kind, const char *name, GEr
 static json_t *trace_params(const char *name, GError **error)
 {
     g_autoptr(pool_t) pool = pool_new();
-    const struct node reference = {NODE_SCALAR, "", .text = name};
-    const struct file_ref *source = file_ref_find(pool, FILE_WORKLOAD, &reference, NULL, error);
-    const struct workload *workload = source ? workload_load(pool, source, error) : NULL;
+    const struct workload *workload = workload_open(pool, name, error);
 
     return workload ? catalogue_trace_params(workload) : NULL;
 }

@@ -142,12 +142,10 @@ int command_measure(char **arguments, GError **error)
         !cli_format(command.format, command.output, FORMAT_TEXT, &format, error))
         return EXIT_FAILURE;
 
-    const struct node name = {NODE_SCALAR, "measure", .text = command.workload};
-    const struct file_ref *source = file_ref_find(pool, FILE_WORKLOAD, &name, NULL, error);
-    const struct workload *workload = source ? workload_load(pool, source, error) : NULL;
+    const struct workload *workload = workload_open(pool, command.workload, error);
 
     if (!workload ||
-        !cli_check_outputs(OUTPUTS(command.output), (const char *[]){source->path, NULL}, error))
+        !cli_check_outputs(OUTPUTS(command.output), (const char *[]){workload->file, NULL}, error))
         return EXIT_FAILURE;
 
     g_autofree int64_t *values = g_new0(int64_t, trace_param_count(workload->trace) + 1);

@@ -190,7 +190,8 @@ static const struct base *find_base(const struct layer *layer, enum part part,
     return base;
 }
 
-/* A mapping that only overrides keys, of the base that it extends or of the one chosen elsewhere.
+/*
+ * A mapping that only overrides keys, of the base that it extends or of the one chosen elsewhere.
  */
 static bool read_overrides(struct layer *layer, const char *key, enum part part,
                            const struct node *mapping, GError **error)

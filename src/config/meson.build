@@ -12,8 +12,8 @@ core_sources += files(
   'node_yaml.c',
   'plan.c',
   'plan_json.c',
+  'policies.c',
   'result_file.c',
   'value.c',
   'workload.c',
 )
-core_sources += files('policies.c')

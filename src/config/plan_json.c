@@ -4,7 +4,7 @@
 
 #include "config/value.h"
 
-json_t *json_param(const struct param_info *info, int64_t value)
+static json_t *json_param(const struct param_info *info, int64_t value)
 {
     if (value != AUTO && info->type == TYPE_BOOL)
         return json_boolean(value);

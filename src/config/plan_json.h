@@ -6,6 +6,3 @@
 
 /* Reading it back gives the same plan. */
 json_t *plan_to_json(const struct plan *plan);
-
-/* A parameter's value: a truth value, a number or a string. */
-json_t *json_param(const struct param_info *info, int64_t value);

@@ -65,6 +65,14 @@ const struct workload *workload_load(struct pool *pool, const struct file_ref *s
     return sha256 ? keep(pool, trace_load(source->identity, error), NULL, sha256) : NULL;
 }
 
+const struct workload *workload_open(struct pool *pool, const char *reference, GError **error)
+{
+    const struct node node = {NODE_SCALAR, "", .text = reference};
+    const struct file_ref *source = file_ref_find(pool, FILE_WORKLOAD, &node, NULL, error);
+
+    return source ? workload_load(pool, source, error) : NULL;
+}
+
 bool workload_is_stored(const struct node *mapping)
 {
     return !node_find(mapping, "extends") &&

@@ -14,6 +14,9 @@ struct workload {
 const struct workload *workload_load(struct pool *pool, const struct file_ref *source,
                                      GError **error);
 
+/* By a name or a path from the command line. */
+const struct workload *workload_open(struct pool *pool, const char *reference, GError **error);
+
 /* Whether a mapping is {file, text} or {file, sha256}, the forms in which results hold a trace. */
 bool workload_is_stored(const struct node *mapping);
 

@@ -3,7 +3,8 @@
 
 #include "schema/metrics.h"
 
-/* A count in full; a time or size to four digits, with its unit: "1,234", "36.67 s", "1.000 MiB".
+/*
+ * A count in full; a time or size to four digits, with its unit: "1,234", "36.67 s", "1.000 MiB".
  */
 char *figure_text(enum metric_unit unit, double value);
 

@@ -1,5 +1,7 @@
-/* The axes of a chart as gnuplot commands: ranges, units, ticks, and a place for zero on a log
- * axis. */
+/*
+ * The axes of a chart as gnuplot commands: ranges, units, ticks, and a place for zero on a log
+ * axis.
+ */
 #pragma once
 
 #include "report/gnuplot.h"

@@ -71,6 +71,12 @@ void grid_take(struct grid *grid, char *text)
     g_free(text);
 }
 
+void grid_headings(struct grid *grid, const char *const *headings)
+{
+    for (grid_row(grid); *headings; headings++)
+        grid_add(grid, *headings);
+}
+
 static void append_spaces(GString *out, size_t count)
 {
     g_string_append_printf(out, "%*s", (int)count, "");

@@ -16,6 +16,9 @@ void grid_add(struct grid *grid, const char *text);
 /* The same, and frees the text. */
 void grid_take(struct grid *grid, char *text);
 
+/* A whole row, from a NULL-terminated list. */
+void grid_headings(struct grid *grid, const char *const *headings);
+
 /* A last column that is aligned left wraps at `width`; 0 never wraps. */
 void grid_append(const struct grid *grid, GString *out, size_t width);
 

@@ -1,14 +1,7 @@
 #include <inttypes.h>
-#include <math.h>
 
 #include "report/report.h"
 #include "report/sources.h"
-
-static json_t *metric_json(double value)
-{
-    return value == floor(value) && fabs(value) < 0x1p63 ? json_integer((json_int_t)value)
-                                                         : json_real(value);
-}
 
 /* Scripts may count on a CPU's counters and time totals; its other entries are left out if zero. */
 static bool is_always_listed(const struct plan *plan, int metric)
@@ -27,7 +20,7 @@ static json_t *metrics_json(const double *metrics, const struct plan *plan)
     for (int metric = 0; metric < METRIC_COUNT; metric++)
         if (!plan || metrics[metric] != 0 || is_always_listed(plan, metric))
             json_object_set_new_nocheck(object, metric_table[metric].name,
-                                        metric_json(metrics[metric]));
+                                        json_amount(metrics[metric]));
     return object;
 }
 

@@ -1,7 +1,6 @@
 #include "report/measurement.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <sys/utsname.h>
 
 #include "report/figure.h"
@@ -45,9 +44,7 @@ static void append_text(GString *out, const struct measurement *measurement,
     }
     g_string_append_printf(out, "\nLinux %s on %s; CPUs: %" PRId64 "; runs: %d\n\n", host->release,
                            host->machine, measurement->world.cpus, measurement->count);
-    grid_row(grid);
-    for (const char *const *title = (const char *[]){"", "median", "least", "most", NULL}; *title;)
-        grid_add(grid, *title++);
+    grid_headings(grid, (const char *[]){"", "median", "least", "most", NULL});
     for (int metric = 0; metric < METRIC_COUNT; metric++)
         if (median->measured[metric])
             add_spread(grid, measurement, metric, median->metrics[metric]);
@@ -86,15 +83,10 @@ static json_t *measured_json(const struct native_result *result)
 {
     json_t *object = json_object();
 
-    for (int metric = 0; metric < METRIC_COUNT; metric++) {
-        double value = result->metrics[metric];
-
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
         if (result->measured[metric])
             json_object_set_new(object, metric_table[metric].name,
-                                value == floor(value) && fabs(value) < 0x1p63
-                                    ? json_integer((json_int_t)value)
-                                    : json_real(value));
-    }
+                                json_amount(result->metrics[metric]));
     return object;
 }
 

@@ -13,10 +13,10 @@ core_sources += files(
   'grid.c',
   'json.c',
   'json_schema.c',
-  'story.c',
-  'summary.c',
   'measurement.c',
   'sources.c',
+  'story.c',
+  'summary.c',
   'text.c',
   'timeline.c',
 )

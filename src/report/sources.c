@@ -38,13 +38,12 @@ static void add_source(struct grid *grid, const char *label, const struct rankin
 void append_sources(GString *out, const struct run *runs, size_t count, int rows)
 {
     static const char *const titles[] = {"Sources", "call",       "thread",          "size",
-                                         "line",    "shootdowns", "from other CPUs", "share"};
+                                         "line",    "shootdowns", "from other CPUs", "share",
+                                         NULL};
     g_autoptr(grid_t) grid = grid_new("llr");
     bool any = false;
 
-    grid_row(grid);
-    for (size_t i = 0; i < G_N_ELEMENTS(titles); i++)
-        grid_add(grid, titles[i]);
+    grid_headings(grid, titles);
     for (const struct run *run = runs; run < runs + count; run++) {
         const struct ranking *ranking = &run->result->ranking;
 

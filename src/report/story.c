@@ -114,7 +114,8 @@ static bool is_in_telling_step(const struct story *story, const struct clue *clu
     return false;
 }
 
-/* A guard is passed all the time. The last pass in a step that matters is shown, or else the last.
+/*
+ * A guard is passed all the time. The last pass in a step that matters is shown, or else the last.
  */
 static const struct clue *choose_guard(const struct story *story)
 {
@@ -187,14 +188,12 @@ static void add_number(struct grid *grid, json_int_t number, bool shown)
 
 void append_story(GString *out, const json_t *rows)
 {
-    static const char *const headings[] = {"ns", "CPU", "Thread", "Line", "In", "What"};
+    static const char *const headings[] = {"ns", "CPU", "Thread", "Line", "In", "What", NULL};
     g_autoptr(grid_t) grid = grid_new("rrrrll");
     size_t index;
     const json_t *row;
 
-    grid_row(grid);
-    for (size_t i = 0; i < G_N_ELEMENTS(headings); i++)
-        grid_add(grid, headings[i]);
+    grid_headings(grid, headings);
     json_array_foreach(rows, index, row) {
         g_autofree char *time = figure_text(UNIT_COUNT, (double)field(row, "time_ns"));
 

@@ -15,7 +15,8 @@ struct goal {
     bool highest;
 };
 
-/* METRIC, min:METRIC or max:METRIC. Unless it says, more operations and less of the rest is best.
+/*
+ * METRIC, min:METRIC or max:METRIC. Unless it says, more operations and less of the rest is best.
  */
 bool goal_parse(const char *text, struct goal *goal, GError **error);
 

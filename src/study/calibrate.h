@@ -8,9 +8,9 @@
 #include "study/validate.h"
 
 struct calibration_request {
-    bool
-        free[COST_COUNT]; /* if none is, the assumed or fitted costs that the rows determine best */
-    bool restart;         /* from the costs' defaults, not from the machine's values */
+    /* If none is, the assumed or fitted costs that the rows determine best. */
+    bool free[COST_COUNT];
+    bool restart; /* from the costs' defaults, not from the machine's values */
 };
 
 struct fitted_cost {

@@ -33,11 +33,7 @@ void calibration_append_text(GString *out, const struct calibration *calibration
                                          calibration->outcomes};
     g_autoptr(grid_t) grid = grid_new("lr");
 
-    grid_row(grid);
-    grid_add(grid, "cost");
-    grid_add(grid, "start");
-    grid_add(grid, "fitted");
-    grid_add(grid, "could be off by");
+    grid_headings(grid, (const char *[]){"cost", "start", "fitted", "could be off by", NULL});
     for (int i = 0; i < calibration->fitted_count; i++) {
         const struct fitted_cost *fitted = &calibration->fitted[i];
 

@@ -29,7 +29,8 @@ static int64_t affordable_runs(const struct census *census, int64_t most)
     return CLAMP(PLACE_BUDGET / MAX(census->total, 1), FEWEST_RUNS, most);
 }
 
-/* A trace that goes wrong only under some schedules has a race of its own, and the search goes on.
+/*
+ * A trace that goes wrong only under some schedules has a race of its own, and the search goes on.
  */
 static bool ends_search(const struct trial *trial)
 {

@@ -1,4 +1,5 @@
-/* One run of a plan under one schedule, and the ways to come by a schedule: chance, or shrinking.
+/*
+ * One run of a plan under one schedule, and the ways to come by a schedule: chance, or shrinking.
  */
 #pragma once
 

@@ -30,8 +30,6 @@ struct error_summary validation_summary(const struct validation *validation, enu
 /* The machines in the order of their first rows. The list does not own the names. */
 GPtrArray *validation_machines(const struct validation *validation);
 
-/* The rows, with a note if any was scaled up. The text report adds the summaries. */
-void validation_append_rows(GString *out, const struct validation *validation);
 void validation_append_text(GString *out, const struct validation *validation);
 void validation_append_json(GString *out, const struct validation *validation);
 void validation_append_csv(GString *out, const struct validation *validation);

@@ -51,12 +51,6 @@ static char *row_label(const struct measured_row *row)
     return g_string_free(g_string_prepend(label, "  "), FALSE);
 }
 
-static void add_headings(struct grid *grid, const char *const *headings)
-{
-    for (grid_row(grid); *headings; headings++)
-        grid_add(grid, *headings);
-}
-
 static void add_row(struct grid *grid, const struct validation *validation, size_t index)
 {
     const struct measured_row *row = measurement_at(validation->table, index);
@@ -79,14 +73,14 @@ static void add_row(struct grid *grid, const struct validation *validation, size
         grid_take(grid, g_ascii_strup(verdict(validation, index), -1));
 }
 
-void validation_append_rows(GString *out, const struct validation *validation)
+static void append_rows(GString *out, const struct validation *validation)
 {
     const struct measurements *table = validation->table;
     g_autoptr(grid_t) grid = grid_new("lrrrrl");
     bool scaled = false, unsound = false;
 
-    add_headings(grid,
-                 (const char *[]){"", "measured", "simulated", "error", "limit", "role", NULL});
+    grid_headings(grid,
+                  (const char *[]){"", "measured", "simulated", "error", "limit", "role", NULL});
     for (guint i = 0; i < table->rows->len; i++) {
         const struct measured_row *row = measurement_at(table, i);
         const struct measured_row *above = i ? measurement_at(table, i - 1) : NULL;
@@ -129,8 +123,8 @@ void validation_append_text(GString *out, const struct validation *validation)
     g_autoptr(grid_t) grid = grid_new("lr");
     g_autoptr(GPtrArray) machines = validation_machines(validation);
 
-    validation_append_rows(out, validation);
-    add_headings(grid, (const char *[]){"", "within limit", "median error", "worst error", NULL});
+    append_rows(out, validation);
+    grid_headings(grid, (const char *[]){"", "within limit", "median error", "worst error", NULL});
     add_summary(grid, g_strdup("fitted"), validation_summary(validation, ROLE_FIT, NULL));
     add_summary(grid, g_strdup("predicted"), validation_summary(validation, ROLE_PREDICT, NULL));
     for (guint i = 0; machines->len > 1 && i < machines->len; i++)

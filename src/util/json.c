@@ -1,5 +1,6 @@
 #include "util/json.h"
 
+#include <math.h>
 #include <string.h>
 
 json_t *json_text(const char *text)
@@ -14,6 +15,12 @@ json_t *json_take_text(char *text)
     g_autofree char *owned = text;
 
     return json_text(owned);
+}
+
+json_t *json_amount(double value)
+{
+    return value == floor(value) && fabs(value) < 0x1p63 ? json_integer((json_int_t)value)
+                                                         : json_real(value);
 }
 
 void json_set_nested(json_t *object, const char *key, json_t *value)

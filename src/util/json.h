@@ -12,6 +12,9 @@ json_t *json_text(const char *text);
 /* The same, and frees the text. */
 json_t *json_take_text(char *text);
 
+/* An integer if the value is whole, or else a real. */
+json_t *json_amount(double value);
+
 /* Sets a dotted key below `object`, and takes over the reference to `value`. */
 void json_set_nested(json_t *object, const char *key, json_t *value);
 

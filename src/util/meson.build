@@ -1,5 +1,16 @@
-core_sources += files('suggest.c', 'text.c', 'units.c')
-core_sources += files('csv.c', 'error.c', 'json.c', 'number.c', 'output.c', 'parallel.c', 'pool.c', 'shipped.c')
+core_sources += files(
+  'csv.c',
+  'error.c',
+  'json.c',
+  'number.c',
+  'output.c',
+  'parallel.c',
+  'pool.c',
+  'shipped.c',
+  'suggest.c',
+  'text.c',
+  'units.c',
+)
 core_sources += custom_target('shipped_files',
   output: 'shipped_files.c',
   depfile: 'shipped_files.d',

@@ -1,4 +1,5 @@
-/* Independent tasks on several threads. Each task keeps its own result, so order does not matter.
+/*
+ * Independent tasks on several threads. Each task keeps its own result, so order does not matter.
  */
 #pragma once
 

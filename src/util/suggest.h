@@ -1,4 +1,5 @@
-/* The nearest valid word to a mistyped one. Letter case is ignored, and the first of equals wins.
+/*
+ * The nearest valid word to a mistyped one. Letter case is ignored, and the first of equals wins.
  */
 #pragma once
 
