@@ -12,6 +12,8 @@
 #include "study/sweep_slurm.h"
 #include "util/output.h"
 
+#define INTERRUPTED "\nmmusim: interrupted; the finished points are kept"
+
 enum { MAX_ARRAY_TASKS = 100000 };
 
 struct sweep_command {
@@ -163,14 +165,23 @@ static int write_slurm(const struct sweep_command *command, const char *referenc
 }
 
 /* The journal is always up to date, so there is nothing to do but say so and die. */
-static void say_interrupted(int number)
+static void die_saying(int number, const char *message)
 {
-    static const char message[] =
-        "\nmmusim: interrupted; the finished points are kept, and the same command resumes\n";
-    G_GNUC_UNUSED ssize_t written = write(STDERR_FILENO, message, sizeof message - 1);
+    G_GNUC_UNUSED ssize_t written = write(STDERR_FILENO, message, strlen(message));
 
     signal(number, SIG_DFL);
     raise(number);
+}
+
+static void interrupt_sweep(int number)
+{
+    die_saying(number, INTERRUPTED ", and the same command resumes\n");
+}
+
+static void interrupt_overwriting(int number)
+{
+    die_saying(number,
+               INTERRUPTED "; to resume, remove the old output and leave out --overwrite\n");
 }
 
 static bool open_journal(struct sweep_command *command, struct sweep *sweep, GError **error)
@@ -188,7 +199,7 @@ static bool open_journal(struct sweep_command *command, struct sweep *sweep, GEr
         kept += sweep->table.rows[point] != NULL;
     if (kept > 0)
         cli_note("resuming: %zu of %zu points are already done", kept, sweep->table.count);
-    if (signal(SIGINT, say_interrupted) == SIG_IGN)
+    if (signal(SIGINT, command->overwrite ? interrupt_overwriting : interrupt_sweep) == SIG_IGN)
         signal(SIGINT, SIG_IGN);
     return true;
 }

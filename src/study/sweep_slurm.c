@@ -20,7 +20,7 @@ char *slurm_script(const struct slurm_job *job)
                     "#\n"
                     "# Run the shards:   sbatch --wait THIS_FILE\n"
                     "# Then merge them:  sh THIS_FILE merge\n"
-                    "# A shard that is submitted again resumes.\n"
+                    "# A shard that is submitted again resumes, unless it has --overwrite.\n"
                     "set -eu\n"
                     "shards=%d\n",
                     job->shards - 1, job->cores, job->shards);

@@ -187,23 +187,34 @@ class Sharing(fixtures.Case):
         journal = self.dir / "s.csv.partial"
         lines = journal.read_bytes().count(b"\n") if journal.exists() else 1
         with subprocess.Popen([MMUSIM, *sweep, "-j1", "-o", "s.csv"], cwd=self.dir,
-                              stderr=subprocess.DEVNULL,
+                              stderr=subprocess.PIPE, text=True,
                               preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
                               ) as process:
             while not journal.exists() or journal.read_bytes().count(b"\n") <= lines:
                 self.assertIsNone(process.poll())
                 time.sleep(0.001)
             process.send_signal(number)
+            message = process.stderr.read()
         self.assertEqual(process.returncode, -number)
-        self.assertFalse((self.dir / "s.csv").exists())
+        return message
 
     def test_a_killed_sweep_resumes(self):
         sweep = ["sweep", "drop.trace", "--set", "workload.rounds=500", "--vary", "seed=1..100"]
         self.kill_after_a_point(sweep, signal.SIGKILL)
-        self.kill_after_a_point(sweep, signal.SIGINT)
+        self.assertIn("the same command resumes", self.kill_after_a_point(sweep, signal.SIGINT))
+        self.assertFalse((self.dir / "s.csv").exists())
         self.refused([*sweep, "--set", "workload.pages=9", "-o", "s.csv"], "different inputs")
         self.assertIn("resuming", self.mmusim(*sweep, "-o", "s.csv").stderr)
         self.assertEqual(self.read("s.csv"), self.mmusim(*sweep).stdout)
+
+    def test_an_interrupted_overwrite_says_how_to_resume(self):
+        sweep = ["sweep", "drop.trace", "--set", "workload.rounds=500", "--vary", "seed=1..100"]
+        self.write("s.csv", "old")
+        self.assertIn("leave out --overwrite",
+                      self.kill_after_a_point([*sweep, "--overwrite"], signal.SIGINT))
+        self.assertEqual(self.read("s.csv"), "old")
+        (self.dir / "s.csv").unlink()
+        self.assertIn("resuming", self.mmusim(*sweep, "-o", "s.csv").stderr)
 
     def test_a_row_cut_short_by_a_full_disk_is_run_again(self):
         whole = self.mmusim(*SWEEP).stdout
