@@ -1,6 +1,7 @@
 #include "report/gnuplot.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -53,6 +54,12 @@ static GBytes *read_back(int descriptor)
     return file ? g_mapped_file_get_bytes(file) : g_bytes_new(NULL, 0);
 }
 
+/* gnuplot does not check its writes, so at a limit on file size only the signal tells of it. */
+static void restore_signals(void *unused)
+{
+    (void)signal(SIGXFSZ, SIG_DFL);
+}
+
 static bool spawn(const int *streams, GError **error)
 {
     char *command[] = {"gnuplot", "--default-settings", NULL};
@@ -60,13 +67,15 @@ static bool spawn(const int *streams, GError **error)
     GPid child;
     int status = -1;
 
-    if (!g_spawn_async_with_fds(NULL, command, NULL,
-                                G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, NULL, NULL, &child,
-                                streams[SCRIPT], streams[PICTURE], streams[MESSAGES], &problem))
+    if (!g_spawn_async_with_fds(
+            NULL, command, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, restore_signals,
+            NULL, &child, streams[SCRIPT], streams[PICTURE], streams[MESSAGES], &problem))
         return fail_environment(error, "cannot start gnuplot: %s", problem->message);
     TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
     if (status == 0 && lseek(streams[PICTURE], 0, SEEK_END) > 0)
         return true;
+    if (WIFSIGNALED(status))
+        return fail_environment(error, "gnuplot was stopped: %s", g_strsignal(WTERMSIG(status)));
 
     g_autoptr(GBytes) messages = read_back(streams[MESSAGES]);
     size_t length;

@@ -55,6 +55,17 @@ class Outputs(fixtures.Case):
         self.assert_old_files_stay(WRITERS, lambda command: self.assertRegex(
             self.mmusim(*command, status=3, preexec_fn=limit).stderr, "cannot write"))
 
+    def test_a_picture_that_outgrows_the_limit(self):
+        def stop(command):
+            self.mmusim(*command[:-1], "whole.svg")
+            size = (self.dir / "whole.svg").stat().st_size - 100
+            (self.dir / "whole.svg").unlink()
+            done = self.mmusim(*command, status=3, preexec_fn=lambda: resource.setrlimit(
+                resource.RLIMIT_FSIZE, (size, size)))
+            self.assertIn("File size limit", done.stderr)
+
+        self.assert_old_files_stay(PICTURES, stop)
+
     @unittest.skipUnless(shutil.which("strace"), "needs strace")
     def test_a_signal_just_before_the_file_is_complete(self):
         try:
