@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "config/advice.h"
 #include "report/measurement.h"
 #include "util/suggest.h"
 
@@ -35,9 +36,7 @@ static bool parse(struct measure_command *command, char **arguments, GError **er
                     "Set a parameter of the trace; may be repeated"),
         OPTION_TEXT("seed", 0, &command->seed, "N", "Seed of the trace's random choices"),
         OPTION_TEXT("repeats", 0, &command->repeats, "N", "Runs to take medians of (default: 5)"),
-        OPTION_TEXT("format", 0, &command->format, FORMAT_WORDS,
-                    "Output format (default: by the name of the output file, or text)"),
-        OPTION_TEXT("output", 'o', &command->output, "FILE", "Write the result to this file"),
+        RESULT_OPTIONS(&command->format, &command->output),
         {0},
     };
     const struct usage usage = {
@@ -123,6 +122,8 @@ static int measure(struct measurement measurement, int64_t format, const char *o
         if (runs[0].caveat_lines[caveat])
             cli_note("warning: %s:%" PRId64 ": %s", file, runs[0].caveat_lines[caveat],
                      native_caveat_text(caveat));
+    if (measured_nothing(measurement.trace, runs[0].metrics))
+        cli_note("warning: %s: " MEASURED_NOTHING, file);
     measurement.runs = runs;
     report_measurement(out, &measurement, format);
     return cli_write(output, out->str, out->len, error) ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -141,11 +142,10 @@ int command_measure(char **arguments, GError **error)
         !cli_format(command.format, command.output, FORMAT_TEXT, &format, error))
         return EXIT_FAILURE;
 
-    const struct node name = {NODE_SCALAR, "measure", .text = command.workload};
-    const struct file_ref *source = file_ref_find(pool, FILE_WORKLOAD, &name, NULL, error);
-    const struct workload *workload = source ? workload_load(pool, source, error) : NULL;
+    const struct workload *workload = workload_open(pool, command.workload, error);
 
-    if (!workload || !cli_check_output(command.output, (const char *[]){source->path, NULL}, error))
+    if (!workload ||
+        !cli_check_outputs(OUTPUTS(command.output), (const char *[]){workload->file, NULL}, error))
         return EXIT_FAILURE;
 
     g_autofree int64_t *values = g_new0(int64_t, trace_param_count(workload->trace) + 1);

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import unittest
 
@@ -147,6 +148,7 @@ class BadInput(fixtures.Case):
         self.refused(["run"], "no workload")
         self.refused(["run", "gone.yaml"], "gone.yaml")
         self.refused(["run", self.write("empty.yaml", "# nothing\n")], "empty.yaml:1:", "empty")
+        self.refused(["run", self.write("md.yaml", f"```yaml\n{BASE}```\n")], "backquotes")
         self.refused(["run", "e.yaml", "--set", "machine.cpus"], "KEY=VALUE")
         self.refused(["run", "e.yaml", "--set", "machine.cpus="], "no value")
         self.refused(["run", "e.yaml", "--set", "cpus=2"], "did you mean 'machine.cpus'")
@@ -172,6 +174,18 @@ class BadInput(fixtures.Case):
                                ("mmap a 1TiB private\ntouch a 0 1TiB write\n", "more memory")]:
             done = self.mmusim("run", self.write("x.trace", text), status=2, preexec_fn=cap)
             self.assertIn(fragment, done.stderr)
+
+        # The files are not read, and the values of the sweep are not built.
+        for name in ("huge.yml", "huge.csv"):
+            os.truncate(self.dir / self.write(name, ""), 3 << 30)
+        for arguments, fragment in [(["run", "huge.yml"], "1024 KiB"),
+                                    (["plot", "huge.csv"], "larger than the limit"),
+                                    (["merge", "huge.csv"], "larger than the limit")]:
+            self.assertIn(fragment, self.mmusim(*arguments, status=2, preexec_fn=cap).stderr)
+        self.assertIn("2000000 points", self.mmusim(
+            "sweep", "e.yaml", "--vary=seed=1..1000000", status=2,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (32 << 20, 32 << 20))
+        ).stderr)
 
     def test_limits(self):
         def limit_time():
@@ -229,3 +243,20 @@ class Warnings(fixtures.Case):
     def test_variants_made_equal(self):
         self.assertIn("'ranged' and 'full' are the same",
                       self.warnings("e.yaml", "--set", "kernel.flush_ceiling=8"))
+
+    def test_windows_that_never_open(self):
+        self.write("m.csv", "study,metric,value,role\ndrop.trace,ops,4,report\n")
+        for command in (["run", "e.yaml"], ["sweep", "e.yaml"], ["validate", "m.csv"],
+                        ["measure", "drop.trace", "--set=workload.spinners=0"]):
+            self.assertIn("warning: drop.trace: a run measured nothing",
+                          self.mmusim(*command, "--set=workload.rounds=0").stderr)
+            self.assertNotIn("warning", self.mmusim(*command).stderr)
+        self.assertEqual(self.warnings(self.write("t.trace", "measure_begin\nop\n")), "")
+
+    def test_keys_of_a_table_of_measurements(self):
+        self.write("m.csv", "study,set,metric,value,tolerance_pct\n"
+                   "drop.trace,kernel.flush_ceiling=2 workload.pages=4,ns_per_op,5us,1000\n")
+        for command in (["validate"], ["calibrate", "--free=syscall", "-o", "out.yaml"]):
+            done = self.mmusim(*command, "m.csv", "--set=machine.pcid=no")
+            self.assertEqual(re.findall(r"warning: (\S+ \S+) had no effect", done.stderr),
+                             ["--set: machine.pcid", "m.csv:2: kernel.flush_ceiling"])

@@ -26,6 +26,7 @@ class Values(fixtures.Case):
             ("workload.pages", "3, 1,3", "3 1"),
             ("workload.pages", "1..4", "1 2 3 4"),
             ("workload.pages", "1..10:4,33", "1 5 9 33"),
+            ("workload.pages", "5..7,1..8:3", "5 6 7 1 4"),
             ("workload.pages", "1..9:x1.5", "1 2 3 5 8"),
             ("workload.pages", "256KiB..1MiB:x2", "256KiB 512KiB 1MiB"),
             ("workload.pages", "min(2, cpus),3", "min(2, cpus) 3"),
@@ -49,6 +50,7 @@ class Values(fixtures.Case):
             ("machine.clock=1GHz..2GHz", "needs a step"), ("workload.pages=1..1MiB:x2", "unit"),
             ("machine.cpsu=1", "did you mean"), ("variant=full", "--variant"),
             ("seed=0..1000000", "1,000,000"), ("seed=0..9e15", "1,000,000"),
+            ("workload.pages=-9223372036854775808..9223372036854775807", "1,000,000"),
             ("kernel=linux-6.12,linux-6.1", "(at kernel=linux-6.1 variant=ranged)"),
         ]:
             with self.subTest(axis):
@@ -89,6 +91,10 @@ class Table(fixtures.Case):
         self.assertIn("drop.trace:7:", table[1]["error"])
         self.mmusim(*arguments, status=2)
         self.assertEqual(fixtures.rows(self.read("s.csv")), table)
+
+    def test_points_that_stop_at_a_bound_are_reported(self):
+        done = self.mmusim("sweep", "drop.trace", "--vary", "run.max_events=5,0")
+        self.assertIn("1 of 2 points have the status 'bounded'", done.stderr)
 
     def test_an_unsafe_point_is_never_the_best(self):
         done = self.mmusim("sweep", self.write("racy.trace", fixtures.RACY_TRACE), "-o", "s.csv",
@@ -153,6 +159,20 @@ class Sharing(fixtures.Case):
                     "--shard", "0/50", "-o", "0.csv")
         self.refused(["merge", "0.csv"], "point 3: seed=1006 ")
 
+    def test_merge_reads_each_cell(self):
+        whole = self.mmusim("sweep", "drop.trace").stdout
+
+        def edited(column, cell):
+            (row,) = fixtures.rows(whole)
+            row[column] = cell
+            return self.write("x.csv", ",".join(row) + "\n" + ",".join(row.values()) + "\n")
+
+        for column, cell in (("ipis", "12.00"), ("status", "OK"), ("point", "0.0")):
+            self.assertEqual(self.mmusim("merge", edited(column, cell)).stdout, whole)
+        for column, cell in (("time_ns", '"25,825"'), ("ipis", "n/a"), ("status", "unsafe")):
+            self.refused(["merge", edited(column, cell)], "x.csv:2:", column)
+        self.mmusim("merge", edited("status", "Violation"), status=1)
+
     def test_files_of_other_inputs_are_refused(self):
         self.shards(*SWEEP)
         before = self.read("1.csv")
@@ -167,23 +187,34 @@ class Sharing(fixtures.Case):
         journal = self.dir / "s.csv.partial"
         lines = journal.read_bytes().count(b"\n") if journal.exists() else 1
         with subprocess.Popen([MMUSIM, *sweep, "-j1", "-o", "s.csv"], cwd=self.dir,
-                              stderr=subprocess.DEVNULL,
+                              stderr=subprocess.PIPE, text=True,
                               preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
                               ) as process:
             while not journal.exists() or journal.read_bytes().count(b"\n") <= lines:
                 self.assertIsNone(process.poll())
                 time.sleep(0.001)
             process.send_signal(number)
+            message = process.stderr.read()
         self.assertEqual(process.returncode, -number)
-        self.assertFalse((self.dir / "s.csv").exists())
+        return message
 
     def test_a_killed_sweep_resumes(self):
         sweep = ["sweep", "drop.trace", "--set", "workload.rounds=500", "--vary", "seed=1..100"]
         self.kill_after_a_point(sweep, signal.SIGKILL)
-        self.kill_after_a_point(sweep, signal.SIGINT)
+        self.assertIn("the same command resumes", self.kill_after_a_point(sweep, signal.SIGINT))
+        self.assertFalse((self.dir / "s.csv").exists())
         self.refused([*sweep, "--set", "workload.pages=9", "-o", "s.csv"], "different inputs")
         self.assertIn("resuming", self.mmusim(*sweep, "-o", "s.csv").stderr)
         self.assertEqual(self.read("s.csv"), self.mmusim(*sweep).stdout)
+
+    def test_an_interrupted_overwrite_says_how_to_resume(self):
+        sweep = ["sweep", "drop.trace", "--set", "workload.rounds=500", "--vary", "seed=1..100"]
+        self.write("s.csv", "old")
+        self.assertIn("leave out --overwrite",
+                      self.kill_after_a_point([*sweep, "--overwrite"], signal.SIGINT))
+        self.assertEqual(self.read("s.csv"), "old")
+        (self.dir / "s.csv").unlink()
+        self.assertIn("resuming", self.mmusim(*sweep, "-o", "s.csv").stderr)
 
     def test_a_row_cut_short_by_a_full_disk_is_run_again(self):
         whole = self.mmusim(*SWEEP).stdout
