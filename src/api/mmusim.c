@@ -114,7 +114,7 @@ static mmusim_result *run_variant(const struct experiment *experiment, const cha
 
     GString *findings = g_string_new(NULL);
 
-    append_findings(findings, &(struct run){plan, result.result});
+    append_findings(findings, &(struct finished_run){plan, result.result});
     result.findings = g_string_free(findings, findings->len == 0);
     return g_memdup2(&result, sizeof result);
 }

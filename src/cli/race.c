@@ -180,7 +180,7 @@ static bool write_report(const struct race_command *command, const struct batch 
     if (command->format == FORMAT_CSV)
         race_add_csv_columns(out);
     for (size_t i = 0; i < batch->count; i++) {
-        const struct run *run = &batch->runs[i];
+        const struct finished_run *run = &batch->runs[i];
         const struct race *race = &g_array_index(command->races, struct race, i);
         g_autofree char *replay = replay_command(command, run->plan, race);
 

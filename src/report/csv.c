@@ -23,7 +23,7 @@ void csv_add_run_columns(GString *csv)
 }
 
 /* A run with no result has failed, and its metrics are left empty. */
-void csv_add_run(GString *csv, const struct run *run)
+void csv_add_run(GString *csv, const struct finished_run *run)
 {
     csv_add_text(csv, run->plan->variant);
     if (run->result)
@@ -34,13 +34,13 @@ void csv_add_run(GString *csv, const struct run *run)
     csv_add_text(csv, run->result ? run_status(run->result) : "failed");
 }
 
-static void append_cpu_rows(GString *out, const struct run *runs, size_t count)
+static void append_cpu_rows(GString *out, const struct finished_run *runs, size_t count)
 {
     csv_add_text(out, "cpu");
     csv_add_text(out, "variant");
     add_metric_names(out);
     csv_end_row(out);
-    for (const struct run *run = runs; run < runs + count; run++) {
+    for (const struct finished_run *run = runs; run < runs + count; run++) {
         for (int cpu = 0; cpu < run->result->cpu_count; cpu++) {
             csv_add_number(out, cpu);
             csv_add_text(out, run->plan->variant);
@@ -50,7 +50,7 @@ static void append_cpu_rows(GString *out, const struct run *runs, size_t count)
     }
 }
 
-void report_csv(GString *out, const struct run *runs, size_t count,
+void report_csv(GString *out, const struct finished_run *runs, size_t count,
                 const struct report_options *options)
 {
     if (options->per_cpu) {

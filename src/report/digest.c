@@ -167,7 +167,7 @@ static int compare_rows(const void *a, const void *b, void *data)
            (right == M_FENCES ? after_portable : 2 * right);
 }
 
-int digest_rows(const struct run *runs, size_t count, bool full, int room,
+int digest_rows(const struct finished_run *runs, size_t count, bool full, int room,
                 struct digest_row rows[METRIC_COUNT])
 {
     struct digest digest = {0};

@@ -38,7 +38,7 @@ static void append_violation(GString *out, const char *file, const struct violat
         g_string_append(out, ", made stale by background reclaim\n");
 }
 
-void append_findings(GString *out, const struct run *run)
+void append_findings(GString *out, const struct finished_run *run)
 {
     const struct sim_result *result = run->result;
     int shown = MIN(result->violation_count, VIOLATIONS_SHOWN);
@@ -90,7 +90,7 @@ void notes_add(GPtrArray *notes, const char *format, ...)
         g_ptr_array_add(notes, g_steal_pointer(&note));
 }
 
-void run_add_caveats(const struct run *run, GPtrArray *notes)
+void run_add_caveats(const struct finished_run *run, GPtrArray *notes)
 {
     const struct plan *plan = run->plan;
     int64_t listed = settings_listed_cpus(&plan->settings);

@@ -39,7 +39,7 @@ static json_t *violation_json(const struct violation *violation)
                      (json_int_t)violation->cause_line);
 }
 
-json_t *run_to_json(const struct run *run)
+json_t *run_to_json(const struct finished_run *run)
 {
     const struct sim_result *result = run->result;
     json_t *cpus = json_array(), *violations = json_array();

@@ -6,7 +6,7 @@
 
 #include "config/plan_json.h"
 
-struct run {
+struct finished_run {
     struct plan *plan;
     struct sim_result *result;
 };
@@ -20,13 +20,13 @@ struct report_options {
     bool per_cpu; /* text and CSV: a row for each CPU */
 };
 
-void report_text(GString *out, const struct run *runs, size_t count,
+void report_text(GString *out, const struct finished_run *runs, size_t count,
                  const struct report_options *options);
-void report_csv(GString *out, const struct run *runs, size_t count,
+void report_csv(GString *out, const struct finished_run *runs, size_t count,
                 const struct report_options *options);
 
 /* One element of a result's "runs". The run must have its rows for each CPU. */
-json_t *run_to_json(const struct run *run);
+json_t *run_to_json(const struct finished_run *run);
 
 /* Its "metrics". */
 json_t *metrics_to_json(const double *metrics);
@@ -36,7 +36,7 @@ void report_json(GString *out, json_t *runs);
 
 /* The cells of a run in any CSV: its status, the costs that it assumed, and every metric. */
 void csv_add_run_columns(GString *csv);
-void csv_add_run(GString *csv, const struct run *run);
+void csv_add_run(GString *csv, const struct finished_run *run);
 
 /* "ok", "violation", "deadlock" or "bounded". */
 const char *run_status(const struct sim_result *result);
@@ -45,13 +45,13 @@ const char *run_status(const struct sim_result *result);
 bool run_has_finding(const struct sim_result *result);
 
 /* The run's violations and its deadlock, as whole lines; nothing for a clean run. */
-void append_findings(GString *out, const struct run *run);
+void append_findings(GString *out, const struct finished_run *run);
 
 /* How many of the costs that apply to the machine are assumed; `total` may be NULL. */
 int plan_assumed_costs(const struct plan *plan, int *total);
 
 /* What a reader must know about the machine's CPUs or the run's end. The texts go into `notes`. */
-void run_add_caveats(const struct run *run, GPtrArray *notes);
+void run_add_caveats(const struct finished_run *run, GPtrArray *notes);
 
 /* Adds a line to a list that owns its lines, unless it has it already. */
 void notes_add(GPtrArray *notes, const char *format, ...) G_GNUC_PRINTF(2, 3);

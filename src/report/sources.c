@@ -35,7 +35,7 @@ static void add_source(struct grid *grid, const char *label, const struct rankin
     grid_take(grid, figure_percent((double)source->time, (double)ranking->total_time));
 }
 
-void append_sources(GString *out, const struct run *runs, size_t count, int rows)
+void append_sources(GString *out, const struct finished_run *runs, size_t count, int rows)
 {
     static const char *const titles[] = {"Sources", "call",       "thread",          "size",
                                          "line",    "shootdowns", "from other CPUs", "share",
@@ -44,7 +44,7 @@ void append_sources(GString *out, const struct run *runs, size_t count, int rows
     bool any = false;
 
     grid_headings(grid, titles);
-    for (const struct run *run = runs; run < runs + count; run++) {
+    for (const struct finished_run *run = runs; run < runs + count; run++) {
         const struct ranking *ranking = &run->result->ranking;
 
         for (int i = 0; i < MIN(rows, ranking->count); i++) {

@@ -12,7 +12,7 @@ enum { SCREEN_ROWS = 45, MAX_DIFFERENCES = 6, SOURCE_ROWS = 4 };
 /* With more, the shares would make the table too wide. */
 enum { MAX_RUNS_WITH_SHARES = 2 };
 
-static bool same_part(const struct run *runs, size_t count, enum part part)
+static bool same_part(const struct finished_run *runs, size_t count, enum part part)
 {
     for (size_t i = 1; i < count; i++)
         if (!g_str_equal(runs[i].plan->names[part], runs[0].plan->names[part]))
@@ -20,7 +20,7 @@ static bool same_part(const struct run *runs, size_t count, enum part part)
     return true;
 }
 
-static bool same_param(const struct run *runs, size_t count, enum param param)
+static bool same_param(const struct finished_run *runs, size_t count, enum param param)
 {
     for (size_t i = 1; i < count; i++)
         if (runs[i].plan->settings.value[param] != runs[0].plan->settings.value[param])
@@ -28,7 +28,7 @@ static bool same_param(const struct run *runs, size_t count, enum param param)
     return true;
 }
 
-static bool same_trace(const struct run *runs, size_t count)
+static bool same_trace(const struct finished_run *runs, size_t count)
 {
     for (size_t i = 1; i < count; i++)
         if (!g_str_equal(runs[i].plan->workload->sha256, runs[0].plan->workload->sha256))
@@ -37,7 +37,7 @@ static bool same_trace(const struct run *runs, size_t count)
 }
 
 /* For runs of one trace. */
-static bool same_trace_param(const struct run *runs, size_t count, int param)
+static bool same_trace_param(const struct finished_run *runs, size_t count, int param)
 {
     for (size_t i = 1; i < count; i++)
         if (runs[i].plan->trace_params[param] != runs[0].plan->trace_params[param])
@@ -45,7 +45,7 @@ static bool same_trace_param(const struct run *runs, size_t count, int param)
     return true;
 }
 
-static void append_workload(GString *line, const struct run *runs, size_t count)
+static void append_workload(GString *line, const struct finished_run *runs, size_t count)
 {
     const struct plan *plan = runs[0].plan;
     const char *separator = ":";
@@ -65,7 +65,7 @@ static void append_workload(GString *line, const struct run *runs, size_t count)
 }
 
 /* Says what all runs share; the table's first rows say where they differ. */
-static void append_heading(GString *out, const struct run *runs, size_t count)
+static void append_heading(GString *out, const struct finished_run *runs, size_t count)
 {
     const struct plan *plan = runs[0].plan;
     g_autofree char *arch = value_text(&param_table[P_ARCH], plan->settings.value[P_ARCH]);
@@ -89,7 +89,7 @@ static void append_heading(GString *out, const struct run *runs, size_t count)
 
 struct table {
     struct grid *grid;
-    const struct run *runs;
+    const struct finished_run *runs;
     size_t count;
     const char *section; /* of the last row */
     int rows;
@@ -126,7 +126,7 @@ static void add_different_parts(struct table *table)
 
 static void add_different_keys(struct table *table, int limit)
 {
-    const struct run *runs = table->runs;
+    const struct finished_run *runs = table->runs;
     const struct trace *trace = runs[0].plan->workload->trace;
 
     /* Two machines or kernels differ in many keys, and their names say it better. */
@@ -182,7 +182,8 @@ static void add_metric(struct table *table, const struct digest_row *row)
     }
 }
 
-static void append_table(GString *out, const struct run *runs, size_t count, bool full, int room)
+static void append_table(GString *out, const struct finished_run *runs, size_t count, bool full,
+                         int room)
 {
     g_autoptr(grid_t) grid = grid_new("llr");
     struct table table = {grid, runs, count, .section = ""};
@@ -203,7 +204,7 @@ static void append_table(GString *out, const struct run *runs, size_t count, boo
     grid_append(grid, out, 0);
 }
 
-static void append_cpus(GString *out, const struct run *runs, size_t count)
+static void append_cpus(GString *out, const struct finished_run *runs, size_t count)
 {
     static const int columns[] = {
         M_COUNTER(N_SHOOTDOWNS), M_COUNTER(N_IPIS), M_FENCES, M_COUNTER(N_TLB_MISSES), M_USER_TIME,
@@ -215,7 +216,7 @@ static void append_cpus(GString *out, const struct run *runs, size_t count)
     grid_add(grid, "cpu");
     for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
         grid_add(grid, metric_table[columns[i]].name);
-    for (const struct run *run = runs; run < runs + count; run++) {
+    for (const struct finished_run *run = runs; run < runs + count; run++) {
         for (int cpu = 0; cpu < run->result->cpu_count; cpu++) {
             grid_row(grid);
             grid_add(grid, run->plan->variant);
@@ -228,7 +229,7 @@ static void append_cpus(GString *out, const struct run *runs, size_t count)
     grid_append(grid, g_string_append_c(out, '\n'), 0);
 }
 
-static void append_footer(GString *out, const struct run *runs, size_t count)
+static void append_footer(GString *out, const struct finished_run *runs, size_t count)
 {
     g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
     size_t clean_length = g_string_append_c(out, '\n')->len;
@@ -260,7 +261,7 @@ static int count_lines(const GString *text)
     return lines;
 }
 
-void report_text(GString *out, const struct run *runs, size_t count,
+void report_text(GString *out, const struct finished_run *runs, size_t count,
                  const struct report_options *options)
 {
     g_autoptr(GString) heading = g_string_new(NULL);

@@ -29,7 +29,7 @@ static bool note_progress(void *data, double share, ps_t time)
 static bool run_one(void *data, size_t index)
 {
     struct runner *runner = data;
-    struct run *run = &runner->batch->runs[index];
+    struct finished_run *run = &runner->batch->runs[index];
     struct sim_input input = plan_input(run->plan);
 
     input.want_cpus = runner->options->want_cpus;
@@ -79,9 +79,9 @@ struct batch *batch_plan(const struct experiment *experiment, const struct timel
 {
     g_autoptr(batch_t) batch = g_new(struct batch, 1);
 
-    *batch =
-        (struct batch){experiment->variants->len, g_new0(struct run, experiment->variants->len),
-                       g_ptr_array_new_with_free_func(free_timeline)};
+    *batch = (struct batch){experiment->variants->len,
+                            g_new0(struct finished_run, experiment->variants->len),
+                            g_ptr_array_new_with_free_func(free_timeline)};
     for (size_t i = 0; i < batch->count; i++) {
         struct plan *plan =
             plan_new(experiment, experiment->variants->pdata[i], NO_COMBINATION, error);

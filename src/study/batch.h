@@ -15,7 +15,7 @@ struct batch_options {
 
 struct batch {
     size_t count;
-    struct run *runs;
+    struct finished_run *runs;
     GPtrArray *timelines; /* one for each run, if they were asked for */
 };
 

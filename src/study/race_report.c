@@ -21,7 +21,7 @@ static void append_paragraph(GString *out, const GString *text)
         g_string_append_c(out, '\n');
 }
 
-static void append_clean(GString *out, const struct run *run, const struct race *race)
+static void append_clean(GString *out, const struct finished_run *run, const struct race *race)
 {
     g_autoptr(GString) text = g_string_new(NULL);
 
@@ -55,7 +55,7 @@ static void append_search(GString *out, const struct race *race)
     g_string_append(out, ".\n");
 }
 
-static void append_violation(GString *out, const struct run *run, const struct race *race)
+static void append_violation(GString *out, const struct finished_run *run, const struct race *race)
 {
     enum violation_kind kind = race->story.violation.kind;
     g_autoptr(json_t) rows = story_to_json(&race->story);
@@ -68,7 +68,7 @@ static void append_violation(GString *out, const struct run *run, const struct r
     g_string_append_printf(out, "\nLines are those of %s. ", run->plan->workload->file);
 }
 
-void race_append_text(GString *out, const struct run *run, const struct race *race,
+void race_append_text(GString *out, const struct finished_run *run, const struct race *race,
                       const char *replay)
 {
     if (!race->found) {
@@ -87,7 +87,7 @@ void race_append_text(GString *out, const struct run *run, const struct race *ra
     }
 }
 
-json_t *race_to_json(const struct run *run, const struct race *race, const char *replay)
+json_t *race_to_json(const struct finished_run *run, const struct race *race, const char *replay)
 {
     json_t *object =
         json_pack("{sb sI sI sI sI sI}", "found", race->found, "schedules", (json_int_t)race->tried,
@@ -115,7 +115,7 @@ void race_add_csv_columns(GString *csv)
     csv_end_row(csv);
 }
 
-void race_add_csv_row(GString *csv, const struct run *run, const struct race *race,
+void race_add_csv_row(GString *csv, const struct finished_run *run, const struct race *race,
                       const char *replay)
 {
     csv_add_text(csv, run->plan->variant);

@@ -85,7 +85,7 @@ static bool check_points(struct sweep *sweep, size_t count, uint64_t *fingerprin
         }
         mix_plan(fingerprint, plan);
         advice_add(sweep->advice, plan, NULL);
-        run_add_caveats(&(struct run){plan, NULL}, sweep->caveats);
+        run_add_caveats(&(struct finished_run){plan, NULL}, sweep->caveats);
     }
     /* Where workloads are varied, each takes the parameters that it has; but one must have it. */
     for (guint i = 0; i < experiment->overrides->len; i++) {
@@ -170,7 +170,7 @@ struct runner {
     GError *error;
 };
 
-static char *make_row(const struct sweep *sweep, size_t point, const struct run *run,
+static char *make_row(const struct sweep *sweep, size_t point, const struct finished_run *run,
                       const GError *failure)
 {
     const struct experiment *experiment = sweep->experiment;
@@ -212,7 +212,7 @@ static bool run_point(void *data, size_t index)
     input.want_cpus = sweep->runs != NULL;
 
     g_autoptr(sim_result_t) result = sim_run(&input, &failure);
-    const struct run run = {plan, result};
+    const struct finished_run run = {plan, result};
 
     sweep->table.rows[point] = make_row(sweep, point, &run, failure);
     if (sweep->runs && result) {
