@@ -37,11 +37,11 @@ static struct revocation *nth_call(struct checker *checker, uint64_t number)
     return &checker->revocations[number % REVOCATIONS_KEPT];
 }
 
-static bool supersedes(const struct revocation *new, const struct revocation *old)
+static bool supersedes(const struct revocation *later, const struct revocation *earlier)
 {
-    return new->first_page == old->first_page &&new->end_page == old->end_page &&new->space ==
-           old->space &&new->writes_only ==
-           old->writes_only &&new->cached_until >= old->cached_until;
+    return later->first_page == earlier->first_page && later->end_page == earlier->end_page &&
+           later->space == earlier->space && later->writes_only == earlier->writes_only &&
+           later->cached_until >= earlier->cached_until;
 }
 
 void checker_revoked(struct checker *checker, struct revocation revocation)

@@ -1,8 +1,10 @@
 #include "engine/engine.h"
 
 /* With more actors than this in the queue, the next one's memory has left the host's cache. */
-enum { FEW_ACTORS = 128, RECORD_LINES = 2 };
-enum { RECORD_DEPTH = 5, STACK_DEPTH = 3 };
+enum { FEW_ACTORS = 128 };
+
+/* At these depths of the heap, the lines on each side of an actor are fetched, and its stack. */
+enum { RECORD_DEPTH = 5, RECORD_LINES = 2, STACK_DEPTH = 3 };
 
 static void make_room(struct engine *engine)
 {
@@ -142,9 +144,8 @@ static inline void resume(struct engine *engine, struct actor *next)
     engine->events++;
     engine->running = next;
     update_horizon(engine);
-    if (next == self)
-        return;
-    fiber_switch(&self->fiber, &next->fiber);
+    if (next != self)
+        fiber_switch(&self->fiber, &next->fiber);
 }
 
 void engine_yield(struct engine *engine)
@@ -158,8 +159,11 @@ void engine_yield(struct engine *engine)
 
 void engine_park(struct engine *engine)
 {
-    resume(engine,
-           engine->queued ? replace_first(engine, engine->heap[engine->queued--]) : &engine->host);
+    struct actor *next = &engine->host;
+
+    if (engine->queued)
+        next = replace_first(engine, engine->heap[engine->queued--]);
+    resume(engine, next);
 }
 
 void engine_run(struct engine *engine)

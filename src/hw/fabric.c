@@ -23,6 +23,7 @@ PER_PAGE void mmu_broadcast(struct context *context, struct invalidation what,
     context->broadcasts_done =
         MAX(fabric->free_at, now(context) + broadcast.issue) + fabric->latency;
     if (machine->tlb_holders[(unsigned)what.asid % ASID_BUCKETS].weight) {
+        /* A copy, so that the usual path can keep `what` out of memory. */
         struct invalidation copy = what;
 
         invalidate_holders(machine, &copy);

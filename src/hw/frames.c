@@ -10,8 +10,8 @@ static uint32_t add_block(struct frames *frames)
     if (block == frames->block_capacity) {
         frames->block_capacity += frames->block_capacity / 4 + 4;
         frames->blocks = g_renew(struct frame_block, frames->blocks, frames->block_capacity);
-        frames->next_free = g_renew(pfn_t, frames->next_free, frames->block_capacity * size);
-        frames->has_data = g_renew(bool, frames->has_data, frames->block_capacity *size);
+        frames->next_free = g_renew(pfn_t, frames->next_free, size * frames->block_capacity);
+        frames->has_data = g_renew(bool, frames->has_data, size * frames->block_capacity);
     }
     frames->blocks[block] = (struct frame_block){0};
     memset(frames->has_data + block * size, 0, size);

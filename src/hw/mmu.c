@@ -97,7 +97,7 @@ static PER_PAGE bool accept_leaf(const struct machine *machine, pte_t *pte, vpn_
     return (!write || *pte & PTE_WRITE) && set_access_bits(machine, pte, page, write);
 }
 
-/* The walk cache points at a table that no longer covers this page. Returns if it gave an entry. */
+/* The walk cache points at a table that no longer covers this page. True if it gave an entry. */
 SELDOM static bool walk_stale_table(struct context *context, struct walk_entry *walk, vpn_t page,
                                     bool write)
 {

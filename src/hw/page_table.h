@@ -109,7 +109,7 @@ static PER_PAGE struct leaf find_leaf(const struct geometry *geometry, struct ro
     if (G_UNLIKELY(index >= root->last_pages))
         return walk_to_leaf(geometry, root, page);
     if (!root->last)
-        __builtin_unreachable();
+        __builtin_unreachable(); /* spares the callers their test */
     return (struct leaf){root->last, &root->last->entries[index].pte};
 }
 

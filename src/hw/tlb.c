@@ -19,6 +19,7 @@ static inline uint16_t *chain_of(struct tlb *tlb, vpn_t number)
     return &tlb->hash[(uint32_t)number * 0x9e3779b1U >> 15 & tlb->hash_mask];
 }
 
+/* Even an absent level has slot 0, which stands for none and may be written to. */
 static void init_level(struct tlb_level *level, struct arena *arena, int entries, int ways)
 {
     level->slots = arena_new(arena, struct tlb_slot, entries + 1);
@@ -80,8 +81,7 @@ static inline struct tlb_bucket *leave_bucket(struct tlb *tlb, unsigned asid)
     return bucket;
 }
 
-/* Moves a slot to the ring's seam: it is the oldest, or the newest if `newest` then points at it.
- */
+/* Moves a slot to the ring's seam: it is the oldest, or the newest if `newest` then names it. */
 static inline void make_oldest(struct tlb_level *level, uint16_t number)
 {
     struct tlb_slot *slots = level->slots;
@@ -395,6 +395,7 @@ PER_PAGE void tlb_invalidate(struct tlb *tlb, struct invalidation what)
         G_LIKELY(!tlb->large_population)) {
         invalidate_sized(tlb, what.asid, SIZE_BASE, what.first);
     } else {
+        /* A copy, so that the path above can keep `what` out of memory. */
         struct invalidation copy = what;
 
         invalidate_any(tlb, &copy);

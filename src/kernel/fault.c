@@ -149,8 +149,7 @@ static enum fault_result do_wp_page(struct vm_fault *vmf)
     return result;
 }
 
-/* Maps a page of the swap cache, under the table's lock. The mapping takes the caller's reference.
- */
+/* Maps a page of the swap cache, under the table's lock, with the caller's reference. */
 static pte_t map_swapped_page(struct vm_fault *vmf, struct page *page, bool was_read)
 {
     struct kernel *kernel = vmf->kernel;

@@ -35,8 +35,7 @@ bool vmf_anon_prepare(struct vm_fault *vmf);
 /* Locks the PTE's table if the entry is still orig_pte. */
 bool vmf_lock_pte(struct vm_fault *vmf);
 
-/* The entry for a private folio that the fault has just filled, which takes the caller's reference.
- */
+/* The entry for a private folio that the fault has just filled. It takes the reference. */
 pte_t vmf_adopt_anon_folio(struct vm_fault *vmf, struct page *folio);
 
 /* file_fault.c: the entry is empty, in shared memory, a file or a device. */

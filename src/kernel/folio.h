@@ -31,7 +31,7 @@ struct rmap {
 union rmaps {
     struct rmap only;
     struct {
-        struct mm *has_only;
+        struct mm *has_only; /* the same word as only.mm */
         struct list list;
     };
 };

@@ -140,7 +140,7 @@ bool change_huge_pmd(struct mmu_gather *tlb, const struct vma *vma, vpn_t page)
 
     pte_t *pmd = &find_pmd(kernel, tlb->mm, page)->pte;
     pte_t old = *pmd;
-    pte_t new = pte_modify(old, vma->page_prot);
+    pte_t updated = pte_modify(old, vma->page_prot);
 
     if (!arch->protects_huge_in_place) {
         *pmd &= ~(pte_t)PTE_VALID;
@@ -148,9 +148,9 @@ bool change_huge_pmd(struct mmu_gather *tlb, const struct vma *vma, vpn_t page)
     }
     if (kernel->since_6_12 && vma->flags & VM_WRITE && !(old & PTE_SPECIAL) &&
         pte_page(kernel, old)->flags & PG_EXCLUSIVE)
-        new |= PTE_WRITE;
-    *pmd = new;
-    if (!arch->pte_needs_flush || arch->pte_needs_flush(kernel, old, new))
+        updated |= PTE_WRITE;
+    *pmd = updated;
+    if (!arch->pte_needs_flush || arch->pte_needs_flush(kernel, old, updated))
         tlb_flush_range(tlb, LEVEL_PMD, page, kernel->geometry.pmd_pages);
     work(context, COST_PTE_PROTECT);
     unlock_table(context, table);

@@ -28,6 +28,7 @@ core_sources += files(
   'policy.c',
   'pressure.c',
   'rmap.c',
+  'rmap_walk.c',
   'runqueue.c',
   'rwsem.c',
   'sched.c',

@@ -14,17 +14,17 @@ static inline bool can_change_pte_writable(const struct kernel *kernel, const st
 
 /* Neighbours are nearly always alike, so the architecture is asked only when the change differs. */
 struct flush_verdict {
-    pte_t old, new;
+    pte_t old, updated;
     bool needed;
 };
 
 static inline bool needs_flush(const struct kernel *kernel, struct flush_verdict *last, pte_t old,
-                               pte_t new)
+                               pte_t updated)
 {
-    if (G_UNLIKELY(((old ^ last->old) | (new ^ last->new)) & PTE_FLAGS))
-        *last = (struct flush_verdict){old, new,
+    if (G_UNLIKELY(((old ^ last->old) | (updated ^ last->updated)) & PTE_FLAGS))
+        *last = (struct flush_verdict){old, updated,
                                        !kernel->arch->pte_needs_flush ||
-                                           kernel->arch->pte_needs_flush(kernel, old, new)};
+                                           kernel->arch->pte_needs_flush(kernel, old, updated)};
     return last->needed;
 }
 
@@ -43,13 +43,13 @@ static int64_t change_ptes(struct mmu_gather *tlb, const struct vma *vma, struct
     for (; ref.page < end; ref = pte_ref_at(ref, 1)) {
         if (*ref.pte & PTE_PRESENT) {
             pte_t old = ptep_get_and_clear(context, ref);
-            pte_t new = pte_modify(old, protection);
+            pte_t updated = pte_modify(old, protection);
 
-            if (may_upgrade && can_change_pte_writable(kernel, vma, new))
-                new |= PTE_WRITE;
-            set_pte_at(context, ref, new);
+            if (may_upgrade && can_change_pte_writable(kernel, vma, updated))
+                updated |= PTE_WRITE;
+            set_pte_at(context, ref, updated);
             changed++;
-            if (needs_flush(kernel, &last, old, new)) {
+            if (needs_flush(kernel, &last, old, updated)) {
                 run++;
                 continue;
             }

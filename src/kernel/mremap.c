@@ -42,8 +42,7 @@ static void move_ptes(struct context *context, struct mm *mm, vpn_t from, vpn_t 
         flush_tlb_range(context, mm, from, from + pages);
 }
 
-/* The table's own lock does the work of Linux's rmap locks: it keeps reclaim out until the flush.
- */
+/* The table's lock does the work of Linux's rmap locks: it keeps reclaim out until the flush. */
 static void move_normal_pmd(struct context *context, struct mm *mm, vpn_t from, vpn_t to)
 {
     struct kernel *kernel = kernel_of(context);

@@ -46,7 +46,7 @@ static void populate(struct kernel *kernel, union table_entry *entry, int *added
     }
 }
 
-union table_entry *pmd_populate(struct kernel *kernel, struct mm *mm, vpn_t page, int *added)
+static union table_entry *pmd_populate(struct kernel *kernel, struct mm *mm, vpn_t page, int *added)
 {
     union table_entry *entry = entry_at(&kernel->geometry, mm->root.pgd, LEVEL_PGD, page);
 

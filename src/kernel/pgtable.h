@@ -104,11 +104,10 @@ vpn_t next_populated(const struct kernel *kernel, const struct mm *mm, vpn_t pag
 struct page_table *table_alloc(struct kernel *kernel);
 void table_free(struct context *context, const struct mm *mm, struct page_table *table);
 
-/* These add the missing tables down to the PMD entry, or below it. They let no other CPU run. */
-union table_entry *pmd_populate(struct kernel *kernel, struct mm *mm, vpn_t page, int *added);
+/* Adds the missing tables over a page, and counts them. It lets no other CPU run. */
 void pte_populate(struct kernel *kernel, struct mm *mm, vpn_t page, int *added);
 
-/* The same, paid for. */
+/* These add tables down to the PMD entry, or below it, and pay for them. */
 union table_entry *pmd_alloc(struct context *context, struct mm *mm, vpn_t page);
 SELDOM void pte_alloc_missing(struct context *context, struct mm *mm, vpn_t page);
 

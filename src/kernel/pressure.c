@@ -10,8 +10,7 @@
 /* kswapd wakes with less than 1/32 of the limit free, and rests at 1/16. */
 enum { SWAP_CLUSTER_MAX = 32, LOW_WATERMARK_SHARE = 32, HIGH_WATERMARK_SHARE = 16 };
 
-/* A folio in use needs three looks before it goes: two on the inactive list and one on the active.
- */
+/* A folio in use goes after three looks: two on the inactive list and one on the active. */
 enum { FRUITLESS_PASSES = 6 };
 
 #define RECLAIM_THROTTLE (100 * US)
@@ -56,8 +55,7 @@ static int64_t shrink_active_list(struct context *context, int node)
     return taken;
 }
 
-/* One batch. Returns the pages that it freed, and adds the folios that it looked at to `*scanned`.
- */
+/* One batch. Returns the pages that it freed, and adds the folios that it saw to `*scanned`. */
 static int64_t shrink_node(struct context *context, int number, enum counter counter,
                            int64_t *scanned)
 {

@@ -27,14 +27,18 @@ void rmap_remove(struct kernel *kernel, struct page *page, const struct mm *mm, 
 /* An entry has moved; one that maps no folio is ignored. */
 void rmap_move(struct kernel *kernel, pte_t pte, struct mm *mm, vpn_t from, vpn_t to);
 
+/* A mapping that this walk has not visited, which it then has; or NULL. */
+const struct rmap *rmap_next_unvisited(struct page *page, uint64_t walk);
+
+/* rmap_walk.c */
+
 /* Replaces each mapping by a swap entry or by nothing. It stops at a reused lazy-free page. */
 void try_to_unmap(struct context *context, struct page *folio, bool may_defer);
 
 /* Turns each mapping into a migration entry, on which faults wait for the folio's lock. */
 void try_to_migrate(struct context *context, struct page *folio, bool may_defer);
 
-/* Points the migration entries of `page` at `target`: itself, its copy, or NULL for the zero page.
- */
+/* Points the migration entries of `page` at `target`: itself, its copy, or NULL for zeros. */
 void remove_migration_ptes(struct context *context, struct page *page, struct page *target);
 
 /* Clears the accessed bits, and returns how many mappings had one. */

@@ -39,8 +39,7 @@ static inline void note_revoked(struct context *context, const struct mm *mm,
             {.line = context->line}, cached_until, mm->space, writes_only, range.start, range.end});
 }
 
-/* The same for all that is cached now, which suits a call that keeps faults out until it returns.
- */
+/* The same for all that is cached now, for a call that keeps faults out until it returns. */
 static inline void note_revoked_now(struct context *context, const struct mm *mm,
                                     struct page_range range, bool writes_only)
 {

@@ -153,7 +153,9 @@ static void it_agrees_with_plain_lists(void **state)
     struct rng rng = {7};
 
     for (int step = 0; step < 50000; step++) {
-        int asid = 1 + (int)rng_below(&rng, 2);
+        /* Spells with one ASID, and with three, of which two share a bucket. */
+        int asid =
+            1 + (step / 500 % 2 ? (int)rng_below(&rng, 2) : 0) * (step % 2 ? 1 : ASID_BUCKETS);
         int page = (int)rng_below(&rng, PAGES);
         int key = asid * 100 + page;
 
@@ -166,12 +168,14 @@ static void it_agrees_with_plain_lists(void **state)
             continue;
         }
 
-        int pages = 1 + (int)rng_below(&rng, PAGES);
-        struct invalidation what = invalidate_pages(asid, (vpn_t)page, (uint64_t)pages, 0);
+        bool whole = rng_below(&rng, 3) == 0;
+        int pages = whole ? PAGES : 1 + (int)rng_below(&rng, PAGES);
+        int first = whole ? asid * 100 : key;
 
-        tlb_invalidate(tlb, what);
+        tlb_invalidate(tlb, whole ? invalidate_asid(asid)
+                                  : invalidate_pages(asid, (vpn_t)page, (uint64_t)pages, 0));
         for (int i = 0; i < pages * (SETS + 1); i++)
-            g_queue_remove(&sets[i / pages], GINT_TO_POINTER(key + i % pages));
+            g_queue_remove(&sets[i / pages], GINT_TO_POINTER(first + i % pages));
     }
     for (int i = 0; i <= SETS; i++)
         g_queue_clear(&sets[i]);

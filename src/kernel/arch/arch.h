@@ -37,7 +37,7 @@ struct arch_ops {
     void (*batch_flush)(struct context *context, struct unmap_batch *batch);
 
     /* Optional: whether mprotect's change of an entry needs a flush. Without it, always. */
-    bool (*pte_needs_flush)(const struct kernel *kernel, pte_t old, pte_t new);
+    bool (*pte_needs_flush)(const struct kernel *kernel, pte_t old, pte_t updated);
 
     /* Optional: a fault has filled an entry. */
     void (*update_mmu_cache)(struct context *context, vpn_t page);

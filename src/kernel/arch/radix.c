@@ -156,10 +156,10 @@ static void radix_flush(struct context *context, const struct tlb_flush *flush)
 }
 
 /* Gaining a right is free. In 6.1 PROT_NONE is the privileged attribute, and losing that is not. */
-static bool radix_pte_needs_flush(const struct kernel *kernel, pte_t old, pte_t new)
+static bool radix_pte_needs_flush(const struct kernel *kernel, pte_t old, pte_t updated)
 {
-    return old & ~new &(PTE_READ | PTE_WRITE | PTE_DIRTY) ||
-           (!kernel->since_6_12 && ~old & new &PTE_READ);
+    return old & ~updated & (PTE_READ | PTE_WRITE | PTE_DIRTY) ||
+           (!kernel->since_6_12 && ~old & updated & PTE_READ);
 }
 
 const struct arch_ops radix_ops = {

@@ -181,9 +181,10 @@ static void x86_batch_flush(struct context *context, struct unmap_batch *batch)
     flush_tlb_multi(context, &batch->cpus, &(struct flush_tlb_info){.whole = true}, false);
 }
 
-static bool x86_pte_needs_flush(const struct kernel *kernel, pte_t old, pte_t new)
+static bool x86_pte_needs_flush(const struct kernel *kernel, pte_t old, pte_t updated)
 {
-    return old & PTE_READ && ((old ^ new) & PTE_WRITE || old & ~new &(PTE_READ | PTE_DIRTY));
+    return old & PTE_READ &&
+           ((old ^ updated) & PTE_WRITE || old & ~updated & (PTE_READ | PTE_DIRTY));
 }
 
 static bool always(const struct machine *machine)
