@@ -199,6 +199,11 @@ class StraceForms(Import):
         lines[1] = f"{MAIN} clone3({{flags=CLONE_VM}} => {{parent_tid=[1]}}, 88) = {OTHER}"
         self.assert_clean(lines)
 
+    def test_the_size_of_a_huge_page_is_no_flag(self):
+        flags = "MAP_PRIVATE|MAP_ANONYMOUS|MAP_HUGETLB|21<<MAP_HUGE_SHIFT"
+        trace = self.convert([f"mmap(NULL, 2097152, PROT_READ, {flags}, -1, 0) = 0x200000"])
+        self.assertEqual(body(trace), "mmap m[0] 2048KiB private r huge near 0x200000\n")
+
     def test_fork_vfork_and_execve(self):
         for start, line in [("fork(", "processes 1 on"), ("clone(flags=SIGCHLD", "processes 1 on"),
                             ("vfork(", "processes 1 empty on")]:

@@ -143,9 +143,13 @@ bool call_read_flags(const char *text, uint64_t *value)
     if (!g_ascii_isdigit(*text) && !g_ascii_isupper(*text) && *text != '-')
         return false;
     do {
-        *value |= g_ascii_isupper(*text) ? symbol_value(text) : g_ascii_strtoull(text, NULL, 0);
+        const char *flag = text;
+
         while (g_ascii_isalnum(*text) || *text == '_' || *text == '<')
             text++;
+        /* A shifted number, as in 21<<MAP_HUGE_SHIFT, is a size above all the flags in use. */
+        if (!g_strstr_len(flag, text - flag, "<<"))
+            *value |= g_ascii_isupper(*flag) ? symbol_value(flag) : g_ascii_strtoull(flag, NULL, 0);
     } while (*text++ == '|');
     return true;
 }
