@@ -219,6 +219,15 @@ class StraceForms(Import):
                     f"mmap(NULL, 4096, {ANONYMOUS}) = 0x7f001"]:
             self.assert_clean("\n".join([*log(), f"{MAIN} {end}"]).encode())
 
+    def test_a_call_that_never_ends_is_counted(self):
+        lost = f"{MAIN} munmap(0x7f0000000000, 4096 <unfinished ...>"
+        self.assert_clean([lost, *log(), lost])
+        self.convert([lost, *log(), lost])
+        self.assertIn("only part of: 2", self.summary)
+
+    def test_tabs_for_the_padding(self):
+        self.assert_clean([re.sub("  | (?==)|(?<==) ", "\t", line) for line in log()])
+
     def test_a_log_that_starts_in_the_middle(self):
         self.assert_clean([f"strace: Process {MAIN} attached", "-1, 0) = 0x7f0000300000",
                            f"{MAIN} <... mmap resumed>) = 0x7f0000200000", *log()])

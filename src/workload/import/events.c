@@ -91,8 +91,21 @@ void thread_seen(struct recorded_thread *thread, int64_t time, int cpu)
     }
 }
 
+static bool reaches_trace(enum call_kind kind)
+{
+    return kind >= CALL_MMAP && kind <= CALL_CLONE;
+}
+
+void thread_drop_call(struct recorded_thread *thread)
+{
+    if (thread->in_call && !thread->call_was_applied && reaches_trace(thread->call.info->kind))
+        program_skip(thread->program, PARTIAL_CALLS);
+    thread->in_call = false;
+}
+
 void thread_enter_call(struct recorded_thread *thread, int64_t time, const struct call *call)
 {
+    thread_drop_call(thread);
     enter_kernel(thread, time);
     thread->call = *call;
     thread->in_call = true;
@@ -130,7 +143,7 @@ static const char *apply(struct recorded_thread *thread, enum outcome outcome, u
     if (outcome == OUTCOME_FAILED)
         return "failed calls";
     if (!call->complete || (outcome == OUTCOME_UNKNOWN && needs_result))
-        return "calls that the log has only part of";
+        return PARTIAL_CALLS;
     if (kind != CALL_CLONE)
         return memory_apply(thread, result);
     if (!thread->call_was_applied && result > 0 && result <= INT32_MAX)
@@ -152,7 +165,7 @@ void thread_leave_call(struct recorded_thread *thread, int64_t time, enum outcom
         process_exit(thread->process, thread->call_time);
     } else if (kind == CALL_EXEC && outcome == OUTCOME_DONE) {
         drop_time(thread_exec(thread, thread->call_time), time);
-    } else if (kind >= CALL_MMAP && kind <= CALL_CLONE) {
+    } else if (reaches_trace(kind)) {
         const char *obstacle = apply(thread, outcome, result);
 
         if (obstacle)

@@ -93,7 +93,7 @@ static bool read_field(const char *details, const char *key, int base, uint64_t 
         return false;
     at += strlen(key);
     *value = g_ascii_strtoull(at, &end, base);
-    return end > at && (!*end || *end == ' ');
+    return end > at && (!*end || g_ascii_isspace(*end));
 }
 
 static struct recorded_process *process_of_stranger(const struct program *program, int64_t pid)

@@ -81,6 +81,9 @@ bool program_init(struct program *program, const struct import_options *options,
 void program_finish(struct program *program);
 void program_clear(struct program *program);
 
+#define FOREIGN_LINES "lines that are not part of the log"
+#define PARTIAL_CALLS "calls that the log has only part of"
+
 /* Counts something for the summary. */
 void program_skip(struct program *program, const char *what);
 void program_guess(struct program *program, const char *what);
@@ -125,6 +128,9 @@ struct stamp stamp_copy(struct stamp stamp);
 void thread_seen(struct recorded_thread *thread, int64_t time, int cpu);
 void thread_enter_call(struct recorded_thread *thread, int64_t time, const struct call *call);
 
+/* The log will not give the end of the thread's call, if it is in one. */
+void thread_drop_call(struct recorded_thread *thread);
+
 enum outcome { OUTCOME_DONE, OUTCOME_FAILED, OUTCOME_UNKNOWN };
 
 /* `time` is NO_TIME if the log gives only the call's start. The thread may be gone afterwards. */
@@ -140,8 +146,6 @@ void thread_leave_cpu(struct recorded_thread *thread, int64_t time, bool preempt
 void thread_regain_cpu(struct recorded_thread *thread, int64_t time);
 
 /* The readers. Each takes one line, and says whether it was in its format. */
-
-#define FOREIGN_LINES "lines that are not part of the log"
 
 struct strace_reader;
 struct strace_reader *strace_reader_new(struct program *program);

@@ -173,7 +173,7 @@ static void read_event(struct strace_reader *reader, const struct prefix *prefix
                call_find(event + 5, strace_name_length(event + 5)) == thread->call.info) {
         has_ending = continue_call(thread, strchr(event, '>') + 1, time, false);
     } else {
-        program_skip(program, "calls that the log has only part of");
+        program_skip(program, PARTIAL_CALLS);
     }
     reader->open_tid = has_ending ? -1 : tid;
 }

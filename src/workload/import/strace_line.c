@@ -114,10 +114,10 @@ const char *strace_find_result(const char *text)
     for (const char *at = text + strlen(text); (at = memrchr(text, '=', at - text));) {
         const char *before = at;
 
-        while (before > text && before[-1] == ' ')
+        while (before > text && g_ascii_isspace(before[-1]))
             before--;
-        if (before < at && before > text && before[-1] == ')' && at[1] == ' ')
-            return at + 2;
+        if (before < at && before > text && before[-1] == ')' && g_ascii_isspace(at[1]))
+            return skip_blanks(at + 1);
     }
     return NULL;
 }

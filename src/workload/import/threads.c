@@ -295,6 +295,7 @@ void thread_exit(struct recorded_thread *thread, int64_t time)
 
     if (ran_until_end(thread))
         thread_advance(thread, time);
+    thread_drop_call(thread);
     thread_settle(thread);
     forget_tid(thread);
     thread->process = NULL;
