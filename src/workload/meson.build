@@ -8,6 +8,7 @@ core_sources += files(
   'import/import.c',
   'import/layout.c',
   'import/lines.c',
+  'import/log.c',
   'import/memory.c',
   'import/perf.c',
   'import/record.c',

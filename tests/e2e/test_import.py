@@ -240,6 +240,21 @@ class StraceForms(Import):
         text = "\r\n\r\n".join(log())
         for encoding in ["utf-8-sig", "utf-16"]:
             self.assert_clean(text.encode(encoding))
+        for encoding in ["utf-16-le", "utf-16-be"]:
+            self.refused(["import", self.write("log", text.encode(encoding))], "UTF-16")
+
+    def test_utf16_from_a_pipe(self):
+        text = "\n".join(log()).encode("utf-16")
+        for name in ["-", "/dev/stdin"]:
+            done = subprocess.run([MMUSIM, "import", name], input=text, capture_output=True)
+            self.assertEqual(body(done.stdout.decode()), CLEAN_BODY)
+
+    def test_carriage_returns_alone_in_a_long_log(self):
+        lines = log(when=of_day, calls=[CALLS[0], CALLS[-1]] * 2000)
+        self.assertEqual(self.convert("\r".join(lines).encode()), self.convert(lines))
+
+    def test_nul_bytes_in_the_programs_output(self):
+        self.assert_clean([f"./a\0./b\0{line}" for line in log(to_terminal)])
 
     def test_addresses_reused_before_munmap_has_returned(self):
         self.convert([*log()[:2], f"{MAIN} munmap(0x7f0000000000, 1048576 <unfinished ...>",

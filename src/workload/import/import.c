@@ -1,18 +1,13 @@
 /* Feeds a log to the reader of its format, and words what the import took and assumed. */
-#include <errno.h>
 #include <inttypes.h>
-#include <string.h>
 
 #include "util/error.h"
 #include "util/text.h"
 #include "util/units.h"
+#include "workload/import/log.h"
 #include "workload/import/program.h"
 
-enum {
-    LINE_BYTES = 1 << 16, /* a longer line is read as several */
-    MAX_LINES_BEFORE_LOG = 1 << 20,
-    MAX_UTF16_BYTES = 256 << 20,
-};
+enum { MAX_LINES_BEFORE_LOG = 1 << 20 };
 
 enum log_format { LOG_UNKNOWN, LOG_STRACE, LOG_PERF };
 
@@ -25,20 +20,6 @@ void import_free(struct import *import)
 {
     program_clear(&import->program);
     g_free(import);
-}
-
-static bool refuse_binary(const char *start, const char *name, GError **error)
-{
-    if (g_str_has_prefix(start, "PERFILE2"))
-        return fail_input(error,
-                          "%s: this is perf's binary data; import the output of 'perf "
-                          "script --show-switch-events -i %s'",
-                          name, name);
-    if (g_str_has_prefix(start, "\x1f\x8b") || g_str_has_prefix(start, "\x28\xb5\x2f\xfd") ||
-        g_str_has_prefix(start, "\xfd"
-                                "7zXZ"))
-        return fail_input(error, "%s: it is compressed; unpack it into 'mmusim import -'", name);
-    return true;
 }
 
 static bool read_line(struct import *import, struct strace_reader *strace, struct perf_reader *perf,
@@ -55,37 +36,33 @@ static bool read_line(struct import *import, struct strace_reader *strace, struc
     return true;
 }
 
-static bool read_lines(struct import *import, struct strace_reader *strace, FILE *log,
-                       const char *name, GError **error)
+static bool read_lines(struct import *import, FILE *file, const char *name, GError **error)
 {
     struct program *program = &import->program;
+    struct strace_reader *strace = strace_reader_new(program);
     struct perf_reader perf = {.program = program};
-    g_autofree char *buffer = g_malloc(LINE_BYTES);
+    struct log log;
+    bool valid = log_start(&log, file, name, error);
     int64_t count = 0;
 
-    while (!program->spool.failure && (program->root || count < MAX_LINES_BEFORE_LOG) &&
-           fgets(buffer, LINE_BYTES, log)) {
-        char *rest = buffer;
-
-        if (count++ == 0) {
-            if (!refuse_binary(rest, name, error))
-                return false;
-            rest += g_str_has_prefix(rest, "\xef\xbb\xbf") ? 3 : 0;
-        }
-        for (char *line; (line = strsep(&rest, "\r"));)
-            if (*g_strchomp(line) && !read_line(import, strace, &perf, line))
-                program_skip(program, FOREIGN_LINES);
-    }
-    return !ferror(log) ||
-           fail_environment(error, "%s: cannot read it: %s", name, g_strerror(errno));
+    for (char *line; valid && !program->spool.failure &&
+                     (program->root || count < MAX_LINES_BEFORE_LOG) && (line = log_line(&log));
+         count++)
+        if (*g_strchomp(line) && !read_line(import, strace, &perf, line))
+            program_skip(program, FOREIGN_LINES);
+    valid = valid && log_check(&log, name, error);
+    strace_reader_finish(strace);
+    strace_reader_free(strace);
+    log_clear(&log);
+    return valid;
 }
 
 static bool check_content(const struct import *import, const char *name, GError **error)
 {
     const struct program *program = &import->program;
 
-    if (program->spool.failure)
-        return fail_environment(error, "%s", program->spool.failure->message);
+    if (!spool_check(&program->spool, error))
+        return false;
     if (program->call_count + program->fault_count > 0)
         return true;
     if (import->format == LOG_PERF)
@@ -105,36 +82,18 @@ struct import *import_read(FILE *log, const char *name, const struct import_opti
 {
     g_autoptr(import_t) import = g_new0(struct import, 1);
 
-    if (!program_init(&import->program, options, error))
+    if (!program_init(&import->program, options, error) || !read_lines(import, log, name, error))
         return NULL;
-
-    struct strace_reader *strace = strace_reader_new(&import->program);
-    bool read = read_lines(import, strace, log, name, error);
-
-    strace_reader_finish(strace);
-    strace_reader_free(strace);
     program_finish(&import->program);
-    return read && check_content(import, name, error) ? g_steal_pointer(&import) : NULL;
+    return check_content(import, name, error) ? g_steal_pointer(&import) : NULL;
 }
 
 struct import *import_file(const char *path, const struct import_options *options, GError **error)
 {
     FILE *log = text_open(path, error);
-    g_autofree char *text = NULL;
 
     if (!log)
         return NULL;
-
-    int first = ungetc(getc(log), log);
-
-    /* The byte-order mark of UTF-16. */
-    if (first >= 0xfe) {
-        (void)fclose(log);
-        text = text_load(path, MAX_UTF16_BYTES, error);
-        log = text ? fmemopen(text, strlen(text) + 1, "r") : NULL;
-        if (!log)
-            return NULL;
-    }
 
     struct import *import = import_read(log, path, options, error);
 

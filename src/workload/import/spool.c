@@ -36,7 +36,7 @@ static bool read_at(struct spool *spool, void *bytes, size_t length, int64_t off
     return !spool->failure;
 }
 
-static bool check(const struct spool *spool, GError **error)
+bool spool_check(const struct spool *spool, GError **error)
 {
     return !spool->failure || fail_environment(error, "%s", spool->failure->message);
 }
@@ -50,7 +50,7 @@ bool spool_open(struct spool *spool, GError **error)
         note_failure(spool, "make");
     else
         unlink(path);
-    return check(spool, error);
+    return spool_check(spool, error);
 }
 
 void spool_close(struct spool *spool)
@@ -120,7 +120,7 @@ bool spool_copy(struct spool *spool, const char *heading, int descriptor, const 
         if (!read_at(spool, &chunk, sizeof chunk, offset) ||
             !read_at(spool, g_string_set_size(out, used + chunk.length)->str + used, chunk.length,
                      offset + (int64_t)sizeof chunk))
-            return check(spool, error);
+            return spool_check(spool, error);
         if (chunk.next)
             g_array_append_val(waiting, chunk.next);
         if (chunk.nested)

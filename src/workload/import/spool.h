@@ -22,6 +22,9 @@ struct strand {
 bool spool_open(struct spool *spool, GError **error);
 void spool_close(struct spool *spool);
 
+/* Fails if anything could not be written or read. */
+bool spool_check(const struct spool *spool, GError **error);
+
 void strand_begin(struct spool *spool, struct strand *strand);
 
 /* Writes the text out if enough has gathered. */

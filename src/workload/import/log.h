@@ -1,0 +1,24 @@
+/* The bytes of a log as lines, however it was saved and whatever the program wrote into it. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdio.h>
+
+struct log {
+    FILE *file;
+    GString *bytes;
+    size_t next; /* the first of them that no line has had */
+    int failure; /* the errno of a read, or 0 */
+};
+
+/* Refuses what cannot be a text. Call log_clear() either way. */
+bool log_start(struct log *log, FILE *file, const char *name, GError **error);
+
+/* The next line without its ending, which the caller may change; or NULL if there is no more. */
+char *log_line(struct log *log);
+
+/* Fails if the lines ended because the file could not be read. */
+bool log_check(const struct log *log, const char *name, GError **error);
+
+void log_clear(struct log *log);
