@@ -105,32 +105,44 @@ static bool refill(struct reader *reader, GError **error)
     return true;
 }
 
+/* The next line's LF, CR or CRLF, or the listing's end; NULL if more must be read to know it. */
+static char *find_ending(const struct reader *reader, size_t *length)
+{
+    char *line = reader->buffer + reader->next, *limit = reader->buffer + reader->filled;
+    bool is_all = reader->place.offset + (limit - line) == reader->end;
+
+    *limit = '\0';
+
+    char *end = line + strcspn(line, "\r\n");
+
+    if (!is_all && end + (*end == '\r') == limit)
+        return NULL;
+    *length = end == limit ? 0 : end[0] == '\r' && end[1] == '\n' ? 2 : 1;
+    return end;
+}
+
 char *reader_line(struct reader *reader, GError **error)
 {
-    char *line, *end;
+    size_t ending;
+    char *end;
 
-    for (;;) {
-        size_t unread = reader->filled - reader->next;
-
-        line = reader->buffer + reader->next;
-        end = memchr(line, '\n', unread);
-        if (!end && reader->place.offset + (int64_t)unread == reader->end)
-            end = line + unread;
-        if (end)
-            break;
+    while (!(end = find_ending(reader, &ending)))
         if (!refill(reader, error))
             return NULL;
-    }
-    reader->next += end - line + 1;
-    reader->place.offset = MIN(reader->place.offset + (end - line + 1), reader->end);
+
+    char *line = reader->buffer + reader->next;
+    bool ends_in_nul = ending && !*end;
+
+    reader->next += end - line + ending;
+    reader->place.offset += end - line + (int64_t)ending;
     reader->place.lines_before++;
-    if (!reader->listing->text && !g_utf8_validate_len(line, end - line, NULL)) {
-        g_set_error(error, MMUSIM_ERROR, ERROR_INPUT,
-                    "%s:%" PRId64 ": this line is not UTF-8; save the file as UTF-8 text",
-                    reader->listing->name, reader->place.lines_before);
+    if (!reader->listing->text && (ends_in_nul || !g_utf8_validate_len(line, end - line, NULL))) {
+        set_input_error(error,
+                        "%s:%" PRId64 ": this line is not UTF-8; save the file as UTF-8 text",
+                        reader->listing->name, reader->place.lines_before);
         return NULL;
     }
-    end[end > line && end[-1] == '\r' ? -1 : 0] = '\0';
+    *end = '\0';
     return line;
 }
 

@@ -316,7 +316,7 @@ static void append_random_lines(GString *text, GRand *rand, int depth, int count
         if (depth < 3 && g_rand_int_range(rand, 0, depth ? 400 : 10) == 0) {
             g_string_append_printf(text, "%s\n", heads[g_rand_int_range(rand, 0, 4)]);
             append_random_lines(text, rand, depth + 1, g_rand_boolean(rand) ? 3 : 600);
-            g_string_append(text, "end\r\n");
+            g_string_append(text, "# A carriage return ends this line.\rend\r\n");
         } else {
             g_string_append(text,
                             g_rand_boolean(rand) ? "let x = x + random(1, n)\n" : "op x\njoin\n");
@@ -353,6 +353,26 @@ static void streams_a_long_trace_to_the_same_actions(void **state G_GNUC_UNUSED)
     assert_non_null(strstr(cut_short, "it shrank while in use"));
 }
 
+static void refuses_a_long_trace_that_is_no_text(void **state G_GNUC_UNUSED)
+{
+    static const char bad_bytes[] = {'\xe9', '\0'};
+
+    for (size_t i = 0; i < sizeof bad_bytes; i++) {
+        g_autoptr(GString) text = g_string_new("op\r\nop # ");
+        g_autoptr(GError) error = NULL;
+        g_autofree char *path = NULL;
+
+        g_string_append_c(text, bad_bytes[i]);
+        while (text->len <= LONG_LISTING_BYTES)
+            g_string_append(text, "\n# A comment makes it long.");
+        close(g_file_open_tmp(NULL, &path, NULL));
+        assert_true(g_file_set_contents(path, text->str, (gssize)text->len, NULL));
+        assert_null(trace_load(path, &error));
+        unlink(path);
+        assert_non_null(strstr(error->message, ":2: this line is not UTF-8"));
+    }
+}
+
 static void loads_the_reference_scenarios(void **state G_GNUC_UNUSED)
 {
     g_autofree char *folder =
@@ -385,6 +405,7 @@ int main(void)
         cmocka_unit_test(draws_from_the_stated_distributions),
         cmocka_unit_test(gives_each_thread_its_own_stream),
         cmocka_unit_test(streams_a_long_trace_to_the_same_actions),
+        cmocka_unit_test(refuses_a_long_trace_that_is_no_text),
         cmocka_unit_test(loads_the_reference_scenarios),
     };
 
