@@ -66,6 +66,11 @@ class Measure(Case):
             "repeat 6; wait done; end; fork_exit; join; op 100")["metrics"]
         self.assertEqual(metrics["ops"], 160)
 
+    def test_a_barrier_serves_again_for_another_number(self):
+        metrics = self.measure("repeat 4 as i; threads 4 - i; repeat 50; barrier b 4 - i; op; end; "
+                               "end; join; end")["metrics"]
+        self.assertEqual(metrics["ops"], 500)
+
     def test_windows_may_overlap(self):
         metrics = self.measure(
             "op; threads 2; measure_begin; barrier b 2; op; measure_end; end; join; op")["metrics"]
@@ -98,6 +103,7 @@ class Measure(Case):
             ("mmap a 1 private r; touch a 0 1 write", "t.trace:2: region 'a'"),
             ("mmap a 1 private; threads 1; munmap a 0 2; end", "t.trace:3: region 'a'"),
             ("processes 1; spawn cpus spin; end", "t.trace:2: there is no CPU"),
+            ("threads 2; barrier b 2 + thread; end", "t.trace:2: others wait at barrier b"),
             ("op; measure_end", "t.trace:2: no window is open"),
         ]:
             self.refused(["measure", self.trace(lines)], fragment)

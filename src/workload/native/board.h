@@ -22,14 +22,20 @@ struct seat {
     _Atomic int64_t waits;
 };
 
+/* A barrier's present round, small enough to change at once. */
+struct gathering {
+    _Alignas(uint64_t) uint32_t round;
+    uint16_t parties, arrivals;
+};
+
 /* A barrier, a pipe and a file can have the same name. */
 struct object {
     _Alignas(CACHE_LINE) _Atomic bool exists;
     struct name name;
     sem_t bytes;
-    _Atomic uint64_t arrivals;
-    _Atomic uint32_t generation;
-    int64_t file_number; /* from 1, once it is mapped */
+    _Atomic struct gathering gathering;
+    _Atomic uint32_t generation; /* the rounds whose threads may go on */
+    int64_t file_number;         /* from 1, once it is mapped */
 };
 
 struct board {

@@ -208,16 +208,26 @@ static void sleep_for(ps_t duration)
 static void wait_at_barrier(struct worker *worker, const struct action *action)
 {
     struct object *barrier = board_object(worker->board, action->name, action->line);
-    uint64_t ticket = barrier->arrivals++;
-    uint32_t passed = (uint32_t)(ticket / action->count);
+    uint16_t parties = (uint16_t)MIN(action->count, MAX_NATIVE_THREADS + 1);
+    struct gathering found = barrier->gathering, left;
 
-    if ((ticket + 1) % action->count == 0) {
+    do {
+        if (found.arrivals > 0 && found.parties != parties)
+            board_fail(
+                worker->board, ERROR_INPUT, action->line,
+                "others wait at barrier %s for another number of threads; give them all the same",
+                trace_word(worker->board->trace, action->name.word));
+        left = (struct gathering){found.round, parties, found.arrivals + 1};
+        if (left.arrivals == parties)
+            left = (struct gathering){.round = found.round + 1};
+    } while (!atomic_compare_exchange_weak(&barrier->gathering, &found, left));
+    if (left.arrivals == 0) {
         barrier->generation++;
         wake_all(&barrier->generation);
         return;
     }
     note_wait(worker, action->line);
-    for (uint32_t generation; (generation = barrier->generation) <= passed;)
+    for (uint32_t generation; (generation = barrier->generation) <= found.round;)
         sleep_while(&barrier->generation, generation);
     note_wait(worker, 0);
 }
