@@ -118,6 +118,14 @@ class Measure(Case):
         ]:
             self.refused(["measure", self.trace(lines)], "t.trace:2:", fragment, status=3)
 
+    def test_more_memory_than_the_host_has(self):
+        sizes = dict(line.split()[:2] for line in Path("/proc/meminfo").read_text().splitlines())
+        size = f"{int(sizes['MemTotal:']) + int(sizes['SwapTotal:']) + 1024}KiB"
+        # With no rights, a touch that is let through fails at its first page and takes nothing.
+        for sharing, access in [("private", "write"), ("shared", "read")]:
+            trace = self.trace(f"mmap a {size} {sharing} none; touch a 0 {size} {access}")
+            self.refused(["measure", trace], "t.trace:2:", "more memory than it has", status=3)
+
     def test_deadlock_is_a_finding(self):
         trace = self.trace("threads 1; wait never; end")
         self.refused(["measure", trace], "t.trace:2: deadlock", status=1)

@@ -150,6 +150,7 @@ static void map(struct worker *worker, const struct action *action, struct nativ
     vacate(worker, region);
     region->placement = placement_of(action);
     region->backing = action->backing;
+    region->shared = action->shared;
     region->file_offset = offset;
     if (action->placement == PLACE_AT) {
         start = space_fixed_address(space, action->address, size, action->line);
@@ -209,6 +210,17 @@ static void move(struct worker *worker, const struct action *action, struct nati
     region->pages = pages;
 }
 
+static void check_room(struct worker *worker, const struct action *action,
+                       const struct native_region *region)
+{
+    /* Other reads map the page of zeros, or clean pages that the kernel can drop. */
+    bool takes_frames =
+        action->access == ACCESS_WRITE || (region->shared && region->backing == BACKING_ANONYMOUS);
+
+    if (takes_frames && bytes(worker, action->pages) > worker->board->host.available_bytes)
+        cannot(worker, action, "a touch of more memory than it has");
+}
+
 static void touch(struct worker *worker, const struct action *action, char *start)
 {
     int64_t step = worker->board->host.page_size;
@@ -216,8 +228,6 @@ static void touch(struct worker *worker, const struct action *action, char *star
     char *volatile resume = start;
     sigjmp_buf jump;
 
-    if (action->access == ACCESS_WRITE && end - start > worker->board->host.available_bytes)
-        cannot(worker, action, "a write to more memory than it has");
     if (sigsetjmp(jump, false)) {
         refuse(worker, action, "a page is unmapped or protected, so a real process would die");
         resume += step;
@@ -305,12 +315,14 @@ static void perform_on_range(struct worker *worker, const struct action *action)
 
     if (!start)
         return;
-    if (action->kind == ACTION_TOUCH)
+    if (action->kind == ACTION_TOUCH) {
+        check_room(worker, action, region);
         touch(worker, action, start);
-    else if (worker->in_batch)
+    } else if (worker->in_batch) {
         add_to_batch(worker, action, (struct iovec){start, bytes(worker, action->pages)});
-    else
+    } else {
         check_call(worker, action, call_on_range(worker, action, region, start));
+    }
 }
 
 void memory_perform(struct worker *worker, const struct action *action)

@@ -20,6 +20,7 @@ struct native_region {
     struct extent extent;
     enum placement placement;
     enum backing backing;
+    bool shared;
     int64_t file_offset;
 };
 
