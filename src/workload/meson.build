@@ -30,6 +30,7 @@ core_sources += files(
   'parse_actions.c',
   'parse_blocks.c',
   'parser.c',
+  'scratch.c',
   'trace.c',
 )
 

@@ -18,7 +18,7 @@ const char *recording_caveat(const struct recording *recording);
 /* The command shares the caller's input and output. `*succeeded` is whether it exited with 0. */
 bool recording_run(struct recording *recording, char **command, bool *succeeded, GError **error);
 
-/* The file that holds the log as text. It goes away with the recording. */
+/* The path of the log as text. It goes away with the recording. */
 const char *recording_log(const struct recording *recording);
 
 typedef struct recording recording_t;

@@ -458,6 +458,26 @@ class Record(Import):
             self.assertEqual(list(scratch.iterdir()), [])
             (self.dir / "t.trace").unlink()
 
+    def with_recorder(self, script, status):
+        """Records with a stand-in for strace, whose $7 is the log and $9 the command."""
+        self.write("bin/strace", f"#!/bin/sh\n{script}\n")
+        (self.dir / "bin/strace").chmod(0o755)
+        (self.dir / "scratch").mkdir(exist_ok=True)
+        done = self.mmusim("record", "--tool=strace", "-o", "t.trace", "--", "sh", status=status,
+                           env={"PATH": f"{self.dir / 'bin'}:{os.environ['PATH']}",
+                                "TMPDIR": str(self.dir / "scratch")})
+        self.assertEqual(list((self.dir / "scratch").iterdir()), [])
+        self.assertFalse((self.dir / "t.trace").exists())
+        return done.stderr
+
+    def test_a_signal_during_the_trial_leaves_nothing_behind(self):
+        for number in [signal.SIGTERM, signal.SIGKILL]:
+            self.with_recorder(f'echo data > "$7"; kill -{number.value} $PPID', -number)
+
+    def test_the_trial_does_not_pass_for_the_command(self):
+        said = self.with_recorder(f'[ "$9" = true ] && echo "{log()[0]}" > "$7"', 3)
+        self.assertIn("recorded nothing", said)
+
     def test_bad_usage(self):
         self.refused(["record", "-o", "t.trace", "--", "./missing"], "no such program")
         self.refused(["record", "--", "true"], "-o FILE")

@@ -1,17 +1,18 @@
 #include "workload/record.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "util/error.h"
+#include "workload/scratch.h"
 
 struct recording {
-    char *folder, *data, *log;
-    GPtrArray *perf; /* the start of its command line, or NULL for strace */
+    int data_file, log_file; /* perf writes the first, which then becomes text in the second */
+    char *data, *log;        /* their paths */
+    GPtrArray *perf;         /* the start of its command line, or NULL for strace */
     char *caveat;
 };
 
@@ -57,7 +58,7 @@ static void restore_signals(gpointer data G_GNUC_UNUSED)
 }
 
 /* Whether the recorder can run `true`. If not, `*why` is the first thing that it said. */
-static bool works(GPtrArray *start, char **why)
+static bool works(const struct recording *recording, GPtrArray *start, char **why)
 {
     g_autoptr(GPtrArray) words = g_ptr_array_copy(start, NULL, NULL);
     g_autoptr(GError) error = NULL;
@@ -66,10 +67,15 @@ static bool works(GPtrArray *start, char **why)
 
     ADD_WORDS(words, "--", "true");
     g_ptr_array_add(words, NULL);
-    if (g_spawn_sync(NULL, (char **)words->pdata, NULL,
-                     G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL, NULL, &said,
-                     &status, &error) &&
-        status == 0)
+
+    bool ran = g_spawn_sync(NULL, (char **)words->pdata, NULL,
+                            G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL, NULL,
+                            &said, &status, &error);
+    /* The trial must not pass for the command, and perf tries to rename a file that has data. */
+    bool emptied =
+        ftruncate(recording->data_file, 0) == 0 && ftruncate(recording->log_file, 0) == 0;
+
+    if (ran && status == 0 && emptied)
         return true;
     g_free(*why);
     if (error)
@@ -105,7 +111,7 @@ static bool choose_perf(struct recording *recording, char **why)
         bool on_x86 = attempt < 2;
         g_autoptr(GPtrArray) words = perf_words(recording, on_x86, attempt % 2 == 0);
 
-        if (!works(words, why))
+        if (!works(recording, words, why))
             continue;
         recording->perf = g_steal_pointer(&words);
         if (!on_x86)
@@ -140,7 +146,7 @@ static bool choose(struct recording *recording, enum recorder wanted, GError **e
     g_autofree char *perf =
         why_not_perf ? g_strdup_printf("cannot use perf (%s); ", why_not_perf) : g_strdup("");
 
-    if (!works(strace, &why_not_strace))
+    if (!works(recording, strace, &why_not_strace))
         return fail_environment(error, "%scannot use strace (%s); install one and allow it", perf,
                                 why_not_strace);
     recording->caveat = g_strconcat(perf,
@@ -153,31 +159,23 @@ static bool choose(struct recording *recording, enum recorder wanted, GError **e
 struct recording *recording_new(enum recorder wanted, GError **error)
 {
     g_autoptr(recording_t) recording = g_new0(struct recording, 1);
-    g_autoptr(GError) problem = NULL;
 
-    recording->folder = g_dir_make_tmp("mmusim-XXXXXX", &problem);
-    if (!recording->folder) {
-        g_set_error_literal(error, MMUSIM_ERROR, ERROR_ENVIRONMENT, problem->message);
+    recording->data_file = scratch_open(error);
+    recording->log_file = recording->data_file < 0 ? -1 : scratch_open(error);
+    if (recording->log_file < 0)
         return NULL;
-    }
-    recording->data = g_build_filename(recording->folder, "perf.data", NULL);
-    recording->log = g_build_filename(recording->folder, "log", NULL);
+    recording->data = scratch_path(recording->data_file);
+    recording->log = scratch_path(recording->log_file);
     return choose(recording, wanted, error) ? g_steal_pointer(&recording) : NULL;
 }
 
 void recording_free(struct recording *recording)
 {
-    g_autoptr(GDir) folder = recording->folder ? g_dir_open(recording->folder, 0, NULL) : NULL;
-
-    for (const char *name; folder && (name = g_dir_read_name(folder));) {
-        g_autofree char *path = g_build_filename(recording->folder, name, NULL);
-
-        unlink(path);
-    }
-    if (folder)
-        rmdir(recording->folder);
+    if (recording->data_file >= 0)
+        close(recording->data_file);
+    if (recording->log_file >= 0)
+        close(recording->log_file);
     g_clear_pointer(&recording->perf, g_ptr_array_unref);
-    g_free(recording->folder);
     g_free(recording->data);
     g_free(recording->log);
     g_free(recording->caveat);
@@ -261,20 +259,19 @@ static bool run_and_wait(GPtrArray *words, int output, int *status, GError **err
 static bool print_perf_data(const struct recording *recording, GError **error)
 {
     g_autoptr(GPtrArray) words = g_ptr_array_new();
-    int log = open(recording->log, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600), status;
+    int status;
 
-    if (log < 0)
-        return fail_environment(error, "%s: cannot write it: %s", recording->log,
-                                g_strerror(errno));
     ADD_WORDS(words, "perf", "script", "--input", recording->data, "--ns", "--show-switch-events",
               "--show-lost-events", "--fields", "trace:pid,tid,cpu,time,event,trace", "--fields",
               "sw:pid,tid,cpu,time,event,addr");
-
-    bool ran = run_and_wait(words, log, &status, error);
-
-    close(log);
-    return ran &&
+    return run_and_wait(words, recording->log_file, &status, error) &&
            (status == 0 || fail_environment(error, "perf script could not read the recording"));
+}
+
+static bool check_log(const struct recording *recording, GError **error)
+{
+    return lseek(recording->log_file, 0, SEEK_END) > 0 ||
+           fail_environment(error, "strace recorded nothing");
 }
 
 bool recording_run(struct recording *recording, char **command, bool *succeeded, GError **error)
@@ -283,9 +280,6 @@ bool recording_run(struct recording *recording, char **command, bool *succeeded,
         recording->perf ? g_ptr_array_copy(recording->perf, NULL, NULL) : strace_words(recording);
     int status;
 
-    /* Or a recorder that fails would leave the trial's log in place of the command's. */
-    unlink(recording->data);
-    unlink(recording->log);
     ADD_WORDS(words, "--");
     add_words(words, (const char *const *)command);
 
@@ -299,7 +293,8 @@ bool recording_run(struct recording *recording, char **command, bool *succeeded,
     (void)signal(SIGINT, on_interrupt);
     (void)signal(SIGQUIT, on_quit);
     *succeeded = ran && status == 0;
-    ran = ran && (!recording->perf || print_perf_data(recording, error));
+    ran =
+        ran && (recording->perf ? print_perf_data(recording, error) : check_log(recording, error));
     /* One that came as the command ended has nothing left to stop. */
     while (sigtimedwait(&awaited, NULL, &(struct timespec){0}) > 0)
         continue;

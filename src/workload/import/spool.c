@@ -5,6 +5,7 @@
 
 #include "util/error.h"
 #include "util/output.h"
+#include "workload/scratch.h"
 
 enum { CHUNK_BYTES = 4 << 10, COPY_BYTES = 64 << 10 };
 
@@ -43,14 +44,8 @@ bool spool_check(const struct spool *spool, GError **error)
 
 bool spool_open(struct spool *spool, GError **error)
 {
-    g_autofree char *path = g_build_filename(g_get_tmp_dir(), "mmusim-XXXXXX", NULL);
-
-    *spool = (struct spool){.file = g_mkstemp(path)};
-    if (spool->file < 0)
-        note_failure(spool, "make");
-    else
-        unlink(path);
-    return spool_check(spool, error);
+    *spool = (struct spool){.file = scratch_open(error)};
+    return spool->file >= 0;
 }
 
 void spool_close(struct spool *spool)

@@ -1,6 +1,5 @@
 /* Starts a native run, watches over it, and collects its result. */
 #include <errno.h>
-#include <fcntl.h>
 #include <math.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -10,6 +9,7 @@
 #include <unistd.h>
 
 #include "workload/native/worker.h"
+#include "workload/scratch.h"
 
 enum { WATCH_INTERVAL_NS = 250000000, STILL_LOOKS_FOR_DEADLOCK = 4 };
 
@@ -122,15 +122,12 @@ static G_GNUC_NORETURN void supervise(struct board *board, struct cursor *cursor
 
 static void board_init(struct board *board, const struct trace *trace)
 {
-    g_autofree char *path = NULL;
     pthread_mutexattr_t attributes;
 
     board->trace = trace;
     board->start_ns = host_clock_ns();
     host_probe(&board->host);
-    board->file = g_file_open_tmp("mmusim-XXXXXX", &path, NULL);
-    if (path)
-        unlink(path);
+    board->file = scratch_open(NULL);
     pthread_mutexattr_init(&attributes);
     pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
     pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
