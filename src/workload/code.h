@@ -99,6 +99,8 @@ struct type {
     const struct trace_param *words_of; /* set if the value is one of this parameter's words */
 };
 
+#define PLAIN_NUMBER ((struct type){DIMENSION_NONE, NULL})
+
 struct trace_param {
     char *name, *help, *default_text;
     char **words;

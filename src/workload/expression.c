@@ -13,8 +13,6 @@ struct state {
     int depth, brackets, calls;
 };
 
-static const struct type plain = {DIMENSION_NONE, NULL};
-
 static const struct built_in {
     const char *name;
     enum term_kind kind;
@@ -65,105 +63,12 @@ bool expression_name_is_built_in(const char *name)
     return find_built_in(name) || own_variable_name(name);
 }
 
-bool param_find_word(struct lexer *lexer, const struct trace_param *param, const char *word,
-                     int64_t *index)
-{
-    for (*index = 0; param->words[*index]; ++*index)
-        if (g_ascii_strcasecmp(word, param->words[*index]) == 0)
-            return true;
-
-    g_autofree char *words = g_strjoinv(", ", param->words);
-
-    return lexer_fail(lexer, "'%s' is not a value of %s; use one of %s", word, param->name, words);
-}
-
-void expression_mark_sizes(const struct trace *trace, const struct expression *expression)
-{
-    for (guint i = 0; expression->params && i < trace->params->len; i++) {
-        struct trace_param *param = trace->params->pdata[i];
-
-        param->is_size |= (expression->params >> i % 64) & 1;
-    }
-}
-
-static bool has_type(const struct expression *expression, struct type type)
-{
-    if (expression->is_bare_zero)
-        return !type.words_of;
-    return expression->type.dimension == type.dimension &&
-           expression->type.words_of == type.words_of;
-}
-
-static const char *type_name(struct type type)
-{
-    return type.words_of ? "a word" : dimension_name(type.dimension);
-}
-
-static const char *type_remedy(struct type a, struct type b)
-{
-    enum dimension dimension = a.dimension == DIMENSION_NONE ? b.dimension : a.dimension;
-
-    if (a.words_of || b.words_of)
-        return "a word parameter can only be compared, as in PARAM == WORD";
-    if (a.dimension != DIMENSION_NONE && b.dimension != DIMENSION_NONE)
-        return "check the units";
-    if (dimension == DIMENSION_BYTES)
-        return "pages(SIZE) turns bytes into a number of pages, and N * page_size does the reverse";
-    return "write times with a unit, as in 10us or 200cycles, and counts without one";
-}
-
-bool expression_check_type(struct lexer *lexer, const struct expression *expression,
-                           struct type type)
-{
-    return has_type(expression, type) ||
-           lexer_fail(lexer, "expected %s, found %s; %s", type_name(type),
-                      type_name(expression->type), type_remedy(type, expression->type));
-}
-
 static struct expression leaf(struct state *state, enum term_kind kind, int64_t value,
                               struct type type)
 {
     term_t term = code_add_term(state->context.code, (struct term){.kind = kind, .value = value});
 
     return (struct expression){.term = term, .type = type};
-}
-
-static bool common_type(struct state *state, const struct expression *a, const struct expression *b,
-                        struct type *type)
-{
-    struct type bytes = {DIMENSION_BYTES, NULL};
-
-    *type = a->is_bare_zero ? b->type : a->type;
-    if (has_type(a, *type) && has_type(b, *type))
-        return true;
-    *type = bytes;
-    if (state->context.is_address && (has_type(a, plain) || has_type(a, bytes)) &&
-        (has_type(b, plain) || has_type(b, bytes)))
-        return true;
-    return lexer_fail(state->lexer, "cannot combine %s with %s; %s", type_name(a->type),
-                      type_name(b->type), type_remedy(a->type, b->type));
-}
-
-static bool result_type(struct state *state, enum term_kind kind, const struct expression *a,
-                        const struct expression *b, struct type *type)
-{
-    bool compares = kind >= TERM_EQUAL && kind <= TERM_AT_LEAST;
-    bool takes_words = kind == TERM_EQUAL || kind == TERM_UNEQUAL || kind == TERM_SELECT;
-
-    *type = plain;
-    if (!takes_words && (a->type.words_of || b->type.words_of))
-        return lexer_fail(state->lexer, "%s", type_remedy(a->type, b->type));
-    if (kind == TERM_AND || kind == TERM_OR)
-        return true;
-    if (kind == TERM_MULTIPLY || (kind == TERM_DIVIDE && has_type(b, plain))) {
-        *type = has_type(b, plain) ? a->type : b->type;
-        return has_type(a, plain) || expression_check_type(state->lexer, b, plain);
-    }
-    if (!common_type(state, a, b, type))
-        return false;
-    if (compares || kind == TERM_DIVIDE || kind == TERM_DIVIDE_UP)
-        *type = plain;
-    return true;
 }
 
 /* Replaces `left` by the operation on both. */
@@ -175,7 +80,7 @@ static bool combine(struct state *state, enum term_kind kind, struct expression 
 
     if (result.height > MAX_HEIGHT)
         return lexer_fail(state->lexer, "the expression is too long; split it with let");
-    if (!result_type(state, kind, left, right, &result.type))
+    if (!expression_result_type(&state->context, kind, left, right, &result.type))
         return false;
     if (kind < TERM_EQUAL || kind > TERM_OR)
         result.params = left->params | (kind == TERM_DIVIDE ? 0 : right->params);
@@ -245,7 +150,7 @@ static bool finish_pages(struct state *state, struct expression *size)
 {
     if (state->context.checks_scope)
         expression_mark_sizes(state->context.trace, size);
-    if (has_type(size, plain))
+    if (expression_has_type(size, PLAIN_NUMBER))
         return true;
 
     struct expression page =
@@ -257,10 +162,10 @@ static bool finish_pages(struct state *state, struct expression *size)
 
 static bool finish_chance(struct state *state, struct expression *percent)
 {
-    struct expression draw = leaf(state, TERM_LITERAL, 0, plain);
-    struct expression top = leaf(state, TERM_LITERAL, 99, plain);
+    struct expression draw = leaf(state, TERM_LITERAL, 0, PLAIN_NUMBER);
+    struct expression top = leaf(state, TERM_LITERAL, 99, PLAIN_NUMBER);
 
-    return expression_check_type(state->lexer, percent, plain) &&
+    return expression_check_type(state->lexer, percent, PLAIN_NUMBER) &&
            combine(state, TERM_RANDOM, &draw, &top) && combine(state, TERM_GREATER, percent, &draw);
 }
 
@@ -425,7 +330,8 @@ static bool parse_conditional(struct state *state, struct expression *result)
         return false;
     if (!(blank_ends(state) && is_blank(*state->lexer->at)) && lexer_take_sign(state->lexer, "?")) {
         condition = *result;
-        if ((condition.type.words_of && !expression_check_type(state->lexer, &condition, plain)) ||
+        if ((condition.type.words_of &&
+             !expression_check_type(state->lexer, &condition, PLAIN_NUMBER)) ||
             !parse_conditional(state, result) || !lexer_expect_sign(state->lexer, ":") ||
             !parse_conditional(state, &otherwise))
             return false;

@@ -28,12 +28,21 @@ struct context {
 };
 
 bool expression_parse(struct context context, struct expression *result);
+bool expression_name_is_built_in(const char *name);
 
-/* Fails unless the expression can stand for a value of that type. */
+/* Types (expression_types.c) */
+
+/* Whether the expression can stand for a value of that type. The second fails if not. */
+bool expression_has_type(const struct expression *expression, struct type type);
 bool expression_check_type(struct lexer *lexer, const struct expression *expression,
                            struct type type);
 
-bool expression_name_is_built_in(const char *name);
+/* The type of an operation on `a` and `b`. Fails if theirs do not go together. */
+bool expression_result_type(const struct context *context, enum term_kind kind,
+                            const struct expression *a, const struct expression *b,
+                            struct type *type);
+
+/* Parameters in expressions (params.c) */
 
 /* The index of one of the parameter's words, in any letter case. */
 bool param_find_word(struct lexer *lexer, const struct trace_param *param, const char *word,

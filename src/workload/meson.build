@@ -3,6 +3,7 @@ core_sources += files(
   'cursor.c',
   'evaluate.c',
   'expression.c',
+  'expression_types.c',
   'import/call.c',
   'import/events.c',
   'import/import.c',

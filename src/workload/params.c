@@ -11,6 +11,27 @@ static struct trace_param *param_at(const struct trace *trace, int param)
     return trace->params->pdata[param];
 }
 
+bool param_find_word(struct lexer *lexer, const struct trace_param *param, const char *word,
+                     int64_t *index)
+{
+    for (*index = 0; param->words[*index]; ++*index)
+        if (g_ascii_strcasecmp(word, param->words[*index]) == 0)
+            return true;
+
+    g_autofree char *words = g_strjoinv(", ", param->words);
+
+    return lexer_fail(lexer, "'%s' is not a value of %s; use one of %s", word, param->name, words);
+}
+
+void expression_mark_sizes(const struct trace *trace, const struct expression *expression)
+{
+    for (guint i = 0; expression->params && i < trace->params->len; i++) {
+        struct trace_param *param = trace->params->pdata[i];
+
+        param->is_size |= (expression->params >> i % 64) & 1;
+    }
+}
+
 static bool starts_word_list(const struct lexer *lexer)
 {
     struct lexer ahead = {.at = lexer->at};
@@ -161,10 +182,10 @@ static bool read_quantity(struct lexer *lexer, const struct trace *trace, int pa
     }
     code_init(&code);
 
-    bool valid = expression_parse(context, &expression) && lexer_expect_end(lexer) &&
-                 (!expression.type.words_of ||
-                  expression_check_type(lexer, &expression, (struct type){0})) &&
-                 evaluate_fixed(lexer, &code, expression.term, inputs, &quantity->value);
+    bool valid =
+        expression_parse(context, &expression) && lexer_expect_end(lexer) &&
+        (!expression.type.words_of || expression_check_type(lexer, &expression, PLAIN_NUMBER)) &&
+        evaluate_fixed(lexer, &code, expression.term, inputs, &quantity->value);
 
     if (valid)
         quantity->dimension = expression.type.dimension;

@@ -158,7 +158,7 @@ static bool open_if(struct parser *parser, struct instruction *instruction, bool
 
     if (!expression_parse(parser_context(parser, TO_LINE_END), &condition) ||
         (condition.type.words_of &&
-         !expression_check_type(&parser->lexer, &condition, (struct type){0})))
+         !expression_check_type(&parser->lexer, &condition, PLAIN_NUMBER)))
         return false;
     instruction->opcode = OP_JUMP_UNLESS;
     instruction->operands[OPERAND_VALUE] = condition.term;

@@ -259,8 +259,8 @@ bool parse_trace(struct trace *trace, GError **error)
     parser.shown = shown;
     parser.regions = regions;
     trace->variable_count = VARIABLE_THREAD;
-    trace_add_symbol(trace, "thread", SYMBOL_VARIABLE, (struct type){0});
-    trace_add_symbol(trace, "process", SYMBOL_VARIABLE, (struct type){0});
+    trace_add_symbol(trace, "thread", SYMBOL_VARIABLE, PLAIN_NUMBER);
+    trace_add_symbol(trace, "process", SYMBOL_VARIABLE, PLAIN_NUMBER);
     reader_init(&reader, &trace->listing, (struct place){trace->listing.start, 0},
                 trace->listing.end);
     while (parsed && !reader_at_end(&reader))
