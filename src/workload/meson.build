@@ -13,6 +13,7 @@ core_sources += files(
   'import/memory.c',
   'import/perf.c',
   'import/record.c',
+  'import/regions.c',
   'import/spool.c',
   'import/strace.c',
   'import/strace_line.c',

@@ -2,9 +2,7 @@
  * Calls, faults and switches of a recorded thread. They decide what its time was: its own work,
  * sleep, a wait for another thread, or the kernel's work, which the simulator supplies itself.
  */
-#include <inttypes.h>
-
-#include "workload/import/layout.h"
+#include "workload/import/memory.h"
 
 /* A call that the trace lacks counts as work if it is shorter, and as sleep if not. */
 enum { BLOCKING_CALL_NS = 1000000 };

@@ -87,18 +87,3 @@ void layout_insert(struct layout *layout, struct recorded_thread *thread, struct
 /* The range must be claimed. If a mapping is to get new spans, `keep_mappings` saves its index. */
 void layout_remove(struct layout *layout, struct recorded_thread *thread, struct range range,
                    bool keep_mappings);
-
-/* memory.c: the thread's present call, which gave `result`. Returns why it was skipped, or NULL. */
-const char *memory_apply(struct recorded_thread *thread, uint64_t result);
-void memory_fault(struct recorded_thread *thread, uint64_t address, enum fault_kind kind);
-
-/* touches.c: the accesses that the log does not show. */
-enum occasion { AFTER_MAPPING, AFTER_ALLOWING, BEFORE_RELEASING, BEFORE_UNMAPPING };
-
-void assume_touches(struct recorded_thread *thread, struct range range, enum occasion occasion);
-void rewrite_resident(struct recorded_thread *thread, struct range range);
-void touch_all(struct recorded_thread *thread, struct range range, enum access most);
-
-/* Writes "VERB m[INDEX] FIRST COUNT REST". */
-void write_range(struct recorded_thread *thread, const char *verb, const struct span *run,
-                 const char *rest);

@@ -1,37 +1,14 @@
 /* The calls that change an address space, as lines of a trace. */
 #include <inttypes.h>
 
-#include "workload/import/layout.h"
+#include "workload/import/memory.h"
 
 #define ADDRESS_LIMIT (UINT64_C(1) << 56)
 #define LENGTH_LIMIT (UINT64_C(1) << 45)
-#define HINT_MASK ((UINT64_C(1) << 47) - 1)
-
-enum {
-    LARGEST_PAGE = 64 << 10,
-    /* How much is taken to be mapped around an address that the log never mapped. */
-    GUESS_IN_KNOWN_LAYOUT = 64 << 10,
-    GUESS_IN_UNKNOWN_LAYOUT = 64 << 20,
-};
 
 static const char *const protections[] = {
     [ACCESS_NONE] = "none", [ACCESS_READ] = "r", [ACCESS_WRITE] = "rw"};
 static const char implausible[] = "calls with an impossible address or size";
-
-static uint64_t round_down(uint64_t value, uint64_t unit)
-{
-    return value / unit * unit;
-}
-
-static uint64_t round_up(uint64_t value, uint64_t unit)
-{
-    return round_down(value + unit - 1, unit);
-}
-
-static uint64_t kibibytes(struct range range)
-{
-    return (range.end - range.start) / 1024;
-}
 
 static bool to_range(uint64_t start, uint64_t length, struct range *range)
 {
@@ -46,99 +23,13 @@ static enum access access_of(uint64_t protection)
     return protection & LINUX_PROT_ANY ? ACCESS_READ : ACCESS_NONE;
 }
 
-static struct layout *layout_of(const struct recorded_thread *thread)
-{
-    return thread->process->layout;
-}
-
-static void map_region(struct recorded_thread *thread, struct span span, int64_t file,
-                       const char *options)
-{
-    struct mapping mapping = {.range = span.range, .file = file};
-
-    span.mapping = layout_add_mapping(layout_of(thread), thread, mapping);
-    layout_insert(layout_of(thread), thread, span);
-    thread_write(thread, "mmap m[%d] %" PRIu64 "KiB %s near %#" PRIx64, span.mapping,
-                 kibibytes(span.range), options, span.range.start & HINT_MASK);
-}
-
-static void map_data(struct recorded_thread *thread, struct range range)
-{
-    map_region(thread, (struct span){.range = range, .access = ACCESS_WRITE}, 0, "private rw");
-}
-
-/* Maps the parts of the range that the log has not: the program, its stack, or all before the log.
- */
-static void guess_missing(struct recorded_thread *thread, struct range range, uint64_t unit)
-{
-    struct range bounds = {round_down(range.start, unit), round_up(range.end, unit)};
-
-    while (range.start < range.end) {
-        const struct span *next = layout_find(layout_of(thread), range);
-
-        if (next && next->range.start <= range.start) {
-            range.start = next->range.end;
-        } else {
-            map_data(thread, layout_gap(layout_of(thread), range.start, bounds));
-            program_guess(thread->program, "mappings that the log does not show");
-        }
-    }
-}
-
-static uint64_t guess_unit(const struct recorded_thread *thread)
-{
-    return layout_of(thread)->is_known ? GUESS_IN_KNOWN_LAYOUT : GUESS_IN_UNKNOWN_LAYOUT;
-}
-
-static bool has_span_of(const struct layout *layout, int mapping, struct range range)
-{
-    for_each_span(span, layout, range)
-        if (span->mapping == mapping)
-            return true;
-    return false;
-}
-
-/* On larger pages, a page that the range shares with a part that stays mapped must stay too. */
-static void write_munmap(struct recorded_thread *thread, const struct span *run)
-{
-    const struct layout *layout = layout_of(thread);
-    uint64_t base = layout_mapping(layout, run->mapping)->range.start;
-    uint64_t first = run->range.start - base, end = run->range.end - base;
-    struct range below = {base + round_down(first, LARGEST_PAGE), run->range.start};
-    struct range above = {run->range.end, base + round_up(end, LARGEST_PAGE)};
-    bool keeps_below = has_span_of(layout, run->mapping, below);
-    bool keeps_above = has_span_of(layout, run->mapping, above);
-
-    if (!keeps_below && !keeps_above) {
-        write_range(thread, "munmap", run, "");
-        return;
-    }
-
-    g_autofree char *from = g_strdup_printf("%s(%" PRIu64 "KiB%s)", keeps_below ? "pages" : "",
-                                            first / 1024, keeps_below ? "" : " / page_size");
-
-    thread_write(thread, "munmap m[%d] %s max(0, %s(%" PRIu64 "KiB%s) - %s)", run->mapping, from,
-                 keeps_above ? "" : "pages", end / 1024, keeps_above ? " / page_size" : "", from);
-}
-
-static void unmap(struct recorded_thread *thread, struct range range)
-{
-    struct span run;
-
-    layout_claim(layout_of(thread), thread, range);
-    while (layout_next_run(layout_of(thread), &range, SAME_MAPPING, &run)) {
-        write_munmap(thread, &run);
-        layout_remove(layout_of(thread), thread, run.range, false);
-    }
-}
-
 static void apply_munmap(struct recorded_thread *thread, struct range range)
 {
     if (!layout_of(thread)->is_known && !layout_find(layout_of(thread), range))
         guess_missing(thread, range, RECORDED_PAGE);
     layout_claim(layout_of(thread), thread, range);
     assume_touches(thread, range, BEFORE_UNMAPPING);
-    unmap(thread, range);
+    unmap_range(thread, range);
 }
 
 /* The kernel gave out these addresses, so a call that frees them is done, if not yet in the log. */
@@ -160,7 +51,7 @@ static void make_room(struct recorded_thread *thread, struct range range)
         apply_munmap(other, freed);
         thread->program->event++;
     }
-    unmap(thread, range);
+    unmap_range(thread, range);
 }
 
 /* Whether the range is all mapped and alike in that way. If so, `run` describes it. */
@@ -221,18 +112,6 @@ static void apply_mmap(struct recorded_thread *thread, struct range range)
         assume_touches(thread, range, AFTER_MAPPING);
 }
 
-static void write_each_run(struct recorded_thread *thread, struct range range, const char *verb,
-                           const char *rest)
-{
-    struct span run;
-
-    for (int runs = 0; layout_next_run(layout_of(thread), &range, SAME_MAPPING, &run); runs++) {
-        write_range(thread, verb, &run, rest);
-        if (runs == 1)
-            program_guess(thread->program, "calls across mappings, split into one for each");
-    }
-}
-
 static void apply_mprotect(struct recorded_thread *thread, struct range range)
 {
     static const char *const endings[] = {" none try", " r try", " rw try"};
@@ -240,7 +119,7 @@ static void apply_mprotect(struct recorded_thread *thread, struct range range)
     enum access access = access_of(thread->call.argument[2]);
     bool revokes = false, allows = false;
 
-    guess_missing(thread, range, guess_unit(thread));
+    guess_around(thread, range);
     layout_claim(layout, thread, range);
     for_each_span(span, layout, range) {
         revokes |= span->access > access;
@@ -272,7 +151,7 @@ static const char *apply_madvise(struct recorded_thread *thread, struct range ra
 
     if (advice >= G_N_ELEMENTS(verbs) || !verbs[advice])
         return call_advice_name(advice) ? call_advice_name(advice) : "other kinds of madvise";
-    guess_missing(thread, range, guess_unit(thread));
+    guess_around(thread, range);
     layout_claim(layout, thread, range);
     if (advice == LINUX_MADV_POPULATE_READ || advice == LINUX_MADV_POPULATE_WRITE) {
         touch_all(thread, range, advice == LINUX_MADV_POPULATE_READ ? ACCESS_READ : ACCESS_WRITE);
@@ -424,7 +303,7 @@ void memory_fault(struct recorded_thread *thread, uint64_t address, enum fault_k
         return;
     }
     thread->program->fault_count++;
-    guess_missing(thread, page, guess_unit(thread));
+    guess_around(thread, page);
     layout_claim(layout, thread, page);
 
     struct span *span = layout_find(layout, page);

@@ -2,21 +2,9 @@
  * Accesses. A log shows at most those that faulted, and a flush of untouched memory costs nothing,
  * so the rest must be assumed. Each is marked `try`: on larger pages, protections may overlap.
  */
-#include <inttypes.h>
-
-#include "workload/import/layout.h"
+#include "workload/import/memory.h"
 
 enum { ASSUMED_STACK_BYTES = 16 << 10 };
-
-void write_range(struct recorded_thread *thread, const char *verb, const struct span *run,
-                 const char *rest)
-{
-    uint64_t base = layout_mapping(thread->process->layout, run->mapping)->range.start;
-
-    thread_write(thread, "%s m[%d] %" PRIu64 "KiB %" PRIu64 "KiB%s", verb, run->mapping,
-                 (run->range.start - base) / 1024, (run->range.end - run->range.start) / 1024,
-                 rest);
-}
 
 static void write_touch(struct recorded_thread *thread, const struct span *run, enum access access)
 {
@@ -28,7 +16,7 @@ void touch_all(struct recorded_thread *thread, struct range range, enum access m
 {
     struct span run;
 
-    while (layout_next_run(thread->process->layout, &range, SAME_STATE, &run))
+    while (layout_next_run(layout_of(thread), &range, SAME_STATE, &run))
         write_touch(thread, &run, MIN(run.access, most));
 }
 
@@ -58,7 +46,7 @@ void assume_touches(struct recorded_thread *thread, struct range range, enum occ
         (policy == TOUCH_RELEASED && occasion < BEFORE_RELEASING))
         return;
     program->assumed_touches = true;
-    while (layout_next_run(thread->process->layout, &range, SAME_STATE, &run)) {
+    while (layout_next_run(layout_of(thread), &range, SAME_STATE, &run)) {
         uint64_t size = MIN(run.range.end - run.range.start, left);
 
         if (!is_assumed(&run, occasion) || run.access == ACCESS_NONE)
@@ -78,7 +66,7 @@ void rewrite_resident(struct recorded_thread *thread, struct range range)
 {
     if (thread->program->options.touch == TOUCH_NONE)
         return;
-    for_each_span(span, thread->process->layout, range)
+    for_each_span(span, layout_of(thread), range)
         if (span->is_resident && span->access == ACCESS_WRITE)
             write_touch(thread, span, ACCESS_WRITE);
 }
