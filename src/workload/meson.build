@@ -12,6 +12,7 @@ core_sources += files(
   'import/log.c',
   'import/memory.c',
   'import/perf.c',
+  'import/program.c',
   'import/record.c',
   'import/regions.c',
   'import/spool.c',
