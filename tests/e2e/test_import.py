@@ -103,6 +103,8 @@ class StraceForms(Import):
     def test_whole_seconds_are_no_times(self):
         for who in [to_file, to_terminal]:
             self.assert_clean(log(who, lambda index: of_day(index, ""), " <0.000010>"))
+            self.assert_clean(log(who, lambda index: f"{1700000000 + index} "))
+        self.assert_clean(log(when=lambda index: f"{index % 2:6} "))
 
     def test_the_kernels_time_is_taken_from_the_gaps(self):
         trace = self.convert(log(when=of_day, took=" <0.250000>"), "--clock", "1GHz")

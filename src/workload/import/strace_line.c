@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+/* In seconds since 1970, and far above any pid. */
+enum { LEAST_DATE = 1000000000 };
+
 static const char *skip_blanks(const char *at)
 {
     return at + strspn(at, " \t");
@@ -44,7 +47,9 @@ static const char *read_time(const char *start, struct prefix *prefix)
 
     bool has_fraction = memchr(start, '.', at - start);
 
-    if (time == NO_TIME || colons == 1 || (!colons && !has_fraction))
+    /* With no pid before it, a small number is more likely the program's output. */
+    if (time == NO_TIME || colons == 1 ||
+        (!colons && !has_fraction && prefix->pid == NO_PID && time < LEAST_DATE * SECOND_NS))
         return start;
     prefix->time_is_coarse = !has_fraction;
     prefix->time = time;
@@ -64,7 +69,8 @@ static const char *read_prefix(const struct strace_reader *reader, const char *a
         (end = strace_read_pid(skip_blanks(at + 4), &prefix->pid)) && *end == ']') {
         at = end + 1;
     } else if ((reader->bare_pid_lines || reader->other_lines < LINES_THAT_SETTLE_A_STYLE) &&
-               (end = strace_read_pid(at, &prefix->pid)) && (*end == ' ' || *end == '\t')) {
+               (end = strace_read_pid(at, &prefix->pid)) && (*end == ' ' || *end == '\t') &&
+               prefix->pid < LEAST_DATE) {
         prefix->pid_is_bare = true;
         at = end;
     } else {
