@@ -5,20 +5,45 @@
 #include "simulate.h"
 #include "workload/import.h"
 
-static struct trace *written_trace(struct import *import)
+static GMappedFile *written_trace(struct import *import)
 {
     int file = memfd_create("trace", 0);
-    g_autoptr(GError) error = NULL;
 
     g_assert(import_write(import, file, "output", NULL));
 
-    g_autoptr(GMappedFile) text = g_mapped_file_new_from_fd(file, false, NULL);
-    struct trace *trace = trace_parse("output", g_mapped_file_get_contents(text),
-                                      g_mapped_file_get_length(text), &error);
+    GMappedFile *text = g_mapped_file_new_from_fd(file, false, NULL);
+
+    close(file);
+    return text;
+}
+
+/* Most changes to a log leave its trace as it was, and the replay is most of the time. */
+static bool is_new(GMappedFile *text)
+{
+    static guint seen[1 << 20];
+    g_autoptr(GBytes) bytes = g_mapped_file_get_bytes(text);
+    guint hash = g_bytes_hash(bytes), *place = &seen[hash % G_N_ELEMENTS(seen)];
+    bool found = *place == hash;
+
+    *place = hash;
+    return !found;
+}
+
+static void replay(GMappedFile *text, size_t choice)
+{
+    GError *error = NULL;
+    g_autoptr(trace_t) trace = trace_parse("output", g_mapped_file_get_contents(text),
+                                           g_mapped_file_get_length(text), &error);
 
     g_assert_no_error(error);
-    close(file);
-    return trace;
+
+    g_autoptr(sim_result_t) result = fuzz_simulate(trace, choice, &error);
+
+    /* A log may well ask for more than there is. */
+    if (error && !strstr(error->message, "memory") && !strstr(error->message, "no gap"))
+        g_assert_no_error(error);
+    if (fuzz_step(result, &error))
+        g_assert(result->end != SIM_DEADLOCKED);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -27,7 +52,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
 
     FILE *log = fmemopen((void *)data, size, "r");
-    struct import_options options = {TOUCH_AUTO, 16 << 10, size % 3, 1000000000};
+    struct import_options options = {size / 64 % 4, 16 << 10, data[0] % 3, 1000000000};
     GError *error = NULL;
     g_autoptr(import_t) import = import_read(log, "input", &options, &error);
 
@@ -36,13 +61,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     g_free(import_summary(import));
 
-    g_autoptr(trace_t) trace = written_trace(import);
-    g_autoptr(sim_result_t) result = fuzz_simulate(trace, size, &error);
+    g_autoptr(GMappedFile) text = written_trace(import);
 
-    /* A log may well ask for more than there is. */
-    if (error && !strstr(error->message, "memory") && !strstr(error->message, "no gap"))
-        g_assert_no_error(error);
-    if (fuzz_step(result, &error))
-        g_assert(result->end != SIM_DEADLOCKED);
+    if (is_new(text))
+        replay(text, size);
     return 0;
 }

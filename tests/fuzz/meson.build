@@ -9,7 +9,8 @@ fuzz_targets = [
 ]
 
 foreach name : fuzz_targets
-  program = executable('fuzz_' + name, 'fuzz_' + name + '.c', get_option('fuzz') ? [] : 'replay.c',
+  program = executable('fuzz_' + name, 'fuzz_' + name + '.c',
+    get_option('fuzz') ? 'lines.c' : 'replay.c',
     dependencies: get_option('fuzz') ? core : shared_core,
     link_args: get_option('fuzz') ? '-fsanitize=fuzzer' : [],
     build_by_default: false,
