@@ -224,10 +224,10 @@ static bool parse_primary(struct state *state, struct expression *result)
     struct quantity number;
     name_t name;
 
-    if (g_ascii_isdigit(lexer_peek(lexer)) || *lexer->at == '.') {
+    if (lexer_is_at_number(lexer)) {
         struct number_context context = {blank_ends(state), state->calls > 0};
 
-        if (!lexer_expect_number(lexer, context, &number))
+        if (!lexer_read_number(lexer, context, &number))
             return false;
         *result = leaf(state, TERM_LITERAL, number.value, (struct type){number.dimension, NULL});
         result->is_bare_zero = number.value == 0 && number.dimension == DIMENSION_NONE;

@@ -182,14 +182,16 @@ static const char *skip_separate_unit(const char *number_end, struct number_cont
     return ahead.at;
 }
 
-bool lexer_expect_number(struct lexer *lexer, struct number_context context,
-                         struct quantity *number)
+bool lexer_is_at_number(struct lexer *lexer)
+{
+    return g_ascii_isdigit(lexer_peek(lexer)) || *lexer->at == '.';
+}
+
+bool lexer_read_number(struct lexer *lexer, struct number_context context, struct quantity *number)
 {
     g_autoptr(GError) error = NULL;
     name_t text;
 
-    if (!g_ascii_isdigit(lexer_peek(lexer)) && *lexer->at != '.')
-        return lexer_fail_unexpected(lexer, "a number");
     if (!copy_token(lexer, skip_separate_unit(skip_number(lexer->at, context), context), text))
         return false;
     if (!quantity_parse(text, number, &error))

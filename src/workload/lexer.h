@@ -54,7 +54,8 @@ struct number_context {
     bool comma_ends;
 };
 
-bool lexer_expect_number(struct lexer *lexer, struct number_context context,
-                         struct quantity *number);
+/* The second is only for where the first holds. */
+bool lexer_is_at_number(struct lexer *lexer);
+bool lexer_read_number(struct lexer *lexer, struct number_context context, struct quantity *number);
 
 bool lexer_expect_end(struct lexer *lexer);
