@@ -66,6 +66,7 @@ static inline void check_expectations(const struct experiment *experiment)
 
 static inline void fuzz_experiment(const char *text)
 {
+    static const struct sim_result consulted_nothing;
     GError *error = NULL;
     g_autoptr(experiment_t) experiment = read_experiment(text, &error);
 
@@ -79,7 +80,7 @@ static inline void fuzz_experiment(const char *text)
                                           axes_combinations(experiment->axes) - 1, &error);
 
         if (fuzz_step(plan, &error)) {
-            advice_add(advice, plan, NULL);
+            advice_add(advice, plan, i == 1 ? NULL : &consulted_nothing);
             /* It costs more than all the rest, so one variant stands for the others. */
             if (i == strlen(text) % MIN(experiment->variants->len, 3))
                 check_round_trip(plan);

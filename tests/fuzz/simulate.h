@@ -34,6 +34,12 @@ static inline const struct plan *fuzz_plan(size_t choice)
                plan_new(experiment, experiment->variants->pdata[0], NO_COMBINATION, NULL);
 }
 
+static inline bool check_progress(void *data, double share, ps_t time)
+{
+    g_assert(share == -1 || (share >= 0 && share <= 1));
+    return true;
+}
+
 /* NULL with `error` set if the trace is refused. No trace may make the model unsafe. */
 static inline struct sim_result *fuzz_simulate(const struct trace *trace, size_t choice,
                                                GError **error)
@@ -42,7 +48,10 @@ static inline struct sim_result *fuzz_simulate(const struct trace *trace, size_t
     const int64_t *value = plan->settings.value;
     struct trace_world world = {value[P_CPUS], value[P_SMT], value[P_CPUS], value[P_PAGE_SIZE], 1};
     g_autofree int64_t *values = g_new0(int64_t, trace_param_count(trace) + 1);
-    struct sim_input input = {.settings = &plan->settings, .trace = trace, .trace_params = values};
+    struct sim_input input = {.settings = &plan->settings,
+                              .trace = trace,
+                              .trace_params = values,
+                              .progress = check_progress};
     int culprit;
 
     if (!trace_bind(trace, &world, NULL, values, &culprit, error))
