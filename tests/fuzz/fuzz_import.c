@@ -17,16 +17,24 @@ static GMappedFile *written_trace(struct import *import)
     return text;
 }
 
-/* Most changes to a log leave its trace as it was, and the replay is most of the time. */
-static bool is_new(GMappedFile *text)
+/*
+ * A replay costs many imports. So a trace that was seen before gets none, and the others share an
+ * allowance, which starts large enough for the project's corpus or for any one finding.
+ */
+static bool deserves_replay(GMappedFile *text)
 {
+    enum { BYTES_FOR_EACH_INPUT = 256 };
+    static size_t allowance = 16 << 20;
     static guint seen[1 << 20];
     g_autoptr(GBytes) bytes = g_mapped_file_get_bytes(text);
     guint hash = g_bytes_hash(bytes), *place = &seen[hash % G_N_ELEMENTS(seen)];
-    bool found = *place == hash;
 
+    allowance += BYTES_FOR_EACH_INPUT;
+    if (*place == hash || g_bytes_get_size(bytes) > allowance)
+        return false;
     *place = hash;
-    return !found;
+    allowance -= g_bytes_get_size(bytes);
+    return true;
 }
 
 static void replay(GMappedFile *text, size_t choice)
@@ -63,7 +71,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     g_autoptr(GMappedFile) text = written_trace(import);
 
-    if (is_new(text))
+    if (deserves_replay(text))
         replay(text, size);
     return 0;
 }
