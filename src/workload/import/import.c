@@ -31,7 +31,8 @@ static bool read_line(struct import *import, struct strace_reader *strace, struc
     }
     if (import->format == LOG_PERF || !strace_read_line(strace, line))
         return false;
-    if (import->program.call_count > 0)
+    /* A reader that holds lines back also points to threads, which the other one could end. */
+    if (import->program.call_count > 0 || strace_reader_is_waiting(strace))
         import->format = LOG_STRACE;
     return true;
 }

@@ -150,7 +150,8 @@ void thread_regain_cpu(struct recorded_thread *thread, int64_t time);
 struct strace_reader;
 struct strace_reader *strace_reader_new(struct program *program);
 bool strace_read_line(struct strace_reader *reader, char *line);
-void strace_reader_finish(struct strace_reader *reader); /* reads the lines that it held back */
+bool strace_reader_is_waiting(const struct strace_reader *reader); /* it holds lines back */
+void strace_reader_finish(struct strace_reader *reader);           /* reads them */
 void strace_reader_free(struct strace_reader *reader);
 
 struct perf_reader {

@@ -304,6 +304,11 @@ static bool read_or_queue(struct strace_reader *reader, const char *line)
     return true;
 }
 
+bool strace_reader_is_waiting(const struct strace_reader *reader)
+{
+    return reader->newcomer != NO_PID;
+}
+
 void strace_reader_finish(struct strace_reader *reader)
 {
     read_backlog(reader, true);
