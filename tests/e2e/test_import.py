@@ -103,6 +103,8 @@ class StraceForms(Import):
     def test_whole_seconds_are_no_times(self):
         for who in [to_file, to_terminal]:
             self.assert_clean(log(who, lambda index: of_day(index, ""), " <0.000010>"))
+            self.assert_clean(log(who, lambda index: f"{1700000000 + index} "))
+        self.assert_clean(log(when=lambda index: f"{index % 2:6} "))
 
     def test_the_kernels_time_is_taken_from_the_gaps(self):
         trace = self.convert(log(when=of_day, took=" <0.250000>"), "--clock", "1GHz")
@@ -199,6 +201,11 @@ class StraceForms(Import):
         lines[1] = f"{MAIN} clone3({{flags=CLONE_VM}} => {{parent_tid=[1]}}, 88) = {OTHER}"
         self.assert_clean(lines)
 
+    def test_the_size_of_a_huge_page_is_no_flag(self):
+        flags = "MAP_PRIVATE|MAP_ANONYMOUS|MAP_HUGETLB|21<<MAP_HUGE_SHIFT"
+        trace = self.convert([f"mmap(NULL, 2097152, PROT_READ, {flags}, -1, 0) = 0x200000"])
+        self.assertEqual(body(trace), "mmap m[0] 2048KiB private r huge near 0x200000\n")
+
     def test_fork_vfork_and_execve(self):
         for start, line in [("fork(", "processes 1 on"), ("clone(flags=SIGCHLD", "processes 1 on"),
                             ("vfork(", "processes 1 empty on")]:
@@ -214,6 +221,15 @@ class StraceForms(Import):
                     f"mmap(NULL, 4096, {ANONYMOUS}) = 0x7f001"]:
             self.assert_clean("\n".join([*log(), f"{MAIN} {end}"]).encode())
 
+    def test_a_call_that_never_ends_is_counted(self):
+        lost = f"{MAIN} munmap(0x7f0000000000, 4096 <unfinished ...>"
+        self.assert_clean([lost, *log(), lost])
+        self.convert([lost, *log(), lost])
+        self.assertIn("only part of: 2", self.summary)
+
+    def test_tabs_for_the_padding(self):
+        self.assert_clean([re.sub("  | (?==)|(?<==) ", "\t", line) for line in log()])
+
     def test_a_log_that_starts_in_the_middle(self):
         self.assert_clean([f"strace: Process {MAIN} attached", "-1, 0) = 0x7f0000300000",
                            f"{MAIN} <... mmap resumed>) = 0x7f0000200000", *log()])
@@ -226,6 +242,21 @@ class StraceForms(Import):
         text = "\r\n\r\n".join(log())
         for encoding in ["utf-8-sig", "utf-16"]:
             self.assert_clean(text.encode(encoding))
+        for encoding in ["utf-16-le", "utf-16-be"]:
+            self.refused(["import", self.write("log", text.encode(encoding))], "UTF-16")
+
+    def test_utf16_from_a_pipe(self):
+        text = "\n".join(log()).encode("utf-16")
+        for name in ["-", "/dev/stdin"]:
+            done = subprocess.run([MMUSIM, "import", name], input=text, capture_output=True)
+            self.assertEqual(body(done.stdout.decode()), CLEAN_BODY)
+
+    def test_carriage_returns_alone_in_a_long_log(self):
+        lines = log(when=of_day, calls=[CALLS[0], CALLS[-1]] * 2000)
+        self.assertEqual(self.convert("\r".join(lines).encode()), self.convert(lines))
+
+    def test_nul_bytes_in_the_programs_output(self):
+        self.assert_clean([f"./a\0./b\0{line}" for line in log(to_terminal)])
 
     def test_addresses_reused_before_munmap_has_returned(self):
         self.convert([*log()[:2], f"{MAIN} munmap(0x7f0000000000, 1048576 <unfinished ...>",
@@ -428,6 +459,26 @@ class Record(Import):
             self.assertIn("mmap", self.read("t.trace"))
             self.assertEqual(list(scratch.iterdir()), [])
             (self.dir / "t.trace").unlink()
+
+    def with_recorder(self, script, status):
+        """Records with a stand-in for strace, whose $7 is the log and $9 the command."""
+        self.write("bin/strace", f"#!/bin/sh\n{script}\n")
+        (self.dir / "bin/strace").chmod(0o755)
+        (self.dir / "scratch").mkdir(exist_ok=True)
+        done = self.mmusim("record", "--tool=strace", "-o", "t.trace", "--", "sh", status=status,
+                           env={"PATH": f"{self.dir / 'bin'}:{os.environ['PATH']}",
+                                "TMPDIR": str(self.dir / "scratch")})
+        self.assertEqual(list((self.dir / "scratch").iterdir()), [])
+        self.assertFalse((self.dir / "t.trace").exists())
+        return done.stderr
+
+    def test_a_signal_during_the_trial_leaves_nothing_behind(self):
+        for number in [signal.SIGTERM, signal.SIGKILL]:
+            self.with_recorder(f'echo data > "$7"; kill -{number.value} $PPID', -number)
+
+    def test_the_trial_does_not_pass_for_the_command(self):
+        said = self.with_recorder(f'[ "$9" = true ] && echo "{log()[0]}" > "$7"', 3)
+        self.assertIn("recorded nothing", said)
 
     def test_bad_usage(self):
         self.refused(["record", "-o", "t.trace", "--", "./missing"], "no such program")

@@ -5,20 +5,53 @@
 #include "simulate.h"
 #include "workload/import.h"
 
-static struct trace *written_trace(struct import *import)
+static GMappedFile *written_trace(struct import *import)
 {
     int file = memfd_create("trace", 0);
-    g_autoptr(GError) error = NULL;
 
     g_assert(import_write(import, file, "output", NULL));
 
-    g_autoptr(GMappedFile) text = g_mapped_file_new_from_fd(file, false, NULL);
-    struct trace *trace = trace_parse("output", g_mapped_file_get_contents(text),
-                                      g_mapped_file_get_length(text), &error);
+    GMappedFile *text = g_mapped_file_new_from_fd(file, false, NULL);
+
+    close(file);
+    return text;
+}
+
+/*
+ * A replay costs many imports. So a trace that was seen before gets none, and the others share an
+ * allowance, which starts large enough for the project's corpus or for any one finding.
+ */
+static bool deserves_replay(GMappedFile *text)
+{
+    enum { BYTES_FOR_EACH_INPUT = 256 };
+    static size_t allowance = 16 << 20;
+    static guint seen[1 << 20];
+    g_autoptr(GBytes) bytes = g_mapped_file_get_bytes(text);
+    guint hash = g_bytes_hash(bytes), *place = &seen[hash % G_N_ELEMENTS(seen)];
+
+    allowance += BYTES_FOR_EACH_INPUT;
+    if (*place == hash || g_bytes_get_size(bytes) > allowance)
+        return false;
+    *place = hash;
+    allowance -= g_bytes_get_size(bytes);
+    return true;
+}
+
+static void replay(GMappedFile *text, size_t choice)
+{
+    GError *error = NULL;
+    g_autoptr(trace_t) trace = trace_parse("output", g_mapped_file_get_contents(text),
+                                           g_mapped_file_get_length(text), &error);
 
     g_assert_no_error(error);
-    close(file);
-    return trace;
+
+    g_autoptr(sim_result_t) result = fuzz_simulate(trace, choice, &error);
+
+    /* A log may well ask for more than there is. */
+    if (error && !strstr(error->message, "memory") && !strstr(error->message, "no gap"))
+        g_assert_no_error(error);
+    if (fuzz_step(result, &error))
+        g_assert(result->end != SIM_DEADLOCKED);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -27,7 +60,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
 
     FILE *log = fmemopen((void *)data, size, "r");
-    struct import_options options = {TOUCH_AUTO, 16 << 10, size % 3, 1000000000};
+    struct import_options options = {size / 64 % 4, 16 << 10, data[0] % 3, 1000000000};
     GError *error = NULL;
     g_autoptr(import_t) import = import_read(log, "input", &options, &error);
 
@@ -36,13 +69,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     g_free(import_summary(import));
 
-    g_autoptr(trace_t) trace = written_trace(import);
-    g_autoptr(sim_result_t) result = fuzz_simulate(trace, size, &error);
+    g_autoptr(GMappedFile) text = written_trace(import);
 
-    /* A log may well ask for more than there is. */
-    if (error && !strstr(error->message, "memory") && !strstr(error->message, "no gap"))
-        g_assert_no_error(error);
-    if (fuzz_step(result, &error))
-        g_assert(result->end != SIM_DEADLOCKED);
+    if (deserves_replay(text))
+        replay(text, size);
     return 0;
 }

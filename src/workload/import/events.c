@@ -2,9 +2,7 @@
  * Calls, faults and switches of a recorded thread. They decide what its time was: its own work,
  * sleep, a wait for another thread, or the kernel's work, which the simulator supplies itself.
  */
-#include <inttypes.h>
-
-#include "workload/import/layout.h"
+#include "workload/import/memory.h"
 
 /* A call that the trace lacks counts as work if it is shorter, and as sleep if not. */
 enum { BLOCKING_CALL_NS = 1000000 };
@@ -91,8 +89,21 @@ void thread_seen(struct recorded_thread *thread, int64_t time, int cpu)
     }
 }
 
+static bool reaches_trace(enum call_kind kind)
+{
+    return kind >= CALL_MMAP && kind <= CALL_CLONE;
+}
+
+void thread_drop_call(struct recorded_thread *thread)
+{
+    if (thread->in_call && !thread->call_was_applied && reaches_trace(thread->call.info->kind))
+        program_skip(thread->program, PARTIAL_CALLS);
+    thread->in_call = false;
+}
+
 void thread_enter_call(struct recorded_thread *thread, int64_t time, const struct call *call)
 {
+    thread_drop_call(thread);
     enter_kernel(thread, time);
     thread->call = *call;
     thread->in_call = true;
@@ -130,7 +141,7 @@ static const char *apply(struct recorded_thread *thread, enum outcome outcome, u
     if (outcome == OUTCOME_FAILED)
         return "failed calls";
     if (!call->complete || (outcome == OUTCOME_UNKNOWN && needs_result))
-        return "calls that the log has only part of";
+        return PARTIAL_CALLS;
     if (kind != CALL_CLONE)
         return memory_apply(thread, result);
     if (!thread->call_was_applied && result > 0 && result <= INT32_MAX)
@@ -152,7 +163,7 @@ void thread_leave_call(struct recorded_thread *thread, int64_t time, enum outcom
         process_exit(thread->process, thread->call_time);
     } else if (kind == CALL_EXEC && outcome == OUTCOME_DONE) {
         drop_time(thread_exec(thread, thread->call_time), time);
-    } else if (kind >= CALL_MMAP && kind <= CALL_CLONE) {
+    } else if (reaches_trace(kind)) {
         const char *obstacle = apply(thread, outcome, result);
 
         if (obstacle)

@@ -5,6 +5,7 @@
 
 #include "util/error.h"
 #include "util/output.h"
+#include "workload/scratch.h"
 
 enum { CHUNK_BYTES = 4 << 10, COPY_BYTES = 64 << 10 };
 
@@ -36,21 +37,15 @@ static bool read_at(struct spool *spool, void *bytes, size_t length, int64_t off
     return !spool->failure;
 }
 
-static bool check(const struct spool *spool, GError **error)
+bool spool_check(const struct spool *spool, GError **error)
 {
     return !spool->failure || fail_environment(error, "%s", spool->failure->message);
 }
 
 bool spool_open(struct spool *spool, GError **error)
 {
-    g_autofree char *path = g_build_filename(g_get_tmp_dir(), "mmusim-XXXXXX", NULL);
-
-    *spool = (struct spool){.file = g_mkstemp(path)};
-    if (spool->file < 0)
-        note_failure(spool, "make");
-    else
-        unlink(path);
-    return check(spool, error);
+    *spool = (struct spool){.file = scratch_open(error)};
+    return spool->file >= 0;
 }
 
 void spool_close(struct spool *spool)
@@ -120,7 +115,7 @@ bool spool_copy(struct spool *spool, const char *heading, int descriptor, const 
         if (!read_at(spool, &chunk, sizeof chunk, offset) ||
             !read_at(spool, g_string_set_size(out, used + chunk.length)->str + used, chunk.length,
                      offset + (int64_t)sizeof chunk))
-            return check(spool, error);
+            return spool_check(spool, error);
         if (chunk.next)
             g_array_append_val(waiting, chunk.next);
         if (chunk.nested)

@@ -173,7 +173,7 @@ static void read_event(struct strace_reader *reader, const struct prefix *prefix
                call_find(event + 5, strace_name_length(event + 5)) == thread->call.info) {
         has_ending = continue_call(thread, strchr(event, '>') + 1, time, false);
     } else {
-        program_skip(program, "calls that the log has only part of");
+        program_skip(program, PARTIAL_CALLS);
     }
     reader->open_tid = has_ending ? -1 : tid;
 }
@@ -302,6 +302,11 @@ static bool read_or_queue(struct strace_reader *reader, const char *line)
     reader->backlog_bytes += strlen(line);
     read_backlog(reader, false);
     return true;
+}
+
+bool strace_reader_is_waiting(const struct strace_reader *reader)
+{
+    return reader->newcomer != NO_PID;
 }
 
 void strace_reader_finish(struct strace_reader *reader)
