@@ -1,1 +1,13 @@
-core_sources += files('context.c', 'fabric.c', 'frames.c', 'interrupt.c', 'machine.c', 'mmu.c', 'page_table.c', 'sbi.c', 'tlb.c')
+core_sources += files(
+  'context.c',
+  'fabric.c',
+  'frames.c',
+  'interrupt.c',
+  'machine.c',
+  'mmu.c',
+  'page_table.c',
+  'sbi.c',
+  'tlb.c',
+  'tlb_entries.c',
+  'tlb_walks.c',
+)

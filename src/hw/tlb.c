@@ -1,61 +1,18 @@
-#include "hw/tlb.h"
-
-enum { KEY_SIZE_SHIFT = 16, KEY_NUMBER_SHIFT = 18, KEY_ASID = (1 << KEY_SIZE_SHIFT) - 1 };
-
-/* `number` counts pages of the entry's own size. */
-static inline uint64_t make_key(int asid, enum entry_size size, vpn_t number)
-{
-    return number << KEY_NUMBER_SHIFT | (uint64_t)size << KEY_SIZE_SHIFT | (uint64_t)asid;
-}
-
-static inline enum entry_size key_size(uint64_t key)
-{
-    return (enum entry_size)(key >> KEY_SIZE_SHIFT & 3);
-}
-
-/* The ASID is left out, so that a fence of one page in all ASIDs has one chain to search. */
-static inline uint16_t *chain_of(struct tlb *tlb, vpn_t number)
-{
-    return &tlb->hash[(uint32_t)number * 0x9e3779b1U >> 15 & tlb->hash_mask];
-}
-
-/* Even an absent level has slot 0, which stands for none and may be written to. */
-static void init_level(struct tlb_level *level, struct arena *arena, int entries, int ways)
-{
-    level->slots = arena_new(arena, struct tlb_slot, entries + 1);
-    if (entries == 0)
-        return;
-    if (ways == 0)
-        ways = entries;
-    level->sets = (uint32_t)(entries / ways);
-    level->modulus = level->sets & (level->sets - 1);
-    level->newest = arena_new(arena, uint16_t, level->sets);
-    for (int set = 0, first = 1; first <= entries; set++, first += ways) {
-        level->newest[set] = (uint16_t)first;
-        for (int way = 0; way < ways; way++)
-            level->slots[first + way] = (struct tlb_slot){
-                .next = (uint16_t)(first + (way + 1 < ways ? way + 1 : 0)),
-                .prev = (uint16_t)(first + (way ? way : ways) - 1),
-                .set = (uint16_t)set,
-            };
-    }
-}
+/*
+ * The way into a TLB. After a flush, a program mostly touches pages in order, and the next flush
+ * takes them all. So such a streak is only written down, and its entries are made if a look-up or
+ * an invalidation comes to need them. While there is a streak, there is no other entry.
+ */
+#include "hw/tlb_parts.h"
 
 struct tlb *tlb_new(struct arena *arena, const struct tlb_shape *shape,
                     const struct geometry *geometry, struct cpumask *holders, int core)
 {
-    int capacity = shape->entries[0] + shape->entries[1];
-    uint32_t chains = 2U << g_bit_storage((gulong)capacity);
-    struct tlb *tlb = arena_alloc(arena, sizeof(*tlb) + chains * sizeof(*tlb->hash));
+    struct tlb *tlb = entries_new(arena, shape);
 
-    /* A new entry exists for a moment beside the one that it evicts. */
-    tlb->entries = arena_new(arena, struct tlb_entry, capacity + 2);
-    tlb->unused = 1;
-    tlb->hash_mask = chains - 1;
     tlb->size_shift[SIZE_CONTIGUOUS] = CONTIGUOUS_BITS;
     tlb->size_shift[SIZE_HUGE] = geometry->pmd_shift;
-    for (int level = 0; level < TLB_LEVELS; level++)
-        init_level(&tlb->levels[level], arena, shape->entries[level], shape->ways[level]);
+    tlb->streak.fills = arena_new(arena, struct streak_fill, LONGEST_STREAK);
     tlb->walks = tlb->walks_end = arena_new(arena, struct walk_entry, shape->walk_entries);
     tlb->walk_capacity = shape->walk_entries;
     tlb->holders = holders;
@@ -63,341 +20,101 @@ struct tlb *tlb_new(struct arena *arena, const struct tlb_shape *shape,
     return tlb;
 }
 
-static inline struct tlb_bucket *join_bucket(struct tlb *tlb, unsigned asid)
+static void end_streak(struct tlb *tlb)
 {
-    struct tlb_bucket *bucket = &tlb->buckets[asid % ASID_BUCKETS];
-
-    if (bucket->population++ == 0)
-        cpumask_set(&tlb->holders[asid % ASID_BUCKETS], tlb->core);
-    return bucket;
+    tlb->streak.pages = 0;
+    leave_bucket(tlb, (unsigned)tlb->streak.asid);
 }
 
-static inline struct tlb_bucket *leave_bucket(struct tlb *tlb, unsigned asid)
+G_GNUC_NO_INLINE static void make_entries(struct tlb *tlb)
 {
-    struct tlb_bucket *bucket = &tlb->buckets[asid % ASID_BUCKETS];
+    const struct streak *streak = &tlb->streak;
 
-    if (--bucket->population == 0)
-        cpumask_clear(&tlb->holders[asid % ASID_BUCKETS], tlb->core);
-    return bucket;
+    for (vpn_t i = 0; i < streak->pages; i++)
+        entries_add(tlb, streak->asid, streak->first + i, streak->fills[i].pte, streak->space,
+                    streak->fills[i].stamp);
+    end_streak(tlb);
 }
 
-/* Moves a slot to the ring's seam: it is the oldest, or the newest if `newest` then names it. */
-static inline void make_oldest(struct tlb_level *level, uint16_t number)
+static inline bool in_streak(const struct tlb *tlb, vpn_t page)
 {
-    struct tlb_slot *slots = level->slots;
-    struct tlb_slot *slot = &slots[number];
-    uint16_t newest = level->newest[slot->set];
-
-    if (newest == number) {
-        level->newest[slot->set] = slot->next;
-    } else if (slot->next != newest) {
-        slots[slot->prev].next = slot->next;
-        slots[slot->next].prev = slot->prev;
-        slot->next = newest;
-        slot->prev = slots[newest].prev;
-        slots[slot->prev].next = number;
-        slots[newest].prev = number;
-    }
-}
-
-static inline void make_newest(struct tlb_level *level, uint16_t number)
-{
-    make_oldest(level, number);
-    level->newest[level->slots[number].set] = number;
-}
-
-G_GNUC_NO_INLINE static void forget(struct tlb *tlb, uint16_t number)
-{
-    struct tlb_entry *entry = &tlb->entries[number];
-    struct tlb_bucket *bucket = leave_bucket(tlb, entry->key & KEY_ASID);
-    uint16_t *link = chain_of(tlb, entry->key >> KEY_NUMBER_SHIFT);
-
-    while (*link != number)
-        link = &tlb->entries[*link].hash_next;
-    *link = entry->hash_next;
-    tlb->entries[entry->bucket_next].bucket_prev = entry->bucket_prev;
-    if (entry->bucket_prev)
-        tlb->entries[entry->bucket_prev].bucket_next = entry->bucket_next;
-    else
-        bucket->first = entry->bucket_next;
-    tlb->population--;
-    tlb->large_population -= key_size(entry->key) != SIZE_BASE;
-    entry->hash_next = tlb->spare;
-    tlb->spare = number;
-}
-
-static PER_PAGE void admit(struct tlb *tlb, int depth, unsigned number, vpn_t index)
-{
-    const struct tlb_level *level = &tlb->levels[depth];
-    uint32_t set = G_LIKELY(!level->modulus) ? index & (level->sets - 1) : index % level->sets;
-    uint16_t *newest = &level->newest[set];
-    unsigned oldest = level->slots[*newest].prev;
-    uint16_t victim = level->slots[oldest].entry;
-
-    *newest = (uint16_t)oldest;
-    level->slots[oldest].entry = (uint16_t)number;
-    tlb->entries[number].slot[depth] = (uint16_t)oldest;
-    if (victim) {
-        tlb->entries[victim].slot[depth] = 0;
-        if (!tlb->entries[victim].slot[1 - depth])
-            forget(tlb, victim);
-    }
-}
-
-static inline struct tlb_entry *find_sized(struct tlb *tlb, int asid, enum entry_size size,
-                                           vpn_t number)
-{
-    for (unsigned at = *chain_of(tlb, number); at; at = tlb->entries[at].hash_next)
-        if (tlb->entries[at].key == make_key(asid, size, number))
-            return &tlb->entries[at];
-    return NULL;
-}
-
-G_GNUC_NO_INLINE static struct tlb_entry *find_large(struct tlb *tlb, int asid, vpn_t page)
-{
-    struct tlb_entry *entry = find_sized(tlb, asid, SIZE_CONTIGUOUS, page >> CONTIGUOUS_BITS);
-
-    return entry ? entry : find_sized(tlb, asid, SIZE_HUGE, page >> tlb->size_shift[SIZE_HUGE]);
+    return page - tlb->streak.first < tlb->streak.pages;
 }
 
 PER_PAGE struct tlb_entry *tlb_find(struct tlb *tlb, int asid, vpn_t page)
 {
-    struct tlb_entry *entry = find_sized(tlb, asid, SIZE_BASE, page);
-
-    return G_UNLIKELY(!entry && tlb->large_population) ? find_large(tlb, asid, page) : entry;
+    if (!tlb->population) {
+        if (G_LIKELY(!in_streak(tlb, page)))
+            return NULL;
+        make_entries(tlb);
+    }
+    return entries_find(tlb, asid, page);
 }
 
-int tlb_use(struct tlb *tlb, struct tlb_entry *entry)
+G_GNUC_NO_INLINE static void fill_apart(struct tlb *tlb, int asid, vpn_t page, pte_t pte,
+                                        uint32_t space, stamp_t stamp)
 {
-    if (entry->slot[0]) {
-        make_newest(&tlb->levels[0], entry->slot[0]);
-        return 0;
+    struct streak *streak = &tlb->streak;
+
+    if (streak->pages)
+        make_entries(tlb);
+    if (tlb->population || pte & (PTE_HUGE | PTE_CONTIGUOUS)) {
+        entries_add(tlb, asid, page, pte, space, stamp);
+        return;
     }
-    make_newest(&tlb->levels[1], entry->slot[1]);
-    admit(tlb, 0, (unsigned)(entry - tlb->entries), entry->key >> KEY_NUMBER_SHIFT);
-    return 1;
+    join_bucket(tlb, (unsigned)asid);
+    *streak = (struct streak){page, 1, asid, space, streak->fills};
+    streak->fills[0] = (struct streak_fill){pte, stamp};
 }
 
 PER_PAGE void tlb_fill(struct tlb *tlb, int asid, vpn_t page, pte_t pte, uint32_t space,
                        stamp_t stamp)
 {
-    uint64_t key = make_key(asid, SIZE_BASE, page);
-    unsigned number = tlb->spare;
+    struct streak *streak = &tlb->streak;
+    vpn_t pages = streak->pages;
 
-    if (G_UNLIKELY(pte & (PTE_HUGE | PTE_CONTIGUOUS))) {
-        enum entry_size size = pte & PTE_CONTIGUOUS ? SIZE_CONTIGUOUS : SIZE_HUGE;
-
-        if (size == SIZE_CONTIGUOUS)
-            pte -= (page % (1 << CONTIGUOUS_BITS)) << PTE_NUMBER_SHIFT;
-        page >>= tlb->size_shift[size];
-        key = make_key(asid, size, page);
-        tlb->large_population++;
+    if (pages > 0 && pages < LONGEST_STREAK && page == streak->first + pages &&
+        asid == streak->asid && space == streak->space && !(pte & (PTE_HUGE | PTE_CONTIGUOUS))) {
+        streak->fills[pages] = (struct streak_fill){pte, stamp};
+        streak->pages = pages + 1;
+    } else {
+        fill_apart(tlb, asid, page, pte, space, stamp);
     }
-    if (G_UNLIKELY(tlb->only_asid != asid || !tlb->population))
-        tlb->only_asid = tlb->population ? ALL_ASIDS : asid;
-    tlb->population++;
-    if (number)
-        tlb->spare = tlb->entries[number].hash_next;
-    else
-        number = tlb->unused++;
-
-    struct tlb_bucket *bucket = join_bucket(tlb, (unsigned)asid);
-    struct tlb_entry *entry = &tlb->entries[number];
-    uint16_t *chain = chain_of(tlb, page);
-
-    entry->key = key;
-    entry->pte = pte;
-    entry->cached_at = stamp;
-    entry->space = space;
-    entry->hash_next = *chain;
-    *chain = (uint16_t)number;
-    entry->bucket_prev = 0;
-    entry->bucket_next = bucket->first;
-    tlb->entries[bucket->first].bucket_prev = (uint16_t)number;
-    bucket->first = (uint16_t)number;
-    admit(tlb, 0, number, page);
-    if (tlb->levels[1].sets)
-        admit(tlb, 1, number, page);
 }
 
-void tlb_drop(struct tlb *tlb, struct tlb_entry *entry)
+static void invalidate_streak(struct tlb *tlb, const struct invalidation *what)
 {
-    for (int depth = 0; depth < TLB_LEVELS; depth++) {
-        if (entry->slot[depth]) {
-            tlb->levels[depth].slots[entry->slot[depth]].entry = 0;
-            make_oldest(&tlb->levels[depth], entry->slot[depth]);
-        }
-    }
-    forget(tlb, (uint16_t)(entry - tlb->entries));
-}
+    const struct streak *streak = &tlb->streak;
+    vpn_t end = what->first + (what->count << what->stride_shift);
 
-pfn_t tlb_entry_frame(const struct tlb *tlb, const struct tlb_entry *entry, vpn_t page)
-{
-    vpn_t pages = (vpn_t)1 << tlb->size_shift[key_size(entry->key)];
-
-    return pte_pfn(entry->pte) + (pfn_t)(page & (pages - 1));
-}
-
-PER_PAGE struct walk_entry *tlb_find_walk(struct tlb *tlb, int asid, vpn_t page)
-{
-    vpn_t region = page >> tlb->size_shift[SIZE_HUGE];
-
-    for (struct walk_entry *walk = tlb->walks; walk < tlb->walks_end; walk++)
-        if (walk->region == region && walk->asid == asid)
-            return walk;
-    return NULL;
-}
-
-void tlb_drop_walk(struct tlb *tlb, struct walk_entry *walk)
-{
-    walk->table->cached--;
-    leave_bucket(tlb, (unsigned)walk->asid);
-    *walk = *--tlb->walks_end;
-}
-
-void tlb_fill_walk(struct tlb *tlb, int asid, vpn_t page, struct page_table *table, stamp_t stamp)
-{
-    if (tlb->walk_capacity == 0)
+    if (!names_asid(what, streak->asid) || !(what->entries & 1U << SIZE_BASE))
         return;
-    if (tlb->walks_end == tlb->walks + tlb->walk_capacity) {
-        tlb_drop_walk(tlb, &tlb->walks[tlb->walk_victim]);
-        tlb->walk_victim = (tlb->walk_victim + 1) % tlb->walk_capacity;
-    }
-    *tlb->walks_end++ = (struct walk_entry){page >> tlb->size_shift[SIZE_HUGE], asid, table, stamp};
-    table->cached++;
-    join_bucket(tlb, (unsigned)asid);
-}
-
-static inline bool names_asid(const struct invalidation *what, int asid)
-{
-    return what->asid == ALL_ASIDS || what->asid == asid;
-}
-
-/* Whether any of the named pages lies in the `number`th block of `1 << shift` pages. */
-static bool names_block(const struct invalidation *what, vpn_t number, int shift)
-{
-    vpn_t start = number << shift;
-    vpn_t stride = (vpn_t)1 << what->stride_shift;
-    uint64_t step =
-        start > what->first ? (start - what->first + stride - 1) >> what->stride_shift : 0;
-
-    return step < what->count && (what->first + step * stride) >> shift == number;
-}
-
-static void invalidate_walks(struct tlb *tlb, const struct invalidation *what)
-{
-    for (struct walk_entry *walk = tlb->walks_end; walk > tlb->walks;) {
-        walk--;
-        if (names_asid(what, walk->asid) &&
-            (what->walks == WALKS_ALL ||
-             names_block(what, walk->region, tlb->size_shift[SIZE_HUGE])))
-            tlb_drop_walk(tlb, walk);
-    }
-}
-
-static inline bool names_entry(const struct tlb *tlb, const struct invalidation *what, uint64_t key)
-{
-    return names_asid(what, (int)(key & KEY_ASID)) && what->entries & 1U << key_size(key) &&
-           (what->whole ||
-            names_block(what, key >> KEY_NUMBER_SHIFT, tlb->size_shift[key_size(key)]));
-}
-
-static bool names_all(const struct tlb *tlb, const struct tlb_bucket *bucket,
-                      const struct invalidation *what)
-{
-    int named = 0;
-
-    if (what->whole && what->entries == ALL_ENTRIES && tlb->only_asid != ALL_ASIDS)
-        return names_asid(what, tlb->only_asid);
-    for (unsigned at = bucket->first; at && names_entry(tlb, what, tlb->entries[at].key);
-         at = tlb->entries[at].bucket_next)
-        named++;
-    return named == tlb->population;
-}
-
-/* For a bucket that lists all that the TLB holds: no chain or ring needs to be kept in order. */
-static void drop_all(struct tlb *tlb, struct tlb_bucket *bucket)
-{
-    for (unsigned at = bucket->first; at; at = tlb->entries[at].bucket_next) {
-        const struct tlb_entry *entry = &tlb->entries[at];
-
-        *chain_of(tlb, entry->key >> KEY_NUMBER_SHIFT) = 0;
-        for (int depth = 0; depth < TLB_LEVELS; depth++)
-            tlb->levels[depth].slots[entry->slot[depth]].entry = 0;
-    }
-    bucket->population -= tlb->population - 1;
-    leave_bucket(tlb, (unsigned)(bucket - tlb->buckets));
-    bucket->first = tlb->spare = 0;
-    tlb->unused = 1;
-    tlb->population = tlb->large_population = 0;
-}
-
-static void invalidate_listed(struct tlb *tlb, struct tlb_bucket *bucket,
-                              const struct invalidation *what)
-{
-    if (bucket->first && names_all(tlb, bucket, what))
-        drop_all(tlb, bucket);
-    for (uint16_t at = bucket->first; at;) {
-        struct tlb_entry *entry = &tlb->entries[at];
-
-        at = entry->bucket_next;
-        if (names_entry(tlb, what, entry->key))
-            tlb_drop(tlb, entry);
-    }
-}
-
-static inline void invalidate_sized(struct tlb *tlb, int asid, enum entry_size size, vpn_t number)
-{
-    for (unsigned at = *chain_of(tlb, number); at;) {
-        struct tlb_entry *entry = &tlb->entries[at];
-
-        at = entry->hash_next;
-        if (entry->key ==
-            make_key(asid == ALL_ASIDS ? (int)(entry->key & KEY_ASID) : asid, size, number))
-            tlb_drop(tlb, entry);
-    }
-}
-
-static void invalidate_page(struct tlb *tlb, const struct invalidation *what, vpn_t page)
-{
-    if (what->entries & 1U << SIZE_BASE)
-        invalidate_sized(tlb, what->asid, SIZE_BASE, page);
-    for (enum entry_size size = SIZE_BASE + 1; tlb->large_population && size < SIZE_COUNT; size++)
-        if (what->entries & 1U << size)
-            invalidate_sized(tlb, what->asid, size, page >> tlb->size_shift[size]);
+    if (what->whole || (what->stride_shift == 0 && what->first <= streak->first &&
+                        end >= streak->first + streak->pages))
+        end_streak(tlb);
+    else if (what->first < streak->first + streak->pages && end > streak->first)
+        make_entries(tlb);
 }
 
 G_GNUC_NO_INLINE static void invalidate_any(struct tlb *tlb, const struct invalidation *what)
 {
-    bool all = what->asid == ALL_ASIDS;
-    struct tlb_bucket *bucket = &tlb->buckets[all ? 0 : what->asid % ASID_BUCKETS];
-    uint64_t candidates = (uint64_t)MIN(tlb->population, all ? INT_MAX : bucket->population);
-
     if (what->walks != WALKS_KEPT)
-        invalidate_walks(tlb, what);
-    if (!candidates || !what->entries)
-        return;
-    if (!what->whole && (what->count < candidates || what->count == 1)) {
-        for (uint64_t step = 0; step < what->count; step++)
-            invalidate_page(tlb, what, what->first + (step << what->stride_shift));
-    } else if (!all) {
-        invalidate_listed(tlb, bucket, what);
-    } else {
-        for (int i = 0; i < ASID_BUCKETS && tlb->population; i++)
-            invalidate_listed(tlb, &tlb->buckets[i], what);
-    }
+        walks_invalidate(tlb, what);
+    if (tlb->streak.pages)
+        invalidate_streak(tlb, what);
+    if (tlb->population)
+        entries_invalidate(tlb, what);
 }
 
 PER_PAGE void tlb_invalidate(struct tlb *tlb, struct invalidation what)
 {
     /* The fence after a fault is by far the most frequent, and nearly always finds nothing. */
-    if (!what.whole && what.count == 1 && what.walks == WALKS_KEPT && what.entries == ALL_ENTRIES &&
-        G_LIKELY(!tlb->large_population)) {
-        invalidate_sized(tlb, what.asid, SIZE_BASE, what.first);
-    } else {
-        /* A copy, so that the path above can keep `what` out of memory. */
-        struct invalidation copy = what;
+    if (!what.whole && what.count == 1 && what.walks == WALKS_KEPT &&
+        (tlb->population ? !entries_may_cover(tlb, what.first) : !in_streak(tlb, what.first)))
+        return;
 
-        invalidate_any(tlb, &copy);
-    }
+    /* A copy, so that the test above can keep `what` out of memory. */
+    struct invalidation copy = what;
+
+    invalidate_any(tlb, &copy);
 }

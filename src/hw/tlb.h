@@ -16,6 +16,7 @@ enum {
     ALL_ASIDS = -1,
     ASID_BUCKETS = 256,
     TLB_LEVELS = 2,
+    LONGEST_STREAK = 512,
 };
 
 enum walk_scope { WALKS_KEPT, WALKS_IN_RANGE, WALKS_ALL };
@@ -52,7 +53,19 @@ struct tlb_shape {
     int walk_entries;
 };
 
+/* Base pages in a row that were cached into an empty TLB, and have no entries yet. */
+struct streak {
+    vpn_t first, pages;
+    int asid;
+    uint32_t space;
+    struct streak_fill {
+        pte_t pte;
+        stamp_t stamp;
+    } * fills;
+};
+
 struct tlb {
+    struct streak streak;
     /* Entries and slots are numbered from 1. */
     struct tlb_entry *entries;
     uint32_t hash_mask;
