@@ -190,7 +190,7 @@ bool mmu_access(struct context *context, vpn_t page, bool write)
         count(context, N_TLB_MISSES);
         translated = walk(context, leaf, page, write, &steps);
         spend_in(context, FN_TLB_REFILL,
-                 (tlb->levels[1].sets ? context->costs[COST_L2_TLB_HIT] : 0) +
+                 (tlb->shape.entries[1] ? context->costs[COST_L2_TLB_HIT] : 0) +
                      steps * context->costs[COST_WALK_STEP]);
     }
     work_time(context, translated ? context->costs[COST_ACCESS] : 0);

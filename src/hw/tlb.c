@@ -8,11 +8,12 @@
 struct tlb *tlb_new(struct arena *arena, const struct tlb_shape *shape,
                     const struct geometry *geometry, struct cpumask *holders, int core)
 {
-    struct tlb *tlb = entries_new(arena, shape);
+    struct tlb *tlb = arena_new(arena, struct tlb, 1);
 
+    tlb->shape = *shape;
+    tlb->arena = arena;
     tlb->size_shift[SIZE_CONTIGUOUS] = CONTIGUOUS_BITS;
     tlb->size_shift[SIZE_HUGE] = geometry->pmd_shift;
-    tlb->streak.fills = arena_new(arena, struct streak_fill, LONGEST_STREAK);
     tlb->walks = tlb->walks_end = arena_new(arena, struct walk_entry, shape->walk_entries);
     tlb->walk_capacity = shape->walk_entries;
     tlb->holders = holders;
@@ -62,6 +63,8 @@ G_GNUC_NO_INLINE static void fill_apart(struct tlb *tlb, int asid, vpn_t page, p
         entries_add(tlb, asid, page, pte, space, stamp);
         return;
     }
+    if (!streak->fills)
+        streak->fills = arena_new(tlb->arena, struct streak_fill, LONGEST_STREAK);
     join_bucket(tlb, (unsigned)asid);
     *streak = (struct streak){page, 1, asid, space, streak->fills};
     streak->fills[0] = (struct streak_fill){pte, stamp};

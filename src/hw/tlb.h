@@ -68,6 +68,7 @@ struct tlb {
     struct streak streak;
     /* Entries and slots are numbered from 1. */
     struct tlb_entry *entries;
+    uint16_t *hash;
     uint32_t hash_mask;
     uint16_t spare, unused;
     int size_shift[SIZE_COUNT];
@@ -87,10 +88,11 @@ struct tlb {
     /* Entries are listed by the low bits of their ASID, and so are the cores that hold any. */
     struct cpumask *holders;
     int core;
+    struct tlb_shape shape;
+    struct arena *arena;
     struct tlb_bucket {
         uint16_t first, population;
     } buckets[ASID_BUCKETS];
-    uint16_t hash[];
 };
 
 /* `holders` has ASID_BUCKETS masks, which all cores share. */

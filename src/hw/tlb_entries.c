@@ -42,19 +42,19 @@ static void init_level(struct tlb_level *level, struct arena *arena, int entries
     }
 }
 
-struct tlb *entries_new(struct arena *arena, const struct tlb_shape *shape)
+/* Many cores of a large machine never need any. */
+SELDOM static void make_room(struct tlb *tlb)
 {
+    const struct tlb_shape *shape = &tlb->shape;
     int capacity = shape->entries[0] + shape->entries[1];
-    uint32_t chains = 2U << g_bit_storage((gulong)capacity);
-    struct tlb *tlb = arena_alloc(arena, sizeof(*tlb) + chains * sizeof(*tlb->hash));
 
     /* A new entry exists for a moment beside the one that it evicts. */
-    tlb->entries = arena_new(arena, struct tlb_entry, capacity + 2);
+    tlb->entries = arena_new(tlb->arena, struct tlb_entry, capacity + 2);
     tlb->unused = 1;
-    tlb->hash_mask = chains - 1;
+    tlb->hash_mask = (2U << g_bit_storage((gulong)capacity)) - 1;
+    tlb->hash = arena_new(tlb->arena, uint16_t, tlb->hash_mask + 1);
     for (int level = 0; level < TLB_LEVELS; level++)
-        init_level(&tlb->levels[level], arena, shape->entries[level], shape->ways[level]);
-    return tlb;
+        init_level(&tlb->levels[level], tlb->arena, shape->entries[level], shape->ways[level]);
 }
 
 /* Moves a slot to the ring's seam: it is the oldest, or the newest if `newest` then names it. */
@@ -164,6 +164,8 @@ void entries_add(struct tlb *tlb, int asid, vpn_t page, pte_t pte, uint32_t spac
     uint64_t key = make_key(asid, SIZE_BASE, page);
     unsigned number = tlb->spare;
 
+    if (G_UNLIKELY(!tlb->entries))
+        make_room(tlb);
     if (G_UNLIKELY(pte & (PTE_HUGE | PTE_CONTIGUOUS))) {
         enum entry_size size = pte & PTE_CONTIGUOUS ? SIZE_CONTIGUOUS : SIZE_HUGE;
 

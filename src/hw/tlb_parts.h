@@ -37,10 +37,8 @@ static inline bool names_block(const struct invalidation *what, vpn_t number, in
     return step < what->count && (what->first + step * stride) >> shift == number;
 }
 
-/* tlb_entries.c: these know nothing of the streak. */
+/* tlb_entries.c: these know nothing of the streak. All but entries_add() need an entry to exist. */
 
-/* A TLB in which only the entries are set up. */
-struct tlb *entries_new(struct arena *arena, const struct tlb_shape *shape);
 struct tlb_entry *entries_find(struct tlb *tlb, int asid, vpn_t page);
 
 /* False only if no entry of any ASID covers the page. */

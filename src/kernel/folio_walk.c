@@ -4,24 +4,24 @@
 #include "kernel/rmap.h"
 #include "kernel/swap.h"
 
-G_GNUC_NO_INLINE void folio_walk_clear(struct folio_walk *walk, struct pte_ref first, vpn_t entries,
-                                       pte_t bits)
+G_GNUC_NO_INLINE void folio_walk_clear(struct folio_walk *walk, const struct pte_ref *first,
+                                       vpn_t entries, pte_t bits)
 {
     pte_t found = 0;
 
     for (vpn_t i = 0; i < entries; i++) {
-        found |= first.pte[i];
-        clear_young_dirty(pte_ref_at(first, i), bits);
+        found |= first->pte[i];
+        clear_young_dirty(pte_ref_at(*first, i), bits);
     }
     if (!(found & bits))
         return;
     /* A store through an entry that is still dirty would go unnoticed. */
     walk->tlb->urgent |= (found & bits & PTE_DIRTY) != 0;
     if (found & PTE_HUGE)
-        tlb_flush_range(walk->tlb, LEVEL_PMD, first.page,
+        tlb_flush_range(walk->tlb, LEVEL_PMD, first->page,
                         walk->tlb->context->machine->geometry.pmd_pages);
     else
-        tlb_flush_range(walk->tlb, LEVEL_PTE, first.page, entries);
+        tlb_flush_range(walk->tlb, LEVEL_PTE, first->page, entries);
 }
 
 /* Returns false if the range must be walked as PTEs. */

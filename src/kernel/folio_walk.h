@@ -26,4 +26,5 @@ struct folio_walk {
 void walk_folios(struct folio_walk *walk, vpn_t start, vpn_t end);
 
 /* Clears accessed or dirty bits of what `visit` was given, and notes the flush that this needs. */
-void folio_walk_clear(struct folio_walk *walk, struct pte_ref first, vpn_t entries, pte_t bits);
+void folio_walk_clear(struct folio_walk *walk, const struct pte_ref *first, vpn_t entries,
+                      pte_t bits);

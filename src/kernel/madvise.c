@@ -12,10 +12,10 @@ static void isolate_for_pageout(struct folio_walk *walk, struct page *folio,
 
     if (!(folio->flags & PG_LRU))
         return;
-    if (consult(context->machine, P_PAGEOUT_AGES))
-        folio_walk_clear(walk, *first, entries, PTE_YOUNG);
     folio->flags &= ~PG_REFERENCED;
     walk->isolated_count += folio_isolate_lru(kernel_of(context), folio, &walk->isolated);
+    if (consult(context->machine, P_PAGEOUT_AGES))
+        folio_walk_clear(walk, first, entries, PTE_YOUNG);
 }
 
 static void reclaim_isolated(struct folio_walk *walk)
@@ -39,7 +39,7 @@ static void mark_lazyfree(struct folio_walk *walk, struct page *folio, const str
         (folio->flags & PG_SWAPCACHE && !folio_free_swap(context, folio)))
         return;
     folio->flags = (folio->flags & ~(PG_DIRTY | PG_REFERENCED)) | PG_LAZYFREE;
-    folio_walk_clear(walk, *first, entries, PTE_YOUNG | PTE_DIRTY);
+    folio_walk_clear(walk, first, entries, PTE_YOUNG | PTE_DIRTY);
     if (folio->flags & PG_LRU) {
         lru_unlink(kernel, folio);
         lru_link(kernel, folio, LRU_INACTIVE);

@@ -4,27 +4,35 @@
 /* Pages move between a CPU's free list and its zone in batches. */
 enum { PCP_BATCH = 63, PCP_HIGH = 6 * PCP_BATCH };
 
-static void describe_new_frames(struct kernel *kernel)
+static void add_page_block(struct kernel *kernel)
 {
     struct machine *machine = kernel->machine;
+    uint32_t block = kernel->described_frames / PAGE_BLOCK;
 
-    while (kernel->described_frames < machine->frames.block_count * kernel->geometry.pmd_pages) {
-        uint32_t block = kernel->described_frames / PAGE_BLOCK;
-        struct page *pages = arena_new(&machine->arena, struct page, PAGE_BLOCK);
-
-        if (block == kernel->page_block_capacity) {
-            kernel->page_block_capacity = 2 * block + 8;
-            kernel->page_blocks =
-                g_renew(struct page *, kernel->page_blocks, kernel->page_block_capacity);
-        }
-        kernel->page_blocks[block] = pages;
-        for (struct page *page = pages; page < pages + PAGE_BLOCK; page++) {
-            page->pfn = kernel->described_frames++;
-            list_init(&page->rmaps.list);
-            list_init(&page->lru);
-        }
+    if (block == kernel->page_block_capacity) {
+        kernel->page_block_capacity = 2 * block + 8;
+        kernel->page_blocks =
+            g_renew(struct page *, kernel->page_blocks, kernel->page_block_capacity);
     }
-    checker_cover_frames(&machine->checker, kernel->described_frames);
+    kernel->page_blocks[block] = arena_new(&machine->arena, struct page, PAGE_BLOCK);
+    checker_cover_frames(&machine->checker, (block + 1) * PAGE_BLOCK);
+}
+
+/* No further than needed, for a short run spends most of its time on fresh host memory. */
+G_GNUC_NO_INLINE static void describe_frames_below(struct kernel *kernel, pfn_t end)
+{
+    for (; kernel->described_frames < end; kernel->described_frames++) {
+        if (kernel->described_frames % PAGE_BLOCK == 0) {
+            check_host_memory(kernel->machine, 0);
+            add_page_block(kernel);
+        }
+
+        struct page *page = pfn_to_page(kernel, kernel->described_frames);
+
+        page->pfn = kernel->described_frames;
+        list_init(&page->rmaps.list);
+        list_init(&page->lru);
+    }
 }
 
 void page_alloc_init(struct kernel *kernel)
@@ -36,7 +44,9 @@ void page_alloc_init(struct kernel *kernel)
         for (int list = 0; list < LRU_LIST_COUNT; list++)
             list_init(&kernel->nodes[node].lists[list]);
     list_init(&kernel->folio_waiters);
-    describe_new_frames(kernel);
+    /* The zero pages are never mapped as folios, so their descriptions stay blank. */
+    add_page_block(kernel);
+    kernel->described_frames = (pfn_t)kernel->geometry.pmd_pages;
 }
 
 void account_resident(struct context *context)
@@ -64,10 +74,8 @@ static PER_PAGE struct page *take_frames(struct context *context, bool huge)
     pfn_t pfn = huge ? frames_alloc_block(frames) : frames_alloc(frames);
     int pages = huge ? (int)kernel->geometry.pmd_pages : 1;
 
-    if (G_UNLIKELY(pfn >= kernel->described_frames)) {
-        check_host_memory(context->machine, 0);
-        describe_new_frames(kernel);
-    }
+    if (G_UNLIKELY(pfn + (pfn_t)pages > kernel->described_frames))
+        describe_frames_below(kernel, pfn + (pfn_t)pages);
 
     struct page *folio = pfn_to_page(kernel, pfn);
 

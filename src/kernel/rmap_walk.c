@@ -119,7 +119,7 @@ PER_PAGE void try_to_unmap(struct context *context, struct page *folio, bool may
     while (next_mapping(&walk)) {
         if (G_UNLIKELY(*walk.ref.pte & PTE_HUGE))
             split_huge_pmd_locked(context, walk.ref.mm, walk.ref.page, false);
-        else if (!try_to_unmap_one(&walk, may_defer))
+        else if (!try_to_unmap_one(&walk, may_defer) || !folio->mapcount)
             break;
     }
     leave_mapping(&walk);

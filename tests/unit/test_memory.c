@@ -1,5 +1,4 @@
-/* VMAs, swap, memory pressure and migration, and the traces that a real process would not survive.
- */
+/* VMAs, swap, memory pressure and migration, and the traces that no real process would survive. */
 #include "simulate.h"
 
 #define MACHINE "qemu-riscv64-sbi"
@@ -34,6 +33,16 @@ static void every_region_has_tables_of_its_own(void **state)
                             "repeat 300 as i\nmmap a[i] 1 private\ntouch a[i] 0 1 write\nend\n"
                             "measure_begin\nrepeat 300 as i\nmunmap a[i] 0 1\nend\nmeasure_end\n"),
                    "sfence.va_asid=300 sfence.asid=300");
+}
+
+static void a_huge_page_can_take_frames_that_were_partly_used(void **state)
+{
+    /* Page 512 is the only one ever taken from its block, which is then whole again. */
+    assert_metrics(simulate(MACHINE, "",
+                            "mmap a 513 private\ntouch a 0 513 write\ndontneed a 0 1\n"
+                            "dontneed a 512 1\nmmap h 512 private huge\ntouch h 0 1 write\n"
+                            "mprotect h 9 1 r\nmunmap h 0 512\n"),
+                   "vmstat.thp_fault_alloc=1 vmstat.thp_split_pmd=1");
 }
 
 static void a_reservation_costs_only_what_is_touched(void **state)
@@ -183,6 +192,7 @@ int main(void)
         cmocka_unit_test(neighbours_that_the_kernel_places_merge),
         cmocka_unit_test(split_vmas_merge_again),
         cmocka_unit_test(every_region_has_tables_of_its_own),
+        cmocka_unit_test(a_huge_page_can_take_frames_that_were_partly_used),
         cmocka_unit_test(a_reservation_costs_only_what_is_touched),
         cmocka_unit_test(the_swap_device_decides_the_batches),
         cmocka_unit_test(resident_memory_has_a_peak_and_a_mean),
