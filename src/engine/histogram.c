@@ -1,5 +1,7 @@
 #include "engine/histogram.h"
 
+#include <glib.h>
+
 void histogram_seek(struct histogram *histogram, ps_t duration)
 {
     histogram->minimum = histogram->count ? MIN(histogram->minimum, duration) : duration;

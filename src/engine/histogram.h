@@ -1,8 +1,7 @@
 /* Durations in fixed memory: 32 buckets an octave, so a percentile is within 2%. */
 #pragma once
 
-#include <glib.h>
-
+#include "util/hints.h"
 #include "util/time.h"
 
 enum {
@@ -30,7 +29,7 @@ void histogram_seek(struct histogram *histogram, ps_t duration);
 
 static inline void histogram_add(struct histogram *histogram, ps_t duration)
 {
-    if (G_UNLIKELY(duration != histogram->last || !histogram->last_bucket))
+    if (unlikely(duration != histogram->last || !histogram->last_bucket))
         histogram_seek(histogram, duration);
     histogram->count++;
     ++*histogram->last_bucket;

@@ -59,7 +59,7 @@ static inline ps_t cacheline_claim(struct context *context, struct cacheline *li
 {
     const struct cpu *owner = line->owner;
 
-    if (G_LIKELY(owner == context->cpu))
+    if (likely(owner == context->cpu))
         return context->costs[COST_ATOMIC];
     line->free_at = MAX(line->free_at, now(context));
     if (owner) {
@@ -77,7 +77,7 @@ static inline ps_t cacheline_claim(struct context *context, struct cacheline *li
 static PER_PAGE bool try_cacheline_atomic(struct context *context, const struct cacheline *line,
                                           enum function function)
 {
-    return G_LIKELY(line->owner == context->cpu) &&
+    return likely(line->owner == context->cpu) &&
            try_work_in(context, function, context->costs[COST_ATOMIC]);
 }
 

@@ -72,7 +72,7 @@ static void meet_eagerly(struct context *context, ps_t worked)
 
 void meet_queue(struct context *context, ps_t worked)
 {
-    if (G_UNLIKELY(context->eager))
+    if (unlikely(context->eager))
         meet_eagerly(context, worked);
     engine_yield(&context->machine->engine);
     context_refresh(context);
@@ -202,7 +202,7 @@ PER_PAGE void record_stall(struct context *context, enum stall kind, ps_t durati
 {
     struct histogram **histogram = &context->ledger->stalls[kind];
 
-    if (G_UNLIKELY(!*histogram))
+    if (unlikely(!*histogram))
         *histogram = arena_new(&context->machine->arena, struct histogram, 1);
     histogram_add(*histogram, duration);
 }

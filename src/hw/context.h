@@ -75,7 +75,7 @@ static inline void advance_clock(struct context *context, ps_t time)
 static inline void spend_time(struct context *context, ps_t time)
 {
     advance_clock(context, time);
-    if (G_UNLIKELY(context->eager) && time)
+    if (unlikely(context->eager) && time)
         yield_after_spending(context, time);
 }
 
@@ -92,7 +92,7 @@ SELDOM __attribute__((const)) ps_t saturated_product(ps_t cost, uint64_t times);
 static PER_PAGE ps_t cost_of(const struct context *context, enum cost cost, uint64_t times)
 {
     /* No cost is above a second. */
-    if (G_LIKELY(times <= MOST_WORK / SECOND))
+    if (likely(times <= MOST_WORK / SECOND))
         return context->costs[cost] * (ps_t)times;
     return saturated_product(context->costs[cost], times);
 }
@@ -107,7 +107,7 @@ G_GNUC_NO_INLINE void meet_queue(struct context *context, ps_t worked);
 
 static inline void meet(struct context *context)
 {
-    if (G_UNLIKELY(now(context) >= context->actor.horizon))
+    if (unlikely(now(context) >= context->actor.horizon))
         meet_queue(context, 0);
 }
 
@@ -115,7 +115,7 @@ static inline void meet(struct context *context)
 static PER_PAGE void work_time(struct context *context, ps_t time)
 {
     advance_clock(context, time);
-    if (G_UNLIKELY(now(context) >= context->actor.horizon))
+    if (unlikely(now(context) >= context->actor.horizon))
         meet_queue(context, time);
 }
 
@@ -217,13 +217,13 @@ static PER_PAGE struct call_frame enter_function(struct context *context, enum f
     struct call_frame frame = {context, context->path};
     path_t path = known_callee(context, function);
 
-    context->path = G_LIKELY(path) ? path : enter_function_slowly(context, function);
+    context->path = likely(path) ? path : enter_function_slowly(context, function);
     return frame;
 }
 
 static PER_PAGE void leave_function(const struct call_frame *frame)
 {
-    if (G_UNLIKELY(frame->context->eager))
+    if (unlikely(frame->context->eager))
         notify_leave(frame->context, frame->context->path);
     frame->context->path = frame->caller;
 }
@@ -235,7 +235,7 @@ static PER_PAGE void spend_in(struct context *context, enum function function, p
 {
     path_t path = known_callee(context, function);
 
-    if (G_LIKELY(path)) {
+    if (likely(path)) {
         context->actor.now += time;
         context->ledger->time[path] += time;
     } else {
@@ -252,7 +252,7 @@ static PER_PAGE bool try_work_in(struct context *context, enum function function
     path_t path = known_callee(context, function);
     ps_t end = now(context) + time;
 
-    if (G_UNLIKELY(!path || end >= context->actor.horizon))
+    if (unlikely(!path || end >= context->actor.horizon))
         return false;
     context->actor.now = end;
     context->ledger->time[path] += time;

@@ -85,14 +85,14 @@ G_GNUC_NO_INLINE static void break_up_block(struct frames *frames)
 
 PER_PAGE pfn_t frames_alloc(struct frames *frames)
 {
-    if (G_UNLIKELY(!frames->first_partial))
+    if (unlikely(!frames->first_partial))
         break_up_block(frames);
 
     struct frame_block *block = &frames->blocks[frames->first_partial];
     pfn_t frame = block->first_free;
 
     block->first_free = frames->next_free[frame];
-    if (G_UNLIKELY(--block->free_count == 0))
+    if (unlikely(--block->free_count == 0))
         unlist_partial(frames, frames->first_partial);
     return frame;
 }
@@ -104,7 +104,7 @@ PER_PAGE void frames_free(struct frames *frames, pfn_t frame)
 
     frames->next_free[frame] = block->first_free;
     block->first_free = frame;
-    if (G_UNLIKELY(block->free_count++ == 0))
+    if (unlikely(block->free_count++ == 0))
         list_partial(frames, number);
     /* The last partial block stays, or a loop over one page would break up a block each round. */
     if (block->free_count == 1U << frames->block_shift && (block->next || block->prev)) {

@@ -92,7 +92,7 @@ static PER_PAGE bool accept_leaf(const struct machine *machine, pte_t *pte, vpn_
 {
     if (!(*pte & PTE_VALID))
         return false;
-    if (G_LIKELY(*pte & PTE_YOUNG && (!write || permits(*pte, true))))
+    if (likely(*pte & PTE_YOUNG && (!write || permits(*pte, true))))
         return true;
     return (!write || *pte & PTE_WRITE) && set_access_bits(machine, pte, page, write);
 }
@@ -137,13 +137,13 @@ static PER_PAGE bool walk(struct context *context, struct leaf leaf, vpn_t page,
     struct walk_entry *cached = tlb_find_walk(tlb, cpu->asid, page);
 
     *steps = 1;
-    if (G_LIKELY(cached && cached->table == leaf.table))
+    if (likely(cached && cached->table == leaf.table))
         count(context, N_WALK_CACHE_HITS);
     else if (cached && walk_stale_table(context, cached, page, write))
         return true;
     else
         *steps = walk_from_root(context, leaf.table, page);
-    if (G_UNLIKELY(!leaf.pte) || !accept_leaf(machine, leaf.pte, page, write))
+    if (unlikely(!leaf.pte) || !accept_leaf(machine, leaf.pte, page, write))
         return false;
     tlb_fill(tlb, cpu->asid, page, *leaf.pte, cpu->space, machine->checker.stamp);
     if (write)
@@ -159,8 +159,8 @@ static inline int hit(struct context *context, struct tlb_entry *entry, struct l
     struct tlb *tlb = context->cpu->tlb;
     pfn_t frame = tlb_entry_frame(tlb, entry, page);
 
-    if (G_UNLIKELY(!leaf.pte || !permits(*leaf.pte, write) ||
-                   leaf_frame(&machine->geometry, *leaf.pte, page) != frame))
+    if (unlikely(!leaf.pte || !permits(*leaf.pte, write) ||
+                 leaf_frame(&machine->geometry, *leaf.pte, page) != frame))
         judge_stale_hit(context, entry, page, write, false);
     if (write)
         machine->frames.has_data[frame] = true;
@@ -185,7 +185,7 @@ bool mmu_access(struct context *context, vpn_t page, bool write)
         int steps;
 
         /* An entry that forbids the access is not trusted: the walker looks again. */
-        for (; G_UNLIKELY(entry); entry = tlb_find(tlb, cpu->asid, page))
+        for (; unlikely(entry); entry = tlb_find(tlb, cpu->asid, page))
             tlb_drop(tlb, entry);
         count(context, N_TLB_MISSES);
         translated = walk(context, leaf, page, write, &steps);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "check/checker.h"
-#include "util/inline.h"
+#include "util/hints.h"
 
 typedef uint64_t vpn_t;
 typedef uint32_t pfn_t;
@@ -106,7 +106,7 @@ static PER_PAGE struct leaf find_leaf(const struct geometry *geometry, struct ro
 {
     vpn_t index = page - root->last_start;
 
-    if (G_UNLIKELY(index >= root->last_pages))
+    if (unlikely(index >= root->last_pages))
         return walk_to_leaf(geometry, root, page);
     if (!root->last)
         __builtin_unreachable(); /* spares the callers their test */

@@ -45,7 +45,7 @@ static inline bool in_streak(const struct tlb *tlb, vpn_t page)
 PER_PAGE struct tlb_entry *tlb_find(struct tlb *tlb, int asid, vpn_t page)
 {
     if (!tlb->population) {
-        if (G_LIKELY(!in_streak(tlb, page)))
+        if (likely(!in_streak(tlb, page)))
             return NULL;
         make_entries(tlb);
     }

@@ -105,7 +105,7 @@ G_GNUC_NO_INLINE static void forget(struct tlb *tlb, uint16_t number)
 static PER_PAGE void admit(struct tlb *tlb, int depth, unsigned number, vpn_t index)
 {
     const struct tlb_level *level = &tlb->levels[depth];
-    uint32_t set = G_LIKELY(!level->modulus) ? index & (level->sets - 1) : index % level->sets;
+    uint32_t set = likely(!level->modulus) ? index & (level->sets - 1) : index % level->sets;
     uint16_t *newest = &level->newest[set];
     unsigned oldest = level->slots[*newest].prev;
     uint16_t victim = level->slots[oldest].entry;
@@ -140,7 +140,7 @@ PER_PAGE struct tlb_entry *entries_find(struct tlb *tlb, int asid, vpn_t page)
 {
     struct tlb_entry *entry = find_sized(tlb, asid, SIZE_BASE, page);
 
-    return G_UNLIKELY(!entry && tlb->large_population) ? find_large(tlb, asid, page) : entry;
+    return unlikely(!entry && tlb->large_population) ? find_large(tlb, asid, page) : entry;
 }
 
 PER_PAGE bool entries_may_cover(struct tlb *tlb, vpn_t page)
@@ -164,9 +164,9 @@ void entries_add(struct tlb *tlb, int asid, vpn_t page, pte_t pte, uint32_t spac
     uint64_t key = make_key(asid, SIZE_BASE, page);
     unsigned number = tlb->spare;
 
-    if (G_UNLIKELY(!tlb->entries))
+    if (unlikely(!tlb->entries))
         make_room(tlb);
-    if (G_UNLIKELY(pte & (PTE_HUGE | PTE_CONTIGUOUS))) {
+    if (unlikely(pte & (PTE_HUGE | PTE_CONTIGUOUS))) {
         enum entry_size size = pte & PTE_CONTIGUOUS ? SIZE_CONTIGUOUS : SIZE_HUGE;
 
         if (size == SIZE_CONTIGUOUS)
@@ -175,7 +175,7 @@ void entries_add(struct tlb *tlb, int asid, vpn_t page, pte_t pte, uint32_t spac
         key = make_key(asid, size, page);
         tlb->large_population++;
     }
-    if (G_UNLIKELY(tlb->only_asid != asid || !tlb->population))
+    if (unlikely(tlb->only_asid != asid || !tlb->population))
         tlb->only_asid = tlb->population ? ALL_ASIDS : asid;
     tlb->population++;
     if (number)

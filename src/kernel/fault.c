@@ -9,7 +9,7 @@ bool vmf_anon_prepare(struct vm_fault *vmf)
 {
     struct rwsem *mmap_lock = &vmf->ref.mm->mmap_lock;
 
-    if (G_LIKELY(vmf->vma->anon_vma))
+    if (likely(vmf->vma->anon_vma))
         return true;
     if (vmf->under_vma_lock && !down_read_trylock(vmf->context, mmap_lock))
         return false;
@@ -25,9 +25,9 @@ PER_PAGE bool vmf_lock_pte(struct vm_fault *vmf)
 
     vmf->table = leaf.table;
     vmf->ref.pte = leaf.pte;
-    if (G_UNLIKELY(!leaf.table))
+    if (unlikely(!leaf.table))
         return false;
-    if (G_LIKELY(*vmf->ref.pte == vmf->orig_pte))
+    if (likely(*vmf->ref.pte == vmf->orig_pte))
         return true;
     update_mmu_cache(vmf->context, vmf->ref.page);
     unlock_table(vmf->context, vmf->table);
@@ -243,7 +243,7 @@ static PER_PAGE enum fault_result handle_mm_fault(struct vm_fault *vmf)
 {
     struct leaf leaf = find_leaf(&vmf->kernel->geometry, &vmf->ref.mm->root, vmf->ref.page);
 
-    if (G_UNLIKELY(!leaf.table)) {
+    if (unlikely(!leaf.table)) {
         enum fault_result result = handle_pmd_fault(vmf);
 
         if (result != FAULT_FALLBACK)

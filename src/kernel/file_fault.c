@@ -29,7 +29,7 @@ G_GNUC_NO_INLINE static bool any_unmapped(const struct cache_slot *slots, const 
 {
 #pragma GCC unroll 16
     for (int i = 0; i < SCAN_BLOCK; i++)
-        if (!ptes[i] && G_UNLIKELY(slots[i].page))
+        if (!ptes[i] && unlikely(slots[i].page))
             return true;
     return false;
 }
@@ -130,7 +130,7 @@ G_GNUC_NO_INLINE enum fault_result do_fault(struct vm_fault *vmf)
     struct page *folio = filemap_get_locked(context, vma->mapping, page_index(vma, vmf->ref.page));
 
     pte_alloc(context, vmf->ref.mm, vmf->ref.page);
-    if (G_LIKELY(vmf_lock_pte(vmf))) {
+    if (likely(vmf_lock_pte(vmf))) {
         if (vmf->write)
             folio->flags |= PG_DIRTY;
         map_cached_page(vmf, vmf->ref, folio, vmf->write ? PTE_WRITE | PTE_DIRTY : 0);

@@ -119,7 +119,7 @@ static PER_PAGE struct page *shmem_swapin_folio(struct context *context,
     if (!folio)
         return NULL;
     folio_wait_writeback(context, folio);
-    if (G_UNLIKELY(slot->swap != swap)) {
+    if (unlikely(slot->swap != swap)) {
         folio_free_swap(context, folio);
         folio_unlock_put(context, folio);
         return NULL;

@@ -45,7 +45,7 @@ SELDOM void mapping_seek(struct kernel *kernel, struct address_space *mapping, u
 static PER_PAGE struct cache_slot *mapping_slot(struct kernel *kernel,
                                                 struct address_space *mapping, uint64_t index)
 {
-    if (G_UNLIKELY(index - mapping->last_first >= CHUNK_SLOTS))
+    if (unlikely(index - mapping->last_first >= CHUNK_SLOTS))
         mapping_seek(kernel, mapping, index);
     return &mapping->last_slots[index - mapping->last_first];
 }

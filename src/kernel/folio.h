@@ -66,7 +66,7 @@ static inline struct page *pte_page(const struct kernel *kernel, pte_t pte)
 
 static inline bool folio_is_large(const struct page *folio)
 {
-    return G_UNLIKELY(folio->flags & PG_LARGE);
+    return unlikely(folio->flags & PG_LARGE);
 }
 
 static inline int folio_pages(const struct kernel *kernel, const struct page *folio)
@@ -148,21 +148,21 @@ SELDOM void folio_wake_waiters(struct context *context, struct page *folio);
 
 static inline void folio_wait_writeback(struct context *context, const struct page *folio)
 {
-    if (G_UNLIKELY(now(context) < folio->written_at))
+    if (unlikely(now(context) < folio->written_at))
         folio_sleep_until_written(context, folio);
 }
 
 /* The caller holds a reference. */
 static inline void folio_lock(struct context *context, struct page *folio)
 {
-    while (G_UNLIKELY(!folio_trylock(folio)))
+    while (unlikely(!folio_trylock(folio)))
         folio_wait_locked(context, folio);
 }
 
 static inline void folio_unlock(struct context *context, struct page *folio)
 {
     folio->flags &= ~PG_LOCKED;
-    if (G_UNLIKELY(folio->flags & PG_WAITERS))
+    if (unlikely(folio->flags & PG_WAITERS))
         folio_wake_waiters(context, folio);
 }
 

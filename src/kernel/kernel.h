@@ -119,7 +119,7 @@ static inline struct rq *this_rq(const struct context *context)
 
 static inline bool guard_is_on(struct context *context, enum param guard)
 {
-    if (G_LIKELY(consult(context->machine, guard)))
+    if (likely(consult(context->machine, guard)))
         return true;
     notify_observer(context, (struct event){.kind = EVENT_UNGUARDED, .guard = guard});
     return false;

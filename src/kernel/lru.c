@@ -38,7 +38,7 @@ PER_PAGE void folio_add_lru(struct context *context, struct page *folio)
     struct kernel *kernel = kernel_of(context);
 
     lru_link(kernel, folio, LRU_INACTIVE);
-    if (G_UNLIKELY(++this_rq(context)->lru_pending == kernel->folio_batch_size) ||
+    if (unlikely(++this_rq(context)->lru_pending == kernel->folio_batch_size) ||
         folio_is_large(folio))
         lru_add_drain(context);
 }

@@ -87,7 +87,7 @@ void tlb_flush_mmu(struct mmu_gather *tlb)
     const struct gathered *held = current(tlb->context)->gathered;
 
     tlb_flush_mmu_tlbonly(tlb);
-    if (G_UNLIKELY(tlb->mm->deferral))
+    if (unlikely(tlb->mm->deferral))
         policy_hold(tlb->mm, held, tlb->held);
     else
         free_gathered(tlb->context, tlb->mm, held, tlb->held);
@@ -113,7 +113,7 @@ static inline void hold(struct mmu_gather *tlb, struct gathered item)
 {
     struct task *task = current(tlb->context);
 
-    if (G_UNLIKELY(tlb->held == task->gathered_capacity)) {
+    if (unlikely(tlb->held == task->gathered_capacity)) {
         task->gathered_capacity = 2 * tlb->held + LOCAL_BATCH_SLOTS;
         task->gathered = g_renew(struct gathered, task->gathered, task->gathered_capacity);
     }

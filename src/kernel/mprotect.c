@@ -21,7 +21,7 @@ struct flush_verdict {
 static inline bool needs_flush(const struct kernel *kernel, struct flush_verdict *last, pte_t old,
                                pte_t updated)
 {
-    if (G_UNLIKELY(((old ^ last->old) | (updated ^ last->updated)) & PTE_FLAGS))
+    if (unlikely(((old ^ last->old) | (updated ^ last->updated)) & PTE_FLAGS))
         *last = (struct flush_verdict){old, updated,
                                        !kernel->arch->pte_needs_flush ||
                                            kernel->arch->pte_needs_flush(kernel, old, updated)};
@@ -53,7 +53,7 @@ static int64_t change_ptes(struct mmu_gather *tlb, const struct vma *vma, struct
                 run++;
                 continue;
             }
-        } else if (G_UNLIKELY(*ref.pte & PTE_MIGRATING)) {
+        } else if (unlikely(*ref.pte & PTE_MIGRATING)) {
             *ref.pte = pte_modify(*ref.pte, protection);
         }
         if (run)

@@ -74,7 +74,7 @@ static PER_PAGE struct page *take_frames(struct context *context, bool huge)
     pfn_t pfn = huge ? frames_alloc_block(frames) : frames_alloc(frames);
     int pages = huge ? (int)kernel->geometry.pmd_pages : 1;
 
-    if (G_UNLIKELY(pfn + (pfn_t)pages > kernel->described_frames))
+    if (unlikely(pfn + (pfn_t)pages > kernel->described_frames))
         describe_frames_below(kernel, pfn + (pfn_t)pages);
 
     struct page *folio = pfn_to_page(kernel, pfn);
@@ -110,7 +110,7 @@ PER_PAGE struct page *folio_alloc(struct context *context, bool huge)
 {
     struct kernel *kernel = kernel_of(context);
 
-    if (G_UNLIKELY(kernel->resident.limit) && !make_room(context, huge))
+    if (unlikely(kernel->resident.limit) && !make_room(context, huge))
         return NULL;
 
     struct page *folio = take_frames(context, huge);
@@ -119,7 +119,7 @@ PER_PAGE struct page *folio_alloc(struct context *context, bool huge)
     add_resident(context, huge ? (int64_t)kernel->geometry.pmd_pages : 1);
     if (huge) {
         work_on_zone(context, 1);
-    } else if (G_UNLIKELY(rq->spare_pages-- == 0)) {
+    } else if (unlikely(rq->spare_pages-- == 0)) {
         rq->spare_pages = PCP_BATCH - 1;
         work_on_zone(context, PCP_BATCH);
     }
@@ -138,7 +138,7 @@ static PER_PAGE void free_frames(struct context *context, struct page *folio, bo
         frames_free_block(&machine->frames, folio->pfn);
     else
         frames_free(&machine->frames, folio->pfn);
-    if (G_LIKELY(!(folio->flags & PG_DEVICE))) {
+    if (likely(!(folio->flags & PG_DEVICE))) {
         add_resident(context, -pages);
         current(context)->unpaid_frees++;
     }

@@ -93,7 +93,7 @@ G_GNUC_NO_INLINE struct leaf lock_pte_slowly(struct context *context, struct mm 
 
     for (struct page_table *table; (table = find_pte_table(kernel, mm, page));) {
         lock_table(context, table);
-        if (G_LIKELY(find_pte_table(kernel, mm, page) == table))
+        if (likely(find_pte_table(kernel, mm, page) == table))
             return (struct leaf){table, pte_in(kernel, table, page)};
         unlock_table(context, table);
     }

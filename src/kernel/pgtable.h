@@ -113,7 +113,7 @@ SELDOM void pte_alloc_missing(struct context *context, struct mm *mm, vpn_t page
 
 static inline void pte_alloc(struct context *context, struct mm *mm, vpn_t page)
 {
-    if (G_UNLIKELY(!find_pte_table(kernel_of(context), mm, page)))
+    if (unlikely(!find_pte_table(kernel_of(context), mm, page)))
         pte_alloc_missing(context, mm, page);
 }
 
@@ -139,7 +139,7 @@ static PER_PAGE struct leaf pte_offset_map_lock(struct context *context, struct 
 {
     struct leaf leaf = find_leaf(&kernel_of(context)->geometry, &mm->root, page);
 
-    if (G_LIKELY(leaf.table) && spin_lock_at_once(context, table_lock(leaf.table), LOCK_PAGE_TABLE))
+    if (likely(leaf.table) && spin_lock_at_once(context, table_lock(leaf.table), LOCK_PAGE_TABLE))
         return leaf;
     return lock_pte_slowly(context, mm, page);
 }
@@ -172,7 +172,7 @@ void set_ptes(const struct kernel *kernel, struct pte_ref first, pte_t pte, vpn_
 
 static PER_PAGE void contpte_try_unfold(struct context *context, struct pte_ref ref)
 {
-    if (G_UNLIKELY(*ref.pte & PTE_CONTIGUOUS))
+    if (unlikely(*ref.pte & PTE_CONTIGUOUS))
         contpte_unfold(context, ref.mm, ref.page, ref.pte);
 }
 
@@ -189,7 +189,7 @@ static PER_PAGE pte_t ptep_get_and_clear(struct context *context, struct pte_ref
 static inline void set_pte_at(struct context *context, struct pte_ref ref, pte_t pte)
 {
     *ref.pte = pte & ~(pte_t)PTE_CONTIGUOUS;
-    if (G_UNLIKELY(ref.page % CONTIGUOUS_PTES == CONTIGUOUS_PTES - 1))
+    if (unlikely(ref.page % CONTIGUOUS_PTES == CONTIGUOUS_PTES - 1))
         contpte_try_fold(context, ref);
 }
 

@@ -49,7 +49,7 @@ G_GNUC_NO_INLINE static void add_further_record(struct kernel *kernel, struct pa
 
 PER_PAGE void rmap_add(struct kernel *kernel, struct page *page, struct mm *mm, vpn_t address)
 {
-    if (G_UNLIKELY(page_mapped(page)))
+    if (unlikely(page_mapped(page)))
         add_further_record(kernel, page, mm, address);
     else
         page->rmaps.only = (struct rmap){mm, address};
@@ -76,7 +76,7 @@ G_GNUC_NO_INLINE static void remove_listed_record(struct kernel *kernel, struct 
 PER_PAGE void rmap_remove(struct kernel *kernel, struct page *page, const struct mm *mm,
                           vpn_t address)
 {
-    if (G_LIKELY(page->rmaps.has_only)) {
+    if (likely(page->rmaps.has_only)) {
         g_assert(page->rmaps.only.mm == mm && page->rmaps.only.address == address);
         forget_only_record(page);
     } else {
@@ -99,7 +99,7 @@ PER_PAGE const struct rmap *rmap_next_unvisited(struct page *page, uint64_t walk
     struct list *list = &page->rmaps.list;
 
     if (!page->rmaps.has_only) {
-        if (G_LIKELY(list_empty(list)) || record_at(list->next)->walk == walk)
+        if (likely(list_empty(list)) || record_at(list->next)->walk == walk)
             return NULL;
         record = record_at(list->next);
         list_add_before(list, list_pop(list));

@@ -63,9 +63,9 @@ static PER_PAGE bool next_mapping(struct rmap_walk *walk)
         const struct rmap *record;
 
         while (!(record = rmap_next_unvisited(walk->page, walk->number)))
-            if (G_LIKELY(++walk->page == walk->end))
+            if (likely(++walk->page == walk->end))
                 return false;
-        if (G_LIKELY(lock_mapping(walk, record->mm, record->address)))
+        if (likely(lock_mapping(walk, record->mm, record->address)))
             return true;
     }
 }
@@ -94,7 +94,7 @@ static PER_PAGE bool try_to_unmap_one(const struct rmap_walk *walk, bool may_def
     struct page *folio = page->folio;
     pte_t old = clear_mapping(walk, may_defer);
 
-    if (G_UNLIKELY(folio->flags & PG_LAZYFREE)) {
+    if (unlikely(folio->flags & PG_LAZYFREE)) {
         if (folio->flags & PG_DIRTY || !folio_held_only_once(folio)) {
             folio->flags &= ~PG_LAZYFREE;
             set_pte_at(walk->context, walk->ref, old);
@@ -117,7 +117,7 @@ PER_PAGE void try_to_unmap(struct context *context, struct page *folio, bool may
     struct rmap_walk walk = walk_folio(context, folio);
 
     while (next_mapping(&walk)) {
-        if (G_UNLIKELY(*walk.ref.pte & PTE_HUGE))
+        if (unlikely(*walk.ref.pte & PTE_HUGE))
             split_huge_pmd_locked(context, walk.ref.mm, walk.ref.page, false);
         else if (!try_to_unmap_one(&walk, may_defer) || !folio->mapcount)
             break;

@@ -115,7 +115,7 @@ void down_read(struct context *context, struct rwsem *semaphore)
     ps_t asked_at = measured_now(context);
     IN_FUNCTION(context, RWSEM);
 
-    if (G_LIKELY(reader_may_enter(semaphore))) {
+    if (likely(reader_may_enter(semaphore))) {
         enter_as_reader(context, semaphore);
     } else {
         struct waiter self = {.task = current(context), .since = now(context)};
@@ -199,7 +199,7 @@ void down_write(struct context *context, struct rwsem *semaphore)
     ps_t asked_at = measured_now(context);
     IN_FUNCTION(context, RWSEM);
 
-    if (G_LIKELY(is_free(semaphore) && !semaphore->handoff)) {
+    if (likely(is_free(semaphore) && !semaphore->handoff)) {
         semaphore->writer = current(context);
         cacheline_atomic(context, &semaphore->line);
     } else {

@@ -36,7 +36,7 @@ SELDOM void yield_cpu(struct context *context);
 
 static inline void cond_resched(struct context *context)
 {
-    if (G_UNLIKELY(now(context) >= this_rq(context)->slice_end))
+    if (unlikely(now(context) >= this_rq(context)->slice_end))
         yield_cpu(context);
 }
 

@@ -28,7 +28,7 @@ void spin_lock(struct context *context, struct spinlock *lock, enum lock_class c
     ps_t asked_at = measured_now(context);
     IN_FUNCTION(context, SPIN_LOCK);
 
-    if (G_UNLIKELY(lock->holder)) {
+    if (unlikely(lock->holder)) {
         wait_for_turn(context, lock, class);
     } else {
         lock->holder = current(context);

@@ -45,7 +45,7 @@ static PER_PAGE bool try_take_lock_line(struct context *context, const struct ca
 static PER_PAGE bool spin_lock_at_once(struct context *context, struct spinlock *lock,
                                        enum lock_class class)
 {
-    if (G_UNLIKELY(lock->holder) || !try_take_lock_line(context, &lock->line, FN_SPIN_LOCK, class))
+    if (unlikely(lock->holder) || !try_take_lock_line(context, &lock->line, FN_SPIN_LOCK, class))
         return false;
     lock->holder = current(context);
     lock->taken_at = measured_now(context);
@@ -61,7 +61,7 @@ static PER_PAGE void spin_unlock(struct context *context, struct spinlock *lock,
 {
     note_lock_released(context, class, lock->taken_at);
     lock->holder = NULL;
-    if (G_UNLIKELY(lock->first))
+    if (unlikely(lock->first))
         spin_hand_over(context, lock);
 }
 

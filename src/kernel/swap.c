@@ -14,7 +14,7 @@ static PER_PAGE uint32_t slot_alloc(struct kernel *kernel)
 {
     uint32_t slot = kernel->first_free_swap;
 
-    if (G_UNLIKELY(!slot))
+    if (unlikely(!slot))
         return add_slot(kernel);
     kernel->first_free_swap = kernel->swap_slots[slot].entries;
     return slot;
@@ -176,7 +176,7 @@ PER_PAGE struct page *swapin_page(struct context *context, uint32_t slot, bool *
 
         struct page *fresh = folio_alloc(context, false);
 
-        if (G_UNLIKELY(kernel->swap_slots[slot].page || !kernel->swap_slots[slot].entries)) {
+        if (unlikely(kernel->swap_slots[slot].page || !kernel->swap_slots[slot].entries)) {
             folio_put(context, fresh);
         } else {
             swap_read_folio(context, fresh, slot);

@@ -14,7 +14,7 @@ void report_flush(struct context *context, const struct tlb_flush *flush, enum f
 
 void flush_tlb(struct context *context, struct tlb_flush flush)
 {
-    if (G_UNLIKELY(current(context)->omits_flushes)) {
+    if (unlikely(current(context)->omits_flushes)) {
         report_flush(context, &flush, FLUSH_OMITTED);
         return;
     }
@@ -23,11 +23,11 @@ void flush_tlb(struct context *context, struct tlb_flush flush)
 
     flush.cpus = &flush.mm->cpumask;
     work(context, COST_FLUSH_CALL);
-    if (G_UNLIKELY(kernel_of(context)->policy)) {
+    if (unlikely(kernel_of(context)->policy)) {
         policy_flush(context, flush);
         return;
     }
-    if (G_UNLIKELY(context->eager))
+    if (unlikely(context->eager))
         report_flush(context, &flush, FLUSH_BEGUN);
     kernel_of(context)->arch->flush(context, &flush);
 }
@@ -52,7 +52,7 @@ PER_PAGE void set_tlb_ubc_flush_pending(struct context *context, struct mm *mm, 
 {
     struct task *task = current(context);
 
-    if (G_UNLIKELY(context->eager))
+    if (unlikely(context->eager))
         report_flush(context, &(struct tlb_flush){FLUSH_PAGE, mm, page, .end = page + 1},
                      task->omits_flushes ? FLUSH_OMITTED : FLUSH_BATCHED);
     if (!pte_accessible(kernel_of(context), mm, old) || task->omits_flushes)

@@ -31,7 +31,7 @@ struct vma *find_vma(struct mm *mm, vpn_t page)
 {
     struct vma *vma = mm->last_found;
 
-    return G_LIKELY(vma && vma->start <= page && page < vma->end) ? vma : search_tree(mm, page);
+    return likely(vma && vma->start <= page && page < vma->end) ? vma : search_tree(mm, page);
 }
 
 bool range_is_mapped(struct mm *mm, vpn_t start, vpn_t end)

@@ -15,7 +15,7 @@ struct vma *lock_vma_under_rcu(struct context *context, struct mm *mm, vpn_t pag
 {
     struct vma *vma = vma_lookup(mm, page);
 
-    if (G_UNLIKELY(!vma || vma->lock_seq == mm->lock_seq)) {
+    if (unlikely(!vma || vma->lock_seq == mm->lock_seq)) {
         count(context, N_VMA_LOCK_ABORT);
         return NULL;
     }
@@ -42,7 +42,7 @@ void vma_end_read(struct context *context, struct vma *vma, ps_t taken_at)
 {
     vma->readers--;
     note_lock_released(context, LOCK_VMA, taken_at);
-    if (G_UNLIKELY(vma->waiting_writer) ||
+    if (unlikely(vma->waiting_writer) ||
         !try_cacheline_atomic(context, &vma->lock_line, FN_VMA_LOCK))
         release_read_lock_slowly(context, vma);
 }

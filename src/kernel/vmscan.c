@@ -129,18 +129,18 @@ int64_t shrink_folio_list(struct context *context, struct list *folios, bool ign
         struct page *folio = pop_folio(folios);
         enum verdict verdict = KEEP;
 
-        if (G_LIKELY(folio_trylock(folio))) {
+        if (likely(folio_trylock(folio))) {
             verdict = shrink_folio(context, folio, folios, ignore_references);
             folio_unlock(context, folio);
         }
-        if (G_UNLIKELY(verdict != RECLAIM)) {
+        if (unlikely(verdict != RECLAIM)) {
             folio->list = verdict == ACTIVATE ? LRU_ACTIVE : LRU_INACTIVE;
             list_add_before(&kept, &folio->lru);
             continue;
         }
         reclaimed += folio_pages(kernel_of(context), folio);
         list_add_before(&unused, &folio->lru);
-        if (G_UNLIKELY(++batched == consult(context->machine, P_RECLAIM_BATCH))) {
+        if (unlikely(++batched == consult(context->machine, P_RECLAIM_BATCH))) {
             flush_and_free(context, &unused, N_BATCH_FLUSH_FULL);
             batched = 0;
         }

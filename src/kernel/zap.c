@@ -21,7 +21,7 @@ static inline vpn_t zap_present_folio(struct zap *zap, struct pte_ref ref, vpn_t
     bool delays_rmap = false;
     vpn_t count = 1;
 
-    if (G_UNLIKELY(folio_is_large(folio))) {
+    if (unlikely(folio_is_large(folio))) {
         count = folio_pte_batch(kernel, ref.pte, most, PTE_DIRTY);
         contpte_unfold_partial(context, ref, count);
     } else if (*ref.pte & PTE_DIRTY && !(folio->flags & PG_ANON)) {
@@ -50,7 +50,7 @@ static inline vpn_t zap_entries(struct zap *zap, struct pte_ref ref, vpn_t most)
 
     if (zap->only && (pte & PTE_SWAP || pte_page(kernel, pte)->mapping != zap->only))
         return 1;
-    if (G_LIKELY((pte & (PTE_PRESENT | PTE_SPECIAL)) == PTE_PRESENT)) {
+    if (likely((pte & (PTE_PRESENT | PTE_SPECIAL)) == PTE_PRESENT)) {
         vpn_t count = zap_present_folio(zap, ref, most);
 
         zap->zapped += count;

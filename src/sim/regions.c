@@ -145,7 +145,7 @@ static void touch(struct context *context, const struct action *action, struct p
         (range.end - range.start) *
         (write && !run->kernel->resident.limit ? HOST_BYTES_RESIDENT : HOST_BYTES_MAPPED);
 
-    if (G_UNLIKELY(needed > run->machine->arena.bytes))
+    if (unlikely(needed > run->machine->arena.bytes))
         check_host_memory(run->machine, needed - run->machine->arena.bytes);
     for (vpn_t page = range.start; page < range.end && take_step(context, run); page++) {
         while (!mmu_access(context, page, write)) {
@@ -236,7 +236,7 @@ static bool fits(struct context *context, const struct action *action, const str
 {
     vpn_t end = action->kind == ACTION_MREMAP ? 0 : (vpn_t)(action->first + action->pages);
 
-    if (G_LIKELY(region->pages && end <= region->pages))
+    if (likely(region->pages && end <= region->pages))
         return true;
     if (action->may_fail) {
         count(context, N_REFUSED);

@@ -127,7 +127,7 @@ SELDOM void check_bounds(struct context *context);
 /* Counts an action or an access, and lets the scheduler in. False if the thread must stop. */
 static inline bool take_step(struct context *context, struct run *run)
 {
-    if (G_UNLIKELY(++run->steps >= run->next_check || now(context) >= run->deadline))
+    if (unlikely(++run->steps >= run->next_check || now(context) >= run->deadline))
         check_bounds(context);
     cond_resched(context);
     return !current(context)->must_stop;

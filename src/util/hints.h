@@ -1,3 +1,4 @@
+/* What the compiler is told about the paths that a run takes most. */
 #pragma once
 
 /*
@@ -9,3 +10,7 @@
 
 /* For what such a function seldom calls. The call then costs its usual path no register. */
 #define SELDOM __attribute__((cold, noinline))
+
+/* GLib's own go through a variable, and GCC loses such a hint when it inlines the function. */
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
