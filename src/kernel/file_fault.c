@@ -23,12 +23,13 @@ static PER_PAGE void map_cached_page(struct vm_fault *vmf, struct pte_ref ref, s
     update_mmu_cache(vmf->context, ref.page);
 }
 
-enum { SCAN_BLOCK = 16 };
+enum { USUAL_WINDOW = 16 };
 
+/* Whether a window of the usual size has a cached page with an empty entry. */
 G_GNUC_NO_INLINE static bool any_unmapped(const struct cache_slot *slots, const pte_t *ptes)
 {
 #pragma GCC unroll 16
-    for (int i = 0; i < SCAN_BLOCK; i++)
+    for (int i = 0; i < USUAL_WINDOW; i++)
         if (!ptes[i] && unlikely(slots[i].page))
             return true;
     return false;
@@ -77,7 +78,7 @@ static PER_PAGE bool do_fault_around(struct vm_fault *vmf)
 
     struct leaf leaf = pte_offset_map_lock(context, vma->mm, start);
     /* Pages that come from swap one by one leave nothing to map, and a quick look shows that. */
-    bool nothing_to_map = end - start == SCAN_BLOCK && first % SCAN_BLOCK == 0 &&
+    bool nothing_to_map = end - start == USUAL_WINDOW && first % USUAL_WINDOW == 0 &&
                           !any_unmapped(mapping_slot(vmf->kernel, vma->mapping, first), leaf.pte);
     bool served = !nothing_to_map && filemap_map_pages(vmf, start, end, leaf.pte);
 

@@ -134,6 +134,33 @@ static void a_leaf_flush_keeps_the_walk_cache(void **state)
     assert_int_equal(fixture->holders[1].weight, 0);
 }
 
+static void pages_in_a_row_age_and_go_like_any_others(void **state)
+{
+    const struct fixture *fixture = *state;
+    struct tlb *tlb = new_tlb(state, (struct tlb_shape){{4, 0}});
+
+    /* Six pages in four entries leave 2 to 5, even if a flush then takes two of those. */
+    for (vpn_t page = 0; page < 6; page++)
+        look_up(tlb, 1, page);
+    assert_int_equal(fixture->holders[1].weight, 1);
+    tlb_invalidate(tlb, invalidate_asid(2));
+    tlb_invalidate(tlb, invalidate_pages(1, 4, 9, 0));
+    for (vpn_t page = 0; page < 6; page++)
+        assert_int_equal(tlb_find(tlb, 1, page) != NULL, page == 2 || page == 3);
+
+    tlb_invalidate(tlb, invalidate_asid(1));
+    for (vpn_t page = 0; page < 3; page++)
+        look_up(tlb, 1, page);
+    tlb_invalidate(tlb, invalidate_pages(1, 0, 3, 0));
+    assert_null(tlb_find(tlb, 1, 1));
+    assert_int_equal(fixture->holders[1].weight, 0);
+
+    for (vpn_t page = 0; page < LONGEST_STREAK + 2; page++)
+        look_up(tlb, 1, page);
+    assert_null(tlb_find(tlb, 1, LONGEST_STREAK - 3));
+    assert_int_equal(pte_pfn(tlb_find(tlb, 1, LONGEST_STREAK - 2)->pte), LONGEST_STREAK - 2);
+}
+
 /* Each set is a queue of asid * 100 + page, the most recent first. */
 static bool plain_use(GQueue *set, unsigned ways, int key)
 {
@@ -153,10 +180,10 @@ static void it_agrees_with_plain_lists(void **state)
     struct rng rng = {7};
 
     for (int step = 0; step < 50000; step++) {
-        /* Spells with one ASID, and with three, of which two share a bucket. */
+        /* Spells of one ASID or three, two of them in one bucket; and of pages in order or not. */
         int asid =
             1 + (step / 500 % 2 ? (int)rng_below(&rng, 2) : 0) * (step % 2 ? 1 : ASID_BUCKETS);
-        int page = (int)rng_below(&rng, PAGES);
+        int page = step / 1000 % 2 ? step % PAGES : (int)rng_below(&rng, PAGES);
         int key = asid * 100 + page;
 
         if (rng_below(&rng, 16)) {
@@ -206,6 +233,7 @@ int main(void)
         WITH_TLB(a_flush_removes_only_what_it_names),
         WITH_TLB(a_huge_entry_covers_its_pages_and_has_its_own_size),
         WITH_TLB(a_leaf_flush_keeps_the_walk_cache),
+        WITH_TLB(pages_in_a_row_age_and_go_like_any_others),
         WITH_TLB(it_agrees_with_plain_lists),
         cmocka_unit_test(freed_frames_make_a_huge_page_again),
     };

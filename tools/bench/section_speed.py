@@ -12,8 +12,8 @@ TRACE = ROOT / "tests" / "reference" / "speed.trace"
 RISCV = "qemu-riscv64-sbi"
 
 
-def seconds(machine: str, runs: int = 5) -> float:
-    return seconds_of("run", "--machine", machine, "--workload", TRACE, runs=runs)
+def seconds(machine: str) -> float:
+    return seconds_of("run", "--machine", machine, "--workload", TRACE)
 
 
 def qemu_seconds(rig_work: str, target: str) -> float:
@@ -24,9 +24,8 @@ def qemu_seconds(rig_work: str, target: str) -> float:
 
 def against_qemu(rig_work: str) -> Iterator[Figure]:
     for target in ("riscv64-sbi", "arm64"):
-        # Interleaved, because the host is noisy.
-        pairs = [(qemu_seconds(rig_work, target), seconds(f"qemu-{target}", runs=1))
-                 for _ in range(5)]
+        # In turn, because the host's speed drifts.
+        pairs = [(qemu_seconds(rig_work, target), seconds(f"qemu-{target}")) for _ in range(5)]
         qemu, own = map(statistics.median, zip(*pairs))
         yield Figure(f"qemu-{target} ({own * 1000:.1f} ms), against QEMU now ({qemu:.2f} s)",
                      qemu / own, "x", at_least=500)
