@@ -7,7 +7,7 @@
 enum { BLOCK_SIZE = 1 << 20, ALIGNMENT = 16 };
 
 /* A large run misses in the host's own TLB at every event, unless its memory is in huge pages. */
-enum { LARGE_RUN = 32 << 20, LARGE_BLOCK_SIZE = 32 << 20, HUGE_PAGE = 2 << 20 };
+enum { LARGE_RUN = 4 << 20, LARGE_BLOCK_SIZE = 16 << 20, HUGE_PAGE = 2 << 20 };
 
 void arena_init(struct arena *arena)
 {

@@ -98,8 +98,8 @@ struct leaf {
     pte_t *pte;               /* NULL if a level above the PMD entry is missing */
 };
 
-SELDOM struct leaf walk_to_leaf(const struct geometry *geometry, struct root_table *root,
-                                vpn_t page);
+G_GNUC_NO_INLINE struct leaf walk_to_leaf(const struct geometry *geometry, struct root_table *root,
+                                          vpn_t page);
 
 static PER_PAGE struct leaf find_leaf(const struct geometry *geometry, struct root_table *root,
                                       vpn_t page)
