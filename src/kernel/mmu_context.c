@@ -136,7 +136,8 @@ void switch_to_mm(struct context *context, struct mm *next)
         return;
     }
     rq->borrowed = NULL;
-    if (rq->loaded != next)
+    /* Not by pointer: with a guard off, a CPU can keep an address space that has been freed. */
+    if (context->cpu->space != next->space)
         time = switch_mm(context, rq, next);
     else if (arch->leave_lazy)
         time = arch->leave_lazy(context, next);

@@ -151,6 +151,25 @@ static void power_has_three_mprotect_policies(void **state)
     assert_metrics(simulate("qemu-ppc64-radix-64k", NO_FIXUPS, text), "tlbie.ric0=2 tlbsync=1");
 }
 
+static void a_cpu_that_kept_a_freed_address_space_loads_the_next(void **state)
+{
+    /* At some delay the worker joins during the trim, and its CPU then misses the last drop. */
+    for (int delay = 0; delay <= 2000; delay += 100) {
+        g_autofree char *trace = g_strdup_printf(
+            "processes 1 on 0\nmmap a 4 private\ntouch a 0 4 write\n"
+            "threads 2 on thread + 1\ntouch a 0 4 read\nend\njoin\ncompute 20us\n"
+            "kthreads 1 on 1\ncompute 30us\nend\ncompute %dns\ndontneed a 0 1\njoin\nend\njoin\n"
+            "measure_begin\nprocesses 1 empty on 1\nmmap b 4 private\ntouch b 0 4 write\nend\n"
+            "join\nmeasure_end\n",
+            delay);
+
+        assert_metrics(simulate(POWER,
+                                "kernel.lazy_tlb=shootdown kernel.guards.trim_own_bit_only=false",
+                                trace),
+                       "sched.mm_switches=1");
+    }
+}
+
 static void smt_threads_share_a_tlb(void **state)
 {
     const char *text = "mmap a 8 private\ntouch a 0 8 write\npin 1\nmeasure_begin\ntouch a 0 8 "
@@ -195,6 +214,7 @@ int main(void)
         cmocka_unit_test(on_power_30_global_pages_cost_more_than_34),
         cmocka_unit_test(a_pid_flush_makes_the_other_threads_refill),
         cmocka_unit_test(power_has_three_mprotect_policies),
+        cmocka_unit_test(a_cpu_that_kept_a_freed_address_space_loads_the_next),
         cmocka_unit_test(smt_threads_share_a_tlb),
         cmocka_unit_test(pcids_keep_entries_across_a_switch),
         cmocka_unit_test(a_lazy_x86_cpu_is_skipped_and_catches_up),
