@@ -24,6 +24,7 @@ static PER_PAGE void map_cached_page(struct vm_fault *vmf, struct pte_ref ref, s
 }
 
 enum { USUAL_WINDOW = 16 };
+G_STATIC_ASSERT(CHUNK_SLOTS % USUAL_WINDOW == 0);
 
 /* Whether a window of the usual size has a cached page with an empty entry. */
 G_GNUC_NO_INLINE static bool any_unmapped(const struct cache_slot *slots, const pte_t *ptes)

@@ -31,10 +31,12 @@ struct rmap {
 union rmaps {
     struct rmap only;
     struct {
-        struct mm *has_only; /* the same word as only.mm */
+        struct mm *only_mm; /* the same word as only.mm; NULL if the list is in use */
         struct list list;
     };
 };
+
+G_STATIC_ASSERT(offsetof(union rmaps, only_mm) == offsetof(union rmaps, only.mm));
 
 struct page {
     pfn_t pfn;

@@ -79,7 +79,8 @@ struct kernel {
 
     struct node *nodes;
     struct page **page_blocks;
-    uint32_t described_frames, page_block_capacity;
+    uint32_t page_block_capacity;
+    pfn_t described_frames; /* those below it, but for the zero pages */
     struct list folio_waiters;
     struct {
         int64_t pages, limit, peak;

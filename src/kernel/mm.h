@@ -19,7 +19,8 @@ struct vma {
     vpn_t start, end;
     uint64_t pgoff;
     unsigned flags;
-    pte_t page_prot; /* the rights of any page; private and file pages become writable one by one */
+    /* Valid, readable and writable as for any page; private and file pages get more one by one. */
+    pte_t page_prot;
     uint32_t anon_vma;             /* 0 until it has had a private page */
     struct address_space *mapping; /* NULL for private anonymous memory */
 

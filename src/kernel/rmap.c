@@ -14,7 +14,7 @@ int page_mapcount(const struct page *page)
 {
     int count = 0;
 
-    if (page->rmaps.has_only)
+    if (page->rmaps.only_mm)
         return 1;
     for_each_node(node, &page->rmaps.list)
         count++;
@@ -31,14 +31,14 @@ static void list_record(struct kernel *kernel, struct page *page, struct rmap re
 
 static void forget_only_record(struct page *page)
 {
-    page->rmaps.has_only = NULL;
+    page->rmaps.only_mm = NULL;
     list_init(&page->rmaps.list);
 }
 
 G_GNUC_NO_INLINE static void add_further_record(struct kernel *kernel, struct page *page,
                                                 struct mm *mm, vpn_t address)
 {
-    if (page->rmaps.has_only) {
+    if (page->rmaps.only_mm) {
         struct rmap first = page->rmaps.only;
 
         forget_only_record(page);
@@ -76,7 +76,7 @@ G_GNUC_NO_INLINE static void remove_listed_record(struct kernel *kernel, struct 
 PER_PAGE void rmap_remove(struct kernel *kernel, struct page *page, const struct mm *mm,
                           vpn_t address)
 {
-    if (likely(page->rmaps.has_only)) {
+    if (likely(page->rmaps.only_mm)) {
         g_assert(page->rmaps.only.mm == mm && page->rmaps.only.address == address);
         forget_only_record(page);
     } else {
@@ -98,7 +98,7 @@ PER_PAGE const struct rmap *rmap_next_unvisited(struct page *page, uint64_t walk
     struct rmap *record = &page->rmaps.only;
     struct list *list = &page->rmaps.list;
 
-    if (!page->rmaps.has_only) {
+    if (!page->rmaps.only_mm) {
         if (likely(list_empty(list)) || record_at(list->next)->walk == walk)
             return NULL;
         record = record_at(list->next);

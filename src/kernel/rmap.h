@@ -10,12 +10,12 @@
 
 static inline bool page_mapped(const struct page *page)
 {
-    return page->rmaps.has_only || !list_empty(&page->rmaps.list);
+    return page->rmaps.only_mm || !list_empty(&page->rmaps.list);
 }
 
 static inline bool page_mapped_at_most_once(const struct page *page)
 {
-    return page->rmaps.has_only || page->rmaps.list.next->next == &page->rmaps.list;
+    return page->rmaps.only_mm || page->rmaps.list.next->next == &page->rmaps.list;
 }
 
 int page_mapcount(const struct page *page);

@@ -36,6 +36,7 @@ static PER_PAGE bool try_take_lock_line(struct context *context, const struct ca
 
     if (!try_cacheline_atomic(context, line, function))
         return false;
+    /* No window can have opened or closed meanwhile, so one ledger takes the whole wait. */
     context->ledger->locks[class][LOCK_TAKEN]++;
     context->ledger->locks[class][LOCK_WAIT_TIME] += wait;
     return true;
