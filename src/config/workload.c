@@ -10,7 +10,7 @@ enum { MAX_CARRIED_BYTES = 64 << 10, MAX_PIPED_BYTES = 256 << 20 };
 
 static void drop_trace(void *trace)
 {
-    trace_unref(trace);
+    trace_free(trace);
 }
 
 /* Takes over the trace, which may be NULL, and the checksum. */

@@ -11,10 +11,10 @@ static void param_free(gpointer data)
     g_free(param);
 }
 
-static void trace_clear(gpointer data)
+void trace_free(struct trace *trace)
 {
-    struct trace *trace = data;
-
+    if (!trace)
+        return;
     listing_clear(&trace->listing);
     g_free(trace->description);
     code_clear(&trace->code);
@@ -24,11 +24,12 @@ static void trace_clear(gpointer data)
     g_ptr_array_unref(trace->params);
     g_ptr_array_unref(trace->symbols);
     g_ptr_array_unref(trace->words);
+    g_free(trace);
 }
 
 static struct trace *trace_new(void)
 {
-    struct trace *trace = g_atomic_rc_box_new0(struct trace);
+    struct trace *trace = g_new0(struct trace, 1);
 
     code_init(&trace->code);
     code_init(&trace->defaults);
@@ -57,17 +58,6 @@ struct trace *trace_load(const char *path, GError **error)
     if (!listing_from_file(&trace->listing, path, error) || !parse_trace(trace, error))
         return NULL;
     return g_steal_pointer(&trace);
-}
-
-struct trace *trace_ref(struct trace *trace)
-{
-    return g_atomic_rc_box_acquire(trace);
-}
-
-void trace_unref(struct trace *trace)
-{
-    if (trace)
-        g_atomic_rc_box_release_full(trace, trace_clear);
 }
 
 const char *trace_file_name(const struct trace *trace)

@@ -13,11 +13,10 @@ struct trace;
 /* `name` stands for the file in messages. */
 struct trace *trace_parse(const char *name, const char *text, size_t length, GError **error);
 struct trace *trace_load(const char *path, GError **error);
-struct trace *trace_ref(struct trace *trace);
-void trace_unref(struct trace *trace);
+void trace_free(struct trace *trace);
 
 typedef struct trace trace_t;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(trace_t, trace_unref)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(trace_t, trace_free)
 
 const char *trace_file_name(const struct trace *trace);
 const char *trace_description(const struct trace *trace); /* its first comment, or "" */
