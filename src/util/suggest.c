@@ -36,12 +36,15 @@ static size_t edit_distance(const char *a, const char *b)
 
 const char *suggest(const char *typed, const char *const *words, size_t count)
 {
-    size_t length = strlen(typed);
+    size_t length = strlen(typed), compared = MIN(length, MAX_COMPARED);
     size_t limit = MIN((length + 1) / 3, 4) + 1;
     const char *nearest = NULL, *longer = NULL;
 
     for (size_t i = 0; i < count; i++) {
-        size_t distance = edit_distance(typed, words[i]);
+        size_t other = strnlen(words[i], MAX_COMPARED);
+        /* Each letter that one word has more is an edit. */
+        size_t gap = MAX(compared, other) - MIN(compared, other);
+        size_t distance = gap < limit ? edit_distance(typed, words[i]) : gap;
 
         if (distance < limit) {
             limit = distance;

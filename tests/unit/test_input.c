@@ -152,6 +152,10 @@ static void suggests_only_what_is_near(void **state G_GNUC_UNUSED)
     assert_string_equal(suggest("MUNMP", words, 4), "munmap");
     assert_string_equal(suggest("ceiling", words, 4), "flush_ceiling");
     assert_null(suggest("banana", words, 4));
+    /* The lengths may differ by as much as the edits that are allowed. */
+    assert_string_equal(suggest("flush_ceiling_max", words, 4), "flush_ceiling");
+    assert_null(suggest("flush_ceiling_most", words, 4));
+    assert_string_equal(suggest("flshcelng", (const char *[]){"flushceiling"}, 1), "flushceiling");
 }
 
 int main(void)
