@@ -23,6 +23,7 @@ e2e_tests = [
   'docs',
   'install',
   'import',
+  'limits',
   'measure',
   'outputs',
   'plot',

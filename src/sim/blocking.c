@@ -101,9 +101,9 @@ void unblock(struct thread *thread, struct list *woken)
     wake_later(thread->task, woken);
 }
 
-static struct meeting *meeting_named(GHashTable *table, struct name name)
+static struct meeting *meeting_named(struct run *run, GHashTable *table, struct name name)
 {
-    struct meeting *meeting = name_table_get(table, name, sizeof(*meeting));
+    struct meeting *meeting = name_table_get(run, table, name, sizeof(*meeting));
 
     if (!meeting->waiters.next)
         list_init(&meeting->waiters);
@@ -123,7 +123,7 @@ static void release_waiters(struct context *context, struct meeting *meeting, in
 void wait_at_barrier(struct context *context, const struct action *action)
 {
     struct run *run = thread_of(context)->run;
-    struct meeting *barrier = meeting_named(run->barriers, action->name);
+    struct meeting *barrier = meeting_named(run, run->barriers, action->name);
     IN_FUNCTION(context, FUTEX);
 
     work(context, COST_SYSCALL);
@@ -147,10 +147,10 @@ static struct meeting *pipe_named(struct thread *thread, const struct action *ac
     struct meeting **last = &thread->last_pipes[action->kind == ACTION_POST];
 
     if (action->quiet)
-        return meeting_named(thread->run->pipes, action->name);
+        return meeting_named(thread->run, thread->run->pipes, action->name);
     if (!*last || (*last)->name.word != action->name.word ||
         (*last)->name.index != action->name.index) {
-        *last = meeting_named(thread->run->pipes, action->name);
+        *last = meeting_named(thread->run, thread->run->pipes, action->name);
         (*last)->remembered = true;
     }
     return *last;
@@ -168,10 +168,10 @@ static struct meeting *enter_pipe(struct context *context, const struct action *
 /* A recording names a pipe for each pair of threads that it ever had, so idle ones must go. */
 static void forget_if_idle(struct run *run, struct name name)
 {
-    struct meeting *pipe = meeting_named(run->pipes, name);
+    struct meeting *pipe = meeting_named(run, run->pipes, name);
 
     if (!pipe->remembered && !pipe->count && list_empty(&pipe->waiters))
-        g_hash_table_remove(run->pipes, pipe);
+        name_table_remove(run, run->pipes, name);
 }
 
 void post_to_pipe(struct context *context, const struct action *action)

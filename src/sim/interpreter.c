@@ -31,6 +31,9 @@ void check_bounds(struct context *context)
 
     if (run->over)
         return;
+    /* For what grows a little with each call, such as the VMAs that it splits. */
+    if (context->line)
+        charge_memory(run, 0, "map, split or touch less");
     run->next_check = run->steps + STEPS_BETWEEN_CHECKS;
     if (most_steps)
         run->next_check = MIN(run->next_check, most_steps + 1);

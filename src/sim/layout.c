@@ -13,20 +13,24 @@ enum { RIG_SLOTS = 3 };
 
 void regions_reset(struct run *run, struct process *process, struct mm *mm)
 {
-    g_hash_table_remove_all(process->regions);
+    name_table_empty(run, process->regions);
     process->rig_slots_used = 0;
     process->next_slot = to_pages(run, ANCHOR_ADDRESS + GIB);
     map_anchor(run->kernel, mm, to_pages(run, ANCHOR_ADDRESS), true);
 }
 
-void regions_inherit(struct process *child, const struct process *parent)
+void regions_inherit(struct run *run, struct process *child, const struct process *parent)
 {
     GHashTableIter iterator;
-    void *region;
+    void *entry;
 
     g_hash_table_iter_init(&iterator, parent->regions);
-    while (g_hash_table_iter_next(&iterator, &region, NULL))
-        g_hash_table_add(child->regions, g_memdup2(region, sizeof(struct region)));
+    while (g_hash_table_iter_next(&iterator, &entry, NULL)) {
+        const struct region *region = entry;
+        struct region *copy = name_table_get(run, child->regions, region->name, sizeof(*copy));
+
+        *copy = *region;
+    }
     child->rig_slots_used = parent->rig_slots_used;
     child->next_slot = parent->next_slot;
 }

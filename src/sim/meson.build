@@ -1,5 +1,6 @@
 core_sources += files(
   'blocking.c',
+  'budget.c',
   'interpreter.c',
   'layout.c',
   'names.c',

@@ -3,11 +3,15 @@
 
 #include "sim/run.h"
 
+enum { MAX_ENTRY_SIZE = 80, NAME_BYTES = MAX_ENTRY_SIZE + TABLE_ENTRY_OVERHEAD };
+
 static guint hash_name(const void *key)
 {
     const struct name *name = key;
 
-    return (guint)name->word * 0x9e3779b1U + g_int64_hash(&name->index);
+    /* g_int64_hash() may drop the upper half, and an index can be an address. */
+    return (guint)name->word * 0x9e3779b1U + (guint)(name->index >> 32) * 0x85ebca6bU +
+           (guint)name->index;
 }
 
 static gboolean same_name(const void *left, const void *right)
@@ -23,16 +27,30 @@ GHashTable *name_table_new(void)
     return g_hash_table_new_full(hash_name, same_name, g_free, NULL);
 }
 
-void *name_table_get(GHashTable *table, struct name name, size_t size)
+void *name_table_get(struct run *run, GHashTable *table, struct name name, size_t size)
 {
     struct name *entry = g_hash_table_lookup(table, &name);
 
     if (!entry) {
+        g_assert(size <= MAX_ENTRY_SIZE);
+        charge_memory(run, NAME_BYTES, "name fewer regions, files, pipes and barriers");
         entry = g_malloc0(size);
         *entry = name;
         g_hash_table_add(table, entry);
     }
     return entry;
+}
+
+void name_table_remove(struct run *run, GHashTable *table, struct name name)
+{
+    if (g_hash_table_remove(table, &name))
+        refund_memory(run, NAME_BYTES);
+}
+
+void name_table_empty(struct run *run, GHashTable *table)
+{
+    refund_memory(run, (size_t)g_hash_table_size(table) * NAME_BYTES);
+    g_hash_table_remove_all(table);
 }
 
 const char *name_text(struct run *run, struct name name)

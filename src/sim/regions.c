@@ -18,7 +18,8 @@ static struct region *region_named(struct thread *thread, struct name name)
     const struct region *last = thread->last_region;
 
     if (!last || last->name.word != name.word || last->name.index != name.index)
-        thread->last_region = name_table_get(thread->process->regions, name, sizeof(struct region));
+        thread->last_region =
+            name_table_get(thread->run, thread->process->regions, name, sizeof(struct region));
     return thread->last_region;
 }
 
@@ -42,7 +43,7 @@ static unsigned access_flags(enum access access)
 static struct address_space *open_file(struct context *context, const struct action *action)
 {
     struct run *run = thread_of(context)->run;
-    struct file *file = name_table_get(run->files, action->file, sizeof(*file));
+    struct file *file = name_table_get(run, run->files, action->file, sizeof(*file));
     enum mapping_kind kind = action->backing == BACKING_FILE ? MAPPING_FILE : MAPPING_DEVICE;
 
     if (!file->mapping)
@@ -166,6 +167,11 @@ static const char *advise(struct context *context, const struct action *action,
 
     if (!thread->batching)
         return sys_madvise(context, &advised, 1);
+    /* An array grows by doubling. */
+    if (thread->batch_bytes == 2 * sizeof(advised) * thread->batch->len) {
+        charge_memory(thread->run, 2 * sizeof(advised), "end the batch sooner");
+        thread->batch_bytes += 2 * sizeof(advised);
+    }
     g_array_append_val(thread->batch, advised);
     thread->batch_may_fail |= action->may_fail;
     return NULL;

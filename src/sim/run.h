@@ -34,7 +34,8 @@ struct thread {
 
     GHashTable *sources; /* of its shootdowns, or NULL */
     struct region *last_region;
-    GArray *batch; /* of struct advised_range */
+    GArray *batch;      /* of struct advised_range */
+    size_t batch_bytes; /* charged for the longest so far, since the array never shrinks */
     bool batching, batch_may_fail;
 };
 
@@ -77,12 +78,23 @@ static inline struct thread *thread_of(struct context *context)
 /* The trace asks for what no real process could do. */
 #define trace_fail(context, ...) machine_fail((context)->machine, ERROR_INPUT, __VA_ARGS__)
 
+/* budget.c */
+
+/* What a hash table and the allocator add to an entry, at most. */
+enum { TABLE_ENTRY_OVERHEAD = 48 };
+
+/* Counts memory that is about to be taken from the heap, or fails the run. */
+void charge_memory(struct run *run, size_t bytes, const char *remedy);
+void refund_memory(struct run *run, size_t bytes);
+
 /* names.c: tables whose values begin with their struct name. */
 
 GHashTable *name_table_new(void);
 
 /* The entry of that name; if there is none, a zeroed one of `size` bytes is added. */
-void *name_table_get(GHashTable *table, struct name name, size_t size);
+void *name_table_get(struct run *run, GHashTable *table, struct name name, size_t size);
+void name_table_remove(struct run *run, GHashTable *table, struct name name);
+void name_table_empty(struct run *run, GHashTable *table);
 
 /* "buffer" or "buffer[3]", valid for the rest of the run. */
 const char *name_text(struct run *run, struct name name);

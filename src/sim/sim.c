@@ -1,26 +1,10 @@
 #include <inttypes.h>
 #include <string.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 #include "kernel/policy.h"
 #include "sim/perturb.h"
 #include "sim/witness.h"
-
-/* The arena is most of what a run needs, but not all, and other runs may go on beside it. */
-static size_t host_memory_budget(void)
-{
-    static const int limits[] = {RLIMIT_AS, RLIMIT_DATA};
-    uint64_t bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-
-    for (size_t i = 0; i < G_N_ELEMENTS(limits); i++) {
-        struct rlimit limit;
-
-        if (getrlimit(limits[i], &limit) == 0)
-            bytes = MIN(bytes, limit.rlim_cur);
-    }
-    return bytes / 3;
-}
+#include "util/host_memory.h"
 
 static void run_release(struct run *run)
 {

@@ -6,6 +6,8 @@
 
 #include "sim/run.h"
 
+enum { SOURCE_BYTES = sizeof(struct shootdown_source) + TABLE_ENTRY_OVERHEAD };
+
 static int size_class(int64_t pages)
 {
     return pages ? 64 - __builtin_clzll((uint64_t)pages) : 0;
@@ -31,6 +33,7 @@ static struct shootdown_source *source_of(struct context *context, const struct 
     struct shootdown_source *source = g_hash_table_lookup(thread->sources, key);
 
     if (!source) {
+        charge_memory(thread->run, SOURCE_BYTES, "use fewer threads or shorter loop bodies");
         source = g_new(struct shootdown_source, 1);
         *source = (struct shootdown_source){
             .thread = context->thread,
@@ -99,6 +102,7 @@ void rank_sources_of(struct thread *thread)
     g_hash_table_iter_init(&sources, thread->sources);
     while (g_hash_table_iter_next(&sources, NULL, &source))
         rank(&thread->run->ranking, source);
+    refund_memory(thread->run, (size_t)g_hash_table_size(thread->sources) * SOURCE_BYTES);
     g_clear_pointer(&thread->sources, g_hash_table_unref);
 }
 

@@ -138,9 +138,11 @@ static void end_thread(struct context *context)
     list_remove(&thread->link);
     g_clear_pointer(&thread->cursor, cursor_free);
     g_clear_pointer(&thread->batch, g_array_unref);
+    refund_memory(run, thread->batch_bytes);
     lose_child(thread->parent, thread, &woken);
     if (--process->threads == 0) {
         lose_child(process->parent, thread, &woken);
+        name_table_empty(run, process->regions);
         g_hash_table_unref(process->regions);
         list_remove(&process->link);
         slab_put(&run->process_slab, process);
@@ -246,6 +248,9 @@ void start_child(struct context *context, const struct action *action)
     if (run->live_threads > MAX_THREADS)
         trace_fail(context, "more than %d threads would be alive; start fewer, or join some first",
                    MAX_THREADS);
+    /* A race search keeps the last place of every thread that there ever was. */
+    if (run->perturbation)
+        charge_memory(run, 2 * sizeof(struct place), "start fewer threads");
     parent->children++;
     child->parent = forks ? NULL : parent;
     child->spins = kind == ACTION_SPAWN && action->spins;
@@ -255,7 +260,7 @@ void start_child(struct context *context, const struct action *action)
     if (action->empty)
         regions_reset(run, child->process, mm);
     else if (forks)
-        regions_inherit(child->process, parent->process);
+        regions_inherit(run, child->process, parent->process);
     child->task =
         task_new(run->kernel, mm, kind == ACTION_FORK_EXIT ? context->cpu->id : action->cpu,
                  kind == ACTION_SPAWN ? run_bystander : run_child, child);

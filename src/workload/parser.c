@@ -2,10 +2,12 @@
 
 #include <string.h>
 
+#include "util/host_memory.h"
 #include "util/suggest.h"
 
 enum {
     PIECE_INSTRUCTIONS = 128,
+    WORD_BYTES = 256,        /* a name with its places in the tables */
     LONG_BLOCK_LINES = 1024, /* a shorter block is compiled whole, as part of a piece */
 };
 
@@ -192,6 +194,21 @@ static bool parse_line(struct parser *parser, struct reader *reader)
     return true;
 }
 
+/* Names and long blocks stay in memory, in arrays that grow by doubling. */
+static bool check_room(struct parser *parser, size_t budget)
+{
+    const struct code *code = parser->code;
+    size_t bytes = (size_t)parser->trace->words->len * WORD_BYTES +
+                   2 * sizeof(struct instruction) * code->instructions->len +
+                   2 * sizeof(struct term) * code->terms->len;
+
+    return bytes <= budget ||
+           lexer_fail(&parser->lexer,
+                      "the trace needs more memory than this host can read it in, %zu MiB; use "
+                      "fewer names, as in a[1] and a[2], or give the process more memory",
+                      budget >> 20);
+}
+
 static bool check_blocks_closed(struct parser *parser)
 {
     if (parser->blocks->len == 0)
@@ -252,6 +269,7 @@ bool parse_trace(struct trace *trace, GError **error)
     struct parser parser = parser_new(trace, &trace->code, error);
     g_autoptr(GPtrArray) shown = g_ptr_array_new();
     g_autoptr(GArray) regions = g_array_new(false, true, sizeof(struct region_use));
+    size_t budget = host_memory_budget();
     struct reader reader;
     bool parsed = true;
 
@@ -264,7 +282,7 @@ bool parse_trace(struct trace *trace, GError **error)
     reader_init(&reader, &trace->listing, (struct place){trace->listing.start, 0},
                 trace->listing.end);
     while (parsed && !reader_at_end(&reader))
-        parsed = parse_line(&parser, &reader);
+        parsed = parse_line(&parser, &reader) && check_room(&parser, budget);
     parsed = parsed && check_blocks_closed(&parser) && check_regions_mapped(&parser) &&
              check_not_blank(&parser);
     parser_emit(&parser, &(struct instruction){.opcode = OP_STOP});

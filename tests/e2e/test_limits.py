@@ -1,0 +1,53 @@
+"""Inputs that would outgrow the host's memory are refused with a place and a remedy."""
+
+import resource
+import unittest
+
+from harness import CC, Case
+
+
+@unittest.skipIf(any("-fsanitize" in word for word in CC),
+                 "ASan reserves more address space than the cap")
+class Capped(Case):
+    def capped(self, *arguments, status=2, **options):
+        """The messages of a command under a cap that is small, so that it is soon reached."""
+        def cap():
+            resource.setrlimit(resource.RLIMIT_AS, (192 << 20, 192 << 20))
+
+        return self.mmusim(*arguments, status=status, preexec_fn=cap, **options).stderr
+
+
+class Traces(Capped):
+    def run_trace(self, text, status=2):
+        return self.capped("run", self.write("t.trace", text.replace(";", "\n")), status=status)
+
+    def test_whatever_grows_is_counted(self):
+        forever = "repeat 1e9 as i;"
+        flushes = "touch a 0 1 write;dontneed a 0 1;" * 1000
+        for text, line, remedy in [
+                (forever + "post a[i];end", 2, "name fewer"),
+                (forever + "post a[i * 4294967296] quietly;end", 2, "name fewer"),
+                (forever + "barrier a[i] 1;end", 2, "name fewer"),
+                ("mmap a 1 private;" + forever + "munmap a[i] 0 1 try;end", 3, "name fewer"),
+                (forever + "mmap a 1 shared file f[i];munmap a 0 1;end", "[23]", "fewer"),
+                ("mmap a 8 private;batch;repeat 1e9;free a 0 1;end;end", 4, "batch sooner"),
+                ("mmap a 1TiB private;" + forever + "munmap a (2 * i) 1;end", 3, "split"),
+                ("mmap a 1 private;repeat 1e5 as i;munmap a[i] 0 1 try;end;"
+                 "processes 1000;barrier b 1000;end", 5, "name fewer"),
+                (f"threads 900;mmap b[thread] 1 private;repeat 1;"
+                 f"{flushes.replace(' a ', ' b[thread] ')}end;barrier c 900;end",
+                 r"\d+", "shorter loop"),
+                ("".join(f"post a{i};" for i in range(300000)), r"\d+", "fewer names")]:
+            with self.subTest(text[:70]):
+                self.assertRegex(self.run_trace(text),
+                                 rf"t\.trace:{line}: .*more memory than.*{remedy}")
+
+    def test_what_is_given_back_is_not_counted(self):
+        names = "repeat 1e4 as i;munmap a[i] 0 1 try;end;"
+        for text in ["repeat 1e6 as i;post a[i] quietly;wait a[i] quietly;end",
+                     f"mmap a 1 private;{names}repeat 100;fork_exit;end",
+                     f"repeat 100;mmap a 1 private;{names}exec;end",
+                     "mmap a 1 private;repeat 200;threads 1;batch;repeat 1e4;free a 0 1;end;end;"
+                     "end;join;end"]:
+            with self.subTest(text):
+                self.assertNotIn("more memory", self.run_trace(text, status=0))
