@@ -2,6 +2,7 @@
 
 #include "config/result_file.h"
 #include "util/error.h"
+#include "util/text.h"
 
 enum { MAX_VARIANTS = 1024 };
 
@@ -199,11 +200,11 @@ bool experiment_read_reference(struct experiment *experiment, const struct node 
     if (!source)
         return false;
 
-    /* A result may be far larger than YAML, so its own limit holds until the text shows which. */
-    bool named_yaml =
-        g_str_has_suffix(source->path, ".yaml") || g_str_has_suffix(source->path, ".yml");
-    g_autofree char *text =
-        file_ref_read(source, named_yaml ? MAX_YAML_BYTES : MAX_RESULT_BYTES, error);
+    /* A result may be far larger than YAML, and its start shows which it is. */
+    g_autofree char *text = source->shipped_text
+                                ? g_strdup(source->shipped_text)
+                                : text_load_either(source->path, MAX_YAML_BYTES,
+                                                   result_file_recognise, MAX_RESULT_BYTES, error);
 
     g_hash_table_insert(experiment->files, (char *)source->identity, NULL);
     return text && experiment_read(experiment, source, text, error);

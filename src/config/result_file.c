@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "util/error.h"
+#include "util/host_memory.h"
+#include "util/text.h"
 
 bool result_file_recognise(const char *text)
 {
@@ -29,6 +31,13 @@ static bool check_result(const char *name, const json_t *root, GError **error)
 
 json_t *result_file_parse(const char *name, const char *text, GError **error)
 {
+    /* About what Jansson takes for an object, a list, a key, a string and any value. */
+    static const guint16 costs[256] = {
+        ['{'] = 240, ['['] = 128, [':'] = 64, ['"'] = 16, [','] = 48};
+
+    if (!text_check_room(name, text, costs, host_memory_budget(), error))
+        return NULL;
+
     json_error_t problem;
     g_autoptr(json_t) root = json_loads(text, JSON_REJECT_DUPLICATES, &problem);
 

@@ -60,9 +60,11 @@ const struct workload *workload_load(struct pool *pool, const struct file_ref *s
     }
 
     /* A result names a long trace in full, so that it runs again from any directory. */
-    char *sha256 = checksum_file(source->path, error);
+    g_autoptr(trace_t) trace = trace_load(source->identity, error);
+    /* Only now, since a huge file that is no trace fails at its first line. */
+    char *sha256 = trace ? checksum_file(source->path, error) : NULL;
 
-    return sha256 ? keep(pool, trace_load(source->identity, error), NULL, sha256) : NULL;
+    return sha256 ? keep(pool, g_steal_pointer(&trace), NULL, sha256) : NULL;
 }
 
 const struct workload *workload_open(struct pool *pool, const char *reference, GError **error)

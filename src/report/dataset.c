@@ -53,13 +53,14 @@ static bool any_run_has(const json_t *runs, const char *metric)
     return false;
 }
 
+/* NULL if it grows too long: a row has every column, however little the JSON says. */
 static char *json_as_csv(const json_t *runs, bool per_cpu)
 {
     GString *csv = g_string_new(per_cpu ? "cpu," : "");
     struct json_table table = {csv, json_object_get(json_array_get(runs, 0), "point"), per_cpu};
     const char *key;
     const json_t *run, *value;
-    size_t index;
+    size_t index, limit = text_limit(MAX_CSV_BYTES);
 
     json_object_foreach(table.keys, key, value)
         csv_add_text(csv, key);
@@ -73,14 +74,14 @@ static char *json_as_csv(const json_t *runs, bool per_cpu)
     json_array_foreach(runs, index, run) {
         const json_t *cpus = json_object_get(run, "cpus");
 
-        if (!per_cpu)
+        if (!per_cpu && csv->len <= limit)
             add_json_row(&table, run, json_object_get(run, "metrics"));
-        for (size_t cpu = 0; per_cpu && cpu < json_array_size(cpus); cpu++) {
+        for (size_t cpu = 0; per_cpu && cpu < json_array_size(cpus) && csv->len <= limit; cpu++) {
             csv_add_number(csv, (double)cpu);
             add_json_row(&table, run, json_array_get(cpus, cpu));
         }
     }
-    return g_string_free(csv, FALSE);
+    return g_string_free(csv, csv->len > limit);
 }
 
 struct csv *dataset_parse(const char *name, const char *text, bool per_cpu, GError **error)
@@ -91,6 +92,10 @@ struct csv *dataset_parse(const char *name, const char *text, bool per_cpu, GErr
     g_autoptr(json_t) runs = result_file_parse(name, text, error);
     g_autofree char *csv = runs ? json_as_csv(runs, per_cpu) : NULL;
 
+    if (runs && !csv)
+        set_input_error(
+            error, "%s: too large as a table; use a part of it, or give the process more memory",
+            name);
     return csv ? csv_parse(name, csv, error) : NULL;
 }
 

@@ -4,9 +4,12 @@
 #include <string.h>
 
 #include "util/error.h"
+#include "util/host_memory.h"
 #include "util/number.h"
 #include "util/suggest.h"
 #include "util/text.h"
+
+enum { MAX_COLUMNS = 1 << 16 };
 
 static bool parse_plain_number(const char *text, double *number)
 {
@@ -126,6 +129,9 @@ static bool scan_row(struct scanner *scanner, GError **error)
             return false;
         if (*scanner->at != scanner->csv->separator)
             break;
+        if (scanner->cells->len == MAX_COLUMNS)
+            return fail_input(error, "%s:%d: more than %d cells in a row; is it a CSV file?",
+                              scanner->csv->name, scanner->line, MAX_COLUMNS);
     }
     scanner->at += *scanner->at == '\n';
     scanner->line++;
@@ -248,6 +254,12 @@ static bool check_readings(const struct csv *csv, GError **error)
 
 struct csv *csv_parse(const char *name, const char *text, GError **error)
 {
+    /* A pointer for each cell, and a row's records. No run needs the memory meanwhile. */
+    static const guint16 costs[256] = {[','] = 8, [';'] = 8, ['\t'] = 8, ['\n'] = 96};
+
+    if (!text_check_room(name, text, costs, 2 * host_memory_budget(), error))
+        return NULL;
+
     g_autoptr(csv_t) csv = g_new0(struct csv, 1);
     g_autoptr(GString) cell = g_string_new(NULL);
     g_autoptr(GPtrArray) cells = g_ptr_array_new();

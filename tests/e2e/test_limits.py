@@ -1,6 +1,8 @@
 """Inputs that would outgrow the host's memory are refused with a place and a remedy."""
 
+import os
 import resource
+import subprocess
 import unittest
 
 from harness import CC, Case
@@ -51,3 +53,42 @@ class Traces(Capped):
                      "end;join;end"]:
             with self.subTest(text):
                 self.assertNotIn("more memory", self.run_trace(text, status=0))
+
+
+class Readers(Capped):
+    COMMANDS = [["run"], ["run", "--workload"], ["run", "--workload=first-touch", "--machine"],
+                ["run", "--workload=first-touch", "--kernel"], ["plot"], ["merge"], ["import"],
+                ["run", "--workload=first-touch", "--expect"], ["validate"]]
+
+    def test_zeros(self):
+        os.truncate(self.dir / self.write("huge", ""), 1 << 40)
+        for command in self.COMMANDS:
+            for name in ("/dev/zero", "huge"):
+                with self.subTest(command=command, name=name):
+                    self.assertIn(name, self.capped(*command, name))
+
+    def test_endless_text(self):
+        for command in self.COMMANDS:
+            for source in ("yes a,b", r"printf '\377\376'; exec yes"):
+                with self.subTest(command=command, source=source), subprocess.Popen(
+                        source, shell=True, stdout=subprocess.PIPE) as writer:
+                    self.assertIn("/dev/stdin",
+                                  self.capped(*command, "/dev/stdin", stdin=writer.stdout))
+
+    def test_text_that_swells_when_it_is_parsed(self):
+        runs = '{"runs": [{"variant": "a", "cpus": [%s{}]}]}'
+        for command, text, fragment in [
+                (["plot"], "a,b\n" * 4000000, "more memory"),
+                (["merge"], "a,b\n" * 4000000, "more memory"),
+                (["plot"], "a," * 4000000, "cells in a row"),
+                (["run"], runs % ("{}," * 2000000), "more memory"),
+                (["plot", "--x=cpu", "--y=ipis"], runs % ("{}," * 200000), "more memory")]:
+            with self.subTest(command=command, text=text[:20]):
+                self.assertRegex(self.capped(*command, self.write("f", text)), f"f:.*{fragment}")
+
+    def test_only_a_result_may_be_longer_than_yaml(self):
+        self.assertIn("1024 KiB", self.capped("run", self.write("e", "a: 1\n" * 8000000)))
+        result = self.mmusim("run", "--workload=first-touch", "--format=json").stdout
+        for encoding in ("utf-8-sig", "utf-16"):
+            self.write("r", ("\r\n" + result + " " * (2 << 20)).encode(encoding))
+            self.assertEqual(self.metrics("r"), self.metrics("--workload=first-touch"))

@@ -46,10 +46,12 @@ static bool check_is_text(const GString *bytes, const char *name, GError **error
 
 static bool decode_utf16(struct log *log, const char *name, GError **error)
 {
+    size_t limit = text_limit(MAX_UTF16_BYTES);
+
     while (read_block(log))
-        if (log->bytes->len > MAX_UTF16_BYTES)
-            return fail_input(error, "%s: a UTF-16 log can have up to %d MiB; save it as UTF-8",
-                              name, MAX_UTF16_BYTES >> 20);
+        if (log->bytes->len > limit)
+            return fail_input(error, "%s: a UTF-16 log can have up to %zu MiB; save it as UTF-8",
+                              name, limit >> 20);
 
     g_autofree char *text = log_check(log, name, error)
                                 ? text_decode(name, log->bytes->str, log->bytes->len, error)
