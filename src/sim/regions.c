@@ -27,10 +27,8 @@ static struct region *region_named(struct thread *thread, struct name name)
 static bool succeeded(struct context *context, const struct action *action, const char *refusal)
 {
     if (refusal && !action->may_fail)
-        trace_fail(context,
-                   "a real kernel would refuse this call on %s: %s; mend the trace, or end "
-                   "the line with `try`",
-                   name_text(thread_of(context)->run, action->name), refusal);
+        trace_fail(context, "a real kernel would refuse this call on %s: %s; mend the trace%s",
+                   name_text(thread_of(context)->run, action->name), refusal, try_advice(action));
     count_many(context, N_REFUSED, refusal != NULL);
     return !refusal;
 }

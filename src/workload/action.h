@@ -89,3 +89,11 @@ struct action {
     int64_t count;
     ps_t duration; /* at most TIME_LIMIT */
 };
+
+/* The end of a remedy for a refused call. Of the kinds of mmap, only `within` takes `try`. */
+static inline const char *try_advice(const struct action *action)
+{
+    return action->kind == ACTION_MMAP && action->placement != PLACE_WITHIN
+               ? ""
+               : ", or end the line with `try`";
+}

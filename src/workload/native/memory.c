@@ -45,9 +45,8 @@ static G_GNUC_NORETURN void cannot(struct worker *worker, const struct action *a
 static void refuse(struct worker *worker, const struct action *action, const char *why)
 {
     if (!action->may_fail)
-        board_fail(worker->board, ERROR_INPUT, action->line,
-                   "region '%s': %s; mend the trace, or end the line with try",
-                   trace_word(worker->board->trace, action->name.word), why);
+        board_fail(worker->board, ERROR_INPUT, action->line, "region '%s': %s; mend the trace%s",
+                   trace_word(worker->board->trace, action->name.word), why, try_advice(action));
     seat_add(&worker->seat->refused, 1);
 }
 
