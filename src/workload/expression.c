@@ -254,6 +254,12 @@ static bool descend(struct state *state)
            lexer_fail(state->lexer, "the expression is nested too deeply; split it with let");
 }
 
+static bool refuse_blanks(struct lexer *lexer, const char *example)
+{
+    return lexer_fail(
+        lexer, "blanks part operands; put one that has blanks in parentheses, as in (%s)", example);
+}
+
 static bool parse_unary(struct state *state, struct expression *result)
 {
     char sign = lexer_peek(state->lexer);
@@ -263,8 +269,7 @@ static bool parse_unary(struct state *state, struct expression *result)
         return parse_primary(state, result);
     /* In `touch a i + 1 1 read`, the sum must not pass for two operands. */
     if (blank_ends(state) && is_blank(state->lexer->at[1]))
-        return lexer_fail(state->lexer, "blanks part operands; put one that has blanks in "
-                                        "parentheses, as in (i + 1)");
+        return refuse_blanks(state->lexer, "i + 1");
     state->lexer->at++;
     if (!descend(state) || !parse_unary(state, &operand))
         return false;
@@ -344,12 +349,24 @@ static bool parse_conditional(struct state *state, struct expression *result)
     return true;
 }
 
+/* Where blanks part operands, an operator between them belongs to neither. */
+static bool check_no_operator(struct lexer *lexer)
+{
+    char sign = lexer_peek(lexer);
+
+    if ((sign == '+' || sign == '-') && is_blank(lexer->at[1]))
+        return refuse_blanks(lexer, "i + 1");
+    if ((sign && strchr("*/%<>=&|?", sign)) || g_str_has_prefix(lexer->at, "!="))
+        return refuse_blanks(lexer, "i * 2");
+    return true;
+}
+
 bool expression_parse(struct context context, struct expression *result)
 {
     struct state state = {.context = context, .lexer = context.lexer};
 
-    if (context.blank_ends && lexer_peek(state.lexer) && strchr("*/%<>=&|?", *state.lexer->at))
-        return lexer_fail(state.lexer, "blanks part operands; put one that has blanks in "
-                                       "parentheses, as in (i * 2)");
-    return parse_conditional(&state, result);
+    if (!context.blank_ends)
+        return parse_conditional(&state, result);
+    return check_no_operator(state.lexer) && parse_conditional(&state, result) &&
+           check_no_operator(state.lexer);
 }

@@ -137,6 +137,10 @@ static void refuses_bad_arithmetic(void **state G_GNUC_UNUSED)
     check("let x = 1;let x = 1us", "t:2: expected a plain number, found a duration~");
     check("compute 100", "t:1: expected a duration, found a plain number~");
     check("mmap a 1ms private", "t:1: expected a size~");
+    check("let i = 0;spawn i + 1 spin", "t:2: blanks part operands~");
+    check("mmap a 4 * 2 private", "t:1: blanks part operands~");
+    check("mmap a 4 private;munmap a 0 4 - 1", "t:2: blanks part operands~");
+    check("mmap a 4 private;touch a 0 1 != 2 read", "t:2: blanks part operands~");
     check("op 1,5", "t:1: the comma in '1,5'~");
     check("repeat -1;end", "t:1: the count is -1~");
     check("sleep 1000h", "t:1: the duration is out of range~");
