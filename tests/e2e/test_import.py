@@ -3,6 +3,7 @@
 import os
 import random
 import re
+import resource
 import signal
 import subprocess
 from unittest import mock
@@ -412,6 +413,13 @@ def random_log(rng):
     return lines
 
 
+class Spool(Case):
+    def test_a_limit_on_file_size_is_not_a_full_disk(self):
+        done = self.mmusim("import", RECORDINGS / "demo.strace", status=3,
+                           preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50, 50)))
+        self.assertRegex(done.stderr, "temporary file.*File too large")
+
+
 class Record(Import):
     def record(self, *arguments):
         done = subprocess.run([MMUSIM, "record", "-o", "t.trace", *arguments], cwd=self.dir,
@@ -420,6 +428,13 @@ class Record(Import):
             self.skipTest(done.stderr)
         self.assertEqual(done.returncode, 0, done.stderr)
         return done
+
+    def test_the_command_gets_the_usual_signals(self):
+        status = self.record("--tool", "strace", "--", "cat", "/proc/self/status").stdout
+        for field in ("SigIgn", "SigBlk"):
+            mask = int(re.search(field + r":\s*(\w+)", status)[1], 16)
+            for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGPIPE, signal.SIGXFSZ):
+                self.assertFalse(mask >> (number - 1) & 1, (field, number))
 
     def test_perf_records_faults(self):
         done = self.record("--tool", "perf", "--log=log", "--clock=2GHz", "--", "echo", "secret")

@@ -46,7 +46,7 @@ static sigset_t awaited_signals(void)
     return signals;
 }
 
-/* The caller holds these off while it waits, so that they end the command and not the recording. */
+/* The caller holds these off, and the command must not inherit that. */
 static void restore_signals(gpointer data G_GNUC_UNUSED)
 {
     sigset_t awaited = awaited_signals();
@@ -55,6 +55,7 @@ static void restore_signals(gpointer data G_GNUC_UNUSED)
     (void)signal(SIGINT, SIG_DFL);
     (void)signal(SIGQUIT, SIG_DFL);
     (void)signal(SIGPIPE, SIG_DFL);
+    (void)signal(SIGXFSZ, SIG_DFL);
 }
 
 /* Whether the recorder can run `true`. If not, `*why` is the first thing that it said. */

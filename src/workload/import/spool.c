@@ -24,9 +24,16 @@ static void note_failure(struct spool *spool, const char *verb)
 
 static void write_at(struct spool *spool, const void *bytes, size_t length, int64_t offset)
 {
-    errno = ENOSPC; /* what a short write means */
-    if (!spool->failure && pwrite(spool->file, bytes, length, offset) != (ssize_t)length)
-        note_failure(spool, "write");
+    /* After a short write, only the next one tells why. */
+    for (size_t done = 0; done < length && !spool->failure;) {
+        ssize_t count =
+            pwrite(spool->file, (const char *)bytes + done, length - done, offset + (int64_t)done);
+
+        if (count >= 0)
+            done += (size_t)count;
+        else if (errno != EINTR)
+            note_failure(spool, "write");
+    }
 }
 
 static bool read_at(struct spool *spool, void *bytes, size_t length, int64_t offset)
