@@ -257,7 +257,7 @@ static bool fill_axis(struct axis *axis, size_t room, bool ends_only, GError **e
 static int find_axis(const GPtrArray *axes, const char *key)
 {
     for (guint i = 0; i < axes->len; i++)
-        if (g_str_equal(((const struct axis *)axes->pdata[i])->key, key))
+        if (g_ascii_strcasecmp(((const struct axis *)axes->pdata[i])->key, key) == 0)
             return (int)i;
     return -1;
 }

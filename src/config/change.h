@@ -44,6 +44,10 @@ struct change {
         struct cost_setting cost;
         const struct base *base;
     };
+
+    /* Of a trace's parameter, whose name may differ from another only in letter case. */
+    const char *spelling; /* the name as it was typed */
+    const void *layer;    /* the same for keys that were set together */
 };
 
 #define COST_PREFIX "machine.cost."

@@ -112,7 +112,7 @@ bool experiment_vary(struct experiment *experiment, const char *key, const char 
     for (guint i = 0; i < experiment->overrides->len; i++) {
         const struct change *change = experiment->overrides->pdata[i];
 
-        if (node && g_str_equal(change->key, key))
+        if (node && g_ascii_strcasecmp(change->key, key) == 0)
             return fail_input(error, "%s: %s is also fixed by %s; drop one of the two", place, key,
                               change->place);
     }

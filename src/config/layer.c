@@ -10,9 +10,12 @@ static const char *const base_keys[] = {"description", "format", "name", NULL};
 
 const char *key_normalise(struct pool *pool, const char *key)
 {
-    g_autofree char *lower = g_ascii_strdown(key, -1);
+    g_autofree char *typed = g_strdelimit(g_strstrip(g_strdup(key)), "-", '_');
+    g_autofree char *lower = g_ascii_strdown(typed, -1);
 
-    return pool_text(pool, g_strdelimit(g_strstrip(lower), "-", '_'));
+    if (g_str_has_prefix(lower, WORKLOAD_PREFIX) && !g_str_equal(lower, WORKLOAD_PREFIX "extends"))
+        return pool_printf(pool, WORKLOAD_PREFIX "%s", typed + strlen(WORKLOAD_PREFIX));
+    return pool_text(pool, lower);
 }
 
 static bool refuse_key(const struct layer *layer, const char *key, const char *place,
@@ -56,6 +59,11 @@ static bool add_change(struct layer *layer, struct change change, GError **error
     g_hash_table_insert(layer->places, (char *)change.key, (char *)change.place);
     *kept = change;
     kept->by_user = layer->by_user;
+    if (change.kind == CHANGE_TRACE_PARAM) {
+        kept->key = pool_keep(layer->pool, g_ascii_strdown(change.key, -1), g_free);
+        kept->spelling = change.key + strlen(WORKLOAD_PREFIX);
+        kept->layer = layer->places;
+    }
     g_ptr_array_add(layer->changes, kept);
     return true;
 }

@@ -25,5 +25,5 @@ bool layer_read(struct layer *layer, const struct node *mapping, GError **error)
 /* Reads `value` as that of `key`, which is written in full. */
 bool layer_set(struct layer *layer, const char *key, const struct node *value, GError **error);
 
-/* A key as the tables spell it: in lower case, with underscores for hyphens. */
+/* A key as the tables spell it: underscores for hyphens, and lower case but for a trace's names. */
 const char *key_normalise(struct pool *pool, const char *key);

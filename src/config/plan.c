@@ -184,8 +184,7 @@ static bool refuse_trace_param(const struct plan *plan, const struct change *cha
     }
 
     g_autofree char *remedy =
-        suggest_remedy(change->key + strlen(WORKLOAD_PREFIX), (const char *const *)keys->pdata,
-                       keys->len, known->str);
+        suggest_remedy(change->spelling, (const char *const *)keys->pdata, keys->len, known->str);
 
     return fail_input(error, "%s: unknown key '%s': it is not a parameter of %s%s", change->place,
                       change->key, plan->workload->file, remedy);
@@ -200,8 +199,13 @@ static bool match_trace_params(struct plan *plan, const GPtrArray *changes, int 
         if (change->kind != CHANGE_TRACE_PARAM)
             continue;
 
-        int param = workload_find_param(plan->workload, change->key + strlen(WORKLOAD_PREFIX));
+        int param = workload_find_param(plan->workload, change->spelling);
+        const struct change *first = param >= 0 ? plan->trace_changes[param] : NULL;
 
+        if (first && first->layer == change->layer &&
+            !g_str_equal(first->spelling, change->spelling))
+            return fail_input(error, "%s: duplicate key '%s', first set at %s; remove one",
+                              change->place, change->key, first->place);
         if (param >= 0)
             plan->trace_changes[param] = change;
         else if (i < chosen_at)

@@ -124,8 +124,17 @@ const struct workload *workload_restore(struct pool *pool, const struct node *ma
 
 int workload_find_param(const struct workload *workload, const char *name)
 {
-    for (int param = 0; param < trace_param_count(workload->trace); param++)
-        if (g_ascii_strcasecmp(trace_param_name(workload->trace, param), name) == 0)
+    int found = -1, alike = 0;
+
+    for (int param = 0; param < trace_param_count(workload->trace); param++) {
+        const char *declared = trace_param_name(workload->trace, param);
+
+        if (g_str_equal(declared, name))
             return param;
-    return -1;
+        if (g_ascii_strcasecmp(declared, name) == 0) {
+            found = param;
+            alike++;
+        }
+    }
+    return alike == 1 ? found : -1;
 }

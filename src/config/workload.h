@@ -23,5 +23,5 @@ bool workload_is_stored(const struct node *mapping);
 const struct workload *workload_restore(struct pool *pool, const struct node *mapping,
                                         const struct file_ref *parent, GError **error);
 
-/* The parameter of that name in any letter case, or -1. */
+/* The parameter of that name, or else the only one that has it in another letter case, or -1. */
 int workload_find_param(const struct workload *workload, const char *name);

@@ -1,5 +1,6 @@
 """Files and options: what wins, what is refused, and what gets a warning."""
 
+import csv
 import json
 import os
 import re
@@ -260,3 +261,26 @@ class Warnings(fixtures.Case):
             done = self.mmusim(*command, "m.csv", "--set=machine.pcid=no")
             self.assertEqual(re.findall(r"warning: (\S+ \S+) had no effect", done.stderr),
                              ["--set: machine.pcid", "m.csv:2: kernel.flush_ceiling"])
+
+
+class LetterCase(fixtures.Case):
+    def setUp(self):
+        super().setUp()
+        self.write("t.trace", "param n = 1\nparam N = 2\nparam Big = 0\nparam BIG = 0\n"
+                              "param more = 0\nop 100 * N + n + more\n")
+
+    def test_the_exact_name_of_a_parameter_wins(self):
+        for sets, ops in [(["N=7"], 701), (["n=7"], 207), (["N=7", "n=3"], 703), (["MORE=5"], 206)]:
+            self.assertEqual(
+                self.metrics("t.trace", *(f"--set=Workload.{one}" for one in sets))["ops"], ops)
+        self.write("e.yaml", "workload: {Extends: t.trace, N: 4}\n")
+        self.assertEqual(self.metrics("e.yaml")["ops"], 401)
+        self.write("r.json", self.mmusim("run", "e.yaml", "--format=json").stdout)
+        self.assertEqual(self.metrics("r.json")["ops"], 401)
+        table = self.mmusim("sweep", "--workload=t.trace", "--vary=workload.N=3,5").stdout
+        self.assertEqual([row["ops"] for row in csv.DictReader(table.splitlines())], ["301", "501"])
+
+    def test_what_has_two_readings_is_refused(self):
+        self.refused(["run", "t.trace", "--set=workload.big=1"], "did you mean")
+        self.write("e.yaml", "workload: {extends: t.trace, more: 1}\nworkload.More: 2\n")
+        self.refused(["run", "e.yaml"], "duplicate key")
