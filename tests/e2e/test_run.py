@@ -183,3 +183,14 @@ class Timeline(fixtures.Case):
         events = self.events("--variant", "full", "--timeline-events", 70)
         self.assert_well_formed(events)
         self.assertIn(len([event for event in events if event["ph"] != "M"]), range(50, 71))
+
+
+class Advice(fixtures.Case):
+    def test_try_is_advised_only_where_it_is_allowed(self):
+        message = self.mmusim("run", self.write("t.trace", "mmap a 127TiB private anywhere\n" * 2),
+                              status=2).stderr
+        self.assertIn("a real kernel would refuse", message)
+        self.assertNotIn("try", message)
+        text = "mmap a 2 private\nmunmap a 0 1\nmprotect a 0 2 r"
+        self.refused(["run", self.write("t.trace", text)], "end the line with `try`")
+        self.assertEqual(self.metrics(self.write("t.trace", text + " try"))["refused"], 1)
