@@ -55,7 +55,8 @@ struct run {
     struct list threads, processes;
     struct slab thread_slab, process_slab;
     int live_threads;
-    int active_threads; /* neither bystanders nor blocked */
+    int charged_threads; /* the most whose stacks the budget has allowed for */
+    int active_threads;  /* neither bystanders nor blocked */
     GHashTable *barriers, *pipes, *files;
     int open_windows;
     struct ranking ranking;
@@ -86,6 +87,9 @@ enum { TABLE_ENTRY_OVERHEAD = 48 };
 /* Counts memory that is about to be taken from the heap, or fails the run. */
 void charge_memory(struct run *run, size_t bytes, const char *remedy);
 void refund_memory(struct run *run, size_t bytes);
+
+/* Lowers the budget if the threads' stacks, each like this one, leave too little for it. */
+void charge_stacks(struct run *run, const struct fiber *fiber);
 
 /* names.c: tables whose values begin with their struct name. */
 

@@ -61,6 +61,22 @@ static struct sim_result *collect(struct run *run)
     return result;
 }
 
+/* A kernel thread such as kswapd has no line, so the newest thread that is at work stands in. */
+static int64_t failure_line(struct run *run)
+{
+    int64_t line = run->machine->failure_line;
+
+    if (line)
+        return line;
+    for_each_node(node, &run->threads) {
+        const struct thread *thread = container_of(node, struct thread, link);
+
+        if (thread->task && (!line || (!thread->is_bystander && !thread->blocked)))
+            line = thread->task->context.line;
+    }
+    return line;
+}
+
 static void perturb_run(struct run *run, struct perturbation *perturbation)
 {
     if (run->input->story) {
@@ -103,7 +119,7 @@ struct sim_result *sim_run(const struct sim_input *input, GError **error)
         g_propagate_error(error, run.trace_error);
     else if (machine->failure)
         g_propagate_prefixed_error(error, g_steal_pointer(&machine->failure), "%s:%" PRId64 ": ",
-                                   trace_file_name(input->trace), machine->failure_line);
+                                   trace_file_name(input->trace), failure_line(&run));
     else
         result = collect(&run);
     run_release(&run);

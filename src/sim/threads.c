@@ -264,6 +264,7 @@ void start_child(struct context *context, const struct action *action)
     child->task =
         task_new(run->kernel, mm, kind == ACTION_FORK_EXIT ? context->cpu->id : action->cpu,
                  kind == ACTION_SPAWN ? run_bystander : run_child, child);
+    charge_stacks(run, &context->actor.fiber);
     child->task->context.line = action->line;
     child->task->must_stop = run->over || (!forks && current(context)->must_stop);
     if (kind == ACTION_SPAWN || kind == ACTION_FORK_EXIT)

@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-size_t host_memory_budget(void)
+size_t host_memory_size(void)
 {
     static const int limits[] = {RLIMIT_AS, RLIMIT_DATA};
     uint64_t bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
@@ -16,5 +16,10 @@ size_t host_memory_budget(void)
         if (getrlimit(limits[i], &limit) == 0)
             bytes = MIN(bytes, limit.rlim_cur);
     }
-    return bytes / 3;
+    return bytes;
+}
+
+size_t host_memory_budget(void)
+{
+    return host_memory_size() / 3;
 }

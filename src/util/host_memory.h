@@ -3,5 +3,8 @@
 
 #include <stddef.h>
 
-/* A third of what the process may have: not all is counted, and other runs may go on beside. */
+/* The host's memory, or the process's limit if that is lower. */
+size_t host_memory_size(void);
+
+/* A third of that: not all is counted, and other runs may go on beside. */
 size_t host_memory_budget(void);

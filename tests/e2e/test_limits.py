@@ -39,6 +39,10 @@ class Traces(Capped):
                 (f"threads 900;mmap b[thread] 1 private;repeat 1;"
                  f"{flushes.replace(' a ', ' b[thread] ')}end;barrier c 900;end",
                  r"\d+", "shorter loop"),
+                ("threads 3000;barrier b 3001;end;" + forever + "post a[i];end", 5, "name fewer"),
+                ("repeat 5e5 as i;post a[i];end;threads 3000;barrier b 3001;end", 4, "threads"),
+                ("mmap a 1TiB private;memory_limit 1MiB;" + forever + "touch a i 1 write;end",
+                 4, ""),
                 ("".join(f"post a{i};" for i in range(300000)), r"\d+", "fewer names")]:
             with self.subTest(text[:70]):
                 self.assertRegex(self.run_trace(text),
