@@ -73,7 +73,7 @@ class Readers(Capped):
 
     def test_endless_text(self):
         for command in self.COMMANDS:
-            for source in ("yes a,b", r"printf '\377\376'; exec yes"):
+            for source in ("yes a,b", r"tr '\0' y </dev/zero", r"printf '\377\376'; exec yes"):
                 with self.subTest(command=command, source=source), subprocess.Popen(
                         source, shell=True, stdout=subprocess.PIPE) as writer:
                     self.assertIn("/dev/stdin",

@@ -1,5 +1,6 @@
 /* Feeds a log to the reader of its format, and words what the import took and assumed. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "util/error.h"
 #include "util/text.h"
@@ -7,7 +8,7 @@
 #include "workload/import/log.h"
 #include "workload/import/program.h"
 
-enum { MAX_LINES_BEFORE_LOG = 1 << 20 };
+enum { MAX_LINES_BEFORE_LOG = 1 << 20, MAX_BYTES_BEFORE_LOG = 256 << 20 };
 
 enum log_format { LOG_UNKNOWN, LOG_STRACE, LOG_PERF };
 
@@ -44,13 +45,17 @@ static bool read_lines(struct import *import, FILE *file, const char *name, GErr
     struct perf_reader perf = {.program = program};
     struct log log;
     bool valid = log_start(&log, file, name, error);
-    int64_t count = 0;
+    size_t count = 0, bytes = 0;
 
-    for (char *line; valid && !program->spool.failure &&
-                     (program->root || count < MAX_LINES_BEFORE_LOG) && (line = log_line(&log));
-         count++)
+    for (char *line;
+         valid && !program->spool.failure &&
+         (program->root || (count < MAX_LINES_BEFORE_LOG && bytes < MAX_BYTES_BEFORE_LOG)) &&
+         (line = log_line(&log));
+         count++) {
+        bytes += strlen(line);
         if (*g_strchomp(line) && !read_line(import, strace, &perf, line))
             program_skip(program, FOREIGN_LINES);
+    }
     valid = valid && log_check(&log, name, error);
     strace_reader_finish(strace);
     strace_reader_free(strace);
