@@ -51,12 +51,16 @@ def cost_of(*arguments: str | Path, runs: int = 5) -> Cost:
 
 def seconds_of(*arguments: str | Path, runs: int = 5) -> float:
     """The median time alone, for runs so short that starting GNU time would add to them."""
+    silence = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_WRONLY, 0) for stream in (1, 2)]
+    command = [MMUSIM, *map(str, arguments)]
     times = []
     for _ in range(runs):
         start = time.perf_counter()
-        subprocess.run([MMUSIM, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL,
-                       stderr=subprocess.DEVNULL)
+        child = os.posix_spawnp(MMUSIM, command, os.environ, file_actions=silence)
+        status = os.waitpid(child, 0)[1]
         times.append(time.perf_counter() - start)
+        if status:
+            raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
     return statistics.median(times)
 
 
