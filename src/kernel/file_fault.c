@@ -23,19 +23,6 @@ static PER_PAGE void map_cached_page(struct vm_fault *vmf, struct pte_ref ref, s
     update_mmu_cache(vmf->context, ref.page);
 }
 
-enum { USUAL_WINDOW = 16 };
-G_STATIC_ASSERT(CHUNK_SLOTS % USUAL_WINDOW == 0);
-
-/* Whether a window of the usual size has a cached page with an empty entry. */
-G_GNUC_NO_INLINE static bool any_unmapped(const struct cache_slot *slots, const pte_t *ptes)
-{
-#pragma GCC unroll 16
-    for (int i = 0; i < USUAL_WINDOW; i++)
-        if (!ptes[i] && unlikely(slots[i].page))
-            return true;
-    return false;
-}
-
 /* Maps the cached pages with empty entries. Returns whether the faulting one was among them. */
 G_GNUC_NO_INLINE static bool filemap_map_pages(struct vm_fault *vmf, vpn_t start, vpn_t end,
                                                pte_t *ptes)
@@ -78,10 +65,8 @@ static PER_PAGE bool do_fault_around(struct vm_fault *vmf)
     pte_alloc(context, vma->mm, start);
 
     struct leaf leaf = pte_offset_map_lock(context, vma->mm, start);
-    /* Pages that come from swap one by one leave nothing to map, and a quick look shows that. */
-    bool nothing_to_map = end - start == USUAL_WINDOW && first % USUAL_WINDOW == 0 &&
-                          !any_unmapped(mapping_slot(vmf->kernel, vma->mapping, first), leaf.pte);
-    bool served = !nothing_to_map && filemap_map_pages(vmf, start, end, leaf.pte);
+    bool served =
+        !filemap_fully_mapped(vma->mapping) && filemap_map_pages(vmf, start, end, leaf.pte);
 
     unlock_table(context, leaf.table);
     return served;
@@ -116,7 +101,7 @@ G_GNUC_NO_INLINE static enum fault_result do_cow_fault(struct vm_fault *vmf)
     return FAULT_DONE;
 }
 
-G_GNUC_NO_INLINE enum fault_result do_fault(struct vm_fault *vmf)
+PER_PAGE enum fault_result do_fault(struct vm_fault *vmf)
 {
     struct context *context = vmf->context;
     struct vma *vma = vmf->vma;

@@ -90,6 +90,7 @@ static void add_to_page_cache(struct address_space *mapping, struct cache_slot *
     *slot = (struct cache_slot){.page = folio};
     folio->mapping = mapping;
     folio->index = index;
+    mapping->unmapped_pages++;
     folio->references++;
 }
 
@@ -204,6 +205,7 @@ PER_PAGE struct cache_slot *filemap_remove_folio(struct kernel *kernel, struct p
     struct cache_slot *slot = mapping_slot(kernel, folio->mapping, folio->index);
 
     *slot = (struct cache_slot){.evicted = true};
+    folio->mapping->unmapped_pages -= !folio->mapcount;
     folio->mapping = NULL;
     folio->references--;
     return slot;

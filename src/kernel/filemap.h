@@ -27,6 +27,7 @@ struct address_space {
     struct list link, vmas;
     enum mapping_kind kind;
     int references;
+    int64_t unmapped_pages; /* cached, and in no page table */
     GTree *chunks;
     struct cache_slot *last_slots; /* of the chunk that was last used */
     uint64_t last_first;           /* its first index; at the start, one that no page has */
@@ -63,6 +64,12 @@ struct page *filemap_get_locked(struct context *context, struct address_space *m
 /* Caches those of a file's pages that were never evicted, as if they had always been there. */
 void filemap_read_ahead(struct context *context, struct address_space *mapping, uint64_t first,
                         uint64_t pages);
+
+/* Whether every cached page has an entry wherever it could. It holds under a table's lock. */
+static inline bool filemap_fully_mapped(const struct address_space *mapping)
+{
+    return !mapping->unmapped_pages && mapping->vmas.next == mapping->vmas.prev;
+}
 
 bool filemap_has_pages(struct kernel *kernel, struct address_space *mapping, uint64_t first,
                        uint64_t pages);

@@ -22,12 +22,14 @@ static void folio_migrate_mapping(struct kernel *kernel, struct page *copy, stru
     copy->mapping = original->mapping;
     copy->index = original->index;
     *page_has_data(kernel, copy) = *page_has_data(kernel, original);
-    if (copy->mapping)
+    if (copy->mapping) {
         mapping_slot(kernel, copy->mapping, copy->index)->page = copy;
-    else if (copy->flags & PG_SWAPCACHE)
+        copy->mapping->unmapped_pages += original->mapcount > 0;
+    } else if (copy->flags & PG_SWAPCACHE) {
         kernel->swap_slots[copy->swap].page = copy;
-    else
+    } else {
         return;
+    }
     copy->references++;
     original->references--;
     original->mapping = NULL;

@@ -1,5 +1,7 @@
 #include "kernel/rmap.h"
 
+#include "kernel/filemap.h"
+
 struct listed_rmap {
     struct list link; /* the records that the present walk has not visited come first */
     struct rmap record;
@@ -53,7 +55,8 @@ PER_PAGE void rmap_add(struct kernel *kernel, struct page *page, struct mm *mm, 
         add_further_record(kernel, page, mm, address);
     else
         page->rmaps.only = (struct rmap){mm, address};
-    page->folio->mapcount++;
+    if (page->folio->mapcount++ == 0 && page->folio->mapping)
+        page->folio->mapping->unmapped_pages--;
 }
 
 G_GNUC_NO_INLINE static void remove_listed_record(struct kernel *kernel, struct list *head,
@@ -82,7 +85,8 @@ PER_PAGE void rmap_remove(struct kernel *kernel, struct page *page, const struct
     } else {
         remove_listed_record(kernel, &page->rmaps.list, mm, address);
     }
-    page->folio->mapcount--;
+    if (--page->folio->mapcount == 0 && page->folio->mapping)
+        page->folio->mapping->unmapped_pages++;
 }
 
 void rmap_move(struct kernel *kernel, pte_t pte, struct mm *mm, vpn_t from, vpn_t to)
