@@ -26,7 +26,7 @@ def against_qemu(rig_work: str) -> Iterator[Figure]:
     for target in ("riscv64-sbi", "arm64"):
         # In turn, because the host's speed drifts.
         pairs = [(qemu_seconds(rig_work, target), seconds(f"qemu-{target}")) for _ in range(5)]
-        qemu, own = map(statistics.median, zip(*pairs))
+        qemu, own = (statistics.median(times) for times in zip(*pairs))
         yield Figure(f"qemu-{target} ({own * 1000:.1f} ms), against QEMU now ({qemu:.2f} s)",
                      qemu / own, "x", at_least=500)
 
