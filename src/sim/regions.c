@@ -8,6 +8,9 @@
 /* About what the host needs for each page that is mapped, and for each that has a frame. */
 enum { HOST_BYTES_MAPPED = 8, HOST_BYTES_RESIDENT = 128 };
 
+/* No access needs so many faults unless its page is taken away between them. */
+enum { THRASHING_FAULTS = 3 };
+
 struct file {
     struct name name;
     struct address_space *mapping;
@@ -147,7 +150,10 @@ static void touch(struct context *context, const struct action *action, struct p
     if (unlikely(needed > run->machine->arena.bytes))
         check_host_memory(run->machine, needed - run->machine->arena.bytes);
     for (vpn_t page = range.start; page < range.end && take_step(context, run); page++) {
-        while (!mmu_access(context, page, write)) {
+        for (int faults = 0; !mmu_access(context, page, write); faults++) {
+            /* Reclaim can take the page again and again, and no step is taken meanwhile. */
+            if (unlikely(faults >= THRASHING_FAULTS) && now(context) >= run->deadline)
+                end_run(context, SIM_BOUNDED);
             if (do_page_fault(context, page, write))
                 continue;
             if (!action->may_fail)

@@ -1,5 +1,6 @@
 /* The lives of the trace's threads and processes. */
 #include "kernel/mmu_context.h"
+#include "kernel/vmscan.h"
 #include "sim/layout.h"
 
 static struct process *process_new(struct run *run, struct thread *parent)
@@ -93,6 +94,9 @@ void end_run(struct context *context, enum sim_end end)
     set_window(context, false);
     run->over = true;
     run->end = end;
+    /* Threads that thrash under the limit would never get to where they can stop. */
+    if (end != SIM_FINISHED)
+        set_memory_limit(context, 0);
     stop_threads(context, NULL, NULL);
 }
 

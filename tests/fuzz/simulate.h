@@ -29,7 +29,7 @@ static inline const struct plan *fuzz_plan(size_t choice)
              experiment_set(experiment, "kernel.swap", setup[2], "", NULL) &&
              experiment_set(experiment, "workload", "mprotect-loop", "", NULL) &&
              experiment_set(experiment, "run.max_events", "2000", "", NULL) &&
-             experiment_set(experiment, "run.max_time", "1s", "", NULL));
+             experiment_set(experiment, "run.max_time", "50ms", "", NULL));
     return plans[index] =
                plan_new(experiment, experiment->variants->pdata[0], NO_COMBINATION, NULL);
 }

@@ -138,6 +138,26 @@ static void the_limit_kills_only_for_memory_that_is_needed(void **state)
                    "vmstat.pgsteal_kswapd=224");
 }
 
+static void a_bound_ends_a_run_that_thrashes(void **state)
+{
+    /* Unbounded, both end out of memory: another thread is at the bound first, or none is. */
+    const char *const cases[][2] = {
+        {"kernel.swap=none run.max_events=300",
+         "memory_limit 32\nmmap a 40 private\nthreads 1\ntouch a 0 40 write\nend\n"
+         "repeat 1000\ncompute 1us\nend\n"},
+        {"kernel.swap=none run.max_time=10ms",
+         "spawn 0 spin\nmemory_limit 32\nmmap a 32 private\ntouch a 0 32 write\nprocesses 4\n"
+         "repeat 20\nprocesses 1\nexec\nmmap code 512 private r anywhere file program\n"
+         "touch code 0 512 read\nend\nend\nend\n"},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(sim_result_t) result = simulate("qemu-arm64", cases[i][0], cases[i][1]);
+
+        assert_int_equal(result->end, SIM_BOUNDED);
+    }
+}
+
 static void process_madvise_can_share_one_gather(void **state)
 {
     const char *text =
@@ -201,6 +221,7 @@ int main(void)
         cmocka_unit_test(lazily_freed_pages_go_without_a_write),
         cmocka_unit_test(migration_flushes_once_for_512_pages),
         cmocka_unit_test(the_limit_kills_only_for_memory_that_is_needed),
+        cmocka_unit_test(a_bound_ends_a_run_that_thrashes),
         cmocka_unit_test(process_madvise_can_share_one_gather),
         cmocka_unit_test(writeback_makes_a_file_page_fault_again),
         cmocka_unit_test(what_a_real_process_could_not_do_is_an_error),
