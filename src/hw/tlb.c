@@ -15,7 +15,6 @@ struct tlb *tlb_new(struct arena *arena, const struct tlb_shape *shape,
     tlb->size_shift[SIZE_CONTIGUOUS] = CONTIGUOUS_BITS;
     tlb->size_shift[SIZE_HUGE] = geometry->pmd_shift;
     tlb->walks = tlb->walks_end = arena_new(arena, struct walk_entry, shape->walk_entries);
-    tlb->walk_capacity = shape->walk_entries;
     tlb->holders = holders;
     tlb->core = core;
     return tlb;

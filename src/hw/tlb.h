@@ -84,7 +84,7 @@ struct tlb {
         bool modulus; /* the sets are no power of two, so finding one takes a division */
     } levels[TLB_LEVELS];
     struct walk_entry *walks, *walks_end;
-    int walk_capacity, walk_victim;
+    int walk_victim;
     /* Entries are listed by the low bits of their ASID, and so are the cores that hold any. */
     struct cpumask *holders;
     int core;

@@ -20,11 +20,11 @@ void tlb_drop_walk(struct tlb *tlb, struct walk_entry *walk)
 
 void tlb_fill_walk(struct tlb *tlb, int asid, vpn_t page, struct page_table *table, stamp_t stamp)
 {
-    if (tlb->walk_capacity == 0)
+    if (tlb->shape.walk_entries == 0)
         return;
-    if (tlb->walks_end == tlb->walks + tlb->walk_capacity) {
+    if (tlb->walks_end == tlb->walks + tlb->shape.walk_entries) {
         tlb_drop_walk(tlb, &tlb->walks[tlb->walk_victim]);
-        tlb->walk_victim = (tlb->walk_victim + 1) % tlb->walk_capacity;
+        tlb->walk_victim = (tlb->walk_victim + 1) % tlb->shape.walk_entries;
     }
     *tlb->walks_end++ = (struct walk_entry){page >> tlb->size_shift[SIZE_HUGE], asid, table, stamp};
     table->cached++;

@@ -46,10 +46,10 @@ static uint64_t copy_pte_range(struct context *context, struct mm *parent, struc
 
     pte_alloc(context, child, start);
 
-    struct page_table *table = pte_offset_map_lock(context, parent, start).table;
-    struct page_table *new_table = pte_offset_map_lock(context, child, start).table;
-    struct pte_ref source = {parent, start, pte_in(kernel, table, start)};
-    struct pte_ref copy = {child, start, pte_in(kernel, new_table, start)};
+    struct leaf parent_leaf = pte_offset_map_lock(context, parent, start);
+    struct leaf child_leaf = pte_offset_map_lock(context, child, start);
+    struct pte_ref source = {parent, start, parent_leaf.pte};
+    struct pte_ref copy = {child, start, child_leaf.pte};
 
     for (vpn_t i = 0, entries; i < end - start; i += entries) {
         entries = 1;
@@ -66,8 +66,8 @@ static uint64_t copy_pte_range(struct context *context, struct mm *parent, struc
     }
     spend_many(context, COST_PTE_SCAN, end - start);
     work_many(context, COST_PTE_COPY, copied);
-    unlock_table(context, new_table);
-    unlock_table(context, table);
+    unlock_table(context, child_leaf.table);
+    unlock_table(context, parent_leaf.table);
     return copied;
 }
 
