@@ -5,6 +5,7 @@ unit_tests = [
   'riscv',
   'memory',
   'engine',
+  'forecast',
   'checker',
   'architectures',
   'csv',

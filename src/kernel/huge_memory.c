@@ -8,10 +8,9 @@ static bool thp_allowed(const struct vm_fault *vmf)
     const struct vma *vma = vmf->vma;
     const struct geometry *geometry = &vmf->kernel->geometry;
     vpn_t start = pmd_start(geometry, vmf->ref.page);
-    int64_t policy = setting(vmf->kernel->machine, P_THP);
 
     return !vma->mapping && start >= vma->start && start + geometry->pmd_pages <= vma->end &&
-           (policy == THP_ALWAYS || (policy == THP_MADVISE && vma->flags & VM_HUGEPAGE));
+           thp_enabled(vmf->kernel->machine, vma->flags);
 }
 
 enum fault_result do_huge_pmd_anonymous_page(struct vm_fault *vmf)

@@ -4,6 +4,13 @@
 #include "kernel/fault.h"
 #include "kernel/mmu_gather.h"
 
+static inline bool thp_enabled(const struct machine *machine, unsigned vm_flags)
+{
+    int64_t policy = setting(machine, P_THP);
+
+    return policy == THP_ALWAYS || (policy == THP_MADVISE && vm_flags & VM_HUGEPAGE);
+}
+
 /* The PMD entry is empty. */
 enum fault_result do_huge_pmd_anonymous_page(struct vm_fault *vmf);
 

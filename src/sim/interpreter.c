@@ -34,6 +34,10 @@ void check_bounds(struct context *context)
     /* For what grows a little with each call, such as the VMAs that it splits. */
     if (context->line)
         charge_memory(run, 0, "map, split or touch less");
+    /* Ever more seldom, and never twice over the same actions. A bound may end the run in time. */
+    if (run->steps > MAX(run->next_forecast, STEPS_BETWEEN_CHECKS) && !most_steps &&
+        !setting(run->machine, P_MAX_TIME))
+        run->next_forecast = 2 * run->steps + forecast_memory(context);
     run->next_check = run->steps + STEPS_BETWEEN_CHECKS;
     if (most_steps)
         run->next_check = MIN(run->next_check, most_steps + 1);

@@ -1,6 +1,8 @@
 core_sources += files(
   'blocking.c',
   'budget.c',
+  'footprint.c',
+  'forecast.c',
   'interpreter.c',
   'layout.c',
   'names.c',

@@ -3,8 +3,6 @@
 
 #include "sim/run.h"
 
-enum { MAX_ENTRY_SIZE = 80, NAME_BYTES = MAX_ENTRY_SIZE + TABLE_ENTRY_OVERHEAD };
-
 static guint hash_name(const void *key)
 {
     const struct name *name = key;
@@ -14,17 +12,14 @@ static guint hash_name(const void *key)
            (guint)name->index;
 }
 
-static gboolean same_name(const void *left, const void *right)
+static gboolean is_same_key(const void *left, const void *right)
 {
-    const struct name *a = left;
-    const struct name *b = right;
-
-    return a->word == b->word && a->index == b->index;
+    return same_name(*(const struct name *)left, *(const struct name *)right);
 }
 
 GHashTable *name_table_new(void)
 {
-    return g_hash_table_new_full(hash_name, same_name, g_free, NULL);
+    return g_hash_table_new_full(hash_name, is_same_key, g_free, NULL);
 }
 
 void *name_table_get(struct run *run, GHashTable *table, struct name name, size_t size)
@@ -33,7 +28,7 @@ void *name_table_get(struct run *run, GHashTable *table, struct name name, size_
 
     if (!entry) {
         g_assert(size <= MAX_ENTRY_SIZE);
-        charge_memory(run, NAME_BYTES, "name fewer regions, files, pipes and barriers");
+        charge_memory(run, NAME_BYTES, FEWER_NAMES);
         entry = g_malloc0(size);
         *entry = name;
         g_hash_table_add(table, entry);

@@ -16,11 +16,16 @@ struct file {
     struct address_space *mapping;
 };
 
+struct region *find_named_region(struct thread *thread, struct name name)
+{
+    if (!thread->last_region || !same_name(thread->last_region->name, name))
+        thread->last_region = g_hash_table_lookup(thread->process->regions, &name);
+    return thread->last_region;
+}
+
 static struct region *region_named(struct thread *thread, struct name name)
 {
-    const struct region *last = thread->last_region;
-
-    if (!last || last->name.word != name.word || last->name.index != name.index)
+    if (!thread->last_region || !same_name(thread->last_region->name, name))
         thread->last_region =
             name_table_get(thread->run, thread->process->regions, name, sizeof(struct region));
     return thread->last_region;
@@ -141,7 +146,8 @@ static void report_segfault(struct context *context, const struct action *action
 
 static void touch(struct context *context, const struct action *action, struct page_range range)
 {
-    struct run *run = thread_of(context)->run;
+    struct thread *thread = thread_of(context);
+    struct run *run = thread->run;
     bool write = action->access == ACCESS_WRITE;
     uint64_t needed =
         (range.end - range.start) *
@@ -149,7 +155,11 @@ static void touch(struct context *context, const struct action *action, struct p
 
     if (unlikely(needed > run->machine->arena.bytes))
         check_host_memory(run->machine, needed - run->machine->arena.bytes);
-    for (vpn_t page = range.start; page < range.end && take_step(context, run); page++) {
+    thread->touch = action;
+    for (thread->pages_to_touch = range.end - range.start;
+         thread->pages_to_touch && take_step(context, run); thread->pages_to_touch--) {
+        vpn_t page = range.end - thread->pages_to_touch;
+
         for (int faults = 0; !mmu_access(context, page, write); faults++) {
             /* Reclaim can take the page again and again, and no step is taken meanwhile. */
             if (unlikely(faults >= THRASHING_FAULTS) && now(context) >= run->deadline)
@@ -162,6 +172,7 @@ static void touch(struct context *context, const struct action *action, struct p
             break;
         }
     }
+    thread->touch = NULL;
 }
 
 static const char *advise(struct context *context, const struct action *action,

@@ -1,4 +1,6 @@
 /* The interpreter: one thread's place in a trace, with its loops, variables and random stream. */
+#include "workload/cursor.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -17,32 +19,11 @@ struct run {
     int64_t *inputs;
 };
 
-struct loop {
-    const struct instruction *head;
-    int64_t round;
-    int64_t length; /* rounds, or a duration */
-    int64_t hidden; /* what the counter's variable held before the loop */
-    ps_t start, now;
-    int64_t round_at_now;
-};
-
 /* While a stretch runs, the cursor's code is one piece of it, and this is the way back. */
 struct stretch {
     struct reader reader;
     struct code code;
     const struct instruction *next;
-};
-
-struct cursor {
-    const struct instruction *next, *instructions;
-    struct evaluator evaluator;
-    int depth;
-    struct action action;
-    struct code code;
-    struct run *run;
-    struct stretch *stretch;
-    struct rng seeds; /* for the threads it starts; apart from its own draws, so they stay put */
-    struct loop loops[];
 };
 
 static void run_clear(gpointer data)
@@ -89,15 +70,26 @@ struct cursor *cursor_new(const struct trace *trace, const struct trace_world *w
     return cursor;
 }
 
-static struct cursor *cursor_fork(struct cursor *parent, const struct instruction *body)
+static struct cursor *cursor_beside(const struct cursor *other, uint64_t seed,
+                                    const struct instruction *next)
 {
-    struct cursor *child =
-        cursor_in_run(g_atomic_rc_box_acquire(parent->run), rng_next(&parent->seeds));
+    struct cursor *cursor = cursor_in_run(g_atomic_rc_box_acquire(other->run), seed);
 
-    memcpy(child->evaluator.variables, parent->evaluator.variables,
-           parent->run->trace->variable_count * sizeof(int64_t));
-    enter_code(child, code_share(&parent->code), body);
-    return child;
+    memcpy(cursor->evaluator.variables, other->evaluator.variables,
+           other->run->trace->variable_count * sizeof(int64_t));
+    enter_code(cursor, code_share(&other->code), next);
+    return cursor;
+}
+
+struct cursor *cursor_copy(const struct cursor *cursor)
+{
+    struct cursor *copy = cursor_beside(cursor, 0, cursor->next);
+
+    copy->evaluator.rng = cursor->evaluator.rng;
+    copy->seeds = cursor->seeds;
+    copy->depth = cursor->depth;
+    memcpy(copy->loops, cursor->loops, cursor->depth * sizeof(struct loop));
+    return copy;
 }
 
 static void leave_stretch(struct cursor *cursor)
@@ -169,7 +161,9 @@ static const struct instruction *enter_loop(struct cursor *cursor, const struct 
 
 static bool has_time_left(struct cursor *cursor, struct loop *loop, ps_t now)
 {
-    if (now != loop->now) {
+    if (cursor->is_scout) {
+        evaluator_fail(&cursor->evaluator, "a scout has no clock");
+    } else if (now != loop->now) {
         loop->now = now;
         loop->round_at_now = loop->round;
     } else if (loop->round - loop->round_at_now > MAX_ROUNDS_WITHOUT_TIME) {
@@ -249,9 +243,11 @@ const struct action *cursor_next(struct cursor *cursor, ps_t now, GError **error
                 return &cursor->action;
             break;
         case OP_START:
+            if (cursor->is_scout)
+                return NULL;
             if (!complete_action(evaluator, at, &cursor->action))
                 break;
-            cursor->action.body = cursor_fork(cursor, at + 1);
+            cursor->action.body = cursor_beside(cursor, rng_next(&cursor->seeds), at + 1);
             cursor->next = cursor->instructions + at->target;
             return &cursor->action;
         case OP_STOP:
@@ -259,6 +255,8 @@ const struct action *cursor_next(struct cursor *cursor, ps_t now, GError **error
             return NULL;
         case OP_STRETCH:
         case OP_PIECE_END:
+            if (cursor->is_scout)
+                return NULL;
             if (at->opcode == OP_STRETCH)
                 enter_stretch(cursor, at);
             if (!enter_next_piece(cursor, error))

@@ -20,8 +20,9 @@ class Capped(Case):
 
 
 class Traces(Capped):
-    def run_trace(self, text, status=2):
-        return self.capped("run", self.write("t.trace", text.replace(";", "\n")), status=status)
+    def run_trace(self, text, *options, status=2):
+        return self.capped("run", self.write("t.trace", text.replace(";", "\n")), *options,
+                           status=status)
 
     def test_whatever_grows_is_counted(self):
         forever = "repeat 1e9 as i;"
@@ -45,8 +46,57 @@ class Traces(Capped):
                  4, ""),
                 ("".join(f"post a{i};" for i in range(300000)), r"\d+", "fewer names")]:
             with self.subTest(text[:70]):
+                # A bound turns the forecast off.
+                self.assertRegex(self.run_trace(text, "--set=run.max_events=1e12"),
+                                 rf"t\.trace:{line}: .*more memory than.*{remedy}")
+
+    def test_growth_is_refused_before_it_is_reached(self):
+        hours = "repeat 1e11;compute 1us;end;"
+        forever = hours + "repeat 1e9 as i;"
+        vast = "mmap a 8TiB private;"
+        for text, line, remedy in [
+                (vast + forever + "touch a i 1 read;end;munmap a 0 8TiB", 6, "touch fewer"),
+                (vast + hours + "repeat 1e6 as i;touch a i 1 write;end", 6, "touch fewer"),
+                (vast + "let p = 0;" + forever + "touch a p 1 read;let p = p + 1;end", 7, "fewer"),
+                (vast + "memory_limit 99;" + hours + "repeat 4e6 as i;touch a i 1 write;end",
+                 7, "touch fewer"),
+                (vast + forever + "touch a i 1 write;pageout a i 1;end", 6, "touch fewer"),
+                (vast + forever + "touch a random(0, 1e9) 1 read;end", 6, "touch fewer"),
+                (forever + "mmap a[i] 1 private anywhere;end", 5, "name fewer"),
+                (forever + "mmap a 8 shared anywhere;touch a 0 8 read;munmap a 0 7;end",
+                 6, "touch fewer"),
+                ("threads 4;mmap a[thread] 1GiB private;" + hours +
+                 "touch a[thread] 0 1GiB write;end;join;exit", 6, "touch fewer")]:
+            with self.subTest(text):
                 self.assertRegex(self.run_trace(text),
                                  rf"t\.trace:{line}: .*more memory than.*{remedy}")
+
+    def test_the_forecast_spares_what_fits(self):
+        """A million pages at once would pass the budget, and none of these holds so many."""
+        vast = "mmap a 8TiB private;"
+        walk = "repeat 1000 as i;touch a i*1000 1000 write;"
+        for text, *options in [
+                [vast + walk + "dontneed a i*1000 1000;end"],
+                [vast + walk + "pageout a i*1000 1000;end"],
+                [vast + walk + "mmap a 1000 private within i*1000;end"],
+                [vast + walk + "if i == 99;exit;end;end"],
+                [vast + walk + "if i == 99;memory_limit 1e5;end;end"],
+                [vast + walk + "end", "--set=run.max_events=1e5"],
+                [vast + walk + "end", "--set=run.max_time=200ms"],
+                [vast + "threads 1;sleep 200ms;exit;end;" + walk + "end"],
+                [vast + "threads 1;repeat 99;sleep 100ms;mmap a 1e6 private within 0 try;end;end;"
+                 + walk.replace("write", "write try") + "end"],
+                [vast + "repeat for 200ms as i;touch a i 1 write;end"],
+                [vast + "repeat 1000;touch a 0 1000 write;end"],
+                [vast + "repeat 1e5 as i;touch a i*512 1 read;end", "--set=kernel.thp=always"],
+                ["mmap a 8TiB private r;" + walk.replace("write", "write try") + "end"],
+                ["repeat 700 as i;mmap a[i] 1000 shared file f;touch a[i] 0 1000 write;end"],
+                ["repeat 4e4 as i;mmap a[i] 1 private anywhere;touch a[i] 0 1 read;"
+                 "mmap b 512 private anywhere;munmap b 0 512;end"],
+                ["threads 4;sleep thread * 9s;mmap a[thread] 1GiB private;"
+                 "touch a[thread] 0 1GiB write;munmap a[thread] 0 1GiB;end"]]:
+            with self.subTest(text, options=options):
+                self.assertNotIn("more memory", self.run_trace(text, *options, status=0))
 
     def test_what_is_given_back_is_not_counted(self):
         names = "repeat 1e4 as i;munmap a[i] 0 1 try;end;"
