@@ -98,9 +98,9 @@ static ps_t hold_cpu(struct context *context, ps_t deadline)
     ps_t measured_start = measured_now(context) - context->stolen_in_window;
 
     wait_until(context, deadline);
-    context->cpu->ledger->time[context->path] +=
-        measured_now(context) - context->stolen_in_window - measured_start;
     context_refresh(context);
+    context->cpu_ledger->time[context->path] +=
+        measured_now(context) - context->stolen_in_window - measured_start;
     return now(context) - context->stolen - start;
 }
 
@@ -231,14 +231,10 @@ void spend_in_slowly(struct context *context, enum function function, ps_t time)
 path_t enter_function_slowly(struct context *context, enum function function)
 {
     struct call_tree *calls = context->machine->calls;
-    uint16_t *child = &calls->child[function][context->path];
+    path_t path = calls->child[function][context->path];
 
-    if (!*child) {
-        g_assert(calls->count < MAX_CALL_PATHS);
-        *child = (uint16_t)calls->count++;
-        calls->parent[*child] = (uint16_t)context->path;
-        calls->function[*child] = (uint8_t)function;
-    }
-    notify_enter(context, *child);
-    return *child;
+    if (!path)
+        path = call_tree_add(calls, context->path, function);
+    notify_enter(context, path);
+    return path;
 }

@@ -15,9 +15,12 @@ struct context {
     struct machine *machine;
     struct kernel *kernel;
     struct cpu *cpu;
-    /* Both are chosen at each meeting with the queue, and hold until the next. */
+    /* These are chosen at each meeting with the queue, and hold until the next. */
     const ps_t *costs;
-    struct ledger *ledger;
+    struct ledger *ledger;     /* for what happens now */
+    struct ledger *cpu_ledger; /* for spans on the windows' clock */
+    struct window window;
+
     const struct call_tree *known_calls;
     path_t path;
     bool eager;
@@ -51,7 +54,7 @@ static inline ps_t now(const struct context *context)
 /* The clock that runs only inside measurement windows. */
 static inline ps_t measured_now(const struct context *context)
 {
-    return window_time(&context->machine->window, now(context));
+    return window_time(&context->window, now(context));
 }
 
 static inline void count_many(struct context *context, enum counter counter, int64_t amount)
@@ -129,14 +132,16 @@ static PER_PAGE void work(struct context *context, enum cost cost)
     work_time(context, context->costs[cost]);
 }
 
-/* Picks the ledger and the costs again, after the context itself changed what decides them. */
+/* Picks the ledgers, the window and the costs again, after the context itself changed what decides
+ * them. */
 static inline void context_refresh(struct context *context)
 {
     const struct core *core = context->cpu->core;
 
     context->costs = core->kind->costs[core->busy_threads];
-    context->ledger =
-        context->machine->window.open ? context->cpu->ledger : context->machine->unmeasured;
+    context->window = context->machine->window;
+    context->cpu_ledger = context->cpu->ledger;
+    context->ledger = context->window.open ? context->cpu_ledger : context->machine->unmeasured;
 }
 
 /*

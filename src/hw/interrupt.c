@@ -40,13 +40,15 @@ static void take_interrupt(struct context *handler)
     struct cpu *cpu = handler->cpu;
     struct context *victim = top_context(cpu);
     ps_t start = now(handler);
-    ps_t measured_start = measured_now(handler);
 
     if (victim)
         suspend(victim, start);
     cpu->lines[handler->level].pending = false;
     cpu->active[handler->level] = handler;
     context_refresh(handler);
+
+    ps_t measured_start = measured_now(handler);
+
     count(handler, N_IPIS);
     machine->interrupt_handlers[handler->level](handler);
     record_stall(handler, STALL_INTERRUPT, now(handler) - start);

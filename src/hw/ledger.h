@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <glib.h>
+
 #include "engine/histogram.h"
 #include "schema/metrics.h"
 
@@ -18,6 +20,25 @@ struct call_tree {
     uint8_t function[MAX_CALL_PATHS];
     uint16_t child[FUNCTION_COUNT][MAX_CALL_PATHS]; /* 0 until that call has been made */
 };
+
+static inline path_t call_tree_add(struct call_tree *calls, path_t caller, enum function function)
+{
+    g_assert(calls->count < MAX_CALL_PATHS);
+    calls->child[function][caller] = (uint16_t)calls->count;
+    calls->parent[calls->count] = (uint16_t)caller;
+    calls->function[calls->count] = (uint8_t)function;
+    return calls->count++;
+}
+
+/* The paths that every access to memory may take. */
+enum { PATH_USER, PATH_REFILL };
+
+/* For a zeroed tree. */
+static inline void call_tree_init(struct call_tree *calls)
+{
+    calls->count = PATH_REFILL;
+    call_tree_add(calls, PATH_USER, FN_TLB_REFILL);
+}
 
 struct ledger {
     int64_t counts[COUNTER_COUNT];

@@ -30,6 +30,9 @@ static ps_t cost_time(const struct settings *settings, int kind, int busy, enum 
     wide_t time =
         given->in_cycles ? cycle_time(settings, kind, given->thousandths) : given->thousandths;
 
+    /* So that a miss need not ask whether there is one to pass. */
+    if (cost == COST_L2_TLB_HIT && !settings_core_value(settings, kind, P_L2_ENTRIES))
+        return 0;
     if (cost_table[cost].scope == SCOPE_CORE)
         time = scale_core_work(settings, kind, busy, time);
     return (ps_t)MIN(time, SECOND);
@@ -115,7 +118,7 @@ struct machine *machine_new(const struct settings *settings, const struct observ
     machine->smt = (int)settings->value[P_SMT];
     machine->cpus = arena_new(&machine->arena, struct cpu, machine->cpu_count);
     machine->calls = arena_new(&machine->arena, struct call_tree, 1);
-    machine->calls->count = 1;
+    call_tree_init(machine->calls);
     machine->known_calls = machine->engine.no_run_ahead
                                ? arena_new(&machine->arena, struct call_tree, 1)
                                : machine->calls;

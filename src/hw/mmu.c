@@ -116,46 +116,80 @@ SELDOM static bool walk_stale_table(struct context *context, struct walk_entry *
     return true;
 }
 
-/* Returns the levels that it read. `table` is the PTE table, if the walk ends in one. */
-G_GNUC_NO_INLINE static int walk_from_root(struct context *context, struct page_table *table,
-                                           vpn_t page)
-{
-    const struct cpu *cpu = context->cpu;
-
-    if (table)
-        tlb_fill_walk(cpu->tlb, cpu->asid, page, table, context->machine->checker.stamp);
-    return (int)setting(context->machine, P_TABLE_LEVELS) - !table;
-}
-
-/* Returns whether the walk gave a translation, and in `steps` the levels that it read. */
-static PER_PAGE bool walk(struct context *context, struct leaf leaf, vpn_t page, bool write,
-                          int *steps)
+/* Returns whether the leaf gave a translation. */
+static PER_PAGE bool cache_leaf(struct context *context, pte_t *pte, vpn_t page, bool write)
 {
     struct machine *machine = context->machine;
     struct cpu *cpu = context->cpu;
-    struct tlb *tlb = cpu->tlb;
-    struct walk_entry *cached = tlb_find_walk(tlb, cpu->asid, page);
 
-    *steps = 1;
-    if (likely(cached && cached->table == leaf.table))
-        count(context, N_WALK_CACHE_HITS);
-    else if (cached && walk_stale_table(context, cached, page, write))
-        return true;
-    else
-        *steps = walk_from_root(context, leaf.table, page);
-    if (unlikely(!leaf.pte) || !accept_leaf(machine, leaf.pte, page, write))
+    if (!accept_leaf(machine, pte, page, write))
         return false;
-    tlb_fill(tlb, cpu->asid, page, *leaf.pte, cpu->space, machine->checker.stamp);
+    tlb_fill(cpu->tlb, cpu->asid, page, *pte, cpu->space, machine->checker.stamp);
     if (write)
-        machine->frames.has_data[leaf_frame(&machine->geometry, *leaf.pte, page)] = true;
+        machine->frames.has_data[leaf_frame(&machine->geometry, *pte, page)] = true;
     return true;
 }
 
-/* Returns the level that had the entry. */
-static inline int hit(struct context *context, struct tlb_entry *entry, struct leaf leaf,
-                      vpn_t page, bool write)
+G_GNUC_NO_INLINE static void work_on_access_slowly(struct context *context, ps_t refill,
+                                                   ps_t access)
+{
+    spend_in(context, FN_TLB_REFILL, refill);
+    work_time(context, access);
+}
+
+/* Pays for a refill from the L2 TLB, or past it from so many levels of tables; then the access. */
+static PER_PAGE bool finish_access(struct context *context, int levels_read, bool translated)
+{
+    ps_t refill = context->costs[COST_L2_TLB_HIT] + levels_read * context->costs[COST_WALK_STEP];
+    ps_t access = translated ? context->costs[COST_ACCESS] : 0;
+    ps_t end = now(context) + refill + access;
+
+    if (likely(end < context->actor.horizon)) {
+        context->actor.now = end;
+        context->ledger->time[PATH_REFILL] += refill;
+        context->ledger->time[PATH_USER] += access;
+    } else {
+        work_on_access_slowly(context, refill, access);
+    }
+    return translated;
+}
+
+/* The walk cache has no entry for the page, or a stale one. */
+G_GNUC_NO_INLINE static bool walk_from_root(struct context *context, struct walk_entry *stale,
+                                            vpn_t page, bool write)
 {
     struct machine *machine = context->machine;
+    const struct cpu *cpu = context->cpu;
+    struct leaf leaf = find_leaf(&machine->geometry, cpu->root, page);
+
+    if (stale && walk_stale_table(context, stale, page, write))
+        return finish_access(context, 1, true);
+    if (leaf.table)
+        tlb_fill_walk(cpu->tlb, cpu->asid, page, leaf.table, machine->checker.stamp);
+    return finish_access(context, (int)setting(machine, P_TABLE_LEVELS) - !leaf.table,
+                         leaf.pte && cache_leaf(context, leaf.pte, page, write));
+}
+
+static PER_PAGE bool walk(struct context *context, vpn_t page, bool write)
+{
+    const struct cpu *cpu = context->cpu;
+    struct walk_entry *cached = tlb_find_walk(cpu->tlb, cpu->asid, page);
+    struct leaf leaf = find_leaf(&context->machine->geometry, cpu->root, page);
+
+    count(context, N_TLB_MISSES);
+    if (unlikely(!cached || cached->table != leaf.table))
+        return walk_from_root(context, cached, page, write);
+    count(context, N_WALK_CACHE_HITS);
+    if (!cache_leaf(context, leaf.pte, page, write))
+        return finish_access(context, 1, false);
+    return finish_access(context, 1, true);
+}
+
+/* Returns the level that had the entry. */
+static inline int hit(struct context *context, struct tlb_entry *entry, vpn_t page, bool write)
+{
+    struct machine *machine = context->machine;
+    struct leaf leaf = find_leaf(&machine->geometry, context->cpu->root, page);
     struct tlb *tlb = context->cpu->tlb;
     pfn_t frame = tlb_entry_frame(tlb, entry, page);
 
@@ -167,34 +201,30 @@ static inline int hit(struct context *context, struct tlb_entry *entry, struct l
     return tlb_use(tlb, entry);
 }
 
-bool mmu_access(struct context *context, vpn_t page, bool write)
+/* An entry that forbids the access is not trusted: the walker looks again. */
+G_GNUC_NO_INLINE static void drop_entries(const struct cpu *cpu, vpn_t page)
 {
-    struct cpu *cpu = context->cpu;
-    struct tlb *tlb = cpu->tlb;
-    struct tlb_entry *entry = tlb_find(tlb, cpu->asid, page);
-    struct leaf leaf = find_leaf(&context->machine->geometry, cpu->root, page);
-    bool translated = true;
+    for (struct tlb_entry *entry; (entry = tlb_find(cpu->tlb, cpu->asid, page));)
+        tlb_drop(cpu->tlb, entry);
+}
 
-    if (entry && permits(entry->pte, write)) {
-        int level = hit(context, entry, leaf, page, write);
+PER_PAGE bool mmu_access(struct context *context, vpn_t page, bool write)
+{
+    const struct cpu *cpu = context->cpu;
+    struct tlb_entry *entry = tlb_find(cpu->tlb, cpu->asid, page);
 
-        count(context, level ? N_L2_HITS : N_L1_HITS);
-        if (level)
-            spend_in(context, FN_TLB_REFILL, context->costs[COST_L2_TLB_HIT]);
-    } else {
-        int steps;
-
-        /* An entry that forbids the access is not trusted: the walker looks again. */
-        for (; unlikely(entry); entry = tlb_find(tlb, cpu->asid, page))
-            tlb_drop(tlb, entry);
-        count(context, N_TLB_MISSES);
-        translated = walk(context, leaf, page, write, &steps);
-        spend_in(context, FN_TLB_REFILL,
-                 (tlb->shape.entries[1] ? context->costs[COST_L2_TLB_HIT] : 0) +
-                     steps * context->costs[COST_WALK_STEP]);
+    if (!entry || unlikely(!permits(entry->pte, write))) {
+        if (entry)
+            drop_entries(cpu, page);
+        return walk(context, page, write);
     }
-    work_time(context, translated ? context->costs[COST_ACCESS] : 0);
-    return translated;
+    if (hit(context, entry, page, write)) {
+        count(context, N_L2_HITS);
+        return finish_access(context, 0, true);
+    }
+    count(context, N_L1_HITS);
+    work(context, COST_ACCESS);
+    return true;
 }
 
 void mmu_table_freed(struct context *context, struct page_table *table, uint32_t space)

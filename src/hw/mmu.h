@@ -6,7 +6,7 @@
 /* Loads the translation registers. It flushes nothing. */
 void mmu_load(struct context *context, struct root_table *root, uint32_t space, int asid);
 
-/* Translates a page and accesses it. False is a page fault. */
+/* Translates a page and accesses it, from user mode. False is a page fault. */
 bool mmu_access(struct context *context, vpn_t page, bool write);
 
 /* Removes entries from this core's TLB. The caller counts and pays for the instructions. */

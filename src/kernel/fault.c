@@ -178,14 +178,13 @@ static pte_t map_swapped_page(struct vm_fault *vmf, struct page *page, bool was_
 G_GNUC_NO_INLINE static enum fault_result do_swap_page(struct vm_fault *vmf)
 {
     struct context *context = vmf->context;
-    bool was_read;
     IN_FUNCTION(context, SWAP_PAGE);
-    struct page *page = swapin_page(context, pte_pfn(vmf->orig_pte), &was_read);
+    struct swapped_in in = swapin_page(context, pte_pfn(vmf->orig_pte));
 
-    if (!page)
+    if (!in.page)
         return FAULT_DONE;
 
-    struct page *folio = page->folio;
+    struct page *folio = in.page->folio;
 
     if (!vmf_lock_pte(vmf)) {
         folio_unlock(context, folio);
@@ -193,7 +192,7 @@ G_GNUC_NO_INLINE static enum fault_result do_swap_page(struct vm_fault *vmf)
         folio_put(context, folio);
         return FAULT_DONE;
     }
-    set_pte_at(context, vmf->ref, map_swapped_page(vmf, page, was_read));
+    set_pte_at(context, vmf->ref, map_swapped_page(vmf, in.page, in.was_read));
     folio_unlock(context, folio);
     work(context, COST_PTE_MAP);
     vmf->orig_pte = *vmf->ref.pte;

@@ -23,11 +23,18 @@ static PER_PAGE void map_cached_page(struct vm_fault *vmf, struct pte_ref ref, s
     update_mmu_cache(vmf->context, ref.page);
 }
 
+/* Where the window ends that fault-around has begun at `start`. */
+static vpn_t around_end(const struct vm_fault *vmf, vpn_t start, vpn_t window)
+{
+    return pmd_addr_end(&vmf->kernel->geometry, start, MIN(start + window, vmf->vma->end));
+}
+
 /* Maps the cached pages with empty entries. Returns whether the faulting one was among them. */
-G_GNUC_NO_INLINE static bool filemap_map_pages(struct vm_fault *vmf, vpn_t start, vpn_t end,
+G_GNUC_NO_INLINE static bool filemap_map_pages(struct vm_fault *vmf, vpn_t start, vpn_t window,
                                                pte_t *ptes)
 {
     const struct vma *vma = vmf->vma;
+    vpn_t end = around_end(vmf, start, window);
     bool served = false;
 
     for (struct pte_ref ref = {vma->mm, start, ptes}; ref.page < end; ref = pte_ref_at(ref, 1)) {
@@ -43,8 +50,20 @@ G_GNUC_NO_INLINE static bool filemap_map_pages(struct vm_fault *vmf, vpn_t start
     return served;
 }
 
+G_GNUC_NO_INLINE static bool finds_pages_around(const struct vm_fault *vmf, vpn_t start,
+                                                vpn_t window)
+{
+    struct address_space *mapping = vmf->vma->mapping;
+    uint64_t first = page_index(vmf->vma, start), pages = around_end(vmf, start, window) - start;
+
+    if (mapping->kind == MAPPING_FILE)
+        filemap_read_ahead(vmf->context, mapping, first, pages);
+    return filemap_has_pages(vmf->kernel, mapping, first, pages);
+}
+
 /* Maps the cached pages in an aligned window. Returns whether the faulting one was among them. */
-static PER_PAGE bool do_fault_around(struct vm_fault *vmf)
+static PER_PAGE bool do_fault_around(struct vm_fault *vmf, const struct cache_slot *slot,
+                                     uint64_t index)
 {
     struct context *context = vmf->context;
     struct vma *vma = vmf->vma;
@@ -55,24 +74,24 @@ static PER_PAGE bool do_fault_around(struct vm_fault *vmf)
         return false;
 
     vpn_t start = MAX(vmf->ref.page & -window, vma->start);
-    vpn_t end = pmd_addr_end(&vmf->kernel->geometry, start, MIN(start + window, vma->end));
-    uint64_t first = page_index(vma, start);
+    /* Faults mostly come in order, and then the page before spares the search. */
+    bool follows_cached = vma->mapping->kind == MAPPING_SHMEM && vmf->ref.page > start &&
+                          index % CHUNK_SLOTS && slot[-1].page;
 
-    if (vma->mapping->kind == MAPPING_FILE)
-        filemap_read_ahead(context, vma->mapping, first, end - start);
-    if (!filemap_has_pages(vmf->kernel, vma->mapping, first, end - start))
+    if (!follows_cached && !finds_pages_around(vmf, start, window))
         return false;
     pte_alloc(context, vma->mm, start);
 
     struct leaf leaf = pte_offset_map_lock(context, vma->mm, start);
     bool served =
-        !filemap_fully_mapped(vma->mapping) && filemap_map_pages(vmf, start, end, leaf.pte);
+        !filemap_fully_mapped(vma->mapping) && filemap_map_pages(vmf, start, window, leaf.pte);
 
     unlock_table(context, leaf.table);
     return served;
 }
 
-G_GNUC_NO_INLINE static enum fault_result do_cow_fault(struct vm_fault *vmf)
+G_GNUC_NO_INLINE static enum fault_result do_cow_fault(struct vm_fault *vmf,
+                                                       struct cache_slot *slot, uint64_t index)
 {
     struct context *context = vmf->context;
     struct vma *vma = vmf->vma;
@@ -81,8 +100,7 @@ G_GNUC_NO_INLINE static enum fault_result do_cow_fault(struct vm_fault *vmf)
         return FAULT_RETRY;
 
     struct page *copy = folio_alloc(context, false);
-    struct page *original =
-        filemap_get_locked(context, vma->mapping, page_index(vma, vmf->ref.page));
+    struct page *original = filemap_get_locked(context, vma->mapping, slot, index);
 
     work_on_pages(context, COST_PAGE_COPY, 1);
     pte_alloc(context, vma->mm, vmf->ref.page);
@@ -105,16 +123,18 @@ PER_PAGE enum fault_result do_fault(struct vm_fault *vmf)
 {
     struct context *context = vmf->context;
     struct vma *vma = vmf->vma;
+    uint64_t index = page_index(vma, vmf->ref.page);
+    struct cache_slot *slot = mapping_slot(vmf->kernel, vma->mapping, index);
     IN_FUNCTION(context, FILE_FAULT);
 
     if (vma->flags & VM_PFNMAP && vmf->under_vma_lock)
         return FAULT_RETRY;
     if (vmf->write && !(vma->flags & VM_SHARED))
-        return do_cow_fault(vmf);
-    if (!vmf->write && !(vma->flags & VM_PFNMAP) && do_fault_around(vmf))
+        return do_cow_fault(vmf, slot, index);
+    if (!vmf->write && !(vma->flags & VM_PFNMAP) && do_fault_around(vmf, slot, index))
         return FAULT_DONE;
 
-    struct page *folio = filemap_get_locked(context, vma->mapping, page_index(vma, vmf->ref.page));
+    struct page *folio = filemap_get_locked(context, vma->mapping, slot, index);
 
     pte_alloc(context, vmf->ref.mm, vmf->ref.page);
     if (likely(vmf_lock_pte(vmf))) {

@@ -114,10 +114,9 @@ static PER_PAGE struct page *shmem_swapin_folio(struct context *context,
 {
     struct kernel *kernel = kernel_of(context);
     uint32_t swap = slot->swap;
-    bool was_read;
-    struct page *folio = swapin_page(context, swap, &was_read);
+    struct page *folio = swapin_page(context, swap).page;
 
-    if (!folio)
+    if (unlikely(!folio))
         return NULL;
     folio_wait_writeback(context, folio);
     if (unlikely(slot->swap != swap)) {
@@ -156,10 +155,10 @@ G_GNUC_NO_INLINE static struct page *fill_hole(struct context *context,
     return folio;
 }
 
-PER_PAGE struct page *filemap_get_locked(struct context *context, struct address_space *mapping,
-                                         uint64_t index)
+G_GNUC_NO_INLINE static struct page *get_locked_slowly(struct context *context,
+                                                       struct address_space *mapping,
+                                                       struct cache_slot *slot, uint64_t index)
 {
-    struct cache_slot *slot = mapping_slot(kernel_of(context), mapping, index);
     struct page *folio = NULL;
 
     while (!folio) {
@@ -171,6 +170,14 @@ PER_PAGE struct page *filemap_get_locked(struct context *context, struct address
             folio = fill_hole(context, mapping, slot, index);
     }
     return folio;
+}
+
+PER_PAGE struct page *filemap_get_locked(struct context *context, struct address_space *mapping,
+                                         struct cache_slot *slot, uint64_t index)
+{
+    struct page *folio = slot->swap ? shmem_swapin_folio(context, mapping, slot, index) : NULL;
+
+    return folio ? folio : get_locked_slowly(context, mapping, slot, index);
 }
 
 void filemap_read_ahead(struct context *context, struct address_space *mapping, uint64_t first,
@@ -187,8 +194,8 @@ void filemap_read_ahead(struct context *context, struct address_space *mapping, 
     }
 }
 
-PER_PAGE bool filemap_has_pages(struct kernel *kernel, struct address_space *mapping,
-                                uint64_t first, uint64_t pages)
+bool filemap_has_pages(struct kernel *kernel, struct address_space *mapping, uint64_t first,
+                       uint64_t pages)
 {
     const struct cache_slot *slot = mapping_slot(kernel, mapping, first);
 

@@ -57,9 +57,9 @@ struct cache_slot *mapping_next_slot(struct address_space *mapping, uint64_t *in
 /* The slot's page, locked and held; NULL if the slot changed while the lock was awaited. */
 struct page *filemap_lock_slot(struct context *context, const struct cache_slot *slot);
 
-/* The page at that index, brought in if need be, locked and held. */
+/* The page of `slot`, which is at that index: brought in if need be, locked and held. */
 struct page *filemap_get_locked(struct context *context, struct address_space *mapping,
-                                uint64_t index);
+                                struct cache_slot *slot, uint64_t index);
 
 /* Caches those of a file's pages that were never evicted, as if they had always been there. */
 void filemap_read_ahead(struct context *context, struct address_space *mapping, uint64_t first,

@@ -18,6 +18,7 @@ enum page_flags {
     PG_SWAPCACHE = 1 << 8,
     PG_LAZYFREE = 1 << 9,
     PG_DEVICE = 1 << 10,
+    PG_LIST_SHIFT = 14, /* from here up: its LRU list, or the one that it is to go back to */
 };
 
 /* An entry that maps a page. See rmap.h. */
@@ -27,31 +28,57 @@ struct rmap {
     uint64_t walk; /* the last that visited it */
 };
 
-/* Most pages have one mapping, which then needs no list. */
-union rmaps {
-    struct rmap only;
-    struct {
-        struct mm *only_mm; /* the same word as only.mm; NULL if the list is in use */
-        struct list list;
-    };
-};
-
-G_STATIC_ASSERT(offsetof(union rmaps, only_mm) == offsetof(union rmaps, only.mm));
-
 struct page {
     pfn_t pfn;
     uint16_t flags, node;
     struct page *folio;
-    union rmaps rmaps;
+    union {
+        struct rmap only; /* most pages have one mapping, which then needs no list */
+        struct list list;
+    } rmaps;
+    int rmap_count;
     uint32_t swap; /* its slot, while the folio is in the swap cache */
 
     int references, mapcount;
-    enum lru_list list;
-    struct list lru; /* also links an isolated folio into its holder's list */
+    union {
+        struct list lru;
+        struct page *next_queued;
+    };
     struct address_space *mapping;
     uint64_t index;
     ps_t written_at; /* under writeback until then */
 };
+
+/* Folios that are on no LRU list, first in, first out. It must not be copied. */
+struct folio_queue {
+    struct page *first, **end;
+};
+
+static inline void folio_queue_init(struct folio_queue *queue)
+{
+    queue->end = &queue->first;
+}
+
+static inline bool folio_queue_empty(const struct folio_queue *queue)
+{
+    return queue->end == &queue->first;
+}
+
+static inline void push_folio(struct folio_queue *queue, struct page *folio)
+{
+    *queue->end = folio;
+    queue->end = &folio->next_queued;
+}
+
+static inline struct page *pop_folio(struct folio_queue *queue)
+{
+    struct page *folio = queue->first;
+
+    queue->first = folio->next_queued;
+    if (unlikely(queue->end == &folio->next_queued))
+        queue->end = &queue->first;
+    return folio;
+}
 
 /* Descriptions come in blocks that no huge page straddles. */
 enum { PAGE_BLOCK = TABLE_ENTRIES };
@@ -69,6 +96,16 @@ static inline struct page *pte_page(const struct kernel *kernel, pte_t pte)
 static inline bool folio_is_large(const struct page *folio)
 {
     return unlikely(folio->flags & PG_LARGE);
+}
+
+static inline enum lru_list folio_lru_list(const struct page *folio)
+{
+    return folio->flags >> PG_LIST_SHIFT;
+}
+
+static inline void folio_set_lru_list(struct page *folio, enum lru_list list)
+{
+    folio->flags = (folio->flags & ((1 << PG_LIST_SHIFT) - 1)) | list << PG_LIST_SHIFT;
 }
 
 static inline int folio_pages(const struct kernel *kernel, const struct page *folio)
@@ -186,10 +223,5 @@ void lru_add_drain(struct context *context);
 /* Pays for moving so many folios on a node's lists, taking the lock once for each `batch`. */
 void work_on_lru(struct context *context, int node, int64_t folios, int64_t batch);
 
-/* Moves a folio from its LRU list to `list`, with a reference; false if it is on none. */
-bool folio_isolate_lru(struct kernel *kernel, struct page *folio, struct list *list);
-
-static inline struct page *pop_folio(struct list *list)
-{
-    return container_of(list_pop(list), struct page, lru);
-}
+/* Moves a folio from its LRU list to the queue, with a reference; false if it is on none. */
+bool folio_isolate_lru(struct kernel *kernel, struct page *folio, struct folio_queue *queue);

@@ -54,10 +54,10 @@ static bool walk_huge_pmd(struct folio_walk *walk, vpn_t start, vpn_t end)
 
 static bool is_mapped_once(const struct kernel *kernel, const struct page *page)
 {
-    return page_mapped_at_most_once(page) &&
+    return page_mapcount(page) <= 1 &&
            (!folio_is_large(page->folio) ||
             (page->folio->mapcount <= folio_pages(kernel, page->folio) &&
-             page_mapped_at_most_once(page->folio)));
+             page_mapcount(page->folio) <= 1));
 }
 
 /* Returns where it stopped: at the end, or to go on after a split. */

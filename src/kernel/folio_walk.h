@@ -19,7 +19,7 @@ struct folio_walk {
     /* Optional: after each table, without its lock. */
     void (*table_done)(struct folio_walk *walk);
 
-    struct list isolated;
+    struct folio_queue isolated;
     int64_t isolated_count;
 };
 

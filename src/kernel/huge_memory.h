@@ -35,7 +35,7 @@ void split_huge_pmd_locked(struct context *context, struct mm *mm, vpn_t page, b
  * Makes each page of a large folio, which the caller has locked and holds, a folio of its own. The
  * caller keeps the first; the others go to `isolated`, or to the LRU if that is NULL.
  */
-bool split_folio(struct context *context, struct page *folio, struct list *isolated);
+bool split_folio(struct context *context, struct page *folio, struct folio_queue *isolated);
 
 /* The same for a caller that has locked a table with a mapping of it. It unlocks the table. */
 bool split_mapped_folio(struct context *context, struct page *folio, struct page_table *locked);

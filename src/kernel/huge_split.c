@@ -61,7 +61,7 @@ void split_huge_pmd(struct context *context, struct mm *mm, vpn_t page)
 }
 
 /* Each page ends up locked, with one reference beside those of its mappings and its cache. */
-static void divide_folio(struct kernel *kernel, struct page *folio, struct list *isolated)
+static void divide_folio(struct kernel *kernel, struct page *folio, struct folio_queue *isolated)
 {
     const int inherited =
         PG_ANON | PG_DIRTY | PG_LOCKED | PG_REFERENCED | PG_SWAPCACHE | PG_LAZYFREE;
@@ -79,13 +79,13 @@ static void divide_folio(struct kernel *kernel, struct page *folio, struct list 
         page->mapping = NULL;
         page->written_at = 0;
         if (isolated)
-            list_add_before(isolated, &page->lru);
+            push_folio(isolated, page);
         else
             lru_link(kernel, page, LRU_INACTIVE);
     }
 }
 
-bool split_folio(struct context *context, struct page *folio, struct list *isolated)
+bool split_folio(struct context *context, struct page *folio, struct folio_queue *isolated)
 {
     struct kernel *kernel = kernel_of(context);
     int pages = folio_pages(kernel, folio);

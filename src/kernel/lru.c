@@ -5,7 +5,7 @@ PER_PAGE void lru_link(struct kernel *kernel, struct page *folio, enum lru_list 
     struct node *node = &kernel->nodes[folio->node];
 
     folio->flags |= PG_LRU;
-    folio->list = list;
+    folio_set_lru_list(folio, list);
     list_add_before(&node->lists[list], &folio->lru);
     node->folios[list]++;
 }
@@ -13,8 +13,8 @@ PER_PAGE void lru_link(struct kernel *kernel, struct page *folio, enum lru_list 
 PER_PAGE void lru_unlink(struct kernel *kernel, struct page *folio)
 {
     folio->flags &= ~PG_LRU;
-    list_remove(&folio->lru);
-    kernel->nodes[folio->node].folios[folio->list]--;
+    list_unlink(&folio->lru);
+    kernel->nodes[folio->node].folios[folio_lru_list(folio)]--;
 }
 
 void work_on_lru(struct context *context, int node, int64_t folios, int64_t batch)
@@ -43,12 +43,13 @@ PER_PAGE void folio_add_lru(struct context *context, struct page *folio)
         lru_add_drain(context);
 }
 
-PER_PAGE bool folio_isolate_lru(struct kernel *kernel, struct page *folio, struct list *list)
+PER_PAGE bool folio_isolate_lru(struct kernel *kernel, struct page *folio,
+                                struct folio_queue *queue)
 {
     if (!(folio->flags & PG_LRU))
         return false;
     lru_unlink(kernel, folio);
     folio->references++;
-    list_add_before(list, &folio->lru);
+    push_folio(queue, folio);
     return true;
 }

@@ -74,7 +74,7 @@ static const char *madvise_vma(struct mmu_gather *tlb, const struct vma *vma,
     if (advice == ADVISE_FREE)
         walk = (struct folio_walk){tlb, .drops_swapped = true, .visit = mark_lazyfree,
                                    .table_done = pay_for_lazyfree};
-    list_init(&walk.isolated);
+    folio_queue_init(&walk.isolated);
     walk_folios(&walk, part.start, part.end);
     tlb_end_vma(tlb, vma->flags);
     return NULL;

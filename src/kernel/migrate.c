@@ -60,37 +60,37 @@ static void migrate_folio_move(struct context *context, struct page *original, s
     folio_unlock_put(context, original);
 }
 
-static void migrate_pages_batch(struct context *context, struct list *folios)
+static void migrate_pages_batch(struct context *context, struct folio_queue *folios)
 {
     const struct kernel *kernel = kernel_of(context);
     bool batched = consult(context->machine, P_BATCHED_MIGRATION);
-    struct list unmapped;
-    struct list copies;
+    struct folio_queue unmapped;
+    struct folio_queue copies;
 
-    list_init(&unmapped);
-    list_init(&copies);
-    for (int taken = 0; !list_empty(folios) && taken < (batched ? MAX_BATCHED_MIGRATION : 1);
+    folio_queue_init(&unmapped);
+    folio_queue_init(&copies);
+    for (int taken = 0; !folio_queue_empty(folios) && taken < (batched ? MAX_BATCHED_MIGRATION : 1);
          taken++) {
-        struct page *folio = container_of(folios->next, struct page, lru);
+        struct page *folio = folios->first;
 
         /* With locked folios in hand it waits for nothing: no lock, and no free memory. */
         if (taken && (folio->flags & PG_LOCKED ||
                       (kernel->resident.limit && kernel->resident.pages >= kernel->resident.limit)))
             break;
         folio_lock(context, folio);
-        list_pop(folios);
+        pop_folio(folios);
         /* Without memory for its copy the page stays where it is, and can then be reclaimed. */
         if (!may_get_page(kernel)) {
             put_back(context, folio);
             continue;
         }
-        list_add_before(&unmapped, &folio->lru);
+        push_folio(&unmapped, folio);
         folio_wait_writeback(context, folio);
-        list_add_before(&copies, &folio_alloc(context, false)->lru);
+        push_folio(&copies, folio_alloc(context, false));
         try_to_migrate(context, folio, batched);
     }
     try_to_unmap_flush(context, N_BATCH_FLUSH_END);
-    while (!list_empty(&unmapped))
+    while (!folio_queue_empty(&unmapped))
         migrate_folio_move(context, pop_folio(&unmapped), pop_folio(&copies));
     pay_for_frees(context);
 }
@@ -110,7 +110,7 @@ const char *sys_migrate(struct context *context, struct page_range range)
     struct folio_walk walk = {&unopened, .splits_all = true, .takes_shared = true,
                               .visit = isolate_for_migration};
 
-    list_init(&walk.isolated);
+    folio_queue_init(&walk.isolated);
     for (vpn_t page = range.start;
          mapped && (page = next_populated(kernel_of(context), mm, page, range.end)) < range.end;) {
         vpn_t next = MIN(pmd_start(geometry, page) + MAX_BATCHED_MIGRATION, range.end);
@@ -118,7 +118,7 @@ const char *sys_migrate(struct context *context, struct page_range range)
         walk_folios(&walk, page, next);
         work_on_lru(context, context->cpu->socket, walk.isolated_count, walk.isolated_count);
         walk.isolated_count = 0;
-        while (!list_empty(&walk.isolated))
+        while (!folio_queue_empty(&walk.isolated))
             migrate_pages_batch(context, &walk.isolated);
         page = next;
     }

@@ -27,11 +27,7 @@ G_GNUC_NO_INLINE static void describe_frames_below(struct kernel *kernel, pfn_t 
             add_page_block(kernel);
         }
 
-        struct page *page = pfn_to_page(kernel, kernel->described_frames);
-
-        page->pfn = kernel->described_frames;
-        list_init(&page->rmaps.list);
-        list_init(&page->lru);
+        pfn_to_page(kernel, kernel->described_frames)->pfn = kernel->described_frames;
     }
 }
 
@@ -53,7 +49,7 @@ void account_resident(struct context *context)
 {
     struct kernel *kernel = kernel_of(context);
 
-    if (context->machine->window.open && kernel->resident.pages > kernel->resident.peak)
+    if (unlikely(kernel->resident.pages > kernel->resident.peak) && context->window.open)
         kernel->resident.peak = kernel->resident.pages;
 }
 

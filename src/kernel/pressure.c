@@ -16,7 +16,7 @@ enum { FRUITLESS_PASSES = 6 };
 #define RECLAIM_THROTTLE (100 * US)
 
 static int64_t isolate_lru_folios(struct context *context, int number, enum lru_list list,
-                                  struct list *isolated)
+                                  struct folio_queue *isolated)
 {
     struct kernel *kernel = kernel_of(context);
     struct node *node = &kernel->nodes[number];
@@ -35,13 +35,13 @@ static int64_t isolate_lru_folios(struct context *context, int number, enum lru_
 
 static int64_t shrink_active_list(struct context *context, int node)
 {
-    struct list isolated;
+    struct folio_queue isolated;
 
-    list_init(&isolated);
+    folio_queue_init(&isolated);
 
     int64_t taken = isolate_lru_folios(context, node, LRU_ACTIVE, &isolated);
 
-    while (!list_empty(&isolated)) {
+    while (!folio_queue_empty(&isolated)) {
         struct page *folio = pop_folio(&isolated);
 
         if (folio_trylock(folio)) {
@@ -61,10 +61,10 @@ static int64_t shrink_node(struct context *context, int number, enum counter cou
 {
     struct kernel *kernel = kernel_of(context);
     const struct node *node = &kernel->nodes[number];
-    struct list isolated;
+    struct folio_queue isolated;
     IN_FUNCTION(context, SHRINK_NODE);
 
-    list_init(&isolated);
+    folio_queue_init(&isolated);
     kernel->reclaimers++;
     work(context, COST_RECLAIM_PAGE);
     if (!isolate_lru_folios(context, number, LRU_WRITEBACK, &isolated)) {

@@ -8,17 +8,10 @@
 #include "kernel/folio.h"
 #include "kernel/pgtable.h"
 
-static inline bool page_mapped(const struct page *page)
+static inline int page_mapcount(const struct page *page)
 {
-    return page->rmaps.only_mm || !list_empty(&page->rmaps.list);
+    return page->rmap_count;
 }
-
-static inline bool page_mapped_at_most_once(const struct page *page)
-{
-    return page->rmaps.only_mm || page->rmaps.list.next->next == &page->rmaps.list;
-}
-
-int page_mapcount(const struct page *page);
 
 /* The caller sees to the folio's reference. */
 void rmap_add(struct kernel *kernel, struct page *page, struct mm *mm, vpn_t address);

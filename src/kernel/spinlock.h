@@ -15,12 +15,12 @@ struct spinlock {
 static inline void note_lock_taken(struct context *context, enum lock_class class, ps_t asked_at)
 {
     context->ledger->locks[class][LOCK_TAKEN]++;
-    context->cpu->ledger->locks[class][LOCK_WAIT_TIME] += measured_now(context) - asked_at;
+    context->cpu_ledger->locks[class][LOCK_WAIT_TIME] += measured_now(context) - asked_at;
 }
 
 static inline void note_lock_released(struct context *context, enum lock_class class, ps_t taken_at)
 {
-    context->cpu->ledger->locks[class][LOCK_HOLD_TIME] += measured_now(context) - taken_at;
+    context->cpu_ledger->locks[class][LOCK_HOLD_TIME] += measured_now(context) - taken_at;
 }
 
 static inline void note_lock_contended(struct context *context, enum lock_class class)

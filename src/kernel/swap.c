@@ -83,11 +83,13 @@ bool folio_free_swap(struct context *context, struct page *folio)
     return true;
 }
 
-static ps_t device_done_at(const struct context *context)
+/* False for a synchronous device, which is done already. */
+static bool start_disk(const struct context *context, struct page *folio)
 {
-    bool disk = setting(context->machine, P_SWAP) == SWAP_ASYNC;
-
-    return disk ? now(context) + context->costs[COST_DISK_LATENCY] : 0;
+    if (setting(context->machine, P_SWAP) != SWAP_ASYNC)
+        return false;
+    folio->written_at = now(context) + context->costs[COST_DISK_LATENCY];
+    return true;
 }
 
 static PER_PAGE void write_pages(struct context *context, struct page *folio, int pages)
@@ -108,7 +110,7 @@ static PER_PAGE void write_pages(struct context *context, struct page *folio, in
     if (on_device) {
         count_many(context, N_PSWPOUT, pages);
         work_many(context, COST_SWAP_WRITE, (uint64_t)pages);
-        folio->written_at = device_done_at(context);
+        start_disk(context, folio);
     }
 }
 
@@ -138,8 +140,8 @@ static PER_PAGE void swap_read_folio(struct context *context, struct page *folio
     if (slot->on_device) {
         count(context, N_PSWPIN);
         work(context, COST_SWAP_READ);
-        folio->written_at = device_done_at(context);
-        folio_wait_writeback(context, folio);
+        if (start_disk(context, folio))
+            folio_wait_writeback(context, folio);
     } else {
         work_on_pages(context, COST_PAGE_CLEAR, 1);
     }
@@ -147,7 +149,7 @@ static PER_PAGE void swap_read_folio(struct context *context, struct page *folio
 }
 
 /* The cached page, if it still is that once its folio is locked. */
-G_GNUC_NO_INLINE static struct page *lock_cached_page(struct context *context, uint32_t slot)
+static struct page *lock_cached_page(struct context *context, uint32_t slot)
 {
     struct kernel *kernel = kernel_of(context);
     struct page *page = kernel->swap_slots[slot].page;
@@ -161,30 +163,45 @@ G_GNUC_NO_INLINE static struct page *lock_cached_page(struct context *context, u
     return NULL;
 }
 
-PER_PAGE struct page *swapin_page(struct context *context, uint32_t slot, bool *was_read)
+/* Ends the caller's count as a reader, unless it returns NULL because the slot has changed. */
+static PER_PAGE struct page *read_into_new_page(struct context *context, uint32_t number)
+{
+    struct page *fresh = folio_alloc(context, false);
+    struct swap_slot *slot = &kernel_of(context)->swap_slots[number];
+
+    if (unlikely(slot->page || !slot->entries)) {
+        folio_put(context, fresh);
+        return NULL;
+    }
+    /* The locked folio keeps the slot from here on. */
+    slot->readers--;
+    swap_read_folio(context, fresh, number);
+    return fresh;
+}
+
+G_GNUC_NO_INLINE static struct swapped_in swapin_slowly(struct context *context, uint32_t slot)
 {
     struct kernel *kernel = kernel_of(context);
     struct page *page = NULL;
 
-    kernel->swap_slots[slot].readers++;
-    *was_read = false;
     while (!page && kernel->swap_slots[slot].entries) {
-        if (kernel->swap_slots[slot].page) {
+        if (kernel->swap_slots[slot].page)
             page = lock_cached_page(context, slot);
-            continue;
-        }
-
-        struct page *fresh = folio_alloc(context, false);
-
-        if (unlikely(kernel->swap_slots[slot].page || !kernel->swap_slots[slot].entries)) {
-            folio_put(context, fresh);
-        } else {
-            swap_read_folio(context, fresh, slot);
-            page = fresh;
-            *was_read = true;
-        }
+        else if ((page = read_into_new_page(context, slot)))
+            return (struct swapped_in){page, .was_read = true};
     }
     kernel->swap_slots[slot].readers--;
     release_if_unused(kernel, slot);
-    return page;
+    return (struct swapped_in){page};
+}
+
+PER_PAGE struct swapped_in swapin_page(struct context *context, uint32_t number)
+{
+    struct swap_slot *slot = &kernel_of(context)->swap_slots[number];
+    struct page *page;
+
+    slot->readers++;
+    if (likely(!slot->page && slot->entries) && likely(page = read_into_new_page(context, number)))
+        return (struct swapped_in){page, .was_read = true};
+    return swapin_slowly(context, number);
 }

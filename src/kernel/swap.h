@@ -44,5 +44,10 @@ static inline void free_swap_cache(struct context *context, struct page *folio)
 /* Writes a locked folio of the swap cache. On a disk it is then under writeback. */
 void swap_writepage(struct context *context, struct page *folio);
 
-/* The slot's page, read if need be, its folio locked and held; NULL once no entry names it. */
-struct page *swapin_page(struct context *context, uint32_t slot, bool *was_read);
+struct swapped_in {
+    struct page *page; /* NULL once no entry names the slot */
+    bool was_read;
+};
+
+/* The slot's page, read if need be, its folio locked and held. */
+struct swapped_in swapin_page(struct context *context, uint32_t number);

@@ -24,10 +24,10 @@ G_GNUC_NO_INLINE static enum verdict folio_check_references(struct context *cont
 static bool partly_mapped(const struct kernel *kernel, const struct page *folio)
 {
     return folio->mapcount < folio_pages(kernel, folio) &&
-           (!page_mapped(folio) || folio->mapcount > 1) && page_mapped(&folio[1]);
+           (!page_mapcount(folio) || folio->mapcount > 1) && page_mapcount(&folio[1]);
 }
 
-static bool prepare_swap(struct context *context, struct page *folio, struct list *folios)
+static bool prepare_swap(struct context *context, struct page *folio, struct folio_queue *folios)
 {
     struct kernel *kernel = kernel_of(context);
 
@@ -68,8 +68,8 @@ static enum verdict remove_mapping(struct context *context, struct page *folio)
     return RECLAIM;
 }
 
-static enum verdict shrink_folio(struct context *context, struct page *folio, struct list *folios,
-                                 bool ignore_references)
+static enum verdict shrink_folio(struct context *context, struct page *folio,
+                                 struct folio_queue *folios, bool ignore_references)
 {
     enum verdict verdict = RECLAIM;
 
@@ -90,42 +90,43 @@ static enum verdict shrink_folio(struct context *context, struct page *folio, st
     return verdict == RECLAIM ? remove_mapping(context, folio) : verdict;
 }
 
-static void flush_and_free(struct context *context, struct list *unused, enum counter reason)
+static void flush_and_free(struct context *context, struct folio_queue *unused, enum counter reason)
 {
     try_to_unmap_flush(context, reason);
-    while (!list_empty(unused))
+    while (!folio_queue_empty(unused))
         folio_put(context, pop_folio(unused));
     pay_for_frees(context);
 }
 
-static void put_back(struct context *context, struct list *kept)
+static void put_back(struct context *context, struct folio_queue *kept)
 {
     int64_t folios = 0;
 
-    for (; !list_empty(kept); folios++) {
+    for (; !folio_queue_empty(kept); folios++) {
         struct page *folio = pop_folio(kept);
 
         lru_link(kernel_of(context), folio,
                  now(context) < folio->written_at && !folio->mapcount ? LRU_WRITEBACK
-                                                                      : folio->list);
+                                                                      : folio_lru_list(folio));
         folio_put(context, folio);
     }
     work_on_lru(context, context->cpu->socket, folios, kernel_of(context)->folio_batch_size);
     pay_for_frees(context);
 }
 
-int64_t shrink_folio_list(struct context *context, struct list *folios, bool ignore_references)
+int64_t shrink_folio_list(struct context *context, struct folio_queue *folios,
+                          bool ignore_references)
 {
-    struct list unused;
-    struct list kept;
+    struct folio_queue unused;
+    struct folio_queue kept;
     int64_t batched = 0;
     int64_t reclaimed = 0;
     IN_FUNCTION(context, SHRINK_FOLIO_LIST);
 
-    list_init(&unused);
-    list_init(&kept);
+    folio_queue_init(&unused);
+    folio_queue_init(&kept);
     omit_flushes_of(context, OMIT_RECLAIM);
-    while (!list_empty(folios)) {
+    while (!folio_queue_empty(folios)) {
         struct page *folio = pop_folio(folios);
         enum verdict verdict = KEEP;
 
@@ -134,12 +135,12 @@ int64_t shrink_folio_list(struct context *context, struct list *folios, bool ign
             folio_unlock(context, folio);
         }
         if (unlikely(verdict != RECLAIM)) {
-            folio->list = verdict == ACTIVATE ? LRU_ACTIVE : LRU_INACTIVE;
-            list_add_before(&kept, &folio->lru);
+            folio_set_lru_list(folio, verdict == ACTIVATE ? LRU_ACTIVE : LRU_INACTIVE);
+            push_folio(&kept, folio);
             continue;
         }
         reclaimed += folio_pages(kernel_of(context), folio);
-        list_add_before(&unused, &folio->lru);
+        push_folio(&unused, folio);
         if (unlikely(++batched == consult(context->machine, P_RECLAIM_BATCH))) {
             flush_and_free(context, &unused, N_BATCH_FLUSH_FULL);
             batched = 0;

@@ -7,7 +7,8 @@
  * Tries to free a list of isolated folios, and puts the rest back. MADV_PAGEOUT ignores that they
  * were used lately. Returns the pages that it freed.
  */
-int64_t shrink_folio_list(struct context *context, struct list *folios, bool ignore_references);
+int64_t shrink_folio_list(struct context *context, struct folio_queue *folios,
+                          bool ignore_references);
 
 /* pressure.c */
 

@@ -10,8 +10,8 @@ enum { STEPS_BETWEEN_CHECKS = 1 << 16 };
 void set_window(struct context *context, bool open)
 {
     window_set(&context->machine->window, open, now(context));
-    account_resident(context);
     context_refresh(context);
+    account_resident(context);
 }
 
 static void sleep_for(struct context *context, ps_t duration)
@@ -22,12 +22,19 @@ static void sleep_for(struct context *context, ps_t duration)
         sleep_on(context, until, NULL);
 }
 
+static void check_at_step(struct run *run, int64_t step)
+{
+    run->steps_to_check += step - run->next_check;
+    run->next_check = step;
+}
+
 void check_bounds(struct context *context)
 {
     const struct thread *thread = thread_of(context);
     struct run *run = thread->run;
     const struct sim_input *input = run->input;
     int64_t most_steps = setting(run->machine, P_MAX_EVENTS);
+    int64_t steps = run->next_check - run->steps_to_check;
 
     if (run->over)
         return;
@@ -35,22 +42,20 @@ void check_bounds(struct context *context)
     if (context->line)
         charge_memory(run, 0, "map, split or touch less");
     /* Ever more seldom, and never twice over the same actions. A bound may end the run in time. */
-    if (run->steps > MAX(run->next_forecast, STEPS_BETWEEN_CHECKS) && !most_steps &&
+    if (steps > MAX(run->next_forecast, STEPS_BETWEEN_CHECKS) && !most_steps &&
         !setting(run->machine, P_MAX_TIME))
-        run->next_forecast = 2 * run->steps + forecast_memory(context);
-    run->next_check = run->steps + STEPS_BETWEEN_CHECKS;
-    if (most_steps)
-        run->next_check = MIN(run->next_check, most_steps + 1);
+        run->next_forecast = 2 * steps + forecast_memory(context);
+    check_at_step(run, MIN(steps + STEPS_BETWEEN_CHECKS, most_steps ? most_steps + 1 : INT64_MAX));
     if (now(context) >= TIME_LIMIT && !setting(run->machine, P_MAX_TIME))
         trace_fail(context, "the run has passed 30 days of simulated time, the most that can be "
                             "simulated; shorten it, or set run.max_time");
-    if (now(context) >= run->deadline || (most_steps && run->steps > most_steps))
+    if (now(context) >= run->deadline || (most_steps && steps > most_steps))
         end_run(context, SIM_BOUNDED);
     else if (input->progress &&
              !input->progress(input->progress_data, cursor_progress(thread->cursor), now(context)))
         end_run(context, SIM_CANCELLED);
     if (run->perturbation) {
-        run->next_check = 0;
+        check_at_step(run, 0);
         sleep_for(context, perturb_step(run->perturbation, context));
     }
 }

@@ -124,17 +124,19 @@ static void remap_region(struct context *context, const struct action *action,
     }
 }
 
-static void report_segfault(struct context *context, const struct action *action, vpn_t page,
-                            vpn_t offset)
+SELDOM static void refuse_access(struct context *context, const struct action *action, vpn_t page)
 {
+    vpn_t offset = (vpn_t)(action->first + action->pages) - thread_of(context)->pages_to_touch;
     const struct vma *vma = vma_lookup(current(context)->mm, page);
     const char *state = !vma                   ? "not mapped"
                         : vma->flags & VM_READ ? "read-only"
                                                : "protected with none";
 
-    /* A violation is the greater news, and may well be why the process got here. */
-    if (context->machine->checker.violation_count) {
-        end_run(context, SIM_FINISHED);
+    if (action->may_fail || context->machine->checker.violation_count) {
+        /* A violation is the greater news, and may well be why the process got here. */
+        if (!action->may_fail)
+            end_run(context, SIM_FINISHED);
+        count(context, N_REFUSED);
         return;
     }
     trace_fail(context,
@@ -144,7 +146,24 @@ static void report_segfault(struct context *context, const struct action *action
                name_text(thread_of(context)->run, action->name), state);
 }
 
-static void touch(struct context *context, const struct action *action, struct page_range range)
+/* Takes faults until the access succeeds or is refused. */
+static PER_PAGE void touch_page(struct context *context, const struct action *action, vpn_t page,
+                                bool write)
+{
+    for (int faults = 0; !mmu_access(context, page, write); faults++) {
+        /* Reclaim can take the page again and again, and no step is taken meanwhile. */
+        if (unlikely(faults >= THRASHING_FAULTS) &&
+            now(context) >= thread_of(context)->run->deadline)
+            end_run(context, SIM_BOUNDED);
+        if (unlikely(!do_page_fault(context, page, write))) {
+            refuse_access(context, action, page);
+            return;
+        }
+    }
+}
+
+G_GNUC_NO_INLINE static void touch(struct context *context, const struct action *action,
+                                   struct page_range range)
 {
     struct thread *thread = thread_of(context);
     struct run *run = thread->run;
@@ -156,21 +175,10 @@ static void touch(struct context *context, const struct action *action, struct p
     if (unlikely(needed > run->machine->arena.bytes))
         check_host_memory(run->machine, needed - run->machine->arena.bytes);
     thread->touch = action;
-    for (thread->pages_to_touch = range.end - range.start;
-         thread->pages_to_touch && take_step(context, run); thread->pages_to_touch--) {
-        vpn_t page = range.end - thread->pages_to_touch;
-
-        for (int faults = 0; !mmu_access(context, page, write); faults++) {
-            /* Reclaim can take the page again and again, and no step is taken meanwhile. */
-            if (unlikely(faults >= THRASHING_FAULTS) && now(context) >= run->deadline)
-                end_run(context, SIM_BOUNDED);
-            if (do_page_fault(context, page, write))
-                continue;
-            if (!action->may_fail)
-                report_segfault(context, action, page, page - range.start + (vpn_t)action->first);
-            count(context, N_REFUSED);
-            break;
-        }
+    thread->pages_to_touch = range.end - range.start;
+    for (vpn_t page = range.start; page < range.end && take_step(context, run); page++) {
+        touch_page(context, action, page, write);
+        thread->pages_to_touch--;
     }
     thread->touch = NULL;
 }

@@ -70,7 +70,8 @@ struct run {
     GString *deadlock;
     GError *trace_error; /* it has its place already, unlike the machine's failure */
     ps_t deadline;
-    int64_t steps, next_check, next_forecast;
+    int64_t next_check, steps_to_check; /* the steps so far are their difference */
+    int64_t next_forecast;
 };
 
 static inline struct thread *thread_of(struct context *context)
@@ -161,7 +162,7 @@ SELDOM void check_bounds(struct context *context);
 /* Counts an action or an access, and lets the scheduler in. False if the thread must stop. */
 static inline bool take_step(struct context *context, struct run *run)
 {
-    if (unlikely(++run->steps >= run->next_check || now(context) >= run->deadline))
+    if (unlikely(--run->steps_to_check <= 0 || now(context) >= run->deadline))
         check_bounds(context);
     cond_resched(context);
     return !current(context)->must_stop;

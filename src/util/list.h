@@ -33,11 +33,17 @@ static inline void list_add_before(struct list *position, struct list *node)
     position->prev = node;
 }
 
-/* Leaves the node an empty list, so removing it twice is harmless. */
-static inline void list_remove(struct list *node)
+/* For a node that is not looked at until it is added again. */
+static inline void list_unlink(const struct list *node)
 {
     node->prev->next = node->next;
     node->next->prev = node->prev;
+}
+
+/* Leaves the node an empty list, so removing it twice is harmless. */
+static inline void list_remove(struct list *node)
+{
+    list_unlink(node);
     list_init(node);
 }
 
