@@ -101,7 +101,9 @@ static inline int64_t setting(const struct machine *machine, enum param param)
 /* The same, for a parameter whose user is warned if it never made a difference. */
 static inline int64_t consult(struct machine *machine, enum param param)
 {
-    machine->consulted[param] = true;
+    /* A store costs the host more than a test. */
+    if (unlikely(!machine->consulted[param]))
+        machine->consulted[param] = true;
     return setting(machine, param);
 }
 

@@ -215,14 +215,14 @@ static PER_PAGE enum fault_result handle_pte_fault(struct vm_fault *vmf, struct 
 {
     vmf->orig_pte = leaf.table ? *leaf.pte : 0;
     if (!vmf->orig_pte)
-        return vmf->vma->mapping ? do_fault(vmf) : do_anonymous_page(vmf);
+        return vmf->vma->mapping ? do_fault(vmf) : do_anonymous_page(COPY_OF(vmf));
     if (vmf->orig_pte & PTE_SWAP)
-        return do_swap_page(vmf);
+        return do_swap_page(COPY_OF(vmf));
     if (vmf->orig_pte & PTE_MIGRATING) {
-        migration_entry_wait(vmf);
+        migration_entry_wait(COPY_OF(vmf));
     } else if (vmf_lock_pte(vmf)) {
         if (vmf->write && !(vmf->orig_pte & PTE_WRITE))
-            return do_wp_page(vmf);
+            return do_wp_page(COPY_OF(vmf));
         ptep_set_access_flags(vmf->context, vmf->ref, PTE_YOUNG | (vmf->write ? PTE_DIRTY : 0));
         unlock_table(vmf->context, vmf->table);
     }
@@ -243,7 +243,7 @@ static PER_PAGE enum fault_result handle_mm_fault(struct vm_fault *vmf)
     struct leaf leaf = find_leaf(&vmf->kernel->geometry, &vmf->ref.mm->root, vmf->ref.page);
 
     if (unlikely(!leaf.table)) {
-        enum fault_result result = handle_pmd_fault(vmf);
+        enum fault_result result = handle_pmd_fault(COPY_OF(vmf));
 
         if (result != FAULT_FALLBACK)
             return result;
@@ -258,7 +258,7 @@ static bool allows(const struct vma *vma, bool write)
 }
 
 /* Returns whether it settled the fault; `*allowed` is then the answer. */
-static bool fault_under_vma_lock(struct vm_fault *vmf, bool *allowed)
+static PER_PAGE bool fault_under_vma_lock(struct vm_fault *vmf, bool *allowed)
 {
     struct context *context = vmf->context;
 
@@ -304,7 +304,7 @@ G_GNUC_NO_INLINE bool do_page_fault(struct context *context, vpn_t page, bool wr
 
     work(context, COST_FAULT);
     if (!consult(context->machine, P_PER_VMA_LOCK) || !fault_under_vma_lock(&vmf, &allowed))
-        allowed = fault_under_mmap_lock(&vmf);
+        allowed = fault_under_mmap_lock(COPY_OF(&vmf));
     count_many(context, N_PGFAULT, allowed);
     record_stall(context, STALL_FAULT, now(context) - start);
     return allowed;

@@ -29,6 +29,9 @@ struct vm_fault {
     pte_t orig_pte;
 };
 
+/* For a callee that is not inlined: with a copy of its own, the caller's can stay in registers. */
+#define COPY_OF(vmf) ((struct vm_fault[]){*(vmf)})
+
 /* Whether the VMA can take private pages now; the first time, that needs mmap_lock. */
 bool vmf_anon_prepare(struct vm_fault *vmf);
 

@@ -78,13 +78,13 @@ static PER_PAGE bool do_fault_around(struct vm_fault *vmf, const struct cache_sl
     bool follows_cached = vma->mapping->kind == MAPPING_SHMEM && vmf->ref.page > start &&
                           index % CHUNK_SLOTS && slot[-1].page;
 
-    if (!follows_cached && !finds_pages_around(vmf, start, window))
+    if (!follows_cached && !finds_pages_around(COPY_OF(vmf), start, window))
         return false;
     pte_alloc(context, vma->mm, start);
 
     struct leaf leaf = pte_offset_map_lock(context, vma->mm, start);
-    bool served =
-        !filemap_fully_mapped(vma->mapping) && filemap_map_pages(vmf, start, window, leaf.pte);
+    bool served = !filemap_fully_mapped(vma->mapping) &&
+                  filemap_map_pages(COPY_OF(vmf), start, window, leaf.pte);
 
     unlock_table(context, leaf.table);
     return served;
@@ -130,7 +130,7 @@ PER_PAGE enum fault_result do_fault(struct vm_fault *vmf)
     if (vma->flags & VM_PFNMAP && vmf->under_vma_lock)
         return FAULT_RETRY;
     if (vmf->write && !(vma->flags & VM_SHARED))
-        return do_cow_fault(vmf, slot, index);
+        return do_cow_fault(COPY_OF(vmf), slot, index);
     if (!vmf->write && !(vma->flags & VM_PFNMAP) && do_fault_around(vmf, slot, index))
         return FAULT_DONE;
 

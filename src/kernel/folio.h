@@ -165,6 +165,9 @@ static inline void folio_put(struct context *context, struct page *folio)
         folio_free(context, folio);
 }
 
+/* The same for all of a queue. */
+void folios_put(struct context *context, struct folio_queue *queue);
+
 void pay_for_frees(struct context *context);
 
 /* Brings the peak of resident memory up to date; due when a window opens. */

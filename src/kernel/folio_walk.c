@@ -4,24 +4,24 @@
 #include "kernel/rmap.h"
 #include "kernel/swap.h"
 
-G_GNUC_NO_INLINE void folio_walk_clear(struct folio_walk *walk, const struct pte_ref *first,
+G_GNUC_NO_INLINE void folio_walk_clear(struct folio_walk *walk, vpn_t page, pte_t *first,
                                        vpn_t entries, pte_t bits)
 {
     pte_t found = 0;
 
     for (vpn_t i = 0; i < entries; i++) {
-        found |= first->pte[i];
-        clear_young_dirty(pte_ref_at(*first, i), bits);
+        found |= first[i];
+        clear_young_dirty((struct pte_ref){walk->tlb->mm, page + i, first + i}, bits);
     }
     if (!(found & bits))
         return;
     /* A store through an entry that is still dirty would go unnoticed. */
     walk->tlb->urgent |= (found & bits & PTE_DIRTY) != 0;
     if (found & PTE_HUGE)
-        tlb_flush_range(walk->tlb, LEVEL_PMD, first->page,
+        tlb_flush_range(walk->tlb, LEVEL_PMD, page,
                         walk->tlb->context->machine->geometry.pmd_pages);
     else
-        tlb_flush_range(walk->tlb, LEVEL_PTE, first->page, entries);
+        tlb_flush_range(walk->tlb, LEVEL_PTE, page, entries);
 }
 
 /* Returns false if the range must be walked as PTEs. */
@@ -46,7 +46,7 @@ static bool walk_huge_pmd(struct folio_walk *walk, vpn_t start, vpn_t end)
     if (!(*ref.pte & PTE_SPECIAL) && (folio->mapcount == 1 || walk->takes_shared)) {
         if (walk->splits_all || end - start < kernel->geometry.pmd_pages)
             return !split_mapped_folio(context, folio, table);
-        walk->visit(walk, folio, &ref, 1);
+        walk->visit(walk, folio, ref.page, ref.pte, 1);
     }
     unlock_table(context, table);
     return true;
@@ -69,14 +69,14 @@ static vpn_t walk_ptes(struct folio_walk *walk, vpn_t start, vpn_t end)
 
     tlb_change_page_size(walk->tlb, false);
 
-    struct page_table *table = pte_offset_map_lock(context, mm, start).table;
+    struct leaf leaf = pte_offset_map_lock(context, mm, start);
 
-    if (!table)
+    if (!leaf.table)
         return end;
     flush_tlb_batched_pending(context, mm);
     work_many(context, COST_PTE_SCAN, end - start);
 
-    struct pte_ref ref = {mm, start, pte_in(kernel, table, start)};
+    struct pte_ref ref = {mm, start, leaf.pte};
 
     for (vpn_t entries; ref.page < end; ref = pte_ref_at(ref, entries)) {
         entries = 1;
@@ -95,10 +95,10 @@ static vpn_t walk_ptes(struct folio_walk *walk, vpn_t start, vpn_t end)
         if (folio_is_large(folio))
             entries = folio_pte_batch(kernel, ref.pte, end - ref.page, PTE_DIRTY);
         if (folio_is_large(folio) && (walk->splits_all || entries < kernel->geometry.pmd_pages))
-            return ref.page + (split_mapped_folio(context, folio, table) ? 0 : entries);
-        walk->visit(walk, folio, &ref, entries);
+            return ref.page + (split_mapped_folio(context, folio, leaf.table) ? 0 : entries);
+        walk->visit(walk, folio, ref.page, ref.pte, entries);
     }
-    unlock_table(context, table);
+    unlock_table(context, leaf.table);
     return end;
 }
 

@@ -5,8 +5,8 @@
 #include "kernel/vmscan.h"
 #include "kernel/zap.h"
 
-static void isolate_for_pageout(struct folio_walk *walk, struct page *folio,
-                                const struct pte_ref *first, vpn_t entries)
+static void isolate_for_pageout(struct folio_walk *walk, struct page *folio, vpn_t page,
+                                pte_t *first, vpn_t entries)
 {
     struct context *context = walk->tlb->context;
 
@@ -15,7 +15,7 @@ static void isolate_for_pageout(struct folio_walk *walk, struct page *folio,
     folio->flags &= ~PG_REFERENCED;
     walk->isolated_count += folio_isolate_lru(kernel_of(context), folio, &walk->isolated);
     if (consult(context->machine, P_PAGEOUT_AGES))
-        folio_walk_clear(walk, first, entries, PTE_YOUNG);
+        folio_walk_clear(walk, page, first, entries, PTE_YOUNG);
 }
 
 static void reclaim_isolated(struct folio_walk *walk)
@@ -29,7 +29,7 @@ static void reclaim_isolated(struct folio_walk *walk)
     shrink_folio_list(context, &walk->isolated, true);
 }
 
-static void mark_lazyfree(struct folio_walk *walk, struct page *folio, const struct pte_ref *first,
+static void mark_lazyfree(struct folio_walk *walk, struct page *folio, vpn_t page, pte_t *first,
                           vpn_t entries)
 {
     struct context *context = walk->tlb->context;
@@ -39,7 +39,7 @@ static void mark_lazyfree(struct folio_walk *walk, struct page *folio, const str
         (folio->flags & PG_SWAPCACHE && !folio_free_swap(context, folio)))
         return;
     folio->flags = (folio->flags & ~(PG_DIRTY | PG_REFERENCED)) | PG_LAZYFREE;
-    folio_walk_clear(walk, first, entries, PTE_YOUNG | PTE_DIRTY);
+    folio_walk_clear(walk, page, first, entries, PTE_YOUNG | PTE_DIRTY);
     if (folio->flags & PG_LRU) {
         lru_unlink(kernel, folio);
         lru_link(kernel, folio, LRU_INACTIVE);

@@ -7,8 +7,8 @@
 
 enum { MAX_BATCHED_MIGRATION = 512 };
 
-static void isolate_for_migration(struct folio_walk *walk, struct page *folio,
-                                  const struct pte_ref *first, vpn_t entries)
+static void isolate_for_migration(struct folio_walk *walk, struct page *folio, vpn_t page,
+                                  pte_t *first, vpn_t entries)
 {
     walk->isolated_count +=
         folio_isolate_lru(kernel_of(walk->tlb->context), folio, &walk->isolated);

@@ -12,13 +12,13 @@ static void move_ptes(struct context *context, struct mm *mm, vpn_t from, vpn_t 
 
     pte_alloc(context, mm, to);
 
-    struct page_table *old_table = pte_offset_map_lock(context, mm, from).table;
-    struct page_table *new_table = find_pte_table(kernel, mm, to);
-    struct pte_ref old = {mm, from, pte_in(kernel, old_table, from)};
-    struct pte_ref new = {mm, to, pte_in(kernel, new_table, to)};
+    struct leaf source = pte_offset_map_lock(context, mm, from);
+    struct leaf target = find_leaf(&kernel->geometry, &mm->root, to);
+    struct pte_ref old = {mm, from, source.pte};
+    struct pte_ref new = {mm, to, target.pte};
 
-    if (new_table != old_table)
-        lock_table(context, new_table);
+    if (target.table != source.table)
+        lock_table(context, target.table);
     flush_tlb_batched_pending(context, mm);
     for (vpn_t i = 0; i < pages; i++) {
         if (!old.pte[i])
@@ -35,9 +35,9 @@ static void move_ptes(struct context *context, struct mm *mm, vpn_t from, vpn_t 
     work_many(context, COST_PTE_COPY, moved);
     if (any_present && flushes_locked)
         flush_tlb_range(context, mm, from, from + pages);
-    if (new_table != old_table)
-        unlock_table(context, new_table);
-    unlock_table(context, old_table);
+    if (target.table != source.table)
+        unlock_table(context, target.table);
+    unlock_table(context, source.table);
     if (any_present && !flushes_locked)
         flush_tlb_range(context, mm, from, from + pages);
 }

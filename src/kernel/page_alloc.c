@@ -83,8 +83,6 @@ static PER_PAGE struct page *take_frames(struct context *context, bool huge)
     folio->flags = huge ? PG_LARGE : 0;
     folio->node = (uint16_t)context->cpu->socket;
     folio->references = 1;
-    folio->mapping = NULL;
-    folio->written_at = 0;
     return folio;
 }
 
@@ -140,9 +138,12 @@ static PER_PAGE void free_frames(struct context *context, struct page *folio, bo
     }
 }
 
-void folio_free(struct context *context, struct page *folio)
+static PER_PAGE void free_folio(struct context *context, struct page *folio)
 {
-    g_assert(folio->mapcount == 0 && !(folio->flags & (PG_SWAPCACHE | PG_LOCKED)));
+    g_assert(folio->mapcount == 0 && !folio->mapping &&
+             !(folio->flags & (PG_SWAPCACHE | PG_LOCKED)));
+    if (unlikely(folio->written_at))
+        folio->written_at = 0;
     if (folio->flags & PG_LRU) {
         lru_unlink(kernel_of(context), folio);
         current(context)->unpaid_lru_removals++;
@@ -151,6 +152,22 @@ void folio_free(struct context *context, struct page *folio)
         free_frames(context, folio, true);
     else
         free_frames(context, folio, false);
+}
+
+void folio_free(struct context *context, struct page *folio)
+{
+    free_folio(context, folio);
+}
+
+G_GNUC_NO_INLINE __attribute__((hot)) void folios_put(struct context *context,
+                                                      struct folio_queue *queue)
+{
+    while (!folio_queue_empty(queue)) {
+        struct page *folio = pop_folio(queue);
+
+        if (likely(--folio->references == 0))
+            free_folio(context, folio);
+    }
 }
 
 void pay_for_frees(struct context *context)

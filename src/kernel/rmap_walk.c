@@ -111,11 +111,9 @@ static PER_PAGE bool try_to_unmap_one(const struct rmap_walk *walk, bool may_def
     return true;
 }
 
-G_GNUC_NO_INLINE static void unmap_each(struct context *context, struct page *folio,
-                                        uint64_t walk_number, bool may_defer)
+G_GNUC_NO_INLINE static void unmap_each(struct context *context, struct page *folio, bool may_defer)
 {
-    struct rmap_walk walk = {context, folio, folio + folio_pages(kernel_of(context), folio),
-                             walk_number};
+    struct rmap_walk walk = walk_folio(context, folio);
 
     while (next_mapping(&walk)) {
         if (*walk.ref.pte & PTE_HUGE)
@@ -129,19 +127,18 @@ G_GNUC_NO_INLINE static void unmap_each(struct context *context, struct page *fo
 PER_PAGE void try_to_unmap(struct context *context, struct page *folio, bool may_defer)
 {
     IN_FUNCTION(context, TRY_TO_UNMAP);
-    struct rmap_walk walk = walk_pages(context, folio, 1);
-    struct rmap *only = &folio->rmaps.only;
+    struct rmap_walk walk = {context, folio};
+    const struct rmap *only = &folio->rmaps.only;
     bool done = false;
 
     /* Most folios are one page with one mapping, which needs no search. */
     if (likely(page_mapcount(folio) == 1) && !folio_is_large(folio)) {
-        only->walk = walk.number;
         done = likely(lock_mapping(&walk, only->mm, only->address)) &&
                (!try_to_unmap_one(&walk, may_defer) || likely(!folio->mapcount));
         leave_mapping(&walk);
     }
     if (!done)
-        unmap_each(context, folio, walk.number, may_defer);
+        unmap_each(context, folio, may_defer);
 }
 
 void try_to_migrate(struct context *context, struct page *folio, bool may_defer)

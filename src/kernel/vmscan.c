@@ -93,8 +93,7 @@ static enum verdict shrink_folio(struct context *context, struct page *folio,
 static void flush_and_free(struct context *context, struct folio_queue *unused, enum counter reason)
 {
     try_to_unmap_flush(context, reason);
-    while (!folio_queue_empty(unused))
-        folio_put(context, pop_folio(unused));
+    folios_put(context, unused);
     pay_for_frees(context);
 }
 
