@@ -58,7 +58,7 @@ G_GNUC_NO_INLINE static void fill_apart(struct tlb *tlb, int asid, vpn_t page, p
 
     if (streak->pages)
         make_entries(tlb);
-    if (tlb->population || pte & (PTE_HUGE | PTE_CONTIGUOUS)) {
+    if (tlb->population || is_large_entry(pte)) {
         entries_add(tlb, asid, page, pte, space, stamp);
         return;
     }
@@ -75,8 +75,8 @@ PER_PAGE void tlb_fill(struct tlb *tlb, int asid, vpn_t page, pte_t pte, uint32_
     struct streak *streak = &tlb->streak;
     vpn_t pages = streak->pages;
 
-    if (pages > 0 && pages < LONGEST_STREAK && page == streak->first + pages &&
-        asid == streak->asid && space == streak->space && !(pte & (PTE_HUGE | PTE_CONTIGUOUS))) {
+    if (likely(pages > 0 && pages < LONGEST_STREAK) && likely(page == streak->first + pages) &&
+        likely(asid == streak->asid) && likely(space == streak->space) && !is_large_entry(pte)) {
         streak->fills[pages] = (struct streak_fill){pte, stamp};
         streak->pages = pages + 1;
     } else {

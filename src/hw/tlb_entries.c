@@ -166,7 +166,7 @@ void entries_add(struct tlb *tlb, int asid, vpn_t page, pte_t pte, uint32_t spac
 
     if (unlikely(!tlb->entries))
         make_room(tlb);
-    if (unlikely(pte & (PTE_HUGE | PTE_CONTIGUOUS))) {
+    if (is_large_entry(pte)) {
         enum entry_size size = pte & PTE_CONTIGUOUS ? SIZE_CONTIGUOUS : SIZE_HUGE;
 
         if (size == SIZE_CONTIGUOUS)

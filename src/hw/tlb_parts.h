@@ -21,6 +21,11 @@ static inline struct tlb_bucket *leave_bucket(struct tlb *tlb, unsigned asid)
     return bucket;
 }
 
+static inline bool is_large_entry(pte_t pte)
+{
+    return unlikely(pte & (PTE_HUGE | PTE_CONTIGUOUS));
+}
+
 static inline bool names_asid(const struct invalidation *what, int asid)
 {
     return what->asid == ALL_ASIDS || what->asid == asid;

@@ -5,8 +5,8 @@ PER_PAGE struct walk_entry *tlb_find_walk(struct tlb *tlb, int asid, vpn_t page)
 {
     vpn_t region = page >> tlb->size_shift[SIZE_HUGE];
 
-    for (struct walk_entry *walk = tlb->walks; walk < tlb->walks_end; walk++)
-        if (walk->region == region && walk->asid == asid)
+    for (struct walk_entry *walk = tlb->walks; likely(walk < tlb->walks_end); walk++)
+        if (likely(walk->region == region) && likely(walk->asid == asid))
             return walk;
     return NULL;
 }

@@ -214,7 +214,7 @@ static void migration_entry_wait(const struct vm_fault *vmf)
 static PER_PAGE enum fault_result handle_pte_fault(struct vm_fault *vmf, struct leaf leaf)
 {
     vmf->orig_pte = leaf.table ? *leaf.pte : 0;
-    if (!vmf->orig_pte)
+    if (likely(!vmf->orig_pte))
         return vmf->vma->mapping ? do_fault(vmf) : do_anonymous_page(COPY_OF(vmf));
     if (vmf->orig_pte & PTE_SWAP)
         return do_swap_page(COPY_OF(vmf));
@@ -263,7 +263,7 @@ static PER_PAGE bool fault_under_vma_lock(struct vm_fault *vmf, bool *allowed)
     struct context *context = vmf->context;
 
     vmf->vma = lock_vma_under_rcu(context, vmf->ref.mm, vmf->ref.page);
-    if (!vmf->vma)
+    if (unlikely(!vmf->vma))
         return false;
 
     ps_t taken_at = measured_now(context);
@@ -271,7 +271,7 @@ static PER_PAGE bool fault_under_vma_lock(struct vm_fault *vmf, bool *allowed)
     vmf->under_vma_lock = true;
     *allowed = allows(vmf->vma, vmf->write);
 
-    bool settled = !*allowed || handle_mm_fault(vmf) != FAULT_RETRY;
+    bool settled = unlikely(!*allowed) || handle_mm_fault(vmf) != FAULT_RETRY;
 
     vmf->under_vma_lock = false;
     count(context, settled ? N_VMA_LOCK_SUCCESS : N_VMA_LOCK_RETRY);
@@ -303,7 +303,8 @@ G_GNUC_NO_INLINE bool do_page_fault(struct context *context, vpn_t page, bool wr
     IN_FUNCTION(context, PAGE_FAULT);
 
     work(context, COST_FAULT);
-    if (!consult(context->machine, P_PER_VMA_LOCK) || !fault_under_vma_lock(&vmf, &allowed))
+    if (unlikely(!consult(context->machine, P_PER_VMA_LOCK)) ||
+        unlikely(!fault_under_vma_lock(&vmf, &allowed)))
         allowed = fault_under_mmap_lock(COPY_OF(&vmf));
     count_many(context, N_PGFAULT, allowed);
     record_stall(context, STALL_FAULT, now(context) - start);

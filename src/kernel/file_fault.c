@@ -12,7 +12,7 @@ static PER_PAGE void map_cached_page(struct vm_fault *vmf, struct pte_ref ref, s
     if (ref.page != vmf->ref.page && vmf->kernel->arch->prefaults_old &&
         setting(vmf->kernel->machine, P_HW_ACCESS_DIRTY))
         pte &= ~(pte_t)PTE_YOUNG;
-    if (vmf->vma->flags & VM_PFNMAP) {
+    if (unlikely(vmf->vma->flags & VM_PFNMAP)) {
         pte |= PTE_SPECIAL;
     } else {
         folio->references++;
@@ -78,7 +78,7 @@ static PER_PAGE bool do_fault_around(struct vm_fault *vmf, const struct cache_sl
     bool follows_cached = vma->mapping->kind == MAPPING_SHMEM && vmf->ref.page > start &&
                           index % CHUNK_SLOTS && slot[-1].page;
 
-    if (!follows_cached && !finds_pages_around(COPY_OF(vmf), start, window))
+    if (unlikely(!follows_cached) && !finds_pages_around(COPY_OF(vmf), start, window))
         return false;
     pte_alloc(context, vma->mm, start);
 
@@ -127,7 +127,7 @@ PER_PAGE enum fault_result do_fault(struct vm_fault *vmf)
     struct cache_slot *slot = mapping_slot(vmf->kernel, vma->mapping, index);
     IN_FUNCTION(context, FILE_FAULT);
 
-    if (vma->flags & VM_PFNMAP && vmf->under_vma_lock)
+    if (unlikely(vma->flags & VM_PFNMAP) && vmf->under_vma_lock)
         return FAULT_RETRY;
     if (vmf->write && !(vma->flags & VM_SHARED))
         return do_cow_fault(COPY_OF(vmf), slot, index);

@@ -54,7 +54,7 @@ static bool walk_huge_pmd(struct folio_walk *walk, vpn_t start, vpn_t end)
 
 static bool is_mapped_once(const struct kernel *kernel, const struct page *page)
 {
-    return page_mapcount(page) <= 1 &&
+    return likely(page_mapcount(page) <= 1) &&
            (!folio_is_large(page->folio) ||
             (page->folio->mapcount <= folio_pages(kernel, page->folio) &&
              page_mapcount(page->folio) <= 1));
@@ -80,7 +80,7 @@ static vpn_t walk_ptes(struct folio_walk *walk, vpn_t start, vpn_t end)
 
     for (vpn_t entries; ref.page < end; ref = pte_ref_at(ref, entries)) {
         entries = 1;
-        if (*ref.pte & PTE_SWAP && walk->drops_swapped) {
+        if (unlikely(*ref.pte & PTE_SWAP) && walk->drops_swapped) {
             free_swap_and_cache(context, pte_pfn(*ref.pte));
             *ref.pte = 0;
         }
@@ -90,7 +90,7 @@ static vpn_t walk_ptes(struct folio_walk *walk, vpn_t start, vpn_t end)
         struct page *page = pte_page(kernel, *ref.pte);
         struct page *folio = page->folio;
 
-        if (!walk->takes_shared && !is_mapped_once(kernel, page))
+        if (!is_mapped_once(kernel, page) && !walk->takes_shared)
             continue;
         if (folio_is_large(folio))
             entries = folio_pte_batch(kernel, ref.pte, end - ref.page, PTE_DIRTY);

@@ -10,7 +10,7 @@ static void isolate_for_pageout(struct folio_walk *walk, struct page *folio, vpn
 {
     struct context *context = walk->tlb->context;
 
-    if (!(folio->flags & PG_LRU))
+    if (unlikely(!(folio->flags & PG_LRU)))
         return;
     folio->flags &= ~PG_REFERENCED;
     walk->isolated_count += folio_isolate_lru(kernel_of(context), folio, &walk->isolated);

@@ -162,12 +162,11 @@ void folio_free(struct context *context, struct page *folio)
 G_GNUC_NO_INLINE __attribute__((hot)) void folios_put(struct context *context,
                                                       struct folio_queue *queue)
 {
-    while (!folio_queue_empty(queue)) {
-        struct page *folio = pop_folio(queue);
-
+    *queue->end = NULL;
+    for (struct page *folio = queue->first; folio; folio = folio->next_queued)
         if (likely(--folio->references == 0))
             free_folio(context, folio);
-    }
+    folio_queue_init(queue);
 }
 
 void pay_for_frees(struct context *context)

@@ -24,7 +24,7 @@ struct ptdesc {
 /* Whether a folio's reverse map has this entry. */
 static inline bool pte_maps_folio(pte_t pte)
 {
-    return pte & (PTE_PRESENT | PTE_MIGRATING) && !(pte & PTE_SPECIAL);
+    return likely(pte & (PTE_PRESENT | PTE_MIGRATING)) && likely(!(pte & PTE_SPECIAL));
 }
 
 static inline pte_t pte_mkpresent(pte_t pte)
@@ -56,8 +56,8 @@ static inline pte_t pte_modify(pte_t pte, pte_t protection)
 /* Whether a TLB might hold this entry. */
 static inline bool pte_accessible(const struct kernel *kernel, const struct mm *mm, pte_t pte)
 {
-    return pte & PTE_VALID || (pte & PTE_PRESENT && (mm->open_gathers || mm->deferral ||
-                                                     kernel->arch->flushes_inaccessible));
+    return likely(pte & PTE_VALID) || (pte & PTE_PRESENT && (mm->open_gathers || mm->deferral ||
+                                                             kernel->arch->flushes_inaccessible));
 }
 
 static inline vpn_t pmd_start(const struct geometry *geometry, vpn_t page)

@@ -73,10 +73,10 @@ G_GNUC_NO_INLINE static void remove_listed_record(struct kernel *kernel, struct 
 PER_PAGE void rmap_remove(struct kernel *kernel, struct page *page, const struct mm *mm,
                           vpn_t address)
 {
-    if (likely(--page->rmap_count == 0))
-        g_assert(page->rmaps.only.mm == mm && page->rmaps.only.address == address);
-    else
+    if (unlikely(--page->rmap_count))
         remove_listed_record(kernel, page, mm, address);
+    else if (unlikely(page->rmaps.only.mm != mm) || unlikely(page->rmaps.only.address != address))
+        g_assert_not_reached();
     if (--page->folio->mapcount == 0 && page->folio->mapping)
         page->folio->mapping->unmapped_pages++;
 }

@@ -52,7 +52,7 @@ static PER_PAGE bool lock_mapping(struct rmap_walk *walk, struct mm *mm, vpn_t a
         walk->ref.pte = leaf.pte;
     }
     return walk->table && pte_maps_folio(*walk->ref.pte) &&
-           pte_pfn(*walk->ref.pte) == walk->page->pfn;
+           likely(pte_pfn(*walk->ref.pte) == walk->page->pfn);
 }
 
 static PER_PAGE bool next_mapping(struct rmap_walk *walk)
@@ -137,7 +137,7 @@ PER_PAGE void try_to_unmap(struct context *context, struct page *folio, bool may
                (!try_to_unmap_one(&walk, may_defer) || likely(!folio->mapcount));
         leave_mapping(&walk);
     }
-    if (!done)
+    if (unlikely(!done))
         unmap_each(context, folio, may_defer);
 }
 

@@ -86,7 +86,7 @@ bool folio_free_swap(struct context *context, struct page *folio)
 /* False for a synchronous device, which is done already. */
 static bool start_disk(const struct context *context, struct page *folio)
 {
-    if (setting(context->machine, P_SWAP) != SWAP_ASYNC)
+    if (likely(setting(context->machine, P_SWAP) != SWAP_ASYNC))
         return false;
     folio->written_at = now(context) + context->costs[COST_DISK_LATENCY];
     return true;

@@ -46,7 +46,7 @@ static enum verdict pageout(struct context *context, struct page *folio)
 {
     /* A CPU could still store through an entry whose flush is in the batch. */
     try_to_unmap_flush_dirty(context);
-    if (!folio_held_only_once(folio))
+    if (unlikely(!folio_held_only_once(folio)))
         return KEEP;
     if (folio->mapping)
         return filemap_writepage(context, folio) ? RECLAIM : ACTIVATE;
@@ -59,7 +59,7 @@ static enum verdict pageout(struct context *context, struct page *folio)
 
 static enum verdict remove_mapping(struct context *context, struct page *folio)
 {
-    if (!folio_held_only_once(folio) || now(context) < folio->written_at)
+    if (unlikely(!folio_held_only_once(folio)) || unlikely(now(context) < folio->written_at))
         return KEEP;
     if (folio->mapping)
         filemap_remove_folio(kernel_of(context), folio);
@@ -74,18 +74,18 @@ static enum verdict shrink_folio(struct context *context, struct page *folio,
     enum verdict verdict = RECLAIM;
 
     work(context, COST_RECLAIM_PAGE);
-    if (now(context) < folio->written_at)
+    if (unlikely(now(context) < folio->written_at))
         return KEEP;
     if (!ignore_references && (verdict = folio_check_references(context, folio)) != RECLAIM)
         return verdict;
     if ((folio->flags & (PG_ANON | PG_LAZYFREE | PG_SWAPCACHE)) == PG_ANON &&
         !prepare_swap(context, folio, folios))
         return ACTIVATE;
-    if (folio->mapcount)
+    if (likely(folio->mapcount))
         try_to_unmap(context, folio, true);
-    if (folio->mapcount)
+    if (unlikely(folio->mapcount))
         return ACTIVATE;
-    if (folio->flags & PG_DIRTY)
+    if (likely(folio->flags & PG_DIRTY))
         verdict = pageout(context, folio);
     return verdict == RECLAIM ? remove_mapping(context, folio) : verdict;
 }

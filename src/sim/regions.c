@@ -146,19 +146,25 @@ SELDOM static void refuse_access(struct context *context, const struct action *a
                name_text(thread_of(context)->run, action->name), state);
 }
 
-/* Takes faults until the access succeeds or is refused. */
-static PER_PAGE void touch_page(struct context *context, const struct action *action, vpn_t page,
+/* Returns whether the access is to be tried again. */
+static PER_PAGE bool take_fault(struct context *context, const struct action *action, vpn_t page,
                                 bool write)
 {
-    for (int faults = 0; !mmu_access(context, page, write); faults++) {
+    if (likely(do_page_fault(context, page, write)))
+        return true;
+    refuse_access(context, action, page);
+    return false;
+}
+
+/* An access has failed again after its first fault. */
+G_GNUC_NO_INLINE static void keep_faulting(struct context *context, const struct action *action,
+                                           vpn_t page, bool write)
+{
+    for (int faults = 2;
+         take_fault(context, action, page, write) && !mmu_access(context, page, write); faults++) {
         /* Reclaim can take the page again and again, and no step is taken meanwhile. */
-        if (unlikely(faults >= THRASHING_FAULTS) &&
-            now(context) >= thread_of(context)->run->deadline)
+        if (faults >= THRASHING_FAULTS && now(context) >= thread_of(context)->run->deadline)
             end_run(context, SIM_BOUNDED);
-        if (unlikely(!do_page_fault(context, page, write))) {
-            refuse_access(context, action, page);
-            return;
-        }
     }
 }
 
@@ -177,7 +183,9 @@ G_GNUC_NO_INLINE static void touch(struct context *context, const struct action 
     thread->touch = action;
     thread->pages_to_touch = range.end - range.start;
     for (vpn_t page = range.start; page < range.end && take_step(context, run); page++) {
-        touch_page(context, action, page, write);
+        if (!mmu_access(context, page, write) && take_fault(context, action, page, write) &&
+            unlikely(!mmu_access(context, page, write)))
+            keep_faulting(context, action, page, write);
         thread->pages_to_touch--;
     }
     thread->touch = NULL;

@@ -9,7 +9,7 @@ enum { MAX_RANGE_SCALE = 3, MAX_RANGE_UNITS = 32, MAX_RANGE_PAGES = 1 << 21 };
 static PER_PAGE void tlbi(struct context *context, enum counter operation, uint64_t instructions,
                           struct invalidation what)
 {
-    instructions <<= setting(context->machine, P_KPTI);
+    instructions <<= setting(context->machine, P_KPTI) != 0;
     count_many(context, operation, (int64_t)instructions);
     broadcast_with_toll(context, what, instructions);
 }
