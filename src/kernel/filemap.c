@@ -230,9 +230,10 @@ PER_PAGE bool filemap_writepage(struct context *context, struct page *folio)
     }
     if (consult(context->machine, P_SWAP) == SWAP_NONE)
         return false;
-    add_to_swap(kernel, folio);
-    swap_duplicate(kernel, folio->swap);
-    filemap_remove_folio(kernel, folio)->swap = folio->swap;
+
+    uint32_t swap = add_shmem_to_swap(kernel, folio);
+
+    filemap_remove_folio(kernel, folio)->swap = swap;
     swap_writepage(context, folio);
     return true;
 }

@@ -98,6 +98,12 @@ static inline bool folio_is_large(const struct page *folio)
     return unlikely(folio->flags & PG_LARGE);
 }
 
+/* A later page of a large folio. Those are anonymous, so no page cache has them. */
+static inline bool page_is_tail(const struct page *page)
+{
+    return unlikely(page->folio != page);
+}
+
 static inline enum lru_list folio_lru_list(const struct page *folio)
 {
     return folio->flags >> PG_LIST_SHIFT;

@@ -46,8 +46,10 @@ PER_PAGE void rmap_add(struct kernel *kernel, struct page *page, struct mm *mm, 
     else
         page->rmaps.only = (struct rmap){mm, address};
     page->rmap_count++;
-    if (page->folio->mapcount++ == 0 && page->folio->mapping)
-        page->folio->mapping->unmapped_pages--;
+    if (page_is_tail(page))
+        page->folio->mapcount++;
+    else if (page->mapcount++ == 0 && page->mapping)
+        page->mapping->unmapped_pages--;
 }
 
 G_GNUC_NO_INLINE static void remove_listed_record(struct kernel *kernel, struct page *page,
@@ -77,8 +79,10 @@ PER_PAGE void rmap_remove(struct kernel *kernel, struct page *page, const struct
         remove_listed_record(kernel, page, mm, address);
     else if (unlikely(page->rmaps.only.mm != mm) || unlikely(page->rmaps.only.address != address))
         g_assert_not_reached();
-    if (--page->folio->mapcount == 0 && page->folio->mapping)
-        page->folio->mapping->unmapped_pages++;
+    if (page_is_tail(page))
+        page->folio->mapcount--;
+    else if (--page->mapcount == 0 && page->mapping)
+        page->mapping->unmapped_pages++;
 }
 
 void rmap_move(struct kernel *kernel, pte_t pte, struct mm *mm, vpn_t from, vpn_t to)

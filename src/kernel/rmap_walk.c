@@ -127,12 +127,13 @@ G_GNUC_NO_INLINE static void unmap_each(struct context *context, struct page *fo
 PER_PAGE void try_to_unmap(struct context *context, struct page *folio, bool may_defer)
 {
     IN_FUNCTION(context, TRY_TO_UNMAP);
-    struct rmap_walk walk = {context, folio};
     const struct rmap *only = &folio->rmaps.only;
     bool done = false;
 
     /* Most folios are one page with one mapping, which needs no search. */
     if (likely(page_mapcount(folio) == 1) && !folio_is_large(folio)) {
+        struct rmap_walk walk = {context, folio};
+
         done = likely(lock_mapping(&walk, only->mm, only->address)) &&
                (!try_to_unmap_one(&walk, may_defer) || likely(!folio->mapcount));
         leave_mapping(&walk);

@@ -30,6 +30,17 @@ static PER_PAGE void release_if_unused(struct kernel *kernel, uint32_t number)
     }
 }
 
+PER_PAGE uint32_t add_shmem_to_swap(struct kernel *kernel, struct page *folio)
+{
+    uint32_t slot = slot_alloc(kernel);
+
+    kernel->swap_slots[slot] = (struct swap_slot){.page = folio, .entries = 1};
+    folio->swap = slot;
+    folio->flags |= PG_SWAPCACHE;
+    folio->references++;
+    return slot;
+}
+
 PER_PAGE void add_to_swap(struct kernel *kernel, struct page *folio)
 {
     for_each_page_of(page, kernel, folio) {

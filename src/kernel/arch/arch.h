@@ -54,6 +54,10 @@ extern const struct arch_ops riscv_ops, arm64_ops, radix_ops, hash_ops, x86_ops;
 
 static inline void count_flush(struct context *context, bool reaches_others)
 {
-    count(context, reaches_others ? N_SHOOTDOWNS : N_LOCAL_FLUSHES);
-    add_toll(context, reaches_others, 0);
+    if (likely(reaches_others)) {
+        count(context, N_SHOOTDOWNS);
+        add_toll(context, 1, 0);
+    } else {
+        count(context, N_LOCAL_FLUSHES);
+    }
 }
