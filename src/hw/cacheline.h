@@ -73,12 +73,12 @@ static inline ps_t cacheline_claim(struct context *context, struct cacheline *li
     return line->free_at - now(context) + context->costs[COST_ATOMIC];
 }
 
-/* An atomic operation in `function`, if the CPU has the line and no other can run meanwhile. */
+/* An atomic operation in a callee, if the CPU has the line and no other can run meanwhile. */
 static PER_PAGE bool try_cacheline_atomic(struct context *context, const struct cacheline *line,
-                                          enum function function)
+                                          path_t path)
 {
     return likely(line->owner == context->cpu) &&
-           try_work_in(context, function, context->costs[COST_ATOMIC]);
+           try_work_in(context, path, context->costs[COST_ATOMIC]);
 }
 
 static inline void cacheline_atomic(struct context *context, struct cacheline *line)

@@ -249,12 +249,11 @@ static PER_PAGE void spend_in(struct context *context, enum function function, p
 }
 
 /*
- * The same, but only if the context is still the earliest afterwards, so that no other CPU runs.
- * Otherwise it does nothing and returns false.
+ * The same for a callee's path, but only if that is known and the context is still the earliest
+ * afterwards, so that no other CPU runs. Otherwise it does nothing and returns false.
  */
-static PER_PAGE bool try_work_in(struct context *context, enum function function, ps_t time)
+static PER_PAGE bool try_work_in(struct context *context, path_t path, ps_t time)
 {
-    path_t path = known_callee(context, function);
     ps_t end = now(context) + time;
 
     if (unlikely(!path || end >= context->actor.horizon))

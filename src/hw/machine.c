@@ -108,9 +108,7 @@ struct machine *machine_new(const struct settings *settings, const struct observ
     /* An observer needs events in order of time, so nothing may run ahead of the queue. */
     engine_init(&machine->engine, observer || settings->value[P_SYNC_EVERY_COST]);
     arena_init(&machine->arena);
-    frames_init(&machine->frames, pmd_shift);
     checker_init(&machine->checker);
-    checker_cover_frames(&machine->checker, 1U << pmd_shift);
     machine->settings = *settings;
     machine->observer = observer;
     machine->geometry = (struct geometry){page_shift, pmd_shift, (vpn_t)1 << pmd_shift};
@@ -136,7 +134,7 @@ void machine_free(struct machine *machine)
     g_clear_error(&machine->failure);
     engine_release(&machine->engine);
     checker_release(&machine->checker);
-    frames_release(&machine->frames);
+    g_free(machine->frame_has_data);
     arena_release(&machine->arena);
     g_free(machine);
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "engine/engine.h"
-#include "hw/frames.h"
 #include "hw/ledger.h"
 #include "hw/tlb.h"
 #include "schema/observer.h"
@@ -55,7 +54,7 @@ struct machine {
     int busy_cpus;
     struct cpu *cpus;
     struct arena arena;
-    struct frames frames;
+    bool *frame_has_data; /* ever stored to: Linux treats pages of zeros differently */
     struct checker checker;
     struct cpumask tlb_holders[ASID_BUCKETS];
 

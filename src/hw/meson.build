@@ -1,7 +1,6 @@
 core_sources += files(
   'context.c',
   'fabric.c',
-  'frames.c',
   'interrupt.c',
   'machine.c',
   'mmu.c',

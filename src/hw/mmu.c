@@ -126,7 +126,7 @@ static PER_PAGE bool cache_leaf(struct context *context, pte_t *pte, vpn_t page,
         return false;
     tlb_fill(cpu->tlb, cpu->asid, page, *pte, cpu->space, machine->checker.stamp);
     if (write)
-        machine->frames.has_data[leaf_frame(&machine->geometry, *pte, page)] = true;
+        machine->frame_has_data[leaf_frame(&machine->geometry, *pte, page)] = true;
     return true;
 }
 
@@ -197,7 +197,7 @@ static inline int hit(struct context *context, struct tlb_entry *entry, vpn_t pa
                  leaf_frame(&machine->geometry, *leaf.pte, page) != frame))
         judge_stale_hit(context, entry, page, write, false);
     if (write)
-        machine->frames.has_data[frame] = true;
+        machine->frame_has_data[frame] = true;
     return tlb_use(tlb, entry);
 }
 

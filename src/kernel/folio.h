@@ -42,7 +42,7 @@ struct page {
     int references, mapcount;
     union {
         struct list lru;
-        struct page *next_queued;
+        struct page *next_queued; /* in a folio_queue, or among the free frames */
     };
     struct address_space *mapping;
     uint64_t index;
@@ -85,7 +85,7 @@ enum { PAGE_BLOCK = TABLE_ENTRIES };
 
 static inline struct page *pfn_to_page(const struct kernel *kernel, pfn_t pfn)
 {
-    return &kernel->page_blocks[pfn / PAGE_BLOCK][pfn % PAGE_BLOCK];
+    return &kernel->frames.descriptions[pfn / PAGE_BLOCK][pfn % PAGE_BLOCK];
 }
 
 static inline struct page *pte_page(const struct kernel *kernel, pte_t pte)
@@ -138,7 +138,7 @@ static inline bool folio_held_only_once(const struct page *folio)
 
 static inline bool *page_has_data(const struct kernel *kernel, const struct page *page)
 {
-    return &kernel->machine->frames.has_data[page->pfn];
+    return &kernel->machine->frame_has_data[page->pfn];
 }
 
 /* page_alloc.c */

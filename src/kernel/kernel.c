@@ -2,6 +2,7 @@
 
 #include "kernel/arch/arch.h"
 #include "kernel/filemap.h"
+#include "kernel/frames.h"
 #include "kernel/policy.h"
 #include "kernel/sched.h"
 #include "kernel/smp.h"
@@ -39,7 +40,7 @@ void kernel_free(struct kernel *kernel)
         g_tree_unref(container_of(node, struct mm, link)->vma_tree);
     for_each_node(node, &kernel->mappings)
         g_tree_unref(container_of(node, struct address_space, link)->chunks);
-    g_free(kernel->page_blocks);
+    frames_release(kernel);
     g_free(kernel->swap_slots);
 }
 

@@ -61,6 +61,14 @@ struct node {
     uint64_t streams; /* CPUs that are clearing or copying pages */
 };
 
+/* See frames.h. */
+struct frames {
+    struct page **descriptions; /* of PAGE_BLOCK frames each */
+    uint32_t capacity;          /* of that array */
+    pfn_t described, end;       /* the frames below these have a description, and a block */
+    struct frame_block **blocks, *partial, *empty;
+};
+
 __extension__ typedef __int128 page_time_t;
 
 struct kernel {
@@ -78,9 +86,7 @@ struct kernel {
     int next_placement;
 
     struct node *nodes;
-    struct page **page_blocks;
-    uint32_t page_block_capacity;
-    pfn_t described_frames; /* those below it, but for the zero pages */
+    struct frames frames;
     struct list folio_waiters;
     struct {
         int64_t pages, limit, peak;

@@ -12,6 +12,7 @@ core_sources += files(
   'folio_lock.c',
   'folio_walk.c',
   'fork.c',
+  'frames.c',
   'huge_memory.c',
   'huge_split.c',
   'kernel.c',

@@ -1,35 +1,8 @@
-#include "kernel/folio.h"
+#include "kernel/frames.h"
 #include "kernel/vmscan.h"
 
 /* Pages move between a CPU's free list and its zone in batches. */
 enum { PCP_BATCH = 63, PCP_HIGH = 6 * PCP_BATCH };
-
-static void add_page_block(struct kernel *kernel)
-{
-    struct machine *machine = kernel->machine;
-    uint32_t block = kernel->described_frames / PAGE_BLOCK;
-
-    if (block == kernel->page_block_capacity) {
-        kernel->page_block_capacity = 2 * block + 8;
-        kernel->page_blocks =
-            g_renew(struct page *, kernel->page_blocks, kernel->page_block_capacity);
-    }
-    kernel->page_blocks[block] = arena_new(&machine->arena, struct page, PAGE_BLOCK);
-    checker_cover_frames(&machine->checker, (block + 1) * PAGE_BLOCK);
-}
-
-/* No further than needed, for a short run spends most of its time on fresh host memory. */
-G_GNUC_NO_INLINE static void describe_frames_below(struct kernel *kernel, pfn_t end)
-{
-    for (; kernel->described_frames < end; kernel->described_frames++) {
-        if (kernel->described_frames % PAGE_BLOCK == 0) {
-            check_host_memory(kernel->machine, 0);
-            add_page_block(kernel);
-        }
-
-        pfn_to_page(kernel, kernel->described_frames)->pfn = kernel->described_frames;
-    }
-}
 
 void page_alloc_init(struct kernel *kernel)
 {
@@ -40,9 +13,7 @@ void page_alloc_init(struct kernel *kernel)
         for (int list = 0; list < LRU_LIST_COUNT; list++)
             list_init(&kernel->nodes[node].lists[list]);
     list_init(&kernel->folio_waiters);
-    /* The zero pages are never mapped as folios, so their descriptions stay blank. */
-    add_page_block(kernel);
-    kernel->described_frames = (pfn_t)kernel->geometry.pmd_pages;
+    frames_init(kernel);
 }
 
 void account_resident(struct context *context)
@@ -66,19 +37,13 @@ static PER_PAGE void add_resident(struct context *context, int64_t pages)
 static PER_PAGE struct page *take_frames(struct context *context, bool huge)
 {
     struct kernel *kernel = kernel_of(context);
-    struct frames *frames = &context->machine->frames;
-    pfn_t pfn = huge ? frames_alloc_block(frames) : frames_alloc(frames);
+    struct page *folio = huge ? frames_alloc_block(kernel) : frames_alloc(kernel);
     int pages = huge ? (int)kernel->geometry.pmd_pages : 1;
-
-    if (unlikely(pfn + (pfn_t)pages > kernel->described_frames))
-        describe_frames_below(kernel, pfn + (pfn_t)pages);
-
-    struct page *folio = pfn_to_page(kernel, pfn);
 
     for (int i = 0; i < pages; i++) {
         folio[i].flags = 0;
         folio[i].folio = folio;
-        frames->has_data[pfn + i] = false;
+        *page_has_data(kernel, &folio[i]) = false;
     }
     folio->flags = huge ? PG_LARGE : 0;
     folio->node = (uint16_t)context->cpu->socket;
@@ -129,9 +94,9 @@ static PER_PAGE void free_frames(struct context *context, struct page *folio, bo
     for (int i = 0; i < pages; i++)
         checker_frame_freed(&machine->checker, folio->pfn + i, context->line);
     if (huge)
-        frames_free_block(&machine->frames, folio->pfn);
+        frames_free_block(kernel_of(context), folio);
     else
-        frames_free(&machine->frames, folio->pfn);
+        frames_free(kernel_of(context), folio);
     if (likely(!(folio->flags & PG_DEVICE))) {
         add_resident(context, -pages);
         current(context)->unpaid_frees++;
@@ -142,6 +107,7 @@ static PER_PAGE void free_folio(struct context *context, struct page *folio)
 {
     g_assert(folio->mapcount == 0 && !folio->mapping &&
              !(folio->flags & (PG_SWAPCACHE | PG_LOCKED)));
+    /* Here and not when it is taken again, since it seldom needs a store. */
     if (unlikely(folio->written_at))
         folio->written_at = 0;
     if (folio->flags & PG_LRU) {
@@ -163,9 +129,11 @@ G_GNUC_NO_INLINE __attribute__((hot)) void folios_put(struct context *context,
                                                       struct folio_queue *queue)
 {
     *queue->end = NULL;
-    for (struct page *folio = queue->first; folio; folio = folio->next_queued)
+    for (struct page *folio = queue->first, *next; folio; folio = next) {
+        next = folio->next_queued;
         if (likely(--folio->references == 0))
             free_folio(context, folio);
+    }
     folio_queue_init(queue);
 }
 

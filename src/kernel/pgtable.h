@@ -16,6 +16,9 @@ enum {
     CONTIGUOUS_PTES = 1 << CONTIGUOUS_BITS,
 };
 
+/* The first block of frames is the huge zero page, and its first frame the zero page. */
+enum { ZERO_FRAME = 0 };
+
 struct ptdesc {
     struct spinlock lock;
     struct page_table table;

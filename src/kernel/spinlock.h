@@ -30,11 +30,11 @@ static inline void note_lock_contended(struct context *context, enum lock_class 
 
 /* Takes a lock's line, and counts the lock as taken, if no other CPU can come in between. */
 static PER_PAGE bool try_take_lock_line(struct context *context, const struct cacheline *line,
-                                        enum function function, enum lock_class class)
+                                        path_t path, enum lock_class class)
 {
     ps_t wait = context->costs[COST_ATOMIC];
 
-    if (!try_cacheline_atomic(context, line, function))
+    if (!try_cacheline_atomic(context, line, path))
         return false;
     /* No window can have opened or closed meanwhile, so one ledger takes the whole wait. */
     context->ledger->locks[class][LOCK_TAKEN]++;
@@ -46,7 +46,8 @@ static PER_PAGE bool try_take_lock_line(struct context *context, const struct ca
 static PER_PAGE bool spin_lock_at_once(struct context *context, struct spinlock *lock,
                                        enum lock_class class)
 {
-    if (unlikely(lock->holder) || !try_take_lock_line(context, &lock->line, FN_SPIN_LOCK, class))
+    if (unlikely(lock->holder) ||
+        !try_take_lock_line(context, &lock->line, known_callee(context, FN_SPIN_LOCK), class))
         return false;
     lock->holder = current(context);
     lock->taken_at = measured_now(context);

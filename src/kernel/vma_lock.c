@@ -20,7 +20,7 @@ struct vma *lock_vma_under_rcu(struct context *context, struct mm *mm, vpn_t pag
         return NULL;
     }
     vma->readers++;
-    if (!try_take_lock_line(context, &vma->lock_line, FN_VMA_LOCK, LOCK_VMA))
+    if (!try_take_lock_line(context, &vma->lock_line, PATH_FAULT_VMA_LOCK, LOCK_VMA))
         take_read_lock_slowly(context, vma);
     return vma;
 }
@@ -43,7 +43,7 @@ void vma_end_read(struct context *context, struct vma *vma, ps_t taken_at)
     vma->readers--;
     note_lock_released(context, LOCK_VMA, taken_at);
     if (unlikely(vma->waiting_writer) ||
-        !try_cacheline_atomic(context, &vma->lock_line, FN_VMA_LOCK))
+        !try_cacheline_atomic(context, &vma->lock_line, PATH_FAULT_VMA_LOCK))
         release_read_lock_slowly(context, vma);
 }
 

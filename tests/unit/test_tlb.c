@@ -6,7 +6,6 @@
 
 #include <cmocka.h>
 
-#include "hw/frames.h"
 #include "hw/tlb.h"
 #include "util/rng.h"
 
@@ -208,22 +207,6 @@ static void it_agrees_with_plain_lists(void **state)
         g_queue_clear(&sets[i]);
 }
 
-static void freed_frames_make_a_huge_page_again(void **state)
-{
-    struct frames frames;
-    pfn_t taken[9];
-
-    /* Blocks of four: block 0 is the zero page's, and nine frames need three more. */
-    frames_init(&frames, 2);
-    for (int i = 0; i < 9; i++)
-        assert_int_equal(taken[i] = frames_alloc(&frames), 4 + i);
-    for (int i = 0; i < 4; i++)
-        frames_free(&frames, taken[i]);
-    assert_int_equal(frames_alloc_block(&frames), 4);
-    assert_int_equal(frames.block_count, 4);
-    frames_release(&frames);
-}
-
 int main(void)
 {
 #define WITH_TLB(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -235,7 +218,6 @@ int main(void)
         WITH_TLB(a_leaf_flush_keeps_the_walk_cache),
         WITH_TLB(pages_in_a_row_age_and_go_like_any_others),
         WITH_TLB(it_agrees_with_plain_lists),
-        cmocka_unit_test(freed_frames_make_a_huge_page_again),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
