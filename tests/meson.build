@@ -6,6 +6,7 @@ unit_tests = [
   'memory',
   'engine',
   'forecast',
+  'frames',
   'checker',
   'architectures',
   'csv',

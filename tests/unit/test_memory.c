@@ -1,8 +1,6 @@
 /* VMAs, swap, memory pressure and migration, and the traces that no real process would survive. */
 #include "simulate.h"
 
-#include "kernel/frames.h"
-
 #define MACHINE "qemu-riscv64-sbi"
 
 static void neighbours_that_the_kernel_places_merge(void **state)
@@ -35,33 +33,6 @@ static void every_region_has_tables_of_its_own(void **state)
                             "repeat 300 as i\nmmap a[i] 1 private\ntouch a[i] 0 1 write\nend\n"
                             "measure_begin\nrepeat 300 as i\nmunmap a[i] 0 1\nend\nmeasure_end\n"),
                    "sfence.va_asid=300 sfence.asid=300");
-}
-
-static void freed_frames_make_a_huge_page_again(void **state)
-{
-    struct machine *machine = g_new0(struct machine, 1);
-    struct kernel kernel = {machine, .geometry = {.pmd_shift = 2, .pmd_pages = 4}};
-    struct page *taken[9];
-
-    arena_init(&machine->arena);
-    machine->host_bytes = SIZE_MAX;
-    /* Blocks of four: block 0 is the zero page's, and nine frames need three more. */
-    frames_init(&kernel);
-    for (int i = 0; i < 9; i++)
-        assert_int_equal((taken[i] = frames_alloc(&kernel))->pfn, 4 + i);
-    for (int i = 0; i < 4; i++)
-        frames_free(&kernel, taken[i]);
-    assert_int_equal(frames_alloc_block(&kernel)->pfn, 4);
-    /* The last frame to come back goes first, and then the fresh ones. */
-    frames_free(&kernel, taken[6]);
-    frames_free(&kernel, taken[5]);
-    assert_int_equal(frames_alloc(&kernel)->pfn, 9);
-    assert_int_equal(frames_alloc(&kernel)->pfn, 10);
-    assert_int_equal(frames_alloc(&kernel)->pfn, 13);
-    assert_int_equal(frames_alloc_block(&kernel)->pfn, 16);
-    assert_int_equal(frames_alloc(&kernel)->pfn, 14);
-    frames_release(&kernel);
-    machine_free(machine);
 }
 
 static void a_huge_page_can_take_frames_that_were_partly_used(void **state)
@@ -241,7 +212,6 @@ int main(void)
         cmocka_unit_test(neighbours_that_the_kernel_places_merge),
         cmocka_unit_test(split_vmas_merge_again),
         cmocka_unit_test(every_region_has_tables_of_its_own),
-        cmocka_unit_test(freed_frames_make_a_huge_page_again),
         cmocka_unit_test(a_huge_page_can_take_frames_that_were_partly_used),
         cmocka_unit_test(a_reservation_costs_only_what_is_touched),
         cmocka_unit_test(the_swap_device_decides_the_batches),

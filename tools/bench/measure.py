@@ -3,6 +3,7 @@
 import os
 import statistics
 import subprocess
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,12 +35,23 @@ class Cost:
     peak_mib: float
 
 
+def run_silently(command: list[str]) -> float:
+    """The seconds that a process takes. Not by subprocess, whose own work would add to them."""
+    silence = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_WRONLY, 0) for stream in (1, 2)]
+    start = time.perf_counter()
+    child = os.posix_spawnp(command[0], command, os.environ, file_actions=silence)
+    status = os.waitpid(child, 0)[1]
+    seconds = time.perf_counter() - start
+    if status:
+        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
+    return seconds
+
+
 def run_once(command: list[str]) -> Cost:
     """GNU time reports the peak: a child of this process would inherit Python's own."""
-    start = time.perf_counter()
-    done = subprocess.run(["time", "--format=\\n%M", *command], check=True, errors="replace",
-                          stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-    return Cost(time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024)
+    with tempfile.NamedTemporaryFile("r") as peak:
+        seconds = run_silently(["time", "--format=%M", f"--output={peak.name}", *command])
+        return Cost(seconds, int(peak.read()) / 1024)
 
 
 def cost_of(*arguments: str | Path, runs: int = 5) -> Cost:
@@ -50,18 +62,16 @@ def cost_of(*arguments: str | Path, runs: int = 5) -> Cost:
 
 
 def seconds_of(*arguments: str | Path, runs: int = 5) -> float:
-    """The median time alone, for runs so short that starting GNU time would add to them."""
-    silence = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_WRONLY, 0) for stream in (1, 2)]
-    command = [MMUSIM, *map(str, arguments)]
-    times = []
-    for _ in range(runs):
-        start = time.perf_counter()
-        child = os.posix_spawnp(MMUSIM, command, os.environ, file_actions=silence)
-        status = os.waitpid(child, 0)[1]
-        times.append(time.perf_counter() - start)
-        if status:
-            raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
-    return statistics.median(times)
+    """The median time alone, for runs so short that starting GNU time would add to them.
+
+    They stay on this process's CPU, since waking it on another is no work of theirs.
+    """
+    cpus = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cpus)})
+    try:
+        return statistics.median(run_silently([MMUSIM, *map(str, arguments)]) for _ in range(runs))
+    finally:
+        os.sched_setaffinity(0, cpus)
 
 
 def output_of(*command: str | Path) -> str:

@@ -11,9 +11,12 @@ QEMU_SECONDS = 9.0
 TRACE = ROOT / "tests" / "reference" / "speed.trace"
 RISCV = "qemu-riscv64-sbi"
 
+# About two seconds of them: a shorter sample can fall wholly into a burst of other load.
+RUNS_AFTER_BOOT = 201
 
-def seconds(machine: str) -> float:
-    return seconds_of("run", "--machine", machine, "--workload", TRACE)
+
+def seconds(machine: str, runs: int = 5) -> float:
+    return seconds_of("run", "--machine", machine, "--workload", TRACE, runs=runs)
 
 
 def qemu_seconds(rig_work: str, target: str) -> float:
@@ -25,7 +28,8 @@ def qemu_seconds(rig_work: str, target: str) -> float:
 def against_qemu(rig_work: str) -> Iterator[Figure]:
     for target in ("riscv64-sbi", "arm64"):
         # In turn, because the host's speed drifts.
-        pairs = [(qemu_seconds(rig_work, target), seconds(f"qemu-{target}")) for _ in range(5)]
+        pairs = [(qemu_seconds(rig_work, target), seconds(f"qemu-{target}", RUNS_AFTER_BOOT))
+                 for _ in range(5)]
         qemu, own = (statistics.median(times) for times in zip(*pairs))
         yield Figure(f"qemu-{target} ({own * 1000:.1f} ms), against QEMU now ({qemu:.2f} s)",
                      qemu / own, "x", at_least=500)
