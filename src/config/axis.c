@@ -276,7 +276,7 @@ bool axes_add(GPtrArray *axes, const struct layer *layer, const char *key,
 {
     struct axis *axis = pool_make(layer->pool, struct axis);
 
-    *axis = (struct axis){key_normalise(layer->pool, key), values->place, *layer, values};
+    *axis = (struct axis){key, values->place, *layer, values};
 
     int position = find_axis(axes, axis->key);
     const struct axis *old = position < 0 ? NULL : axes->pdata[position];
@@ -312,12 +312,11 @@ bool axes_expand(GPtrArray *axes, size_t variants, GError **error)
     return true;
 }
 
-void axes_remove(GPtrArray *axes, const char *key)
+struct axis *axes_find(const GPtrArray *axes, const char *key)
 {
     int position = find_axis(axes, key);
 
-    if (position >= 0)
-        g_ptr_array_remove_index(axes, position);
+    return position < 0 ? NULL : axes->pdata[position];
 }
 
 static size_t combinations_from(const GPtrArray *axes, size_t first)

@@ -14,9 +14,9 @@ struct axis {
 };
 
 /*
- * Adds an axis to the list, in place of one that another file has for the key. `values` is a scalar
- * or a list of them. Of a range it takes only the ends, so that too large a sweep is refused at
- * once.
+ * Adds an axis to the list, in place of one that another file has for the normalised key. `values`
+ * is a scalar or a list of them. Of a range it takes only the ends, so that too large a sweep is
+ * refused at once.
  */
 bool axes_add(GPtrArray *axes, const struct layer *layer, const char *key,
               const struct node *values, GError **error);
@@ -24,7 +24,8 @@ bool axes_add(GPtrArray *axes, const struct layer *layer, const char *key,
 /* Fills in the ranges, once all axes are known. Each combination will run so many variants. */
 bool axes_expand(GPtrArray *axes, size_t variants, GError **error);
 
-void axes_remove(GPtrArray *axes, const char *key);
+/* In any letter case; or NULL. */
+struct axis *axes_find(const GPtrArray *axes, const char *key);
 
 /* The number of ways to take one value from each axis. */
 size_t axes_combinations(const GPtrArray *axes);

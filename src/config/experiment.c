@@ -1,7 +1,10 @@
 #include "config/experiment.h"
 
+#include <string.h>
+
 #include "config/expectation.h"
 #include "config/experiment_file.h"
+#include "config/workload.h"
 #include "util/error.h"
 
 static const struct node *scalar(struct pool *pool, const char *text, const char *place)
@@ -85,6 +88,54 @@ static const struct node *option_value(struct pool *pool, const char *value, con
     return scalar(pool, value, place);
 }
 
+static bool has_trace_with_both(const GPtrArray *changes, const char *name, const char *other)
+{
+    for (guint i = 0; i < changes->len; i++) {
+        const struct change *change = changes->pdata[i];
+
+        if (change->kind == CHANGE_BASE && change->index == PART_WORKLOAD) {
+            int first = workload_find_param(change->base->workload, name);
+            int second = workload_find_param(change->base->workload, other);
+
+            if (first >= 0 && second >= 0 && first != second)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* For a key that is `name`'s but for letter case: whether they are two parameters of a trace. */
+static bool are_twins(const struct experiment *experiment, const char *key, const char *name)
+{
+    if (!name || !g_str_has_prefix(key, WORKLOAD_PREFIX))
+        return false;
+    key += strlen(WORKLOAD_PREFIX);
+
+    bool twins = has_trace_with_both(experiment->changes, key, name) ||
+                 has_trace_with_both(experiment->overrides, key, name);
+
+    for (guint i = 0; !twins && i < experiment->all_variants->len; i++)
+        twins = has_trace_with_both(
+            ((const struct variant *)experiment->all_variants->pdata[i])->changes, key, name);
+    return twins;
+}
+
+bool experiment_add_axis(struct experiment *experiment, const struct layer *layer, const char *key,
+                         const struct node *values, GError **error)
+{
+    key = key_normalise(layer->pool, key);
+
+    const struct axis *old = axes_find(experiment->axes, key);
+
+    /* Their columns would have the same name. */
+    if (old && g_str_has_prefix(key, WORKLOAD_PREFIX) &&
+        are_twins(experiment, old->key, key + strlen(WORKLOAD_PREFIX)))
+        return fail_input(error,
+                          "%s: %s and %s, from %s, cannot both be varied; rename one in the trace",
+                          values->place, key, old->key, old->place);
+    return axes_add(experiment->axes, layer, key, values, error);
+}
+
 bool experiment_set(struct experiment *experiment, const char *key, const char *value,
                     const char *place, GError **error)
 {
@@ -95,8 +146,13 @@ bool experiment_set(struct experiment *experiment, const char *key, const char *
         return fail_input(error, "%s: %s has no value; give it one", place, key);
     if (!node || !layer_set(&layer, key_normalise(layer.pool, key), node, error))
         return false;
-    for (guint i = 0; i < layer.changes->len; i++)
-        axes_remove(experiment->axes, ((const struct change *)layer.changes->pdata[i])->key);
+    for (guint i = 0; i < layer.changes->len; i++) {
+        const struct change *change = layer.changes->pdata[i];
+        struct axis *axis = axes_find(experiment->axes, change->key);
+
+        if (axis && !are_twins(experiment, axis->key, change->spelling))
+            g_ptr_array_remove(experiment->axes, axis);
+    }
     g_ptr_array_extend(experiment->overrides, layer.changes, NULL, NULL);
     experiment->departs_from_shipped = true;
     return true;
@@ -112,12 +168,13 @@ bool experiment_vary(struct experiment *experiment, const char *key, const char 
     for (guint i = 0; i < experiment->overrides->len; i++) {
         const struct change *change = experiment->overrides->pdata[i];
 
-        if (node && g_ascii_strcasecmp(change->key, key) == 0)
+        if (node && g_ascii_strcasecmp(change->key, key) == 0 &&
+            !are_twins(experiment, key, change->spelling))
             return fail_input(error, "%s: %s is also fixed by %s; drop one of the two", place, key,
                               change->place);
     }
     experiment->departs_from_shipped = true;
-    return node && axes_add(experiment->axes, &layer, key, node, error);
+    return node && experiment_add_axis(experiment, &layer, key, node, error);
 }
 
 const struct variant *experiment_find_variant(const struct experiment *experiment, const char *name,

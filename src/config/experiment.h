@@ -52,6 +52,10 @@ bool experiment_set(struct experiment *experiment, const char *key, const char *
 bool experiment_vary(struct experiment *experiment, const char *key, const char *values,
                      const char *place, GError **error);
 
+/* The same for a file's axis. */
+bool experiment_add_axis(struct experiment *experiment, const struct layer *layer, const char *key,
+                         const struct node *values, GError **error);
+
 const struct variant *experiment_find_variant(const struct experiment *experiment, const char *name,
                                               const char *place, GError **error);
 

@@ -81,7 +81,7 @@ static bool read_axes(struct experiment *experiment, const struct file_ref *sour
 
         if (entry->kind == NODE_MAPPING
                 ? !read_axes(experiment, source, pool_printf(layer.pool, "%s.", key), entry, error)
-                : !axes_add(experiment->axes, &layer, key, entry, error))
+                : !experiment_add_axis(experiment, &layer, key, entry, error))
             return false;
     }
     return true;

@@ -280,6 +280,21 @@ class LetterCase(fixtures.Case):
         table = self.mmusim("sweep", "--workload=t.trace", "--vary=workload.N=3,5").stdout
         self.assertEqual([row["ops"] for row in csv.DictReader(table.splitlines())], ["301", "501"])
 
+    def test_one_parameter_does_not_displace_the_sweep_of_its_twin(self):
+        def ops(*arguments):
+            table = self.mmusim("sweep", *arguments).stdout
+            return [row["ops"] for row in csv.DictReader(table.splitlines())]
+
+        self.write("e.yaml", "workload: t.trace\nsweep: {workload.N: '3,5', workload.more: 1..1}\n")
+        self.assertEqual(ops("e.yaml", "--set=workload.n=7"), ["308", "508"])
+        self.assertEqual(ops("e.yaml", "--set=workload.N=7", "--set=workload.MORE=2"), ["703"])
+        self.assertEqual(ops("--workload=t.trace", "--set=workload.n=7", "--vary=workload.N=3,5"),
+                         ["307", "507"])
+        self.write("f.yaml", "extends: e.yaml\nsweep: {workload.n: '3,5'}\n")
+        for arguments in (["e.yaml", "--vary=workload.n=1,2"], ["f.yaml"]):
+            self.assertIn("cannot both be varied",
+                          self.mmusim("sweep", *arguments, status=2).stderr)
+
     def test_what_has_two_readings_is_refused(self):
         self.refused(["run", "t.trace", "--set=workload.big=1"], "did you mean")
         self.write("e.yaml", "workload: {extends: t.trace, more: 1}\nworkload.More: 2\n")
