@@ -2,13 +2,19 @@
  * call. */
 #include "simulate.h"
 
+#define HASH "power8-192"
+
 static const char *const machines[] = {"qemu-riscv64-sbi", "qemu-riscv64-ipi", "qemu-arm64",
-                                       "qemu-ppc64-radix", "qemu-x86-64"};
+                                       "qemu-ppc64-radix", "qemu-x86-64",      HASH};
 
 static void assert_caught(const char *omitted, const char *text, enum violation_kind kind,
                           int64_t line, int64_t cause_line)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(machines); i++) {
+        /* A hashed MMU caches no page table. */
+        if (kind == VIOLATION_FREED_TABLE && g_str_equal(machines[i], HASH))
+            continue;
+
         g_autofree char *keys = g_strconcat("kernel.omit_flush=", omitted, NULL);
         g_autoptr(sim_result_t) sound = simulate(machines[i], "", text);
         g_autoptr(sim_result_t) broken = simulate(machines[i], keys, text);

@@ -114,7 +114,7 @@ static void check(const char *text, const char *expected)
     check_with(text, NULL, expected);
 }
 
-static void computes_expressions(void **state G_GNUC_UNUSED)
+static void computes_expressions(void **state)
 {
     check("op 1 + 2 * 3;op (1 + 2) * 3;op 7 - 2 - 1;op 17 / 5;op 17 % 5;op -(2 - 7)",
           "7 9 4 3 2 5");
@@ -126,7 +126,7 @@ static void computes_expressions(void **state G_GNUC_UNUSED)
     check("let x = 2;let x = x * x;op x", "4");
 }
 
-static void refuses_bad_arithmetic(void **state G_GNUC_UNUSED)
+static void refuses_bad_arithmetic(void **state)
 {
     check("op;let z = 0;op 1 % z", "1 t:3: division by zero~");
     check("let x = 4e18 * 3", "t:1: a result does not fit~");
@@ -146,7 +146,7 @@ static void refuses_bad_arithmetic(void **state G_GNUC_UNUSED)
     check("sleep 1000h", "t:1: the duration is out of range~");
 }
 
-static void gives_ranges_in_pages(void **state G_GNUC_UNUSED)
+static void gives_ranges_in_pages(void **state)
 {
     check("mmap a 8 private;touch a 1 2 read;TOUCH\ta  3 1 Write try # why",
           "a:0+8w a:1+2r a:3+1w?");
@@ -162,7 +162,7 @@ static void gives_ranges_in_pages(void **state G_GNUC_UNUSED)
     check("barrier b[2] cpus - 1;post p;wait p[1]", "b[2]*3 p*0 p[1]*0");
 }
 
-static void reads_the_options_of_mmap(void **state G_GNUC_UNUSED)
+static void reads_the_options_of_mmap(void **state)
 {
     static const char text[] = "mmap a 2 shared file f[7] at 0x10000+1MiB huge none";
     g_autoptr(trace_t) trace = trace_parse("t", text, strlen(text), NULL);
@@ -175,7 +175,7 @@ static void reads_the_options_of_mmap(void **state G_GNUC_UNUSED)
     cursor_free(cursor);
 }
 
-static void runs_blocks(void **state G_GNUC_UNUSED)
+static void runs_blocks(void **state)
 {
     check("repeat 2 as i;repeat 2 as j;op 1 + i * 10 + j;end;end;repeat 0;op;end", "1 2 11 12");
     check("repeat 2 as i;repeat 3 as i;end;op i + 1;end", "1 2");
@@ -189,13 +189,13 @@ static void runs_blocks(void **state G_GNUC_UNUSED)
     check("threads 0;op;end;pin any;spawn 3 spin", "cpu-1 cpu3spin");
 }
 
-static void gives_up_loops_that_cannot_end(void **state G_GNUC_UNUSED)
+static void gives_up_loops_that_cannot_end(void **state)
 {
     check("repeat for 1s;end", "t:2: the rounds of the loop from line 1 take no time~");
     check("repeat 1e18;let x = 1;end", "t:3: this loop goes round without doing anything~");
 }
 
-static void explains_malformed_lines(void **state G_GNUC_UNUSED)
+static void explains_malformed_lines(void **state)
 {
     check("op;tuoch a 0 1 read", "t:2: unknown operation 'tuoch'; did you mean 'touch'?");
     check("mmap buffer 1 private;munmap bufer 0 1", "t:2: unknown region 'bufer'; did~'buffer'?");
@@ -225,7 +225,7 @@ static char *repeated(const char *before, const char *middle, const char *after,
     return g_string_free(text, false);
 }
 
-static void bounds_nesting(void **state G_GNUC_UNUSED)
+static void bounds_nesting(void **state)
 {
     g_autofree char *deepest = repeated("repeat 1;", "op;", "end;", 64);
     g_autofree char *too_deep = repeated("if 1;", "op;", "end;", 65);
@@ -238,7 +238,7 @@ static void bounds_nesting(void **state G_GNUC_UNUSED)
     check_with("param n = 1", sum, "0: the expression is too long~");
 }
 
-static void binds_parameters(void **state G_GNUC_UNUSED)
+static void binds_parameters(void **state)
 {
     static const char pages[] = "param n = cpus;param m = n * 2;let k = n;mmap a k private;op m";
     static const char words[] = "param p = a of a|two-pass|batch;param batch = 7;op p == batch ? "
@@ -265,7 +265,7 @@ static void binds_parameters(void **state G_GNUC_UNUSED)
     check("param p = a of a|b;if p == c;end", "t:2: 'c' is not a value of p~");
 }
 
-static void describes_itself(void **state G_GNUC_UNUSED)
+static void describes_itself(void **state)
 {
     static const char text[] =
         "\xef\xbb\xbf#\r\n# Why.\r\n# More.\r\nparam s = 2 * 1MiB # size\r\n";
@@ -290,7 +290,7 @@ static void check_share(const char *draw, const char *condition, int expected)
                     expected ? expected + 350 : 0);
 }
 
-static void draws_from_the_stated_distributions(void **state G_GNUC_UNUSED)
+static void draws_from_the_stated_distributions(void **state)
 {
     check_share("random(-1, 1)", "x == 1", 10000);
     check_share("random(-1, 1)", "x < -1 || x > 1", 0);
@@ -302,11 +302,12 @@ static void draws_from_the_stated_distributions(void **state G_GNUC_UNUSED)
     check_share("skewed(5, 47)", "x < 5 || x > 47", 0);
 }
 
-static void gives_each_thread_its_own_stream(void **state G_GNUC_UNUSED)
+static void gives_each_thread_its_own_stream(void **state)
 {
     g_autofree char *quiet = run("threads 2;op random(1, 1e9);end", NULL);
     g_auto(GStrv) threads = g_strsplit(quiet, " ", -1);
 
+    assert_true(g_pattern_match_simple("t-1(*) t-1(*)", quiet));
     assert_string_not_equal(threads[0], threads[1]);
     check("let x = random(1, 9);threads 2;op random(1, 1e9);end", quiet);
 }
@@ -328,7 +329,7 @@ static void append_random_lines(GString *text, GRand *rand, int depth, int count
     }
 }
 
-static void streams_a_long_trace_to_the_same_actions(void **state G_GNUC_UNUSED)
+static void streams_a_long_trace_to_the_same_actions(void **state)
 {
     g_autoptr(GRand) rand = g_rand_new_with_seed(1);
     g_autoptr(GString) text = g_string_new("\xef\xbb\xbfparam n = 9\nlet x = 1\n");
@@ -357,7 +358,7 @@ static void streams_a_long_trace_to_the_same_actions(void **state G_GNUC_UNUSED)
     assert_non_null(strstr(cut_short, "it shrank while in use"));
 }
 
-static void refuses_a_long_trace_that_is_no_text(void **state G_GNUC_UNUSED)
+static void refuses_a_long_trace_that_is_no_text(void **state)
 {
     static const char bad_bytes[] = {'\xe9', '\0'};
 
@@ -377,7 +378,7 @@ static void refuses_a_long_trace_that_is_no_text(void **state G_GNUC_UNUSED)
     }
 }
 
-static void loads_the_reference_scenarios(void **state G_GNUC_UNUSED)
+static void loads_the_reference_scenarios(void **state)
 {
     g_autofree char *folder =
         g_build_filename(g_getenv("MMUSIM_SOURCE"), "tests/reference/scenarios", NULL);
