@@ -17,7 +17,7 @@ static void assert_text_taken(char *text, const char *expected)
     g_free(text);
 }
 
-static void cells_are_quoted_and_never_formulas(G_GNUC_UNUSED void **state)
+static void cells_are_quoted_and_never_formulas(void **state)
 {
     static const char *const cells[] = {"plain", "a,b", "say \"x\"", "=1+1",
                                         "-3",    "-x",  "@a",        "'=b"};
@@ -34,7 +34,7 @@ static void cells_are_quoted_and_never_formulas(G_GNUC_UNUSED void **state)
                       "1000000000000000,0.25,100\n");
 }
 
-static void any_text_is_read_back_as_written(G_GNUC_UNUSED void **state)
+static void any_text_is_read_back_as_written(void **state)
 {
     static const char alphabet[] = "a1 ,;\t\n\"'=+-@`<.";
     struct rng rng = {1};
@@ -58,7 +58,7 @@ static void any_text_is_read_back_as_written(G_GNUC_UNUSED void **state)
     }
 }
 
-static void a_decimal_comma_needs_another_separator(G_GNUC_UNUSED void **state)
+static void a_decimal_comma_needs_another_separator(void **state)
 {
     g_autoptr(csv_t) european = csv_parse("t", "Title\n\na;b\n1,5;1.234,5\n;\n", NULL);
     g_autoptr(csv_t) plain = csv_parse("t", "a,b\n\"1,500\",nan\n", NULL);
@@ -72,7 +72,7 @@ static void a_decimal_comma_needs_another_separator(G_GNUC_UNUSED void **state)
     assert_false(csv_number(plain, csv_row(plain, 0)->cells[1], &number));
 }
 
-static void an_ungrouped_number_settles_the_mark(G_GNUC_UNUSED void **state)
+static void an_ungrouped_number_settles_the_mark(void **state)
 {
     g_autoptr(csv_t) table = csv_parse("t", "a;b\n1.500;2400.5\n", NULL);
     double number;
@@ -80,7 +80,7 @@ static void an_ungrouped_number_settles_the_mark(G_GNUC_UNUSED void **state)
     assert_true(csv_number(table, csv_row(table, 0)->cells[0], &number) && number == 1.5);
 }
 
-static void damaged_tables_name_their_line(G_GNUC_UNUSED void **state)
+static void damaged_tables_name_their_line(void **state)
 {
     static const char *const cases[][2] = {
         {"a,b\n1,2\n3\n", "t:3: 1 cells under 2"},
@@ -112,7 +112,7 @@ static struct estimate estimate_of(const char *text)
     return estimate;
 }
 
-static void seeds_give_students_interval(G_GNUC_UNUSED void **state)
+static void seeds_give_students_interval(void **state)
 {
     /* 2, 4, 9: the variance is 13, so the margin is 4.303 * sqrt(13 / 3). */
     struct estimate three = estimate_of("seed,ipis\n1,2\n2,4\n3,9\n");
@@ -124,7 +124,7 @@ static void seeds_give_students_interval(G_GNUC_UNUSED void **state)
     assert_true(fabs(sixteen.margin - 2.131 / sqrt(15)) < 0.001);
 }
 
-static void figures_have_units_and_signs(G_GNUC_UNUSED void **state)
+static void figures_have_units_and_signs(void **state)
 {
     assert_text_taken(figure_text(UNIT_COUNT, 2560000), "2,560,000");
     assert_text_taken(figure_text(UNIT_NS, 36674000000), "36.67 s");

@@ -21,7 +21,7 @@ static void assert_refusal(GError *error, const char *part)
     g_error_free(error);
 }
 
-static void reads_quantities(void **state G_GNUC_UNUSED)
+static void reads_quantities(void **state)
 {
     static const struct {
         const char *text;
@@ -58,7 +58,7 @@ static void reads_quantities(void **state G_GNUC_UNUSED)
     }
 }
 
-static void names_the_cause_of_a_refusal(void **state G_GNUC_UNUSED)
+static void names_the_cause_of_a_refusal(void **state)
 {
     static const char *const cases[][2] = {
         {"", "not a number"},
@@ -89,7 +89,7 @@ static void names_the_cause_of_a_refusal(void **state G_GNUC_UNUSED)
     }
 }
 
-static void reads_back_what_it_prints(void **state G_GNUC_UNUSED)
+static void reads_back_what_it_prints(void **state)
 {
     struct rng rng = {1};
 
@@ -108,7 +108,7 @@ static void reads_back_what_it_prints(void **state G_GNUC_UNUSED)
     }
 }
 
-static void reads_booleans(void **state G_GNUC_UNUSED)
+static void reads_booleans(void **state)
 {
     bool value = false;
 
@@ -127,9 +127,9 @@ static void assert_decodes(const char *bytes, size_t length)
     assert_string_equal(text, "a\n\u00e9\n");
 }
 
-static void decodes_text(void **state G_GNUC_UNUSED)
+static void decodes_text(void **state)
 {
-    GError *nul = NULL, *latin = NULL, *large = NULL, *missing = NULL;
+    GError *nul = NULL, *latin = NULL, *large = NULL, *folder = NULL;
 
     assert_decodes(BYTES("\xef\xbb\xbf\x61\r\n\xc3\xa9\r"));
     assert_decodes(BYTES("\xff\xfe\x61\0\r\0\n\0\xe9\0\n\0"));
@@ -140,11 +140,11 @@ static void decodes_text(void **state G_GNUC_UNUSED)
     assert_refusal(latin, "f:1: this line is not UTF-8");
     assert_null(text_load("/dev/zero", 4096, &large));
     assert_refusal(large, "limit of 4 KiB");
-    assert_null(text_load("/", 4096, &missing));
-    assert_refusal(missing, "cannot read");
+    assert_null(text_load("/", 4096, &folder));
+    assert_refusal(folder, "cannot read");
 }
 
-static void suggests_only_what_is_near(void **state G_GNUC_UNUSED)
+static void suggests_only_what_is_near(void **state)
 {
     static const char *const words[] = {"mmap", "munmap", "touch", "flush_ceiling"};
 
