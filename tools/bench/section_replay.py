@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import MMUSIM, Figure
+from measure import MMUSIM, Figure, output_of
 
 EAGER_JEMALLOC = ["env", "LD_PRELOAD=libjemalloc.so.2",
                   "MALLOC_CONF=dirty_decay_ms:0,muzzy_decay_ms:0"]
@@ -30,10 +30,9 @@ def compare(name: str, command: list[str], folder: Path) -> Iterator[Figure]:
     subprocess.run([MMUSIM, "record", "--tool=perf", f"--log={log}", "-o", trace, "--", "taskset",
                     "-c", two_cpus, *UNDISTURBED, *EAGER_JEMALLOC, *command],
                    stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, check=True)
-    replay = subprocess.run([MMUSIM, "run", "--machine=milan", "--set=machine.cpus=2",
-                             "--set=machine.smt=1", f"--workload={trace}", "--format=json"],
-                            capture_output=True, text=True, check=True)
-    metrics = json.loads(replay.stdout)["runs"][0]["metrics"]
+    replay = output_of(MMUSIM, "run", "--machine=milan", "--set=machine.cpus=2",
+                       "--set=machine.smt=1", f"--workload={trace}", "--format=json")
+    metrics = json.loads(replay)["runs"][0]["metrics"]
     events = log.read_text()
     faults, sends = events.count("exceptions:page_fault_"), events.count("remote IPI send")
     replayed_sends = metrics["shootdowns"] + metrics["lazy_skips"]

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from measure import ROOT, Cost, Figure, cost_of, output_of, program, run_once
 
-# A machine and workload, and the key that gives each size about the same number of events.
+# A machine, a workload, a fixed setting, and a key with its values at 64 and at 4,096 CPUs, which
+# give both sizes about the same number of events.
 BUSY_CPUS = [
     ("qemu-riscv64-sbi", "pageout", ("workload.pages", "32"), "workload.rounds", 6400, 100),
     ("qemu-arm64", "context-switch", ("kernel.lazy_tlb", "shootdown"), "workload.duration",
