@@ -125,6 +125,7 @@ void folio_free(struct context *context, struct page *folio)
     free_folio(context, folio);
 }
 
+/* Hot, or GCC takes it for rare, like the full batch that calls for it. */
 G_GNUC_NO_INLINE __attribute__((hot)) void folios_put(struct context *context,
                                                       struct folio_queue *queue)
 {

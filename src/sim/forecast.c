@@ -277,8 +277,7 @@ int64_t forecast_memory(struct context *context)
 {
     if (current(context)->must_stop || others_may_release(thread_of(context)))
         return 0;
-    /* First the tables of what is mapped already, since a scout can pass over most pages of each.
-     */
+    /* Tables alone come first, since a scout can then pass over most pages of each. */
     forecast_holdings(context, HOLDS_TABLE);
     return forecast_holdings(context, HOLDS_ALL);
 }

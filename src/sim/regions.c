@@ -156,7 +156,7 @@ static PER_PAGE bool take_fault(struct context *context, const struct action *ac
     return false;
 }
 
-/* An access has failed again after its first fault. */
+/* An access has failed again, and takes its second fault. */
 G_GNUC_NO_INLINE static void keep_faulting(struct context *context, const struct action *action,
                                            vpn_t page, bool write)
 {

@@ -53,7 +53,7 @@ static void assert_scouts(const char *lines, int64_t news, const char *expected)
     cursor_free(cursor);
 }
 
-static void a_scout_leaps_over_rounds_without_news(void **state G_GNUC_UNUSED)
+static void a_scout_leaps_over_rounds_without_news(void **state)
 {
     assert_scouts("repeat 5 as i;op i + 1;end", 1, "1 2 3 4 5");
     /* After round 2 it passes over one round, after round 4 over three, and so on. */
@@ -62,7 +62,7 @@ static void a_scout_leaps_over_rounds_without_news(void **state G_GNUC_UNUSED)
                   "2 4 6 10 18 34 66 81");
 }
 
-static void a_scout_takes_every_round_that_the_next_depends_on(void **state G_GNUC_UNUSED)
+static void a_scout_takes_every_round_that_the_next_depends_on(void **state)
 {
     assert_scouts("let n = 1;repeat 6;let n = n * 2;op n;end", 100, "2 4 8 16 32 64");
     assert_scouts("let n = 1;repeat 6 as i;if i % 2;let n = n + 1;end;op n;end", 100,
@@ -71,7 +71,7 @@ static void a_scout_takes_every_round_that_the_next_depends_on(void **state G_GN
     assert_scouts("repeat 6 as i;barrier b i + 1;end", 100, "1 2 3 4 5 6");
 }
 
-static void a_scout_ends_where_the_way_is_unknown(void **state G_GNUC_UNUSED)
+static void a_scout_ends_where_the_way_is_unknown(void **state)
 {
     assert_scouts("op 1;repeat for 1s;op 2;end;op 3", 1, "1 2");
     assert_scouts("op 1;threads 2;op 2;end;op 3", 1, "1");
@@ -102,7 +102,7 @@ static void append_random_block(GString *text, GRand *random, int depth)
     }
 }
 
-static void a_scout_gives_only_what_its_thread_does(void **state G_GNUC_UNUSED)
+static void a_scout_gives_only_what_its_thread_does(void **state)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     int passed_over = 0;
@@ -158,7 +158,7 @@ static bool may_exit_after(const char *lines, int actions)
     return may;
 }
 
-static void knows_what_a_thread_may_come_to(void **state G_GNUC_UNUSED)
+static void knows_what_a_thread_may_come_to(void **state)
 {
     assert_true(may_exit_after("op;exit", 0));
     assert_true(may_exit_after("exit;op", 1));
@@ -169,7 +169,7 @@ static void knows_what_a_thread_may_come_to(void **state G_GNUC_UNUSED)
     assert_false(may_exit_after("threads 1;op;end;exit", 1));
 }
 
-static void counts_each_page_and_table_once(void **state G_GNUC_UNUSED)
+static void counts_each_page_and_table_once(void **state)
 {
     const uint64_t table = sizeof(struct ptdesc), page = sizeof(struct page), slot = 16;
     const unsigned written = HOLDS_TABLE | HOLDS_SLOT | HOLDS_FRAME;

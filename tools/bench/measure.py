@@ -1,5 +1,6 @@
 """What the sections of the benchmark share: timing a command, and a figure beside its target."""
 
+import json
 import os
 import statistics
 import subprocess
@@ -77,6 +78,12 @@ def seconds_of(*arguments: str | Path, runs: int = 5) -> float:
 def output_of(*command: str | Path) -> str:
     return subprocess.run(list(map(str, command)), check=True, capture_output=True,
                           text=True).stdout
+
+
+def metrics_of(*arguments: str | Path) -> dict[str, float]:
+    """Those of the first run of `mmusim ARGUMENTS`."""
+    result = json.loads(output_of(MMUSIM, *arguments, "--format=json"))
+    return dict(result["runs"][0]["metrics"])
 
 
 def program(name: str) -> Path:

@@ -1,14 +1,13 @@
 """A profile from calibrate --host against measure, at other sizes; medians of interleaved runs."""
 
 import itertools
-import json
 import os
 import statistics
 import tempfile
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from measure import MMUSIM, Figure, cost_of, output_of
+from measure import Figure, cost_of, metrics_of
 
 CALLS = ("mprotect", "munmap", "dontneed")
 SIZES = (2, 16, 33, 34, 64, 256)  # none of them is one that calibrate measures
@@ -24,8 +23,7 @@ class Probe(NamedTuple):
 
 def ns_per_op(probe: Probe, *command: str) -> float:
     sets = [f"--set=workload.{key}={value}" for key, value in probe._asdict().items()]
-    result = json.loads(output_of(MMUSIM, *command, "memory-calls", *sets, "--format=json"))
-    return float(result["runs"][0]["metrics"]["ns_per_op"])
+    return metrics_of(*command, "memory-calls", *sets)["ns_per_op"]
 
 
 def figures() -> Iterator[Figure]:

@@ -1,12 +1,11 @@
 """A round of calls and touches beside a busy sibling: this host's kernel against the simulator."""
 
-import json
 import statistics
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import MMUSIM, Figure, output_of, seconds_of
+from measure import Figure, metrics_of, seconds_of
 
 ROUNDS = {
     "mprotect": "mprotect a 0 {pages} r\nmprotect a 0 {pages} rw\n",
@@ -24,9 +23,7 @@ measure_end
 
 
 def host_seconds(trace: Path) -> float:
-    result = json.loads(output_of(MMUSIM, "measure", "--workload", trace, "--repeats", "1",
-                                  "--format", "json"))
-    return float(result["runs"][0]["metrics"]["time_ns"]) / 1e9
+    return metrics_of("measure", "--workload", trace, "--repeats", "1")["time_ns"] / 1e9
 
 
 def figures() -> Iterator[Figure]:

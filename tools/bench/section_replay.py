@@ -1,13 +1,12 @@
 """Real programs, recorded and replayed; needs perf's tracepoints, x86, xz, git and jemalloc."""
 
-import json
 import os
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import MMUSIM, Figure, output_of
+from measure import MMUSIM, Figure, metrics_of
 
 EAGER_JEMALLOC = ["env", "LD_PRELOAD=libjemalloc.so.2",
                   "MALLOC_CONF=dirty_decay_ms:0,muzzy_decay_ms:0"]
@@ -30,9 +29,8 @@ def compare(name: str, command: list[str], folder: Path) -> Iterator[Figure]:
     subprocess.run([MMUSIM, "record", "--tool=perf", f"--log={log}", "-o", trace, "--", "taskset",
                     "-c", two_cpus, *UNDISTURBED, *EAGER_JEMALLOC, *command],
                    stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, check=True)
-    replay = output_of(MMUSIM, "run", "--machine=milan", "--set=machine.cpus=2",
-                       "--set=machine.smt=1", f"--workload={trace}", "--format=json")
-    metrics = json.loads(replay)["runs"][0]["metrics"]
+    metrics = metrics_of("run", "--machine=milan", "--set=machine.cpus=2", "--set=machine.smt=1",
+                         f"--workload={trace}")
     events = log.read_text()
     faults, sends = events.count("exceptions:page_fault_"), events.count("remote IPI send")
     replayed_sends = metrics["shootdowns"] + metrics["lazy_skips"]
