@@ -132,8 +132,7 @@ static PER_PAGE void work(struct context *context, enum cost cost)
     work_time(context, context->costs[cost]);
 }
 
-/* Picks the ledgers, the window and the costs again, after the context itself changed what decides
- * them. */
+/* Chooses its costs, ledgers and window again, after it has itself changed what decides them. */
 static inline void context_refresh(struct context *context)
 {
     const struct core *core = context->cpu->core;

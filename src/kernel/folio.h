@@ -18,8 +18,10 @@ enum page_flags {
     PG_SWAPCACHE = 1 << 8,
     PG_LAZYFREE = 1 << 9,
     PG_DEVICE = 1 << 10,
-    PG_LIST_SHIFT = 14, /* from here up: its LRU list, or the one that it is to go back to */
 };
+
+/* The flags from this bit up are a folio's LRU list, or the one that it is to go back to. */
+enum { PG_LIST_SHIFT = 14 };
 
 /* An entry that maps a page. See rmap.h. */
 struct rmap {

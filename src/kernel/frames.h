@@ -10,7 +10,7 @@
 void frames_init(struct kernel *kernel);
 void frames_release(struct kernel *kernel);
 
-/* These give a frame's description, or that of a block's first. Only its `pfn` is set. */
+/* These give a frame's description, or that of a block's first: as it was freed, or else zeroed. */
 struct page *frames_alloc(struct kernel *kernel);
 struct page *frames_alloc_block(struct kernel *kernel);
 

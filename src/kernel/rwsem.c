@@ -35,7 +35,7 @@ void sleep_on_lock(struct context *context, struct task *const *holder, const ch
     current(context)->lock_holder = holder;
     sleep_on(context, NEVER, name);
     current(context)->lock_holder = NULL;
-    context->cpu->ledger->lock_sleep += measured_now(context) - start;
+    context->cpu_ledger->lock_sleep += measured_now(context) - start;
 }
 
 static bool is_free(const struct rwsem *semaphore)

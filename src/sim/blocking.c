@@ -14,9 +14,7 @@ static void describe_join(GString *text, const struct thread *parent)
 {
     int left = parent->children - parent->bystanders;
 
-    for_each_node(node, &parent->run->threads) {
-        const struct thread *thread = container_of(node, struct thread, link);
-
+    for_each_thread(thread, parent->run) {
         if (thread->task && is_child_of(thread, parent)) {
             g_string_append_printf(text, "waits for thread %d", thread->task->context.thread);
             break;
@@ -56,9 +54,7 @@ void describe_waits(struct run *run)
     int waiting = 0;
 
     run->deadlock = g_string_new(NULL);
-    for_each_node(node, &run->threads) {
-        struct thread *thread = container_of(node, struct thread, link);
-
+    for_each_thread(thread, run) {
         if (thread->task && !thread->is_bystander && ++waiting <= MAX_WAITS_DESCRIBED)
             describe_wait(run->deadlock, thread);
     }

@@ -71,7 +71,7 @@ static void assign(struct footprint *footprint, struct span *span, vpn_t start, 
 {
     const struct geometry *geometry = &footprint->geometry;
     const int64_t page_bytes[PAGE_HOLDINGS] = {sizeof(struct ptdesc) >> geometry->pmd_shift,
-                                               SLOT_BYTES, sizeof(struct page) - SLOT_BYTES};
+                                               SLOT_BYTES, sizeof(struct page)};
     int sign = value ? 1 : -1;
 
     for (int kind = 0; kind < PAGE_HOLDINGS; kind++) {
@@ -80,7 +80,8 @@ static void assign(struct footprint *footprint, struct span *span, vpn_t start, 
                                             end - start, value);
 
             span->bits_set += change;
-            footprint->bytes += (uint64_t)(change * page_bytes[kind]);
+            *(1U << kind == HOLDS_SLOT ? &footprint->slot_bytes : &footprint->bytes) +=
+                (uint64_t)(change * page_bytes[kind]);
         }
     }
     if (holdings & HOLDS_TABLE && span->has_table != value && (value || !span->bits_set)) {
@@ -90,9 +91,11 @@ static void assign(struct footprint *footprint, struct span *span, vpn_t start, 
 }
 
 void footprint_add(struct footprint *footprint, vpn_t start, vpn_t end, unsigned holdings,
-                   uint64_t most)
+                   uint64_t most, uint64_t most_own)
 {
-    for (vpn_t next; holdings && start < end && MAX(footprint->bytes, footprint->own_bytes) <= most;
+    for (vpn_t next;
+         holdings && start < end && MAX(footprint->bytes, footprint->slot_bytes) <= most &&
+         footprint->own_bytes <= most_own;
          start = next) {
         next = pmd_addr_end(&footprint->geometry, start, end);
         assign(footprint, find_span(footprint, start, true), start, next, holdings, true);

@@ -8,6 +8,7 @@ core_sources += files(
   'names.c',
   'perturb.c',
   'regions.c',
+  'rehearsal.c',
   'sim.c',
   'sources.c',
   'tally.c',

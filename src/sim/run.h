@@ -74,6 +74,16 @@ struct run {
     int64_t next_forecast;
 };
 
+static inline struct thread *thread_at(const struct run *run, struct list *node)
+{
+    return node == &run->threads ? NULL : container_of(node, struct thread, link);
+}
+
+/* The body must not remove `each`. */
+#define for_each_thread(each, run)                                             \
+    for (struct thread * (each) = thread_at(run, (run)->threads.next); (each); \
+         (each) = thread_at(run, (each)->link.next))
+
 static inline struct thread *thread_of(struct context *context)
 {
     return current(context)->data;
@@ -87,6 +97,8 @@ static inline struct thread *thread_of(struct context *context)
 /* What a hash table and the allocator add to an entry, at most. */
 enum { TABLE_ENTRY_OVERHEAD = 48 };
 
+G_NORETURN void refuse_for_memory(struct run *run, const char *remedy);
+
 /* Counts memory that is about to be taken from the heap, or fails the run. */
 void charge_memory(struct run *run, size_t bytes, const char *remedy);
 void refund_memory(struct run *run, size_t bytes);
@@ -96,7 +108,7 @@ void charge_stacks(struct run *run, const struct fiber *fiber);
 
 /* forecast.c */
 
-/* Fails the run if it is sure to outgrow the budget. Returns how many actions it looked at. */
+/* Fails the run if it is sure to outgrow the budget. Returns the steps that it looked ahead. */
 int64_t forecast_memory(struct context *context);
 
 /* names.c: tables whose values begin with their struct name. */

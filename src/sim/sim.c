@@ -8,9 +8,7 @@
 
 static void run_release(struct run *run)
 {
-    for_each_node(node, &run->threads) {
-        struct thread *thread = container_of(node, struct thread, link);
-
+    for_each_thread(thread, run) {
         g_clear_pointer(&thread->cursor, cursor_free);
         g_clear_pointer(&thread->batch, g_array_unref);
         g_clear_pointer(&thread->sources, g_hash_table_unref);
@@ -68,9 +66,7 @@ static int64_t failure_line(struct run *run)
 
     if (line)
         return line;
-    for_each_node(node, &run->threads) {
-        const struct thread *thread = container_of(node, struct thread, link);
-
+    for_each_thread(thread, run) {
         if (thread->task && (!line || (!thread->is_bystander && !thread->blocked)))
             line = thread->task->context.line;
     }

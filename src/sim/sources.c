@@ -110,8 +110,8 @@ struct ranking finish_ranking(struct run *run)
 {
     struct shootdown_source background = {.call = "kswapd"};
 
-    for_each_node(node, &run->threads)
-        rank_sources_of(container_of(node, struct thread, link));
+    for_each_thread(thread, run)
+        rank_sources_of(thread);
     for (int socket = 0; socket < run->machine->socket_count; socket++) {
         const struct task *kswapd = run->kernel->nodes[socket].kswapd;
 

@@ -75,9 +75,7 @@ static void stop_threads(struct context *context, const struct process *process,
     struct list woken;
 
     list_init(&woken);
-    for_each_node(node, &run->threads) {
-        struct thread *thread = container_of(node, struct thread, link);
-
+    for_each_thread(thread, run) {
         if (parent ? thread->is_bystander && thread->parent == parent
                    : !process || thread->process == process)
             tell_to_stop(context, thread, &woken);
@@ -287,9 +285,7 @@ static void de_thread(struct context *context)
     struct list woken;
 
     list_init(&woken);
-    for_each_node(node, &self->run->threads) {
-        struct thread *thread = container_of(node, struct thread, link);
-
+    for_each_thread(thread, self->run) {
         if (thread != self && thread->process == self->process)
             tell_to_stop(context, thread, &woken);
     }

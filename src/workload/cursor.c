@@ -88,6 +88,13 @@ struct cursor *cursor_copy(const struct cursor *cursor)
     copy->evaluator.rng = cursor->evaluator.rng;
     copy->seeds = cursor->seeds;
     copy->depth = cursor->depth;
+    if (cursor->stretch) {
+        const struct reader *reader = &cursor->stretch->reader;
+
+        copy->stretch = g_memdup2(cursor->stretch, sizeof(struct stretch));
+        copy->stretch->code = code_share(&cursor->stretch->code);
+        reader_init(&copy->stretch->reader, reader->listing, reader->place, reader->end);
+    }
     memcpy(copy->loops, cursor->loops, cursor->depth * sizeof(struct loop));
     return copy;
 }
@@ -255,8 +262,6 @@ const struct action *cursor_next(struct cursor *cursor, ps_t now, GError **error
             return NULL;
         case OP_STRETCH:
         case OP_PIECE_END:
-            if (cursor->is_scout)
-                return NULL;
             if (at->opcode == OP_STRETCH)
                 enter_stretch(cursor, at);
             if (!enter_next_piece(cursor, error))

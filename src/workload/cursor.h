@@ -26,5 +26,5 @@ struct cursor {
     struct loop loops[];
 };
 
-/* At the same place, with the same variables and random stream. It must not be in a stretch. */
+/* At the same place, with the same variables and random stream. */
 struct cursor *cursor_copy(const struct cursor *cursor);

@@ -3,11 +3,12 @@
 #include "workload/cursor.h"
 
 struct scout {
-    struct cursor *cursor; /* NULL in a stretch */
+    struct cursor *cursor;
     action_test *skippable;
-    /* What was found of the last loop at each depth. */
+    /* What was found of the last loop at each depth. Its address may be reused, but not its line.
+     */
     struct verdict {
-        const struct instruction *head;
+        int64_t line;
         bool skippable;
     } verdicts[MAX_NESTING];
 };
@@ -21,7 +22,9 @@ bool cursor_may_come_to(const struct cursor *cursor, action_test *test)
 {
     const struct instruction *at = cursor->depth ? cursor->loops[0].head : cursor->next;
 
-    if (cursor->stretch || (at > cursor->instructions && acts(&at[-1]) && test(&at[-1].action)))
+    if (cursor->stretch)
+        return true;
+    if (!cursor->depth && at > cursor->instructions && acts(&at[-1]) && test(&at[-1].action))
         return true;
     for (int bodies = 1; bodies; at++) {
         if (at->opcode == OP_STRETCH || at->opcode == OP_PIECE_END ||
@@ -37,8 +40,6 @@ struct scout *scout_new(const struct cursor *cursor, action_test *skippable)
     struct scout *scout = g_new0(struct scout, 1);
 
     scout->skippable = skippable;
-    if (cursor->stretch)
-        return scout;
     scout->cursor = cursor_copy(cursor);
     scout->cursor->is_scout = true;
     for (struct loop *loop = scout->cursor->loops; loop < scout->cursor->loops + cursor->depth;
@@ -101,12 +102,20 @@ static bool is_skippable(const struct scout *scout, const struct loop *loop)
     return loop->head->opcode == OP_LOOP && !(branches && increments);
 }
 
+/* A loop around the piece of a long trace that is now running does not. */
+static bool lies_in_code(const struct cursor *cursor, const struct loop *loop)
+{
+    return (uintptr_t)loop->head - (uintptr_t)cursor->instructions <
+           cursor->code.instructions->len * sizeof(struct instruction);
+}
+
 static bool may_leap(struct scout *scout, const struct loop *loop)
 {
     struct verdict *verdict = &scout->verdicts[loop - scout->cursor->loops];
 
-    if (verdict->head != loop->head)
-        *verdict = (struct verdict){loop->head, is_skippable(scout, loop)};
+    if (verdict->line != loop->head->action.line)
+        *verdict = (struct verdict){loop->head->action.line,
+                                    lies_in_code(scout->cursor, loop) && is_skippable(scout, loop)};
     return verdict->skippable;
 }
 
@@ -135,8 +144,6 @@ const struct action *scout_next(struct scout *scout, bool was_news)
 {
     struct cursor *cursor = scout->cursor;
 
-    if (!cursor)
-        return NULL;
     for (struct loop *loop = cursor->loops; loop < cursor->loops + cursor->depth; loop++) {
         if (was_news) {
             loop->round_of_news = loop->round;

@@ -1,7 +1,6 @@
 /*
  * A scout runs ahead of a thread, and gives actions that the thread is sure to come to, in order.
- * It ends where the way depends on time, at the start of a thread, at an error, and at lines of a
- * long trace that are not compiled yet.
+ * It ends where the way depends on time, at the start of a thread, and at an error.
  */
 #pragma once
 

@@ -58,7 +58,7 @@ class Traces(Capped):
                 (vast + forever + "touch a i 1 read;end;munmap a 0 8TiB", 6, "touch fewer"),
                 (vast + hours + "repeat 1e6 as i;touch a i 1 write;end", 6, "touch fewer"),
                 (vast + "let p = 0;" + forever + "touch a p 1 read;let p = p + 1;end", 7, "fewer"),
-                (vast + "memory_limit 99;" + hours + "repeat 4e6 as i;touch a i 1 write;end",
+                (vast + "memory_limit 99;" + hours + "repeat 5e6 as i;touch a i 1 write;end",
                  7, "touch fewer"),
                 (vast + forever + "touch a i 1 write;pageout a i 1;end", 6, "touch fewer"),
                 (vast + forever + "touch a random(0, 1e9) 1 read;end", 6, "touch fewer"),
@@ -66,8 +66,13 @@ class Traces(Capped):
                 (forever + "mmap a 8 shared anywhere;touch a 0 8 read;munmap a 0 7;end",
                  6, "touch fewer"),
                 ("threads 4;mmap a[thread] 1GiB private;" + hours +
-                 "touch a[thread] 0 1GiB write;end;join;exit", 6, "touch fewer")]:
-            with self.subTest(text):
+                 "touch a[thread] 0 1GiB write;end;join;exit", 6, "touch fewer"),
+                ("threads 4;mmap a[thread] 8TiB private anywhere;" + forever +
+                 "touch a[thread] i 1 read;end;munmap a[thread] 0 8TiB;end", 7, "touch fewer"),
+                ("op;" * 400000 + vast + forever + "touch a i 1 read;end", 400006, "touch fewer"),
+                (vast + hours + "".join(f"touch a {i * 512} 1 read;" for i in range(60000)),
+                 r"1\d{4}", "touch fewer")]:
+            with self.subTest(text[-120:]):
                 self.assertRegex(self.run_trace(text),
                                  rf"t\.trace:{line}: .*more memory than.*{remedy}")
 
@@ -93,10 +98,23 @@ class Traces(Capped):
                 ["repeat 700 as i;mmap a[i] 1000 shared file f;touch a[i] 0 1000 write;end"],
                 ["repeat 4e4 as i;mmap a[i] 1 private anywhere;touch a[i] 0 1 read;"
                  "mmap b 512 private anywhere;munmap b 0 512;end"],
+                ["repeat 2e4 as i;mmap b 1 private;touch b 0 1 write;mmap a[i] 1 private anywhere;"
+                 "touch a[i] 0 1 write;munmap b 0 1;end"],
+                ["memory_limit 4MiB;" + vast + "touch a 0 19e5 write;touch a 2e6 3e6 read"],
+                ["threads 8;repeat 2e4;compute 1us;end;mmap a 512MiB private anywhere;sleep 9ms;"
+                 "touch a 0 512MiB write;end"],
+                [vast + "threads 2;if thread;repeat 99;sleep 100ms;dontneed a 0 8TiB;end;else;"
+                 + walk + "end;end;end"],
                 ["threads 4;sleep thread * 9s;mmap a[thread] 1GiB private;"
                  "touch a[thread] 0 1GiB write;munmap a[thread] 0 1GiB;end"]]:
             with self.subTest(text, options=options):
                 self.assertNotIn("more memory", self.run_trace(text, *options, status=0))
+
+    def test_the_forecast_takes_no_more_than_is_left(self):
+        for threads in (1700, 1800, 1900):
+            self.assertIn("name fewer", self.run_trace(
+                f"threads {threads};sleep 10s;end;mmap a 4e5 private;touch a 0 4e5 write;"
+                "barrier b 1;repeat 1e7 as i;mmap r[i] 1 private anywhere;end"))
 
     def test_what_is_given_back_is_not_counted(self):
         names = "repeat 1e4 as i;munmap a[i] 0 1 try;end;"

@@ -163,6 +163,7 @@ static void knows_what_a_thread_may_come_to(void **state)
     assert_true(may_exit_after("op;exit", 0));
     assert_true(may_exit_after("exit;op", 1));
     assert_false(may_exit_after("exit;op;op", 2));
+    assert_false(may_exit_after("exit;repeat 2;op;end", 2));
     assert_true(may_exit_after("repeat 2;exit;op;op;end", 2));
     assert_true(may_exit_after("threads 1;op;end;exit", 0));
     assert_true(may_exit_after("threads 1;exit;end", 0));
@@ -176,21 +177,24 @@ static void counts_each_page_and_table_once(void **state)
     struct footprint footprint;
 
     footprint_init(&footprint, (struct geometry){12, 9, 512});
-    footprint_add(&footprint, 500, 600, written, UINT64_MAX);
-    footprint_add(&footprint, 590, 700, written, UINT64_MAX);
+    footprint_add(&footprint, 500, 600, written, UINT64_MAX, UINT64_MAX);
+    footprint_add(&footprint, 590, 700, written, UINT64_MAX, UINT64_MAX);
     assert_int_equal(footprint.bytes, 2 * table + 200 * page);
     footprint_remove(&footprint, 0, 510, HOLDS_FRAME);
-    assert_int_equal(footprint.bytes, 2 * table + 190 * page + 10 * slot);
+    assert_int_equal(footprint.bytes, 2 * table + 190 * page);
+    assert_int_equal(footprint.slot_bytes, 200 * slot);
     /* The second table still has pages under it. */
     footprint_remove(&footprint, 500, 699, HOLDS_ALL);
     assert_int_equal(footprint.bytes, table + page);
-    footprint_add(&footprint, 2000, 2003, HOLDS_ENTRY, UINT64_MAX);
+    footprint_add(&footprint, 2000, 2003, HOLDS_ENTRY, UINT64_MAX, UINT64_MAX);
     assert_int_equal(footprint.bytes, table + page + 3 * (table / 512));
     footprint_remove(&footprint, 0, UINT64_C(1) << 35, HOLDS_ALL);
     assert_int_equal(footprint.bytes, 0);
     assert_int_equal(footprint.own_bytes, 0);
-    footprint_add(&footprint, 0, UINT64_C(1) << 35, HOLDS_TABLE, 10 * table);
+    footprint_add(&footprint, 0, UINT64_C(1) << 35, HOLDS_TABLE, 10 * table, UINT64_MAX);
     assert_int_equal(footprint.bytes, 11 * table);
+    footprint_add(&footprint, 0, UINT64_C(1) << 35, HOLDS_TABLE, UINT64_MAX, footprint.own_bytes);
+    assert_int_equal(footprint.bytes, 12 * table);
     footprint_clear(&footprint);
 }
 
