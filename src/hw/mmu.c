@@ -162,6 +162,8 @@ G_GNUC_NO_INLINE static bool walk_from_root(struct context *context, struct walk
     const struct cpu *cpu = context->cpu;
     struct leaf leaf = find_leaf(&machine->geometry, cpu->root, page);
 
+    /* With accesses at random, the entry and its table's head both miss the host's caches. */
+    __builtin_prefetch(leaf.pte);
     if (stale && walk_stale_table(context, stale, page, write))
         return finish_access(context, 1, true);
     if (leaf.table)
