@@ -49,6 +49,8 @@ void frames_init(struct kernel *kernel)
 
 void frames_release(struct kernel *kernel)
 {
+    for (pfn_t block = 1; block < kernel->frames.end >> kernel->geometry.pmd_shift; block++)
+        g_free(kernel->frames.blocks[block]);
     g_free(kernel->frames.descriptions);
     g_free(kernel->frames.blocks);
 }
@@ -63,7 +65,7 @@ static struct frame_block *take_empty_block(struct kernel *kernel)
         return block;
     }
     describe_below(kernel, frames->end + 1);
-    block = arena_new(&kernel->machine->arena, struct frame_block, 1);
+    block = g_new0(struct frame_block, 1);
     block->first = frames->end;
     frames->blocks[block->first >> kernel->geometry.pmd_shift] = block;
     frames->end += (pfn_t)kernel->geometry.pmd_pages;
