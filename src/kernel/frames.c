@@ -79,9 +79,12 @@ static struct frame_block *block_of(const struct kernel *kernel, const struct pa
 
 struct page *frames_alloc_block(struct kernel *kernel)
 {
-    pfn_t first = take_empty_block(kernel)->first;
+    struct frame_block *block = take_empty_block(kernel);
+    pfn_t first = block->first, size = (pfn_t)kernel->geometry.pmd_pages;
 
-    describe_below(kernel, first + (pfn_t)kernel->geometry.pmd_pages);
+    /* After a split its frames come back one by one. */
+    *block = (struct frame_block){.first = first, .fresh = first + size, .used = size};
+    describe_below(kernel, first + size);
     return pfn_to_page(kernel, first);
 }
 
