@@ -64,7 +64,10 @@ static bool keeps_memory(const struct action *action)
     case ACTION_FORK_EXIT:
     case ACTION_COMPUTE:
     case ACTION_SLEEP:
+    case ACTION_JOIN:
+    case ACTION_BARRIER:
     case ACTION_POST:
+    case ACTION_WAIT:
     case ACTION_OP:
     case ACTION_MEASURE_BEGIN:
     case ACTION_MEASURE_END:
@@ -74,11 +77,9 @@ static bool keeps_memory(const struct action *action)
     }
 }
 
-/* A wait releases nothing, but it may never end. */
 bool may_release(const struct action *action)
 {
-    return !keeps_memory(action) && action->kind != ACTION_JOIN && action->kind != ACTION_BARRIER &&
-           action->kind != ACTION_WAIT;
+    return !keeps_memory(action);
 }
 
 static bool may_be_passed_over(const struct action *action)

@@ -1,6 +1,6 @@
 /*
  * Threads of one process run ahead without the kernel, and add up the least host memory that their
- * actions will take. Whatever is in doubt is left out.
+ * actions will take. Whatever is in doubt is left out, but waits are taken to end.
  */
 #pragma once
 

@@ -69,6 +69,8 @@ class Traces(Capped):
                  "touch a[thread] 0 1GiB write;end;join;exit", 6, "touch fewer"),
                 ("threads 4;mmap a[thread] 8TiB private anywhere;" + forever +
                  "touch a[thread] i 1 read;end;munmap a[thread] 0 8TiB;end", 7, "touch fewer"),
+                (vast + "threads 2;" + forever + "touch a 2*i+thread 1 read;barrier b 2;end;end",
+                 7, "touch fewer"),
                 ("op;" * 400000 + vast + forever + "touch a i 1 read;end", 400006, "touch fewer"),
                 (vast + hours + "".join(f"touch a {i * 512} 1 read;" for i in range(60000)),
                  r"1\d{4}", "touch fewer")]:
@@ -105,16 +107,19 @@ class Traces(Capped):
                  "touch a 0 512MiB write;end"],
                 [vast + "threads 2;if thread;repeat 99;sleep 100ms;dontneed a 0 8TiB;end;else;"
                  + walk + "end;end;end"],
+                [vast + "threads 1;repeat 1000 as i;wait p;dontneed a i*1000 1000;post q;end;end;"
+                 + walk + "post p;wait q;end"],
                 ["threads 4;sleep thread * 9s;mmap a[thread] 1GiB private;"
                  "touch a[thread] 0 1GiB write;munmap a[thread] 0 1GiB;end"]]:
             with self.subTest(text, options=options):
                 self.assertNotIn("more memory", self.run_trace(text, *options, status=0))
 
     def test_the_forecast_takes_no_more_than_is_left(self):
+        """It cannot see past `memory_limit`, so it meets the loop with the budget nearly spent."""
         for threads in (1700, 1800, 1900):
             self.assertIn("name fewer", self.run_trace(
                 f"threads {threads};sleep 10s;end;mmap a 4e5 private;touch a 0 4e5 write;"
-                "barrier b 1;repeat 1e7 as i;mmap r[i] 1 private anywhere;end"))
+                "memory_limit 0;repeat 1e7 as i;mmap r[i] 1 private anywhere;end"))
 
     def test_what_is_given_back_is_not_counted(self):
         names = "repeat 1e4 as i;munmap a[i] 0 1 try;end;"
