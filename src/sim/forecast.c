@@ -68,8 +68,7 @@ static struct rehearsal rehearse_until_release(struct thread *thread, unsigned c
     return rehearsal;
 }
 
-/* The first thread to release anything, whichever that is, holds all that it has touched by then.
- */
+/* Whichever thread is the first to release anything holds all that it has touched by then. */
 static struct rehearsal least_need(struct thread *self, unsigned counted)
 {
     bool others_release = false;

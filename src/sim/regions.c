@@ -124,7 +124,7 @@ static void remap_region(struct context *context, const struct action *action,
     }
 }
 
-SELDOM static void refuse_access(struct context *context, const struct action *action, vpn_t page)
+SELDOM static void report_segfault(struct context *context, const struct action *action, vpn_t page)
 {
     vpn_t offset = (vpn_t)(action->first + action->pages) - thread_of(context)->pages_to_touch;
     const struct vma *vma = vma_lookup(current(context)->mm, page);
@@ -132,11 +132,9 @@ SELDOM static void refuse_access(struct context *context, const struct action *a
                         : vma->flags & VM_READ ? "read-only"
                                                : "protected with none";
 
-    if (action->may_fail || context->machine->checker.violation_count) {
-        /* A violation is the greater news, and may well be why the process got here. */
-        if (!action->may_fail)
-            end_run(context, SIM_FINISHED);
-        count(context, N_REFUSED);
+    /* A violation is the greater news, and may well be why the process got here. */
+    if (context->machine->checker.violation_count) {
+        end_run(context, SIM_FINISHED);
         return;
     }
     trace_fail(context,
@@ -152,7 +150,9 @@ static PER_PAGE bool take_fault(struct context *context, const struct action *ac
 {
     if (likely(do_page_fault(context, page, write)))
         return true;
-    refuse_access(context, action, page);
+    if (!action->may_fail)
+        report_segfault(context, action, page);
+    count(context, N_REFUSED);
     return false;
 }
 

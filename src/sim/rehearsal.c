@@ -48,12 +48,11 @@ static uint64_t room(const struct rehearsal *rehearsal)
     return machine->host_bytes - MIN(used, machine->host_bytes);
 }
 
-/* Whether all that was touched before the action is still held after it. */
-static bool keeps_memory(const struct action *action)
+bool may_release(const struct action *action)
 {
     switch (action->kind) {
     case ACTION_MMAP:
-        return action->placement != PLACE_AT && action->placement != PLACE_WITHIN;
+        return action->placement == PLACE_AT || action->placement == PLACE_WITHIN;
     case ACTION_TOUCH:
     case ACTION_MPROTECT:
     case ACTION_MIGRATE:
@@ -71,20 +70,15 @@ static bool keeps_memory(const struct action *action)
     case ACTION_OP:
     case ACTION_MEASURE_BEGIN:
     case ACTION_MEASURE_END:
-        return true;
-    default:
         return false;
+    default:
+        return true;
     }
-}
-
-bool may_release(const struct action *action)
-{
-    return !keeps_memory(action);
 }
 
 static bool may_be_passed_over(const struct action *action)
 {
-    return keeps_memory(action) && action->kind != ACTION_MMAP;
+    return !may_release(action) && action->kind != ACTION_MMAP;
 }
 
 static enum contents contents_of(const struct machine *machine, bool of_file, unsigned vm_flags)
@@ -203,7 +197,7 @@ static bool foresee(struct rehearsal *rehearsal, const struct action *action)
 {
     switch (action->kind) {
     case ACTION_MMAP:
-        return keeps_memory(action) && rehearsal->counted == HOLDS_ALL &&
+        return !may_release(action) && rehearsal->counted == HOLDS_ALL &&
                foresee_mmap(rehearsal, action);
     case ACTION_TOUCH:
     case ACTION_MUNMAP:
@@ -212,7 +206,7 @@ static bool foresee(struct rehearsal *rehearsal, const struct action *action)
     case ACTION_PAGEOUT:
         return foresee_on_range(rehearsal, action);
     default:
-        return keeps_memory(action) || action->kind == ACTION_BATCH_END;
+        return !may_release(action) || action->kind == ACTION_BATCH_END;
     }
 }
 

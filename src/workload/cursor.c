@@ -86,7 +86,6 @@ struct cursor *cursor_copy(const struct cursor *cursor)
     struct cursor *copy = cursor_beside(cursor, 0, cursor->next);
 
     copy->evaluator.rng = cursor->evaluator.rng;
-    copy->seeds = cursor->seeds;
     copy->depth = cursor->depth;
     if (cursor->stretch) {
         const struct reader *reader = &cursor->stretch->reader;

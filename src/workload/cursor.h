@@ -26,5 +26,5 @@ struct cursor {
     struct loop loops[];
 };
 
-/* At the same place, with the same variables and random stream. */
+/* At the same place, with the same variables and random stream. It must start no thread. */
 struct cursor *cursor_copy(const struct cursor *cursor);

@@ -5,8 +5,7 @@
 struct scout {
     struct cursor *cursor;
     action_test *skippable;
-    /* What was found of the last loop at each depth. Its address may be reused, but not its line.
-     */
+    /* Of the last loop at each depth, by its line, since its address may be reused. */
     struct verdict {
         int64_t line;
         bool skippable;
