@@ -36,23 +36,25 @@ class Cost:
     peak_mib: float
 
 
-def run_silently(command: list[str]) -> float:
+def run_silently(command: list[str], messages: str = os.devnull) -> float:
     """The seconds that a process takes. Not by subprocess, whose own work would add to them."""
-    silence = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_WRONLY, 0) for stream in (1, 2)]
+    silence = [(os.POSIX_SPAWN_OPEN, stream, path, os.O_WRONLY, 0)
+               for stream, path in ((1, os.devnull), (2, messages))]
     start = time.perf_counter()
     child = os.posix_spawnp(command[0], command, os.environ, file_actions=silence)
     status = os.waitpid(child, 0)[1]
     seconds = time.perf_counter() - start
     if status:
-        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
+        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command,
+                                            stderr=Path(messages).read_text(errors="replace"))
     return seconds
 
 
 def run_once(command: list[str]) -> Cost:
     """GNU time reports the peak: a child of this process would inherit Python's own."""
-    with tempfile.NamedTemporaryFile("r") as peak:
-        seconds = run_silently(["time", "--format=%M", f"--output={peak.name}", *command])
-        return Cost(seconds, int(peak.read()) / 1024)
+    with tempfile.NamedTemporaryFile() as messages:
+        seconds = run_silently(["time", "--format=\\n%M", *command], messages.name)
+        return Cost(seconds, int(messages.read().split()[-1]) / 1024)
 
 
 def cost_of(*arguments: str | Path, runs: int = 5) -> Cost:
