@@ -92,7 +92,7 @@ class Traces(Capped):
                 [vast + walk + "end", "--set=run.max_time=200ms"],
                 [vast + "threads 1;sleep 200ms;exit;end;" + walk + "end"],
                 [vast + "threads 1;repeat 99;sleep 100ms;mmap a 1e6 private within 0 try;end;end;"
-                 + walk.replace("write", "write try") + "end"],
+                 + walk + "end"],
                 [vast + "repeat for 200ms as i;touch a i 1 write;end"],
                 [vast + "repeat 1000;touch a 0 1000 write;end"],
                 [vast + "repeat 1e5 as i;touch a i*512 1 read;end", "--set=kernel.thp=always"],
