@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "workload/import.h"
+#include "import/import.h"
 
 struct importing {
     char *output, *touch, *touch_limit, *place, *clock;

@@ -1,7 +1,7 @@
 #include "cli/picture.h"
 
 #include "config/value.h"
-#include "report/gnuplot.h"
+#include "report/plot/gnuplot.h"
 
 bool picture_format(const char *path, int64_t *format, GError **error)
 {

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 
 #include "cli/importing.h"
+#include "import/record.h"
+#include "native/native.h"
 #include "util/output.h"
 #include "util/text.h"
-#include "workload/native.h"
-#include "workload/record.h"
 
 struct record_command {
     struct importing importing;

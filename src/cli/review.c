@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "report/gnuplot.h"
+#include "report/plot/gnuplot.h"
 #include "report/summary.h"
 
 enum { MEANS_SHOWN = 40, POINTS_SHOWN = 5 };

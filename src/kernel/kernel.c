@@ -1,11 +1,11 @@
 #include "kernel/kernel.h"
 
 #include "kernel/arch/arch.h"
-#include "kernel/filemap.h"
-#include "kernel/frames.h"
-#include "kernel/policy.h"
-#include "kernel/sched.h"
-#include "kernel/smp.h"
+#include "kernel/mm/filemap.h"
+#include "kernel/mm/frames.h"
+#include "kernel/sched/sched.h"
+#include "kernel/sched/smp.h"
+#include "kernel/tlb/policy.h"
 
 static const struct arch_ops *const architectures[ARCH_COUNT] = {
     [ARCH_RISCV] = &riscv_ops, [ARCH_ARM64] = &arm64_ops, [ARCH_RADIX] = &radix_ops,

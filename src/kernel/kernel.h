@@ -8,7 +8,7 @@
 #pragma once
 
 #include "hw/interrupt.h"
-#include "kernel/spinlock.h"
+#include "kernel/locking/spinlock.h"
 
 struct mm;
 struct page;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "kernel/filemap.h"
+#include "kernel/mm/filemap.h"
 
 struct page_range {
     vpn_t start, end;

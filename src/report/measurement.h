@@ -1,8 +1,8 @@
 /* The result of runs on the host, under the simulator's metric names and in its formats. */
 #pragma once
 
+#include "native/native.h"
 #include "report/report.h"
-#include "workload/native.h"
 
 struct measurement {
     const struct trace *trace;

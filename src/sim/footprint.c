@@ -1,8 +1,8 @@
 #include "sim/footprint.h"
 
-#include "kernel/filemap.h"
-#include "kernel/pgtable.h"
-#include "kernel/swap.h"
+#include "kernel/mm/filemap.h"
+#include "kernel/mm/pgtable.h"
+#include "kernel/mm/swap.h"
 #include "sim/run.h"
 
 enum { PAGE_HOLDINGS = 3, WORD_BITS = 64 };

@@ -1,5 +1,5 @@
 /* Carries out a thread's actions, one after another. */
-#include "kernel/vmscan.h"
+#include "kernel/mm/vmscan.h"
 #include "sim/perturb.h"
 
 enum { STEPS_BETWEEN_CHECKS = 1 << 16 };

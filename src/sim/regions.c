@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "hw/mmu.h"
-#include "kernel/fault.h"
+#include "kernel/mm/fault.h"
 #include "sim/layout.h"
 
 /* About what the host needs for each page that is mapped, and for each that has a frame. */

@@ -1,6 +1,6 @@
 #include "sim/rehearsal.h"
 
-#include "kernel/huge_memory.h"
+#include "kernel/mm/huge_memory.h"
 #include "sim/layout.h"
 #include "workload/scout.h"
 

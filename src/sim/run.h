@@ -1,7 +1,7 @@
 /* The state of one run: the trace's threads and processes, on top of the kernel's tasks. */
 #pragma once
 
-#include "kernel/sched.h"
+#include "kernel/sched/sched.h"
 #include "kernel/syscalls.h"
 #include "sim/sim.h"
 

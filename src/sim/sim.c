@@ -1,7 +1,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "kernel/policy.h"
+#include "kernel/tlb/policy.h"
 #include "sim/perturb.h"
 #include "sim/witness.h"
 #include "util/host_memory.h"

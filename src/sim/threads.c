@@ -1,6 +1,6 @@
 /* The lives of the trace's threads and processes. */
-#include "kernel/mmu_context.h"
-#include "kernel/vmscan.h"
+#include "kernel/mm/vmscan.h"
+#include "kernel/tlb/mmu_context.h"
 #include "sim/layout.h"
 
 static struct process *process_new(struct run *run, struct thread *parent)

@@ -1,7 +1,7 @@
 #include "sim/witness.h"
 
 #include "kernel/arch/asid.h"
-#include "kernel/pgtable.h"
+#include "kernel/mm/pgtable.h"
 #include "sim/perturb.h"
 
 enum { GUARDS_KEPT = 64 };

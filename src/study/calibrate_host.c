@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <sys/utsname.h>
 
+#include "native/native.h"
 #include "util/error.h"
 #include "util/shipped.h"
-#include "workload/native.h"
 
 enum { MIN_PASSES = 3, MAX_PASSES = 1001, TOLERANCE_PCT = 25 };
 enum { CALL, PAGES, SPINNERS, REFILL, PROBE_KEYS };

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "report/gnuplot.h"
+#include "report/plot/gnuplot.h"
 #include "study/measurement_runs.h"
 
 struct validation {

@@ -1,6 +1,6 @@
 /* Tables of results: merged, summed up and turned into a script for gnuplot. */
 #include "fuzz.h"
-#include "report/gnuplot.h"
+#include "report/plot/gnuplot.h"
 #include "report/summary.h"
 #include "study/sweep_table.h"
 

@@ -2,8 +2,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "import/import.h"
 #include "simulate.h"
-#include "workload/import.h"
 
 static GMappedFile *written_trace(struct import *import)
 {

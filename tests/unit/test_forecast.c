@@ -7,8 +7,8 @@
 
 #include <cmocka.h>
 
-#include "kernel/folio.h"
-#include "kernel/pgtable.h"
+#include "kernel/mm/folio.h"
+#include "kernel/mm/pgtable.h"
 #include "sim/footprint.h"
 #include "workload/scout.h"
 

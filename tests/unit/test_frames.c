@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "kernel/frames.h"
+#include "kernel/mm/frames.h"
 
 /* Blocks of four frames, of which block 0 is the zero page's. */
 static int set_up(void **state)

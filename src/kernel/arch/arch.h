@@ -1,7 +1,7 @@
 /* All that the shared kernel model knows of an architecture. Optional operations may be NULL. */
 #pragma once
 
-#include "kernel/tlbflush.h"
+#include "kernel/tlb/tlbflush.h"
 #include "kernel/toll.h"
 
 struct arch_ops {

@@ -1,7 +1,7 @@
 /* Address-space tags: the rolling allocator of riscv and arm64, and POWER's PIDs. */
 #pragma once
 
-#include "kernel/mm.h"
+#include "kernel/mm/mm.h"
 
 enum { ASID_MASK = 0xffff };
 

@@ -1,8 +1,8 @@
 /* POWER radix, after arch/powerpc/mm/book3s64/radix_tlb.c. */
 #include "kernel/arch/power.h"
-#include "kernel/mmu_context.h"
-#include "kernel/pgtable.h"
-#include "kernel/smp.h"
+#include "kernel/mm/pgtable.h"
+#include "kernel/sched/smp.h"
+#include "kernel/tlb/mmu_context.h"
 
 enum flush_type { FLUSH_NONE, FLUSH_LOCAL, FLUSH_GLOBAL };
 

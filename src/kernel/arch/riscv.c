@@ -3,7 +3,7 @@
 #include "hw/sbi.h"
 #include "kernel/arch/arch.h"
 #include "kernel/arch/asid.h"
-#include "kernel/smp.h"
+#include "kernel/sched/smp.h"
 
 /* Linux uses ASIDs only if there are more than twice as many as CPUs. */
 static uint32_t usable_asids(const struct machine *machine)

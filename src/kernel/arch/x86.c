@@ -4,9 +4,9 @@
  */
 #include "hw/mmu.h"
 #include "kernel/arch/arch.h"
-#include "kernel/mmu_context.h"
-#include "kernel/pgtable.h"
-#include "kernel/smp.h"
+#include "kernel/mm/pgtable.h"
+#include "kernel/sched/smp.h"
+#include "kernel/tlb/mmu_context.h"
 
 struct flush_tlb_info {
     const struct mm *mm; /* NULL for a batch, which flushes whatever is loaded */

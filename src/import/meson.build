@@ -1,0 +1,18 @@
+core_sources += files(
+  'call.c',
+  'events.c',
+  'import.c',
+  'layout.c',
+  'lines.c',
+  'log.c',
+  'memory.c',
+  'perf.c',
+  'program.c',
+  'record.c',
+  'regions.c',
+  'spool.c',
+  'strace.c',
+  'strace_line.c',
+  'threads.c',
+  'touches.c',
+)

@@ -1,0 +1,173 @@
+#include "import/strace_line.h"
+
+#include <string.h>
+
+/* In seconds since 1970, and far above any pid. */
+enum { LEAST_DATE = 1000000000 };
+
+static const char *skip_blanks(const char *at)
+{
+    return at + strspn(at, " \t");
+}
+
+size_t strace_name_length(const char *at)
+{
+    size_t length = 0;
+
+    while (g_ascii_islower(at[length]) || g_ascii_isdigit(at[length]) || at[length] == '_')
+        length++;
+    return g_ascii_isdigit(*at) ? 0 : length;
+}
+
+const char *strace_read_pid(const char *at, int64_t *pid)
+{
+    char *end;
+
+    if (!g_ascii_isdigit(*at))
+        return NULL;
+    *pid = g_ascii_strtoll(at, &end, 10);
+    if (*end == '<' && strchr(end, '>'))
+        end = strchr(end, '>') + 1;
+    return *pid <= INT32_MAX ? end : NULL;
+}
+
+static const char *read_time(const char *start, struct prefix *prefix)
+{
+    const char *at = start;
+    int64_t time = read_seconds(&at);
+    int colons = 0;
+
+    for (; time != NO_TIME && time < DAY_NS && *at == ':' && colons < 2; colons++) {
+        at++;
+
+        int64_t part = read_seconds(&at);
+
+        time = part == NO_TIME ? NO_TIME : time * 60 + part;
+    }
+
+    bool has_fraction = memchr(start, '.', at - start);
+
+    /* With no pid before it, a small number is more likely the program's output. */
+    if (time == NO_TIME || colons == 1 ||
+        (!colons && !has_fraction && prefix->pid == NO_PID && time < LEAST_DATE * SECOND_NS))
+        return start;
+    prefix->time_is_coarse = !has_fraction;
+    prefix->time = time;
+    /* -r gives the time since the line before, which is never as long as -ttt's since 1970. */
+    prefix->time_kind = colons ? TIME_OF_DAY : time < DAY_NS / 100 ? TIME_RELATIVE : TIME_ABSOLUTE;
+    return skip_blanks(at);
+}
+
+static const char *read_prefix(const struct strace_reader *reader, const char *at,
+                               struct prefix *prefix)
+{
+    const char *end;
+
+    *prefix = (struct prefix){.time = NO_TIME};
+    at = skip_blanks(at);
+    if (g_str_has_prefix(at, "[pid") &&
+        (end = strace_read_pid(skip_blanks(at + 4), &prefix->pid)) && *end == ']') {
+        at = end + 1;
+    } else if ((reader->bare_pid_lines || reader->other_lines < LINES_THAT_SETTLE_A_STYLE) &&
+               (end = strace_read_pid(at, &prefix->pid)) && (*end == ' ' || *end == '\t') &&
+               prefix->pid < LEAST_DATE) {
+        prefix->pid_is_bare = true;
+        at = end;
+    } else {
+        prefix->pid = NO_PID;
+    }
+    at = read_time(skip_blanks(at), prefix);
+    /* -r beside -t, then -n and -i. */
+    while ((*at == '[' || g_str_has_prefix(at, "(+")) && (end = strpbrk(at, "])")))
+        at = skip_blanks(end + 1);
+    return at;
+}
+
+static bool starts_event(const char *at)
+{
+    return g_str_has_prefix(at, "<... ") || g_str_has_prefix(at, "+++ ") ||
+           g_str_has_prefix(at, "--- SIG") ||
+           (strace_name_length(at) && at[strace_name_length(at)] == '(');
+}
+
+/* Where the event starts if the program's output comes first and no pid follows it. */
+static const char *find_after_output(const struct strace_reader *reader, const char *line,
+                                     struct prefix *prefix)
+{
+    const char *event = strstr(line, "<... ");
+
+    event = event ? event : call_search(line);
+    if (!event)
+        return NULL;
+    *prefix = (struct prefix){.time = NO_TIME};
+    for (const char *at = event - MIN(event - line, 48); at < event; at++) {
+        struct prefix candidate;
+
+        if (g_ascii_isdigit(*at) && read_prefix(reader, at, &candidate) == event &&
+            (!candidate.pid_is_bare || program_find_thread(reader->program, candidate.pid)) &&
+            (candidate.time == NO_TIME || candidate.time_kind == TIME_OF_DAY
+                 ? candidate.time < DAY_NS
+                 : ABS(candidate.time - reader->last_time) < DAY_NS)) {
+            *prefix = candidate;
+            break;
+        }
+    }
+    return event;
+}
+
+const char *strace_find_result(const char *text)
+{
+    for (const char *at = text + strlen(text); (at = memrchr(text, '=', at - text));) {
+        const char *before = at;
+
+        while (before > text && g_ascii_isspace(before[-1]))
+            before--;
+        if (before < at && before > text && before[-1] == ')' && g_ascii_isspace(at[1]))
+            return skip_blanks(at + 1);
+    }
+    return NULL;
+}
+
+const char *strace_find_event(const struct strace_reader *reader, const char *line,
+                              struct prefix *prefix)
+{
+    const char *event = read_prefix(reader, line, prefix);
+    bool is_clean = starts_event(event);
+    size_t length = strace_name_length(event);
+
+    if (is_clean && (!length || prefix->pid || prefix->time != NO_TIME ||
+                     call_find(event, length)->kind != CALL_OTHER))
+        return event;
+    /* A known name at the end of a longer one is the call, with output in front of it. */
+    if (is_clean && call_search(event) && call_search(event) < event + length)
+        return call_search(event);
+    for (const char *at = line; (at = strstr(at, "[pid ")); at++)
+        if (!(is_clean && memchr(line, '"', at - line)) &&
+            starts_event(read_prefix(reader, at, prefix)))
+            return read_prefix(reader, at, prefix);
+    if (!is_clean)
+        return find_after_output(reader, line, prefix);
+    read_prefix(reader, line, prefix);
+    return reader->open_tid < 0 && (strace_find_result(line) || strstr(line, UNFINISHED)) ? event
+                                                                                          : NULL;
+}
+
+struct call strace_read_call(const struct call_info *info, const char *text)
+{
+    struct call call = {info, {info->clone_flags}, true};
+
+    if (info->kind == CALL_CLONE && info->arguments > 0) {
+        text = strstr(text, "flags=");
+        call.complete = text && call_read_flags(text + strlen("flags="), &call.argument[0]);
+        return call;
+    }
+    for (int i = 0; i < info->arguments && call.complete; i++) {
+        call.complete = text && call_read_flags(skip_blanks(text), &call.argument[i]);
+        /* With -y, the descriptor of mmap has its path, which may hold commas. */
+        if (call.complete && info->kind == CALL_MMAP && i == 4 && strstr(text, ">,"))
+            text = strstr(text, ">,");
+        text = call.complete ? strchr(text, ',') : NULL;
+        text = text ? text + 1 : NULL;
+    }
+    return call;
+}

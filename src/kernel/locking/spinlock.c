@@ -1,0 +1,60 @@
+#include "kernel/locking/spinlock.h"
+
+#include "hw/interrupt.h"
+
+struct spin_waiter {
+    struct completion turn;
+    struct spin_waiter *next;
+};
+
+G_GNUC_NO_INLINE static void wait_for_turn(struct context *context, struct spinlock *lock,
+                                           enum lock_class class)
+{
+    struct task *task = current(context);
+    struct spin_waiter self = {.turn = completion_for(context)};
+
+    *(lock->first ? &lock->last->next : &lock->first) = &self;
+    lock->last = &self;
+    note_lock_contended(context, class);
+    task->waits_for = "a spinlock";
+    task->lock_holder = &lock->holder;
+    cacheline_atomic(context, &lock->line);
+    spin_for(&self.turn);
+    task->lock_holder = NULL;
+}
+
+void spin_lock(struct context *context, struct spinlock *lock, enum lock_class class)
+{
+    ps_t asked_at = measured_now(context);
+    IN_FUNCTION(context, SPIN_LOCK);
+
+    if (unlikely(lock->holder)) {
+        wait_for_turn(context, lock, class);
+    } else {
+        lock->holder = current(context);
+        cacheline_atomic(context, &lock->line);
+    }
+    note_lock_taken(context, class, asked_at);
+    lock->taken_at = measured_now(context);
+}
+
+void spin_hand_over(struct context *context, struct spinlock *lock)
+{
+    struct spin_waiter *next = lock->first;
+    const struct cpu *cpu = next->turn.waiter->cpu;
+
+    lock->first = next->next;
+    lock->holder = current(next->turn.waiter);
+    lock->line.owner = cpu;
+    complete(&next->turn, seen_at(context, cpu));
+}
+
+void work_locked(struct context *context, struct spinlock *lock, enum lock_class class,
+                 enum cost cost, uint64_t times)
+{
+    local_irq_disable(context);
+    spin_lock(context, lock, class);
+    work_many(context, cost, times);
+    spin_unlock(context, lock, class);
+    local_irq_enable(context);
+}

@@ -1,0 +1,239 @@
+#include "kernel/mm/filemap.h"
+
+#include "kernel/mm/swap.h"
+
+static int compare_indices(const void *left, const void *right)
+{
+    uint64_t a = *(const uint64_t *)left;
+    uint64_t b = *(const uint64_t *)right;
+
+    return (a > b) - (a < b);
+}
+
+struct address_space *mapping_new(struct kernel *kernel, enum mapping_kind kind)
+{
+    struct address_space *mapping = kernel_new(kernel, mapping_slab, struct address_space);
+
+    *mapping = (struct address_space){.kind = kind,
+                                      .references = 1,
+                                      .chunks = g_tree_new(compare_indices),
+                                      .last_first = -(uint64_t)CHUNK_SLOTS};
+    list_init(&mapping->vmas);
+    list_add_before(&kernel->mappings, &mapping->link);
+    return mapping;
+}
+
+static int free_chunk(void *key, void *value, void *data)
+{
+    struct cache_chunk *chunk = value;
+    struct context *context = data;
+
+    for (struct cache_slot *slot = chunk->slots; slot < chunk->slots + CHUNK_SLOTS; slot++) {
+        if (slot->page) {
+            slot->page->mapping = NULL;
+            folio_put(context, slot->page);
+        } else if (slot->swap) {
+            free_swap_and_cache(context, slot->swap);
+        }
+        *slot = (struct cache_slot){0};
+    }
+    slab_put(&kernel_of(context)->chunk_slab, chunk);
+    return false;
+}
+
+void mapping_put(struct context *context, struct address_space *mapping)
+{
+    if (--mapping->references)
+        return;
+    g_tree_foreach(mapping->chunks, free_chunk, context);
+    g_tree_unref(mapping->chunks);
+    list_remove(&mapping->link);
+    slab_put(&kernel_of(context)->mapping_slab, mapping);
+}
+
+void mapping_seek(struct kernel *kernel, struct address_space *mapping, uint64_t index)
+{
+    uint64_t first = index - index % CHUNK_SLOTS;
+    struct cache_chunk *chunk = g_tree_lookup(mapping->chunks, &first);
+
+    if (!chunk) {
+        chunk = kernel_new(kernel, chunk_slab, struct cache_chunk);
+        chunk->first = first;
+        g_tree_insert(mapping->chunks, &chunk->first, chunk);
+    }
+    mapping->last_slots = chunk->slots;
+    mapping->last_first = first;
+}
+
+struct cache_slot *mapping_next_slot(struct address_space *mapping, uint64_t *index, uint64_t end)
+{
+    uint64_t first = *index - *index % CHUNK_SLOTS;
+
+    for (GTreeNode *node = g_tree_lower_bound(mapping->chunks, &first); node && *index < end;
+         node = g_tree_node_next(node)) {
+        struct cache_chunk *chunk = g_tree_node_value(node);
+
+        for (*index = MAX(*index, chunk->first); *index < MIN(end, chunk->first + CHUNK_SLOTS);
+             ++*index) {
+            struct cache_slot *slot = &chunk->slots[*index - chunk->first];
+
+            if (slot->page || slot->swap)
+                return slot;
+        }
+    }
+    return NULL;
+}
+
+static void add_to_page_cache(struct address_space *mapping, struct cache_slot *slot,
+                              uint64_t index, struct page *folio)
+{
+    *slot = (struct cache_slot){.page = folio};
+    folio->mapping = mapping;
+    folio->index = index;
+    mapping->unmapped_pages++;
+    folio->references++;
+}
+
+struct page *filemap_lock_slot(struct context *context, const struct cache_slot *slot)
+{
+    struct page *folio = slot->page;
+
+    folio->references++;
+    folio_lock(context, folio);
+    if (slot->page == folio)
+        return folio;
+    folio_unlock_put(context, folio);
+    return NULL;
+}
+
+/* Each of these two returns NULL if the slot changed while it waited. */
+
+static PER_PAGE struct page *shmem_swapin_folio(struct context *context,
+                                                struct address_space *mapping,
+                                                struct cache_slot *slot, uint64_t index)
+{
+    struct kernel *kernel = kernel_of(context);
+    uint32_t swap = slot->swap;
+    struct page *folio = swapin_page(context, swap).page;
+
+    if (unlikely(!folio))
+        return NULL;
+    folio_wait_writeback(context, folio);
+    if (unlikely(slot->swap != swap)) {
+        folio_free_swap(context, folio);
+        folio_unlock_put(context, folio);
+        return NULL;
+    }
+    add_to_page_cache(mapping, slot, index, folio);
+    delete_from_swap_cache(kernel, folio);
+    swap_free(kernel, swap);
+    folio->flags |= PG_DIRTY;
+    return folio;
+}
+
+G_GNUC_NO_INLINE static struct page *fill_hole(struct context *context,
+                                               struct address_space *mapping,
+                                               struct cache_slot *slot, uint64_t index)
+{
+    struct page *folio =
+        mapping->kind == MAPPING_DEVICE ? device_page_alloc(context) : folio_alloc(context, false);
+    bool evicted = slot->evicted;
+
+    if (slot->page || slot->swap) {
+        folio_put(context, folio);
+        return NULL;
+    }
+    folio->flags |= PG_LOCKED;
+    add_to_page_cache(mapping, slot, index, folio);
+    if (mapping->kind == MAPPING_SHMEM)
+        work_on_pages(context, COST_PAGE_CLEAR, 1);
+    else if (evicted)
+        work(context, COST_SWAP_READ);
+    *page_has_data(kernel_of(context), folio) = mapping->kind != MAPPING_SHMEM;
+    if (mapping->kind != MAPPING_DEVICE)
+        folio_add_lru(context, folio);
+    return folio;
+}
+
+G_GNUC_NO_INLINE static struct page *get_locked_slowly(struct context *context,
+                                                       struct address_space *mapping,
+                                                       struct cache_slot *slot, uint64_t index)
+{
+    struct page *folio = NULL;
+
+    while (!folio) {
+        if (slot->page)
+            folio = filemap_lock_slot(context, slot);
+        else if (slot->swap)
+            folio = shmem_swapin_folio(context, mapping, slot, index);
+        else
+            folio = fill_hole(context, mapping, slot, index);
+    }
+    return folio;
+}
+
+PER_PAGE struct page *filemap_get_locked(struct context *context, struct address_space *mapping,
+                                         struct cache_slot *slot, uint64_t index)
+{
+    struct page *folio = slot->swap ? shmem_swapin_folio(context, mapping, slot, index) : NULL;
+
+    return folio ? folio : get_locked_slowly(context, mapping, slot, index);
+}
+
+void filemap_read_ahead(struct context *context, struct address_space *mapping, uint64_t first,
+                        uint64_t pages)
+{
+    for (uint64_t index = first; index < first + pages; index++) {
+        struct cache_slot *slot = mapping_slot(kernel_of(context), mapping, index);
+        struct page *folio =
+            slot->page || slot->evicted ? NULL : fill_hole(context, mapping, slot, index);
+
+        if (folio) {
+            folio_unlock_put(context, folio);
+        }
+    }
+}
+
+bool filemap_has_pages(struct kernel *kernel, struct address_space *mapping, uint64_t first,
+                       uint64_t pages)
+{
+    const struct cache_slot *slot = mapping_slot(kernel, mapping, first);
+
+    for (uint64_t end = first + pages; !slot->page;) {
+        if (++first == end)
+            return false;
+        slot = first % CHUNK_SLOTS ? slot + 1 : mapping_slot(kernel, mapping, first);
+    }
+    return true;
+}
+
+PER_PAGE struct cache_slot *filemap_remove_folio(struct kernel *kernel, struct page *folio)
+{
+    struct cache_slot *slot = mapping_slot(kernel, folio->mapping, folio->index);
+
+    *slot = (struct cache_slot){.evicted = true};
+    folio->mapping->unmapped_pages -= !folio->mapcount;
+    folio->mapping = NULL;
+    folio->references--;
+    return slot;
+}
+
+PER_PAGE bool filemap_writepage(struct context *context, struct page *folio)
+{
+    struct kernel *kernel = kernel_of(context);
+
+    if (folio->mapping->kind == MAPPING_FILE) {
+        folio->flags &= ~PG_DIRTY;
+        checker_frame_cleaned(&context->machine->checker, folio->pfn, context->line);
+        work(context, COST_SWAP_WRITE);
+        return true;
+    }
+    if (consult(context->machine, P_SWAP) == SWAP_NONE)
+        return false;
+
+    uint32_t swap = add_shmem_to_swap(kernel, folio);
+
+    filemap_remove_folio(kernel, folio)->swap = swap;
+    swap_writepage(context, folio);
+    return true;
+}

@@ -1,0 +1,81 @@
+/* The page cache of shared anonymous memory, of a file, or of a device's buffer. */
+#pragma once
+
+#include "kernel/mm/folio.h"
+#include "kernel/mm/mm.h"
+
+enum mapping_kind {
+    MAPPING_SHMEM,  /* goes to swap */
+    MAPPING_FILE,   /* is written back, so a page is read-only until its first store */
+    MAPPING_DEVICE, /* is mapped by frame number, without references, and never reclaimed */
+};
+
+struct cache_slot {
+    struct page *page;
+    uint32_t swap;
+    bool evicted; /* a file's page is taken to be cached until reclaim has dropped it */
+};
+
+enum { CHUNK_SLOTS = 256 };
+
+struct cache_chunk {
+    uint64_t first;
+    struct cache_slot slots[CHUNK_SLOTS];
+};
+
+struct address_space {
+    struct list link, vmas;
+    enum mapping_kind kind;
+    int references;
+    int64_t unmapped_pages; /* cached, and in no page table */
+    GTree *chunks;
+    struct cache_slot *last_slots; /* of the chunk that was last used */
+    uint64_t last_first;           /* its first index; at the start, one that no page has */
+};
+
+/* It has one reference. */
+struct address_space *mapping_new(struct kernel *kernel, enum mapping_kind kind);
+
+/* The last reference frees every page. It lets no other CPU run. */
+void mapping_put(struct context *context, struct address_space *mapping);
+
+/* Makes the last used chunk the one that has this index. */
+SELDOM void mapping_seek(struct kernel *kernel, struct address_space *mapping, uint64_t index);
+
+/* A slot stays where it is for as long as the mapping lives. Those of one chunk lie together. */
+static PER_PAGE struct cache_slot *mapping_slot(struct kernel *kernel,
+                                                struct address_space *mapping, uint64_t index)
+{
+    if (unlikely(index - mapping->last_first >= CHUNK_SLOTS))
+        mapping_seek(kernel, mapping, index);
+    return &mapping->last_slots[index - mapping->last_first];
+}
+
+/* The first slot from `*index` on and before `end` that has a page or a swap entry, or NULL. */
+struct cache_slot *mapping_next_slot(struct address_space *mapping, uint64_t *index, uint64_t end);
+
+/* The slot's page, locked and held; NULL if the slot changed while the lock was awaited. */
+struct page *filemap_lock_slot(struct context *context, const struct cache_slot *slot);
+
+/* The page of `slot`, which is at that index: brought in if need be, locked and held. */
+struct page *filemap_get_locked(struct context *context, struct address_space *mapping,
+                                struct cache_slot *slot, uint64_t index);
+
+/* Caches those of a file's pages that were never evicted, as if they had always been there. */
+void filemap_read_ahead(struct context *context, struct address_space *mapping, uint64_t first,
+                        uint64_t pages);
+
+/* Whether every cached page has an entry wherever it could. It holds under a table's lock. */
+static inline bool filemap_fully_mapped(const struct address_space *mapping)
+{
+    return !mapping->unmapped_pages && mapping->vmas.next == mapping->vmas.prev;
+}
+
+bool filemap_has_pages(struct kernel *kernel, struct address_space *mapping, uint64_t first,
+                       uint64_t pages);
+
+/* Takes the cache's reference away, so the caller needs one of its own. */
+struct cache_slot *filemap_remove_folio(struct kernel *kernel, struct page *folio);
+
+/* Starts writing a locked, dirty folio to swap or to its file. False if it has nowhere to go. */
+bool filemap_writepage(struct context *context, struct page *folio);

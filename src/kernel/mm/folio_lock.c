@@ -1,0 +1,44 @@
+#include "kernel/locking/rwsem.h"
+#include "kernel/mm/folio.h"
+#include "kernel/sched/sched.h"
+
+struct folio_waiter {
+    struct list link;
+    struct page *folio;
+    struct task *task;
+};
+
+void folio_wait_locked(struct context *context, struct page *folio)
+{
+    static struct task *const unknown;
+    struct folio_waiter self = {.folio = folio, .task = current(context)};
+
+    if (!(folio->flags & PG_LOCKED))
+        return;
+    folio->flags |= PG_WAITERS;
+    list_add_before(&kernel_of(context)->folio_waiters, &self.link);
+    sleep_on_lock(context, &unknown, "a folio's lock");
+    list_remove(&self.link);
+}
+
+void folio_wake_waiters(struct context *context, struct page *folio)
+{
+    struct list *waiters = &kernel_of(context)->folio_waiters;
+    struct list woken;
+
+    list_init(&woken);
+    folio->flags &= ~PG_WAITERS;
+    for_each_node(node, waiters) {
+        struct folio_waiter *waiter = container_of(node, struct folio_waiter, link);
+
+        if (waiter->folio == folio)
+            wake_later(waiter->task, &woken);
+    }
+    wake_up_all(context, &woken);
+}
+
+void folio_sleep_until_written(struct context *context, const struct page *folio)
+{
+    while (now(context) < folio->written_at)
+        sleep_on(context, folio->written_at, "a disk");
+}

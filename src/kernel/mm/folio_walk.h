@@ -1,0 +1,29 @@
+/*
+ * Visits the folios that a range maps, one page table at a time, for the calls that act on whole
+ * folios. A large folio that the range covers only in part is split first, or else passed over.
+ */
+#pragma once
+
+#include "kernel/tlb/mmu_gather.h"
+
+struct folio_walk {
+    struct mmu_gather *tlb;
+    bool splits_all;    /* it takes no large folio, even a whole one */
+    bool takes_shared;  /* also folios that have other mappings */
+    bool drops_swapped; /* swap entries are emptied */
+
+    /* Under the table's lock, with `entries` PTEs from that of `page`, or with one huge PMD. */
+    void (*visit)(struct folio_walk *walk, struct page *folio, vpn_t page, pte_t *first,
+                  vpn_t entries);
+
+    /* Optional: after each table, without its lock. */
+    void (*table_done)(struct folio_walk *walk);
+
+    struct folio_queue isolated;
+    int64_t isolated_count;
+};
+
+void walk_folios(struct folio_walk *walk, vpn_t start, vpn_t end);
+
+/* Clears accessed or dirty bits of what `visit` was given, and notes the flush that this needs. */
+void folio_walk_clear(struct folio_walk *walk, vpn_t page, pte_t *first, vpn_t entries, pte_t bits);

@@ -1,0 +1,219 @@
+/* The birth and death of address spaces, after kernel/fork.c and exit_mmap(). */
+#include "kernel/mm/huge_memory.h"
+#include "kernel/mm/rmap.h"
+#include "kernel/mm/swap.h"
+#include "kernel/mm/zap.h"
+#include "kernel/syscall_entry.h"
+#include "kernel/tlb/mmu_context.h"
+
+/* About a small static program's own memory. It decides where in exit the gather's batches end. */
+enum { PROGRAM_BYTES = 800 << 10 };
+
+/* Both processes get read-only entries, and the child's start old. Returns how many it copied. */
+static vpn_t copy_present_ptes(struct context *context, struct pte_ref source, struct pte_ref copy,
+                               vpn_t most)
+{
+    struct kernel *kernel = kernel_of(context);
+    struct page *page = pte_maps_folio(*source.pte) ? pte_page(kernel, *source.pte) : NULL;
+    bool large = page && *source.pte & PTE_PRESENT && folio_is_large(page->folio);
+    vpn_t count = large ? folio_pte_batch(kernel, source.pte, most, 0) : 1;
+    pte_t any = 0;
+
+    for (vpn_t i = 0; i < count; i++)
+        any |= source.pte[i];
+    if (any & PTE_WRITE)
+        contpte_unfold_partial(context, source, count);
+    for (vpn_t i = 0; i < count; i++) {
+        source.pte[i] &= ~(pte_t)PTE_WRITE;
+        if (page) {
+            page[i].flags &= ~PG_EXCLUSIVE;
+            page->folio->references++;
+            rmap_add(kernel, &page[i], copy.mm, copy.page + i);
+        }
+    }
+    if (count > 1)
+        set_ptes(kernel, copy, *source.pte & ~(pte_t)PTE_YOUNG, count);
+    else
+        set_pte_at(context, copy, *source.pte & ~(pte_t)PTE_YOUNG);
+    return count;
+}
+
+static uint64_t copy_pte_range(struct context *context, struct mm *parent, struct mm *child,
+                               vpn_t start, vpn_t end)
+{
+    struct kernel *kernel = kernel_of(context);
+    uint64_t copied = 0;
+
+    pte_alloc(context, child, start);
+
+    struct leaf parent_leaf = pte_offset_map_lock(context, parent, start);
+    struct leaf child_leaf = pte_offset_map_lock(context, child, start);
+    struct pte_ref source = {parent, start, parent_leaf.pte};
+    struct pte_ref copy = {child, start, child_leaf.pte};
+
+    for (vpn_t i = 0, entries; i < end - start; i += entries) {
+        entries = 1;
+        if (!source.pte[i])
+            continue;
+        if (source.pte[i] & PTE_SWAP) {
+            swap_duplicate(kernel, pte_pfn(source.pte[i]));
+            copy.pte[i] = source.pte[i] &= ~(pte_t)PTE_SWAP_EXCLUSIVE;
+        } else {
+            entries = copy_present_ptes(context, pte_ref_at(source, i), pte_ref_at(copy, i),
+                                        end - start - i);
+        }
+        copied += entries;
+    }
+    spend_many(context, COST_PTE_SCAN, end - start);
+    work_many(context, COST_PTE_COPY, copied);
+    unlock_table(context, child_leaf.table);
+    unlock_table(context, parent_leaf.table);
+    return copied;
+}
+
+static uint64_t copy_page_range(struct context *context, const struct vma *vma, struct mm *child)
+{
+    const struct kernel *kernel = kernel_of(context);
+    uint64_t copied = 0;
+
+    for (vpn_t page = vma->start;
+         (page = next_populated(kernel, vma->mm, page, vma->end)) < vma->end;) {
+        vpn_t next = pmd_addr_end(&kernel->geometry, page, vma->end);
+
+        if (is_huge_mapped(kernel, vma->mm, page) && copy_huge_pmd(context, vma->mm, child, page))
+            copied++;
+        else
+            copied += copy_pte_range(context, vma->mm, child, page, next);
+        page = next;
+    }
+    return copied;
+}
+
+static void dup_mmap(struct context *context, struct mm *parent, struct mm *child)
+{
+    uint64_t copied = 0;
+
+    for_each_vma_in(vma, parent, 0, USER_ADDRESS_LIMIT) {
+        struct vma model = *vma;
+
+        vma_start_write(context, vma);
+        model.mm = child;
+        model.anon_vma = vma->anon_vma ? ++kernel_of(context)->anon_vmas : 0;
+        vma_insert(kernel_of(context), &model);
+        work(context, COST_VMA_CHANGE);
+        /* Without private pages, faults can fill the child's tables. */
+        if (vma->anon_vma)
+            copied += copy_page_range(context, vma, child);
+    }
+    child->lock_seq++;
+    /* Linux copies the whole mm_struct, and with it a flush that the child does not really owe. */
+    child->unmaps_deferred = parent->unmaps_deferred != parent->unmaps_flushed;
+    flush_tlb_mm(context, parent, copied);
+    for_each_vma_in(vma, parent, 0, USER_ADDRESS_LIMIT)
+        if (vma->anon_vma)
+            note_revoked_now(context, parent, (struct page_range){vma->start, vma->end}, true);
+}
+
+struct mm *sys_fork(struct context *context)
+{
+    struct mm *parent = current(context)->mm;
+    IN_SYSCALL(context, CLONE, FORK);
+    struct mm *child = mm_alloc(kernel_of(context));
+
+    check_host_memory(context->machine, 0);
+    work(context, COST_CLONE);
+    down_write(context, &parent->mmap_lock);
+    dup_mmap(context, parent, child);
+    mmap_write_unlock(context, parent);
+    return child;
+}
+
+struct mm *sys_clone_thread(struct context *context)
+{
+    IN_FUNCTION(context, CLONE);
+
+    current(context)->mm->users++;
+    work(context, COST_CLONE);
+    return current(context)->mm;
+}
+
+struct mm *sys_vfork(struct context *context)
+{
+    IN_FUNCTION(context, CLONE);
+
+    work(context, COST_CLONE);
+    return mm_alloc(kernel_of(context));
+}
+
+bool kthread_use_mm(struct context *context, struct mm *mm)
+{
+    bool alive = mm->users > 0;
+    IN_FUNCTION(context, SCHEDULE);
+
+    if (alive) {
+        mm->users++;
+        current(context)->mm = mm;
+        switch_to_mm(context, mm);
+    }
+    mmdrop(context, mm);
+    return alive;
+}
+
+static void exit_mmap(struct context *context, struct mm *mm)
+{
+    vpn_t limit = USER_ADDRESS_LIMIT >> context->machine->geometry.page_shift;
+    ps_t start = now(context);
+    IN_FUNCTION(context, EXIT_MMAP);
+
+    lru_add_drain(context);
+
+    struct mmu_gather tlb = tlb_gather_mmu(context, mm, true);
+
+    if (mm->has_program)
+        tlb_skip_pages(&tlb, PROGRAM_BYTES >> context->machine->geometry.page_shift);
+    for_each_vma_in(vma, mm, 0, limit)
+        unmap_page_range(&tlb, vma->start, vma->end, vma->flags, NULL);
+    free_pgtables(&tlb, 0, limit, 0, limit);
+    tlb_finish_mmu(&tlb);
+    for (struct vma *vma; (vma = vma_at(mm, mm->vmas.next));) {
+        vma_detach(vma);
+        vma_free(context, vma);
+    }
+    pay_for_frees(context);
+    record_stall(context, STALL_EXIT, now(context) - start);
+}
+
+static void mmput(struct context *context, struct mm *mm)
+{
+    if (--mm->users == 0) {
+        exit_mmap(context, mm);
+        mmdrop(context, mm);
+    }
+}
+
+/* The thread leaves its address space for `next`, or with NULL keeps it only as a lazy CPU. */
+static void leave_address_space(struct context *context, struct mm *next)
+{
+    struct task *task = current(context);
+    struct mm *mm = task->mm;
+
+    task->mm = next;
+    switch_to_mm(context, next);
+    mmput(context, mm);
+}
+
+void sys_exec(struct context *context)
+{
+    IN_FUNCTION(context, CLONE);
+
+    work(context, COST_CLONE);
+    leave_address_space(context, mm_alloc(kernel_of(context)));
+}
+
+void sys_exit(struct context *context)
+{
+    IN_FUNCTION(context, EXIT);
+
+    work(context, COST_EXIT);
+    leave_address_space(context, NULL);
+}

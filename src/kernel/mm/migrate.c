@@ -1,0 +1,127 @@
+/* Page migration, after mm/migrate.c. A page is copied only once no TLB can store to it. */
+#include "kernel/mm/folio_walk.h"
+#include "kernel/mm/rmap.h"
+#include "kernel/mm/swap.h"
+#include "kernel/mm/vmscan.h"
+#include "kernel/syscall_entry.h"
+
+enum { MAX_BATCHED_MIGRATION = 512 };
+
+static void isolate_for_migration(struct folio_walk *walk, struct page *folio, vpn_t page,
+                                  pte_t *first, vpn_t entries)
+{
+    walk->isolated_count +=
+        folio_isolate_lru(kernel_of(walk->tlb->context), folio, &walk->isolated);
+}
+
+/* The copy takes the original's place in its cache. */
+static void folio_migrate_mapping(struct kernel *kernel, struct page *copy, struct page *original)
+{
+    copy->flags = (original->flags & ~PG_WAITERS) | PG_LOCKED;
+    copy->swap = original->swap;
+    copy->mapping = original->mapping;
+    copy->index = original->index;
+    *page_has_data(kernel, copy) = *page_has_data(kernel, original);
+    if (copy->mapping) {
+        mapping_slot(kernel, copy->mapping, copy->index)->page = copy;
+        copy->mapping->unmapped_pages += original->mapcount > 0;
+    } else if (copy->flags & PG_SWAPCACHE) {
+        kernel->swap_slots[copy->swap].page = copy;
+    } else {
+        return;
+    }
+    copy->references++;
+    original->references--;
+    original->mapping = NULL;
+    original->flags &= ~PG_SWAPCACHE;
+}
+
+static void put_back(struct context *context, struct page *folio)
+{
+    folio_unlock(context, folio);
+    folio_add_lru(context, folio);
+    folio_put(context, folio);
+}
+
+static void migrate_folio_move(struct context *context, struct page *original, struct page *copy)
+{
+    if (!folio_held_only_once(original)) {
+        folio_put(context, copy);
+        remove_migration_ptes(context, original, original);
+        put_back(context, original);
+        return;
+    }
+    count(context, N_PGMIGRATE);
+    checker_frame_cleaned(&context->machine->checker, original->pfn, context->line);
+    folio_migrate_mapping(kernel_of(context), copy, original);
+    work_on_pages(context, COST_PAGE_COPY, 1);
+    remove_migration_ptes(context, original, copy);
+    put_back(context, copy);
+    folio_unlock_put(context, original);
+}
+
+static void migrate_pages_batch(struct context *context, struct folio_queue *folios)
+{
+    const struct kernel *kernel = kernel_of(context);
+    bool batched = consult(context->machine, P_BATCHED_MIGRATION);
+    struct folio_queue unmapped;
+    struct folio_queue copies;
+
+    folio_queue_init(&unmapped);
+    folio_queue_init(&copies);
+    for (int taken = 0; !folio_queue_empty(folios) && taken < (batched ? MAX_BATCHED_MIGRATION : 1);
+         taken++) {
+        struct page *folio = folios->first;
+
+        /* With locked folios in hand it waits for nothing: no lock, and no free memory. */
+        if (taken && (folio->flags & PG_LOCKED ||
+                      (kernel->resident.limit && kernel->resident.pages >= kernel->resident.limit)))
+            break;
+        folio_lock(context, folio);
+        pop_folio(folios);
+        /* Without memory for its copy the page stays where it is, and can then be reclaimed. */
+        if (!may_get_page(kernel)) {
+            put_back(context, folio);
+            continue;
+        }
+        push_folio(&unmapped, folio);
+        folio_wait_writeback(context, folio);
+        push_folio(&copies, folio_alloc(context, false));
+        try_to_migrate(context, folio, batched);
+    }
+    try_to_unmap_flush(context, N_BATCH_FLUSH_END);
+    while (!folio_queue_empty(&unmapped))
+        migrate_folio_move(context, pop_folio(&unmapped), pop_folio(&copies));
+    pay_for_frees(context);
+}
+
+const char *sys_migrate(struct context *context, struct page_range range)
+{
+    struct mm *mm = current(context)->mm;
+    const struct geometry *geometry = &context->machine->geometry;
+    IN_SYSCALL(context, MIGRATE_PAGES, MIGRATE);
+
+    lru_add_drain(context);
+    down_read(context, &mm->mmap_lock);
+
+    bool mapped = range_is_mapped(mm, range.start, range.end);
+    /* It changes no entry, so the gather is never opened. */
+    struct mmu_gather unopened = {.context = context, .mm = mm};
+    struct folio_walk walk = {&unopened, .splits_all = true, .takes_shared = true,
+                              .visit = isolate_for_migration};
+
+    folio_queue_init(&walk.isolated);
+    for (vpn_t page = range.start;
+         mapped && (page = next_populated(kernel_of(context), mm, page, range.end)) < range.end;) {
+        vpn_t next = MIN(pmd_start(geometry, page) + MAX_BATCHED_MIGRATION, range.end);
+
+        walk_folios(&walk, page, next);
+        work_on_lru(context, context->cpu->socket, walk.isolated_count, walk.isolated_count);
+        walk.isolated_count = 0;
+        while (!folio_queue_empty(&walk.isolated))
+            migrate_pages_batch(context, &walk.isolated);
+        page = next;
+    }
+    up_read(context, &mm->mmap_lock);
+    return mapped ? NULL : NOT_MAPPED;
+}

@@ -1,0 +1,126 @@
+/* An address space and its VMAs. The VMAs change only under mmap_lock, held to write. */
+#pragma once
+
+#include "kernel/locking/rwsem.h"
+
+enum vm_flags {
+    VM_READ = 1 << 0,
+    VM_WRITE = 1 << 1,
+    VM_SHARED = 1 << 2,
+    VM_HUGEPAGE = 1 << 3,
+    VM_ACCOUNT = 1 << 4, /* it keeps otherwise equal neighbours apart, which changes flush counts */
+    VM_PFNMAP = 1 << 5,
+    VM_ACCESS_FLAGS = VM_READ | VM_WRITE,
+};
+
+struct vma {
+    struct list link, mapping_link;
+    struct mm *mm;
+    vpn_t start, end;
+    uint64_t pgoff;
+    unsigned flags;
+    /* Valid, readable and writable as for any page; private and file pages get more one by one. */
+    pte_t page_prot;
+    uint32_t anon_vma;             /* 0 until it has had a private page */
+    struct address_space *mapping; /* NULL for private anonymous memory */
+
+    struct cacheline lock_line;
+    int readers;
+    uint64_t lock_seq; /* write-locked while it equals the mm's */
+    struct task *waiting_writer;
+};
+
+struct mm {
+    struct list link;
+    uint32_t space; /* never reused, unlike an ASID */
+    struct root_table root;
+    struct list vmas;
+    GTree *vma_tree;
+    struct vma *last_found;
+    vpn_t search_from, search_pages; /* no gap that large lies above this address */
+
+    struct rwsem mmap_lock;
+    uint64_t lock_seq;
+    int users, count;
+    bool has_program; /* a resident anchor stands for pages that exit must gather too */
+    struct cacheline count_line;
+
+    struct cpumask cpumask;
+    struct cacheline mask_line; /* also holds tlb_gen */
+    uint64_t context_id;
+    uint64_t tlb_gen;
+    int open_gathers;
+    struct deferral *deferral; /* the flushes that a policy has put off, or NULL */
+    uint64_t unmaps_deferred, unmaps_flushed;
+};
+
+/* The end of user space, in bytes. */
+#define USER_ADDRESS_LIMIT (UINT64_C(1) << 47)
+
+static inline struct vma *vma_at(const struct mm *mm, struct list *node)
+{
+    return node == &mm->vmas ? NULL : container_of(node, struct vma, link);
+}
+
+static inline struct vma *vma_next(const struct vma *vma)
+{
+    return vma_at(vma->mm, vma->link.next);
+}
+
+static inline struct vma *vma_prev(const struct vma *vma)
+{
+    return vma_at(vma->mm, vma->link.prev);
+}
+
+static inline uint64_t page_index(const struct vma *vma, vpn_t page)
+{
+    return vma->pgoff + (page - vma->start);
+}
+
+#define for_each_vma_in(each, mm, first, limit)                                        \
+    for (struct vma * (each) = find_vma(mm, first); (each) && (each)->start < (limit); \
+         (each) = vma_next(each))
+
+/* vma.c */
+
+GTree *vma_tree_new(void);
+
+/* The first VMA that ends after this page, or NULL. */
+struct vma *find_vma(struct mm *mm, vpn_t page);
+
+static inline struct vma *vma_lookup(struct mm *mm, vpn_t page)
+{
+    struct vma *vma = find_vma(mm, page);
+
+    return vma && vma->start <= page ? vma : NULL;
+}
+
+bool range_is_mapped(struct mm *mm, vpn_t start, vpn_t end);
+
+void vma_set_flags(struct vma *vma, unsigned flags);
+
+/* Links a copy of `model` into its mm, write-locked. */
+struct vma *vma_insert(struct kernel *kernel, const struct vma *model);
+void vma_detach(struct vma *vma);
+
+/* Frees a detached VMA, and its shared memory if that was the last mapping. */
+void vma_free(struct context *context, struct vma *vma);
+
+/* Cuts a VMA down to its part in [start, end); the rest become VMAs of their own. */
+struct vma *vma_isolate(struct context *context, struct vma *vma, vpn_t start, vpn_t end);
+
+/* Joins a VMA with those neighbours that continue it. Returns the result. */
+struct vma *vma_merge(struct context *context, struct vma *vma);
+
+void anon_vma_prepare(struct kernel *kernel, struct vma *vma);
+
+/* vma_lock.c */
+
+/* For a page fault: the VMA, read-locked without mmap_lock; or NULL. */
+struct vma *lock_vma_under_rcu(struct context *context, struct mm *mm, vpn_t page);
+void vma_end_read(struct context *context, struct vma *vma, ps_t taken_at);
+void vma_start_write(struct context *context, struct vma *vma);
+
+/* Both release every VMA that was write-locked. */
+void mmap_write_unlock(struct context *context, struct mm *mm);
+void mmap_write_downgrade(struct context *context, struct mm *mm);

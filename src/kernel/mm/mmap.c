@@ -1,0 +1,180 @@
+/* mmap and munmap, after mm/mmap.c and mm/vma.c. */
+#include "kernel/mm/zap.h"
+#include "kernel/syscall_entry.h"
+
+/* The kernel places mappings from the top down, between these addresses. */
+#define MMAP_BASE UINT64_C(0x7f0000000000)
+#define MMAP_FLOOR (UINT64_C(1) << 46)
+
+vpn_t get_unmapped_area(const struct kernel *kernel, struct mm *mm, vpn_t pages, bool anonymous)
+{
+    const struct geometry *geometry = &kernel->geometry;
+    /* 6.12 aligns whole numbers of huge pages, so that they can be huge. */
+    vpn_t alignment = anonymous && kernel->since_6_12 && pages % geometry->pmd_pages == 0
+                          ? geometry->pmd_pages
+                          : 1;
+    vpn_t needed = pages + alignment - 1;
+    vpn_t floor = MMAP_FLOOR >> geometry->page_shift;
+    vpn_t top = mm->search_from && needed >= mm->search_pages ? mm->search_from
+                                                              : MMAP_BASE >> geometry->page_shift;
+    const struct vma *above = find_vma(mm, top);
+    const struct vma *below = above ? vma_prev(above) : vma_at(mm, mm->vmas.prev);
+
+    if (above)
+        top = MIN(top, above->start);
+    for (; below && below->end + needed > top && top >= floor; below = vma_prev(below))
+        top = below->start;
+    if (top < floor + needed)
+        return 0;
+    mm->search_from = top;
+    mm->search_pages = needed;
+    return (top - pages) & -alignment;
+}
+
+void add_vma(struct context *context, const struct vma *model)
+{
+    struct vma *vma = vma_insert(kernel_of(context), model);
+
+    work(context, COST_VMA_CHANGE);
+    vma_merge(context, vma);
+}
+
+static void unmap_region(struct context *context, struct mm *mm, const struct list *detached,
+                         struct page_range range, struct page_range gap)
+{
+    lru_add_drain(context);
+
+    struct mmu_gather tlb = tlb_gather_mmu(context, mm, false);
+
+    for_each_node(node, detached) {
+        const struct vma *vma = container_of(node, struct vma, link);
+
+        unmap_page_range(&tlb, vma->start, vma->end, vma->flags, NULL);
+    }
+    for_each_node(node, detached)
+        list_remove(&container_of(node, struct vma, link)->mapping_link);
+    free_pgtables(&tlb, range.start, range.end, gap.start, gap.end);
+    tlb_finish_mmu(&tlb);
+}
+
+bool do_munmap(struct context *context, struct mm *mm, struct page_range range, bool may_downgrade)
+{
+    struct vma *vma = find_vma(mm, range.start);
+    struct list detached;
+
+    if (!vma || vma->start >= range.end)
+        return false;
+    for_each_vma_in(doomed, mm, range.start, range.end) {
+        doomed = vma_isolate(context, doomed, range.start, range.end);
+        vma_start_write(context, doomed);
+    }
+    list_init(&detached);
+    vma = find_vma(mm, range.start);
+
+    const struct vma *below = vma_prev(vma);
+
+    while (vma && vma->start < range.end) {
+        struct vma *next = vma_next(vma);
+
+        vma_detach(vma);
+        list_add_before(&detached, &vma->link);
+        vma = next;
+    }
+
+    struct page_range gap = {below ? below->end : 0,
+                             vma ? vma->start
+                                 : USER_ADDRESS_LIMIT >> context->machine->geometry.page_shift};
+
+    if (mm->search_from && gap.end > mm->search_from)
+        mm->search_from = MIN(gap.end, MMAP_BASE >> context->machine->geometry.page_shift);
+    if (may_downgrade)
+        mmap_write_downgrade(context, mm);
+    unmap_region(context, mm, &detached, range, gap);
+    while (!list_empty(&detached))
+        vma_free(context, container_of(list_pop(&detached), struct vma, link));
+    note_revoked_now(context, mm, range, false);
+    return may_downgrade;
+}
+
+const char *sys_munmap(struct context *context, struct page_range range)
+{
+    struct mm *mm = current(context)->mm;
+    IN_SYSCALL(context, MUNMAP, MUNMAP);
+
+    down_write(context, &mm->mmap_lock);
+    omit_flushes_of(context, OMIT_MUNMAP);
+    if (do_munmap(context, mm, range, true))
+        up_read(context, &mm->mmap_lock);
+    else
+        mmap_write_unlock(context, mm);
+    omit_flushes_of(context, OMIT_NONE);
+    return NULL;
+}
+
+static void mmap_region(struct context *context, struct mm *mm, const struct mmap_request *request)
+{
+    struct vma model = {
+        .mm = mm,
+        .start = request->start,
+        .end = request->start + request->pages,
+        .pgoff = request->pgoff,
+        .flags = request->flags,
+        .mapping = request->mapping,
+    };
+    bool new_shmem = !model.mapping && model.flags & VM_SHARED;
+
+    if ((model.flags & (VM_WRITE | VM_SHARED)) == VM_WRITE)
+        model.flags |= VM_ACCOUNT;
+    if (new_shmem)
+        model.mapping = mapping_new(kernel_of(context), MAPPING_SHMEM);
+    else if (!model.mapping)
+        model.pgoff = model.start;
+    else if (model.mapping->kind == MAPPING_DEVICE)
+        model.flags |= VM_PFNMAP | VM_SHARED;
+    add_vma(context, &model);
+    if (new_shmem)
+        mapping_put(context, model.mapping);
+}
+
+vpn_t take_hint(const struct kernel *kernel, struct mm *mm, vpn_t start, vpn_t pages)
+{
+    const struct vma *next = find_vma(mm, start);
+    vpn_t room = next ? next->start : USER_ADDRESS_LIMIT >> kernel->geometry.page_shift;
+
+    return start + pages <= room ? start : 0;
+}
+
+const char *sys_mmap(struct context *context, struct mmap_request *request)
+{
+    struct mm *mm = current(context)->mm;
+    IN_SYSCALL(context, MMAP, MMAP);
+
+    check_host_memory(context->machine, 0);
+    down_write(context, &mm->mmap_lock);
+    work(context, COST_VMA_VISIT);
+    if (request->is_hint)
+        request->start = take_hint(kernel_of(context), mm, request->start, request->pages);
+    if (request->start)
+        do_munmap(context, mm, (struct page_range){request->start, request->start + request->pages},
+                  false);
+    else
+        request->start = get_unmapped_area(kernel_of(context), mm, request->pages,
+                                           !request->mapping && !(request->flags & VM_SHARED));
+    if (request->start)
+        mmap_region(context, mm, request);
+    mmap_write_unlock(context, mm);
+    return request->start ? NULL : "the address space has no gap that large";
+}
+
+void map_anchor(struct kernel *kernel, struct mm *mm, vpn_t page, bool resident)
+{
+    const struct vma *above = find_vma(mm, page);
+    int added = 0;
+
+    if (above && above->start <= page)
+        return;
+    vma_insert(kernel, &(struct vma){.mm = mm, .start = page, .end = page + 1, .pgoff = page});
+    mm->has_program |= resident;
+    if (resident)
+        pte_populate(kernel, mm, page, &added);
+}

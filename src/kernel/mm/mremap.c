@@ -1,0 +1,162 @@
+/* mremap, after mm/mremap.c. The old address is flushed before anyone can find the new one. */
+#include "kernel/mm/huge_memory.h"
+#include "kernel/mm/rmap.h"
+#include "kernel/syscall_entry.h"
+
+static void move_ptes(struct context *context, struct mm *mm, vpn_t from, vpn_t to, vpn_t pages)
+{
+    struct kernel *kernel = kernel_of(context);
+    bool flushes_locked = guarded(context, MREMAP_FLUSH_LOCKED);
+    bool any_present = false;
+    uint64_t moved = 0;
+
+    pte_alloc(context, mm, to);
+
+    struct leaf source = pte_offset_map_lock(context, mm, from);
+    struct leaf target = find_leaf(&kernel->geometry, &mm->root, to);
+    struct pte_ref old = {mm, from, source.pte};
+    struct pte_ref new = {mm, to, target.pte};
+
+    if (target.table != source.table)
+        lock_table(context, target.table);
+    flush_tlb_batched_pending(context, mm);
+    for (vpn_t i = 0; i < pages; i++) {
+        if (!old.pte[i])
+            continue;
+
+        pte_t pte = ptep_get_and_clear(context, pte_ref_at(old, i));
+
+        any_present |= (pte & PTE_PRESENT) != 0;
+        rmap_move(kernel, pte, mm, from + i, to + i);
+        set_pte_at(context, pte_ref_at(new, i), pte);
+        moved++;
+    }
+    spend_many(context, COST_PTE_SCAN, pages);
+    work_many(context, COST_PTE_COPY, moved);
+    if (any_present && flushes_locked)
+        flush_tlb_range(context, mm, from, from + pages);
+    if (target.table != source.table)
+        unlock_table(context, target.table);
+    unlock_table(context, source.table);
+    if (any_present && !flushes_locked)
+        flush_tlb_range(context, mm, from, from + pages);
+}
+
+/* The table's lock does the work of Linux's rmap locks: it keeps reclaim out until the flush. */
+static void move_normal_pmd(struct context *context, struct mm *mm, vpn_t from, vpn_t to)
+{
+    struct kernel *kernel = kernel_of(context);
+    struct page_table *table = pte_offset_map_lock(context, mm, from).table;
+
+    unlink_table(&mm->root, find_pmd(kernel, mm, from));
+    find_pmd(kernel, mm, to)->table = table;
+    table->moved = checker_divide(&context->machine->checker);
+    for (vpn_t i = 0; i < kernel->geometry.pmd_pages; i++)
+        rmap_move(kernel, table->entries[i].pte, mm, from + i, to + i);
+    work(context, COST_PTE_COPY);
+    flush_tlb_range(context, mm, from, from + kernel->geometry.pmd_pages);
+    unlock_table(context, table);
+}
+
+static void move_page_tables(struct context *context, struct mm *mm, struct page_range old,
+                             vpn_t to)
+{
+    struct kernel *kernel = kernel_of(context);
+    const struct geometry *geometry = &kernel->geometry;
+
+    for (vpn_t from = old.start; (from = next_populated(kernel, mm, from, old.end)) < old.end;) {
+        vpn_t target = to + (from - old.start);
+        vpn_t pages = pmd_addr_end(geometry, from, old.end) - from;
+
+        pages = pmd_addr_end(geometry, target, target + pages) - target;
+
+        bool whole = !pmd_alloc(context, mm, target)->pte && pages == geometry->pmd_pages;
+
+        if (!whole || !move_huge_pmd(context, mm, from, target)) {
+            split_huge_pmd(context, mm, from);
+            if (whole)
+                move_normal_pmd(context, mm, from, target);
+            else
+                move_ptes(context, mm, from, target, pages);
+        }
+        from += pages;
+    }
+}
+
+static void move_vma(struct context *context, struct vma *vma, struct page_range old, vpn_t pages,
+                     vpn_t to)
+{
+    struct mm *mm = vma->mm;
+
+    vma_start_write(context, vma);
+
+    struct vma model = *vma;
+
+    model.start = to;
+    model.end = to + pages;
+    model.pgoff = vma->mapping || vma->anon_vma ? page_index(vma, old.start) : to;
+    add_vma(context, &model);
+    move_page_tables(context, mm, old, to);
+    do_munmap(context, mm, old, false);
+}
+
+static bool expand_in_place(struct context *context, struct vma *vma, struct page_range old,
+                            vpn_t pages)
+{
+    const struct vma *next = vma_next(vma);
+    vpn_t room = next ? next->start : USER_ADDRESS_LIMIT >> context->machine->geometry.page_shift;
+
+    if (vma->end != old.end || old.start + pages > room)
+        return false;
+    vma_start_write(context, vma);
+    vma->end = old.start + pages;
+    work(context, COST_VMA_CHANGE);
+    vma_merge(context, vma);
+    return true;
+}
+
+static const char *do_mremap(struct context *context, struct mm *mm, struct page_range from,
+                             vpn_t pages, vpn_t *to)
+{
+    struct page_range kept = {from.start, MIN(from.end, from.start + pages)};
+    struct vma *vma = vma_lookup(mm, from.start);
+
+    if (!vma || vma->end < kept.end)
+        return "the range is not one mapping: part of it is unmapped or has other rights";
+    if (vma->flags & VM_PFNMAP)
+        return "a device mapping cannot be remapped";
+    if (*to && *to < from.end && from.start < *to + pages)
+        return "the old and the new range overlap";
+    if (*to)
+        do_munmap(context, mm, (struct page_range){*to, *to + pages}, false);
+    if (kept.end < from.end)
+        do_munmap(context, mm, (struct page_range){kept.end, from.end}, false);
+    vma = vma_lookup(mm, from.start);
+    if (!*to && (kept.end - kept.start == pages || expand_in_place(context, vma, kept, pages))) {
+        *to = from.start;
+        return NULL;
+    }
+    if (!*to)
+        *to = get_unmapped_area(kernel_of(context), mm, pages, !vma->mapping);
+    if (!*to)
+        return "the address space has no gap that large";
+    move_vma(context, vma, kept, pages, *to);
+    return NULL;
+}
+
+const char *sys_mremap(struct context *context, struct page_range from, vpn_t pages, vpn_t *to,
+                       bool is_hint)
+{
+    struct mm *mm = current(context)->mm;
+    IN_SYSCALL(context, MREMAP, MREMAP);
+
+    down_write(context, &mm->mmap_lock);
+    work(context, COST_VMA_VISIT);
+    if (is_hint)
+        *to = take_hint(kernel_of(context), mm, *to, pages);
+
+    const char *refusal = do_mremap(context, mm, from, pages, to);
+
+    mmap_write_unlock(context, mm);
+    return refusal;
+}

@@ -1,0 +1,198 @@
+/*
+ * Reclaim under a memory limit: ageing, kswapd and direct reclaim. Each socket has one pair of LRU
+ * lists for all kinds of memory, and a kswapd; the limit is the whole machine's.
+ */
+#include "kernel/mm/rmap.h"
+#include "kernel/mm/vmscan.h"
+#include "kernel/sched/sched.h"
+#include "kernel/tlb/policy.h"
+
+/* kswapd wakes with less than 1/32 of the limit free, and rests at 1/16. */
+enum { SWAP_CLUSTER_MAX = 32, LOW_WATERMARK_SHARE = 32, HIGH_WATERMARK_SHARE = 16 };
+
+/* A folio in use goes after three looks: two on the inactive list and one on the active. */
+enum { FRUITLESS_PASSES = 6 };
+
+#define RECLAIM_THROTTLE (100 * US)
+
+static int64_t isolate_lru_folios(struct context *context, int number, enum lru_list list,
+                                  struct folio_queue *isolated)
+{
+    struct kernel *kernel = kernel_of(context);
+    struct node *node = &kernel->nodes[number];
+    int64_t taken = 0;
+
+    for (; taken < SWAP_CLUSTER_MAX && node->folios[list]; taken++) {
+        struct page *oldest = container_of(node->lists[list].next, struct page, lru);
+
+        if (list == LRU_WRITEBACK && now(context) < oldest->written_at)
+            break;
+        folio_isolate_lru(kernel, oldest, isolated);
+    }
+    work_on_lru(context, number, taken, taken);
+    return taken;
+}
+
+static int64_t shrink_active_list(struct context *context, int node)
+{
+    struct folio_queue isolated;
+
+    folio_queue_init(&isolated);
+
+    int64_t taken = isolate_lru_folios(context, node, LRU_ACTIVE, &isolated);
+
+    while (!folio_queue_empty(&isolated)) {
+        struct page *folio = pop_folio(&isolated);
+
+        if (folio_trylock(folio)) {
+            folio_referenced(context, folio);
+            folio_unlock(context, folio);
+        }
+        lru_link(kernel_of(context), folio, LRU_INACTIVE);
+        folio_put(context, folio);
+    }
+    work_on_lru(context, node, taken, taken);
+    return taken;
+}
+
+/* One batch. Returns the pages that it freed, and adds the folios that it saw to `*scanned`. */
+static int64_t shrink_node(struct context *context, int number, enum counter counter,
+                           int64_t *scanned)
+{
+    struct kernel *kernel = kernel_of(context);
+    const struct node *node = &kernel->nodes[number];
+    struct folio_queue isolated;
+    IN_FUNCTION(context, SHRINK_NODE);
+
+    folio_queue_init(&isolated);
+    kernel->reclaimers++;
+    work(context, COST_RECLAIM_PAGE);
+    if (!isolate_lru_folios(context, number, LRU_WRITEBACK, &isolated)) {
+        if (node->folios[LRU_INACTIVE] < node->folios[LRU_ACTIVE])
+            shrink_active_list(context, number);
+        *scanned += isolate_lru_folios(context, number, LRU_INACTIVE, &isolated);
+    }
+
+    int64_t reclaimed = shrink_folio_list(context, &isolated, false);
+
+    count_many(context, counter, reclaimed);
+    kernel->reclaimers--;
+    return reclaimed;
+}
+
+static int64_t free_pages(const struct kernel *kernel)
+{
+    return kernel->resident.limit - kernel->resident.pages;
+}
+
+static int64_t evictable_folios(const struct node *node)
+{
+    return node->folios[LRU_INACTIVE] + node->folios[LRU_ACTIVE];
+}
+
+static void kswapd(struct context *context)
+{
+    struct kernel *kernel = kernel_of(context);
+    const struct node *node = current(context)->data;
+    int number = (int)(node - kernel->nodes);
+
+    for (;;) {
+        /* Pages under writeback are as good as free, so it does not write more than it needs. */
+        for (int64_t fruitless = 0; kernel->resident.limit &&
+                                    free_pages(kernel) + node->folios[LRU_WRITEBACK] <
+                                        kernel->resident.limit / HIGH_WATERMARK_SHARE &&
+                                    fruitless < FRUITLESS_PASSES * evictable_folios(node);) {
+            if (shrink_node(context, number, N_PGSTEAL_KSWAPD, &fruitless))
+                fruitless = 0;
+            cond_resched(context);
+        }
+        if (node->folios[LRU_WRITEBACK] &&
+            free_pages(kernel) < kernel->resident.limit / HIGH_WATERMARK_SHARE) {
+            const struct page *oldest =
+                container_of(node->lists[LRU_WRITEBACK].next, struct page, lru);
+
+            if (now(context) < oldest->written_at)
+                sleep_on(context, oldest->written_at, NULL);
+            else
+                shrink_node(context, number, N_PGSTEAL_KSWAPD, &(int64_t){0});
+        } else {
+            sleep_on(context, NEVER, NULL);
+        }
+    }
+}
+
+static void wakeup_kswapd(struct context *context)
+{
+    struct kernel *kernel = kernel_of(context);
+    struct node *node = &kernel->nodes[context->cpu->socket];
+
+    if (node->kswapd) {
+        wake_up(context, node->kswapd);
+    } else {
+        node->kswapd = task_new(kernel, NULL, -1, kswapd, node);
+        task_start(kernel, context, node->kswapd);
+    }
+}
+
+void set_memory_limit(struct context *context, int64_t pages)
+{
+    kernel_of(context)->resident.limit = pages;
+    if (pages && free_pages(kernel_of(context)) < 0)
+        wakeup_kswapd(context);
+}
+
+static void direct_reclaim(struct context *context)
+{
+    struct kernel *kernel = kernel_of(context);
+    int sockets = context->machine->socket_count;
+    int64_t fruitless = 0;
+
+    while (kernel->resident.limit && free_pages(kernel) <= 0) {
+        int64_t writing = 0;
+        int64_t reclaimed = 0;
+        int64_t scanned = 0;
+
+        /* Like those under writeback, frames that wait for a flush will soon be free. */
+        if (kernel->policy)
+            writing = policy_flush_deferred(context);
+        if (free_pages(kernel) > 0)
+            break;
+        for (int i = 0; i < sockets && !reclaimed; i++) {
+            int node = (context->cpu->socket + i) % sockets;
+
+            reclaimed = shrink_node(context, node, N_PGSTEAL_DIRECT, &scanned);
+            writing += kernel->nodes[node].folios[LRU_WRITEBACK];
+        }
+        fruitless = reclaimed || writing ? 0 : fruitless + MAX(scanned, 1);
+        if (fruitless >
+            FRUITLESS_PASSES * (kernel->resident.pages + TABLE_ENTRIES) * (1 + kernel->reclaimers))
+            machine_fail(
+                context->machine, ERROR_INPUT,
+                "out of memory: nothing under the memory limit can be reclaimed, so a real "
+                "process would be killed; raise the limit, or give kernel.swap a device");
+        if (!reclaimed && (writing || !scanned))
+            sleep_on(context, now(context) + RECLAIM_THROTTLE, "free memory");
+    }
+}
+
+bool may_get_page(const struct kernel *kernel)
+{
+    bool possible = !kernel->resident.limit || free_pages(kernel) > 0;
+
+    for (int node = 0; !possible && node < kernel->machine->socket_count; node++)
+        possible = evictable_folios(&kernel->nodes[node]) > 0;
+    return possible;
+}
+
+bool make_room(struct context *context, bool huge)
+{
+    struct kernel *kernel = kernel_of(context);
+    int64_t low = kernel->resident.limit / LOW_WATERMARK_SHARE;
+
+    if (huge)
+        return free_pages(kernel) - (int64_t)kernel->geometry.pmd_pages > low;
+    if (free_pages(kernel) <= low)
+        wakeup_kswapd(context);
+    direct_reclaim(context);
+    return true;
+}

@@ -1,0 +1,115 @@
+/* What is done to a file behind the backs of those who map it: writeback and truncation. */
+#include "kernel/mm/rmap.h"
+#include "kernel/mm/swap.h"
+#include "kernel/mm/zap.h"
+#include "kernel/syscall_entry.h"
+#include "kernel/tlb/mmu_context.h"
+
+void sys_writeback(struct context *context, struct address_space *mapping, uint64_t first,
+                   uint64_t end)
+{
+    IN_FUNCTION(context, WRITEBACK);
+
+    mapping->references++;
+    work(context, COST_SYSCALL);
+    for (const struct cache_slot *slot;
+         mapping->kind == MAPPING_FILE && (slot = mapping_next_slot(mapping, &first, end));
+         first++) {
+        struct page *folio = slot->page->flags & PG_DIRTY ? filemap_lock_slot(context, slot) : NULL;
+
+        if (!folio)
+            continue;
+        if (folio->flags & PG_DIRTY) {
+            folio_mkclean(context, folio);
+            filemap_writepage(context, folio);
+        }
+        folio_unlock_put(context, folio);
+    }
+    mapping_put(context, mapping);
+    pay_for_frees(context);
+}
+
+/* A part of one address space that maps the truncated pages. */
+struct mapped_part {
+    struct list link;
+    struct mm *mm;
+    struct page_range range;
+    unsigned vm_flags;
+};
+
+/* The VMAs may change once other CPUs run, so their ranges are noted first. */
+static void unmap_mapping_range(struct context *context, struct address_space *mapping,
+                                uint64_t first, uint64_t end)
+{
+    struct kernel *kernel = kernel_of(context);
+    struct list parts;
+
+    list_init(&parts);
+    for_each_node(node, &mapping->vmas) {
+        const struct vma *vma = container_of(node, struct vma, mapping_link);
+        uint64_t from = MAX(first, vma->pgoff);
+        uint64_t to = MIN(end, page_index(vma, vma->end));
+
+        if (from < to) {
+            struct mapped_part *part = kernel_new(kernel, part_slab, struct mapped_part);
+
+            part->mm = vma->mm;
+            part->range =
+                (struct page_range){vma->start + from - vma->pgoff, vma->start + to - vma->pgoff};
+            part->vm_flags = vma->flags;
+            mmgrab(part->mm);
+            list_add_before(&parts, &part->link);
+        }
+    }
+    while (!list_empty(&parts)) {
+        struct mapped_part *part = container_of(list_pop(&parts), struct mapped_part, link);
+        struct mmu_gather tlb = tlb_gather_mmu(context, part->mm, false);
+
+        unmap_page_range(&tlb, part->range.start, part->range.end, part->vm_flags, mapping);
+        tlb_finish_mmu(&tlb);
+        mmdrop(context, part->mm);
+        slab_put(&kernel->part_slab, part);
+    }
+}
+
+/* Locks the first cached page from `*index` on, and empties the swap entries on the way. */
+static struct page *lock_next_page(struct context *context, struct address_space *mapping,
+                                   uint64_t *index, uint64_t end)
+{
+    for (struct cache_slot *slot; (slot = mapping_next_slot(mapping, index, end));) {
+        if (!slot->page) {
+            free_swap_and_cache(context, slot->swap);
+            slot->swap = 0;
+            continue;
+        }
+
+        struct page *folio = filemap_lock_slot(context, slot);
+
+        if (folio)
+            return folio;
+    }
+    return NULL;
+}
+
+void sys_truncate(struct context *context, struct address_space *mapping, uint64_t first,
+                  uint64_t end)
+{
+    struct page *folio;
+    IN_FUNCTION(context, TRUNCATE);
+
+    mapping->references++;
+    work(context, COST_SYSCALL);
+    unmap_mapping_range(context, mapping, first, end);
+    for (uint64_t index = first; (folio = lock_next_page(context, mapping, &index, end)); index++) {
+        /* It may have been mapped again before it was locked, and device pages do not show that. */
+        if (mapping->kind == MAPPING_DEVICE)
+            unmap_mapping_range(context, mapping, index, index + 1);
+        else if (folio->mapcount)
+            try_to_unmap(context, folio, false);
+        filemap_remove_folio(kernel_of(context), folio);
+        folio->flags &= ~PG_DIRTY;
+        folio_unlock_put(context, folio);
+    }
+    mapping_put(context, mapping);
+    pay_for_frees(context);
+}

@@ -1,0 +1,181 @@
+#include "kernel/mm/filemap.h"
+#include "kernel/mm/huge_memory.h"
+
+/* VMAs never overlap, so moving a boundary keeps the tree's order. */
+static int compare_ends(const void *left, const void *right)
+{
+    const struct vma *a = left;
+    const struct vma *b = right;
+
+    return (a->end > b->end) - (a->end < b->end);
+}
+
+GTree *vma_tree_new(void)
+{
+    return g_tree_new(compare_ends);
+}
+
+G_GNUC_NO_INLINE static struct vma *search_tree(struct mm *mm, vpn_t page)
+{
+    struct vma probe;
+
+    probe.end = page;
+
+    GTreeNode *node = g_tree_upper_bound(mm->vma_tree, &probe);
+
+    mm->last_found = node ? g_tree_node_key(node) : NULL;
+    return mm->last_found;
+}
+
+struct vma *find_vma(struct mm *mm, vpn_t page)
+{
+    struct vma *vma = mm->last_found;
+
+    return likely(vma && vma->start <= page && page < vma->end) ? vma : search_tree(mm, page);
+}
+
+bool range_is_mapped(struct mm *mm, vpn_t start, vpn_t end)
+{
+    for (struct vma *vma = find_vma(mm, start); vma && vma->start <= start; vma = vma_next(vma)) {
+        if (vma->end >= end)
+            return true;
+        start = vma->end;
+    }
+    return false;
+}
+
+void vma_set_flags(struct vma *vma, unsigned flags)
+{
+    bool writable = (flags & (VM_WRITE | VM_SHARED)) == (VM_WRITE | VM_SHARED) &&
+                    vma->mapping->kind != MAPPING_FILE;
+
+    vma->flags = flags;
+    vma->page_prot = (flags & VM_READ ? PTE_READ | PTE_VALID : 0) | (writable ? PTE_WRITE : 0);
+}
+
+struct vma *vma_insert(struct kernel *kernel, const struct vma *model)
+{
+    struct mm *mm = model->mm;
+    struct vma *vma = kernel_new(kernel, vma_slab, struct vma);
+
+    *vma = (struct vma){
+        .mm = mm,
+        .start = model->start,
+        .end = model->end,
+        .pgoff = model->pgoff,
+        .anon_vma = model->anon_vma,
+        .mapping = model->mapping,
+        .lock_seq = mm->lock_seq,
+    };
+    vma_set_flags(vma, model->flags);
+
+    GTreeNode *next = g_tree_node_next(g_tree_insert_node(mm->vma_tree, vma, vma));
+
+    list_add_before(next ? &((struct vma *)g_tree_node_key(next))->link : &mm->vmas, &vma->link);
+    list_init(&vma->mapping_link);
+    if (vma->mapping) {
+        vma->mapping->references++;
+        list_add_before(&vma->mapping->vmas, &vma->mapping_link);
+    }
+    return vma;
+}
+
+void vma_detach(struct vma *vma)
+{
+    g_tree_remove(vma->mm->vma_tree, vma);
+    list_remove(&vma->link);
+    vma->mm->last_found = NULL;
+}
+
+void vma_free(struct context *context, struct vma *vma)
+{
+    struct address_space *mapping = vma->mapping;
+
+    list_remove(&vma->mapping_link);
+    slab_put(&kernel_of(context)->vma_slab, vma);
+    if (mapping)
+        mapping_put(context, mapping);
+    work(context, COST_VMA_CHANGE);
+}
+
+/* Returns the upper part. */
+static struct vma *split_vma(struct context *context, struct vma *vma, vpn_t page)
+{
+    struct kernel *kernel = kernel_of(context);
+
+    vma_start_write(context, vma);
+    if (page & (kernel->geometry.pmd_pages - 1))
+        split_huge_pmd(context, vma->mm, page);
+
+    struct vma model = *vma;
+
+    model.start = page;
+    model.pgoff = page_index(vma, page);
+    vma->end = page;
+
+    struct vma *upper = vma_insert(kernel, &model);
+
+    work(context, COST_VMA_CHANGE);
+    return upper;
+}
+
+struct vma *vma_isolate(struct context *context, struct vma *vma, vpn_t start, vpn_t end)
+{
+    if (vma->start < start)
+        vma = split_vma(context, vma, start);
+    if (vma->end > end)
+        split_vma(context, vma, end);
+    return vma;
+}
+
+static bool continues(const struct vma *lower, const struct vma *upper, unsigned ignored_flags)
+{
+    return lower && upper && lower->end == upper->start && lower->mapping == upper->mapping &&
+           !((lower->flags ^ upper->flags) & ~ignored_flags) &&
+           page_index(lower, lower->end) == upper->pgoff;
+}
+
+static bool can_merge(const struct vma *lower, const struct vma *upper)
+{
+    return continues(lower, upper, 0) && !(lower->flags & VM_PFNMAP) &&
+           (!lower->anon_vma || !upper->anon_vma || lower->anon_vma == upper->anon_vma);
+}
+
+static bool absorb_next(struct context *context, struct vma *lower)
+{
+    struct vma *upper = lower ? vma_next(lower) : NULL;
+
+    if (!can_merge(lower, upper))
+        return false;
+    vma_start_write(context, lower);
+    vma_start_write(context, upper);
+    vma_detach(upper);
+    lower->end = upper->end;
+    lower->anon_vma = MAX(lower->anon_vma, upper->anon_vma);
+    vma_free(context, upper);
+    return true;
+}
+
+struct vma *vma_merge(struct context *context, struct vma *vma)
+{
+    struct vma *previous = vma_prev(vma);
+
+    if (absorb_next(context, previous))
+        vma = previous;
+    absorb_next(context, vma);
+    return vma;
+}
+
+/* A neighbour that differs only in protection shares its anon_vma, so that they can merge later. */
+void anon_vma_prepare(struct kernel *kernel, struct vma *vma)
+{
+    const struct vma *next = vma_next(vma);
+    const struct vma *previous = vma_prev(vma);
+
+    if (!vma->anon_vma && continues(vma, next, VM_ACCESS_FLAGS))
+        vma->anon_vma = next->anon_vma;
+    if (!vma->anon_vma && continues(previous, vma, VM_ACCESS_FLAGS))
+        vma->anon_vma = previous->anon_vma;
+    if (!vma->anon_vma)
+        vma->anon_vma = ++kernel->anon_vmas;
+}

@@ -1,0 +1,152 @@
+#include "kernel/mm/vmscan.h"
+
+#include "kernel/mm/filemap.h"
+#include "kernel/mm/huge_memory.h"
+#include "kernel/mm/rmap.h"
+#include "kernel/mm/swap.h"
+
+enum verdict { KEEP, ACTIVATE, RECLAIM };
+
+/* A folio that is found in use gets one more trip round the inactive list, then promotion. */
+G_GNUC_NO_INLINE static enum verdict folio_check_references(struct context *context,
+                                                            struct page *folio)
+{
+    int referenced = folio_referenced(context, folio);
+    bool before = folio->flags & PG_REFERENCED;
+
+    folio->flags &= ~PG_REFERENCED;
+    if (!referenced)
+        return RECLAIM;
+    folio->flags |= PG_REFERENCED;
+    return before || referenced > 1 ? ACTIVATE : KEEP;
+}
+
+static bool partly_mapped(const struct kernel *kernel, const struct page *folio)
+{
+    return folio->mapcount < folio_pages(kernel, folio) &&
+           (!page_mapcount(folio) || folio->mapcount > 1) && page_mapcount(&folio[1]);
+}
+
+static bool prepare_swap(struct context *context, struct page *folio, struct folio_queue *folios)
+{
+    struct kernel *kernel = kernel_of(context);
+
+    if (consult(context->machine, P_SWAP) == SWAP_NONE)
+        return false;
+    if (folio_is_large(folio) &&
+        (!folio_held_only_once(folio) ||
+         ((!kernel->arch->swaps_huge_pages || partly_mapped(kernel, folio)) &&
+          !split_folio(context, folio, folios))))
+        return false;
+    add_to_swap(kernel, folio);
+    return true;
+}
+
+static enum verdict pageout(struct context *context, struct page *folio)
+{
+    /* A CPU could still store through an entry whose flush is in the batch. */
+    try_to_unmap_flush_dirty(context);
+    if (unlikely(!folio_held_only_once(folio)))
+        return KEEP;
+    if (folio->mapping)
+        return filemap_writepage(context, folio) ? RECLAIM : ACTIVATE;
+    /* With no cache and no entry left, it goes when it is put back. */
+    if (!(folio->flags & PG_SWAPCACHE) || folio_free_swap(context, folio))
+        return KEEP;
+    swap_writepage(context, folio);
+    return RECLAIM;
+}
+
+static enum verdict remove_mapping(struct context *context, struct page *folio)
+{
+    if (unlikely(!folio_held_only_once(folio)) || unlikely(now(context) < folio->written_at))
+        return KEEP;
+    if (folio->mapping)
+        filemap_remove_folio(kernel_of(context), folio);
+    else if (folio->flags & PG_SWAPCACHE)
+        delete_from_swap_cache(kernel_of(context), folio);
+    return RECLAIM;
+}
+
+static enum verdict shrink_folio(struct context *context, struct page *folio,
+                                 struct folio_queue *folios, bool ignore_references)
+{
+    enum verdict verdict = RECLAIM;
+
+    work(context, COST_RECLAIM_PAGE);
+    if (unlikely(now(context) < folio->written_at))
+        return KEEP;
+    if (!ignore_references && (verdict = folio_check_references(context, folio)) != RECLAIM)
+        return verdict;
+    if ((folio->flags & (PG_ANON | PG_LAZYFREE | PG_SWAPCACHE)) == PG_ANON &&
+        !prepare_swap(context, folio, folios))
+        return ACTIVATE;
+    if (likely(folio->mapcount))
+        try_to_unmap(context, folio, true);
+    if (unlikely(folio->mapcount))
+        return ACTIVATE;
+    if (likely(folio->flags & PG_DIRTY))
+        verdict = pageout(context, folio);
+    return verdict == RECLAIM ? remove_mapping(context, folio) : verdict;
+}
+
+static void flush_and_free(struct context *context, struct folio_queue *unused, enum counter reason)
+{
+    try_to_unmap_flush(context, reason);
+    folios_put(context, unused);
+    pay_for_frees(context);
+}
+
+static void put_back(struct context *context, struct folio_queue *kept)
+{
+    int64_t folios = 0;
+
+    for (; !folio_queue_empty(kept); folios++) {
+        struct page *folio = pop_folio(kept);
+
+        lru_link(kernel_of(context), folio,
+                 now(context) < folio->written_at && !folio->mapcount ? LRU_WRITEBACK
+                                                                      : folio_lru_list(folio));
+        folio_put(context, folio);
+    }
+    work_on_lru(context, context->cpu->socket, folios, kernel_of(context)->folio_batch_size);
+    pay_for_frees(context);
+}
+
+int64_t shrink_folio_list(struct context *context, struct folio_queue *folios,
+                          bool ignore_references)
+{
+    struct folio_queue unused;
+    struct folio_queue kept;
+    int64_t batched = 0;
+    int64_t reclaimed = 0;
+    IN_FUNCTION(context, SHRINK_FOLIO_LIST);
+
+    folio_queue_init(&unused);
+    folio_queue_init(&kept);
+    omit_flushes_of(context, OMIT_RECLAIM);
+    while (!folio_queue_empty(folios)) {
+        struct page *folio = pop_folio(folios);
+        enum verdict verdict = KEEP;
+
+        if (likely(folio_trylock(folio))) {
+            verdict = shrink_folio(context, folio, folios, ignore_references);
+            folio_unlock(context, folio);
+        }
+        if (unlikely(verdict != RECLAIM)) {
+            folio_set_lru_list(folio, verdict == ACTIVATE ? LRU_ACTIVE : LRU_INACTIVE);
+            push_folio(&kept, folio);
+            continue;
+        }
+        reclaimed += folio_pages(kernel_of(context), folio);
+        push_folio(&unused, folio);
+        if (unlikely(++batched == consult(context->machine, P_RECLAIM_BATCH))) {
+            flush_and_free(context, &unused, N_BATCH_FLUSH_FULL);
+            batched = 0;
+        }
+    }
+    flush_and_free(context, &unused, N_BATCH_FLUSH_END);
+    omit_flushes_of(context, OMIT_NONE);
+    put_back(context, &kept);
+    return reclaimed;
+}

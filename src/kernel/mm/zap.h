@@ -1,0 +1,11 @@
+/* Emptying a range of an address space, and freeing its page tables. After mm/memory.c. */
+#pragma once
+
+#include "kernel/tlb/mmu_gather.h"
+
+/* If `only` is given, entries that map anything else are left. */
+void unmap_page_range(struct mmu_gather *tlb, vpn_t start, vpn_t end, unsigned vm_flags,
+                      const struct address_space *only);
+
+/* Frees the tables over an emptied range that lie wholly within [floor, ceiling). */
+void free_pgtables(struct mmu_gather *tlb, vpn_t start, vpn_t end, vpn_t floor, vpn_t ceiling);

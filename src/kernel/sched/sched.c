@@ -1,0 +1,250 @@
+#include "kernel/sched/sched.h"
+
+#include "kernel/sched/runqueue.h"
+#include "kernel/tlb/mmu_context.h"
+
+void sched_init(struct kernel *kernel)
+{
+    struct machine *machine = kernel->machine;
+
+    kernel->rqs = arena_new(&machine->arena, struct rq, machine->cpu_count);
+    list_init(&kernel->tasks);
+    cpumask_init(&kernel->idle_cpus, &machine->arena, machine->cpu_count);
+    cpumask_init(&kernel->idle_cores, &machine->arena, machine->cpu_count);
+    cpumask_init(&kernel->overloaded, &machine->arena, machine->cpu_count);
+    for (int id = 0; id < machine->cpu_count; id++) {
+        kernel->rqs[id].cpu = &machine->cpus[id];
+        machine->cpus[id].rq = &kernel->rqs[id];
+        list_init(&kernel->rqs[id].waiting);
+        set_current(kernel, &kernel->rqs[id], NULL, 0);
+    }
+}
+
+static void context_switch(struct context *context, struct mm *next)
+{
+    count(context, N_CONTEXT_SWITCHES);
+    work(context, COST_CONTEXT_SWITCH);
+    switch_to_mm(context, next);
+}
+
+/* There is no idle task: a task that finds its CPU idle does the switch itself. */
+static void finish_task_switch(struct task *task)
+{
+    struct context *context = &task->context;
+
+    count_many(context, N_IPI_WAKEUP, task->woken_by_ipi);
+    task->woken_by_ipi = false;
+    if (!task->switched_in)
+        context_switch(context, task->mm);
+    task->switched_in = false;
+}
+
+static void enqueue_self(struct kernel *kernel, struct task *task, enum arrival arrival)
+{
+    struct context *context = &task->context;
+
+    enqueue_task(kernel, select_task_rq(kernel, task, arrival), task, arrival, now(context),
+                 context->costs[COST_IDLE_EXIT]);
+}
+
+/* Hands the CPU to the next task or to idle. A wake-up that comes meanwhile is acted on last. */
+static void leave_cpu(struct task *task)
+{
+    struct context *context = &task->context;
+    struct kernel *kernel = kernel_of(context);
+    struct rq *rq = this_rq(context);
+    enum arrival arrival = task->state == TASK_RUNNABLE ? ARRIVAL_PREEMPTED : ARRIVAL_WOKEN;
+    struct task *next = pick_next_task(kernel, rq);
+
+    context_switch(context, next ? next->mm : NULL);
+    if (next)
+        next->switched_in = true;
+    else
+        next = pick_next_task(kernel, rq);
+    task->runtime += now(context) - rq->slice_start;
+    task->on_cpu = false;
+    cpu_detach(context);
+    set_current(kernel, rq, next, now(context));
+    if (task->state == TASK_RUNNABLE)
+        enqueue_self(kernel, task, arrival);
+}
+
+static void schedule(struct task *task, ps_t deadline)
+{
+    struct context *context = &task->context;
+    const struct cpu *previous = context->cpu;
+    IN_FUNCTION(context, SCHEDULE);
+
+    leave_cpu(task);
+    for (deadline = MAX(deadline, now(context)); !context_park(context, deadline);) {
+        deadline = NEVER;
+        if (task->state == TASK_SLEEPING) {
+            task->state = TASK_RUNNABLE;
+            enqueue_self(kernel_of(context), task, ARRIVAL_WOKEN);
+        }
+    }
+    count_many(context, N_MIGRATIONS, context->cpu != previous);
+    finish_task_switch(task);
+}
+
+/* A fiber serves one task after another. */
+static void run_tasks(void *argument)
+{
+    struct context *context = argument;
+    struct task *task = current(context);
+    struct kernel *kernel = kernel_of(context);
+
+    for (context_arrive(context);; context_park(context, NEVER)) {
+        {
+            IN_FUNCTION(context, SCHEDULE);
+            finish_task_switch(task);
+        }
+        task->body(context);
+        task->state = TASK_DEAD;
+
+        struct call_frame frame = enter_function(context, FN_SCHEDULE);
+
+        leave_cpu(task);
+        context->path = frame.caller;
+        kernel->live_tasks--;
+        slab_put(&kernel->task_slab, task);
+    }
+}
+
+struct task *task_new(struct kernel *kernel, struct mm *mm, int cpu, void (*body)(struct context *),
+                      void *data)
+{
+    struct machine *machine = kernel->machine;
+    struct task *task = kernel_new(kernel, task_slab, struct task);
+
+    if (!task->context.machine) {
+        context_init(machine, &task->context, RUN_THREAD, run_tasks);
+        cpumask_init(&task->batch.cpus, &machine->arena, machine->cpu_count);
+        list_init(&task->wait_link);
+        list_add_before(&kernel->tasks, &task->all_link);
+    }
+    kernel->live_tasks++;
+    task->context.thread = ++kernel->threads_started;
+    task->context.line = 0;
+    task->mm = mm;
+    task->state = TASK_RUNNABLE;
+    task->pinned_cpu = cpu;
+    task->must_stop = false;
+    task->body = body;
+    task->data = data;
+    return task;
+}
+
+/* Returns the waker's time so far, given that it had already spent `elapsed` on other tasks. */
+static ps_t activate(struct context *waker, struct task *task, enum arrival arrival, ps_t elapsed)
+{
+    struct kernel *kernel = kernel_of(waker);
+    struct rq *rq = select_task_rq(kernel, task, arrival);
+    const ps_t *costs = waker->costs;
+    ps_t guest_exit = guest_exit_time(waker);
+    ps_t delay = 0;
+
+    elapsed += costs[COST_WAKEUP];
+    if (!rq->current) {
+        task->woken_by_ipi = true;
+        elapsed += costs[COST_IPI_SEND] + guest_exit;
+        delay = costs[COST_IPI_LATENCY] + guest_exit + costs[COST_IDLE_EXIT];
+    }
+    enqueue_task(kernel, rq, task, arrival, now(waker), elapsed + delay);
+    return elapsed;
+}
+
+static ps_t try_to_wake_up(struct context *waker, struct task *task, ps_t elapsed)
+{
+    list_remove(&task->wait_link);
+    if (task->state != TASK_SLEEPING)
+        return elapsed;
+    task->state = TASK_RUNNABLE;
+    if (task->on_cpu)
+        return elapsed + waker->costs[COST_WAKEUP];
+    return activate(waker, task, ARRIVAL_WOKEN, elapsed);
+}
+
+static void pay_for_wakeups(struct context *waker, ps_t elapsed)
+{
+    if (elapsed) {
+        IN_FUNCTION(waker, WAKE_UP);
+        work_time(waker, elapsed);
+    }
+}
+
+void task_start(struct kernel *kernel, struct context *creator, struct task *task)
+{
+    if (!creator) {
+        task->context.cpu = kernel->rqs[0].cpu;
+        enqueue_task(kernel, select_task_rq(kernel, task, ARRIVAL_NEW), task, ARRIVAL_NEW, 0, 0);
+        return;
+    }
+    task->context.cpu = creator->cpu;
+    task->runtime = current(creator)->runtime;
+    pay_for_wakeups(creator, activate(creator, task, ARRIVAL_NEW, 0));
+}
+
+void wake_up(struct context *context, struct task *task)
+{
+    pay_for_wakeups(context, try_to_wake_up(context, task, 0));
+}
+
+void wake_up_all(struct context *context, struct list *woken)
+{
+    ps_t elapsed = 0;
+
+    while (!list_empty(woken))
+        elapsed =
+            try_to_wake_up(context, container_of(woken->next, struct task, wait_link), elapsed);
+    pay_for_wakeups(context, elapsed);
+}
+
+void sleep_on(struct context *context, ps_t deadline, const char *what)
+{
+    struct task *task = current(context);
+
+    task->state = TASK_SLEEPING;
+    task->waits_for = what;
+    schedule(task, deadline);
+}
+
+void yield_cpu(struct context *context)
+{
+    schedule(current(context), NEVER);
+}
+
+void set_affinity(struct context *context, int cpu)
+{
+    current(context)->pinned_cpu = cpu;
+    if (cpu >= 0 && cpu != context->cpu->id)
+        yield_cpu(context);
+}
+
+void run_user_code(struct context *context, ps_t duration, ps_t limit)
+{
+    struct task *task = current(context);
+
+    for (cond_resched(context); duration > 0 && !task->must_stop && now(context) < limit;
+         cond_resched(context)) {
+        ps_t until = MAX(MIN(this_rq(context)->slice_end, limit), now(context));
+        IN_FUNCTION(context, USER);
+
+        task->in_user = true;
+        task->waits_for = NULL;
+        if (duration == NEVER)
+            context_spin(context, until);
+        else
+            duration -= context_compute(context, MIN(duration, until - now(context)));
+        task->in_user = false;
+    }
+}
+
+void task_stop(struct context *context, struct task *task, struct list *woken)
+{
+    task->must_stop = true;
+    if (task->in_user)
+        context_wake(&task->context, seen_at(context, task->context.cpu));
+    else if (task->state == TASK_SLEEPING && !task->lock_holder)
+        wake_later(task, woken);
+}

@@ -1,0 +1,101 @@
+#include "kernel/sched/smp.h"
+
+#include "kernel/toll.h"
+
+struct caller {
+    const struct smp_call *call;
+    int unanswered;
+    struct completion answered;
+};
+
+struct queued_call {
+    struct list link;
+    struct caller *caller;
+    uint64_t flow;
+};
+
+static void flush_smp_call_function_queue(struct context *handler)
+{
+    struct rq *rq = this_rq(handler);
+    ps_t since = now(handler);
+    IN_FUNCTION(handler, CALL_INTERRUPT);
+
+    spend_time(handler, cacheline_claim(handler, &rq->call_line));
+    work(handler, COST_IPI_HANDLE);
+    while (!list_empty(&rq->calls)) {
+        struct queued_call *queued = container_of(list_pop(&rq->calls), struct queued_call, link);
+        struct caller *caller = queued->caller;
+        const struct cpu *origin = caller->answered.waiter->cpu;
+
+        request_handled(handler, origin, queued->flow);
+        slab_put(&kernel_of(handler)->call_slab, queued);
+        count(handler, caller->call->counter);
+        /* The request, and then the arguments that it points to, are in the caller's cache. */
+        spend_line_fetch(handler, origin);
+        spend_line_fetch(handler, origin);
+        meet(handler);
+        caller->call->function(handler, caller->call->info);
+        add_toll(caller->answered.waiter, 0, now(handler) - since);
+        since = now(handler);
+        if (--caller->unanswered == 0)
+            complete(&caller->answered, seen_at(handler, origin));
+    }
+}
+
+void smp_init(struct kernel *kernel)
+{
+    for (int id = 0; id < kernel->machine->cpu_count; id++)
+        list_init(&kernel->rqs[id].calls);
+    kernel->machine->interrupt_handlers[RUN_KERNEL_INTERRUPT] = flush_smp_call_function_queue;
+}
+
+static void queue_call(struct context *context, struct rq *target, struct caller *caller)
+{
+    struct queued_call *queued = kernel_new(kernel_of(context), call_slab, struct queued_call);
+    bool was_empty = list_empty(&target->calls);
+
+    queued->caller = caller;
+    queued->flow = request_sent(context, target->cpu);
+    list_add_before(&target->calls, &queued->link);
+    caller->unanswered++;
+    caller->answered.time = NEVER;
+    spend_time(context, cacheline_claim(context, &target->call_line));
+    /* The request is reused, and the target wrote to it last, to answer. */
+    spend_line_fetch(context, target->cpu);
+    if (was_empty)
+        interrupt_send(context, target->cpu, RUN_KERNEL_INTERRUPT);
+    else
+        meet(context);
+}
+
+static bool is_wanted(const struct smp_call *call, const struct rq *rq)
+{
+    return !call->wanted || call->wanted(rq, call->info);
+}
+
+bool smp_call_function_many(struct context *context, const struct cpumask *cpus,
+                            const struct smp_call *call)
+{
+    struct rq *rqs = kernel_of(context)->rqs;
+    int self = context->cpu->id;
+    struct caller caller = {.call = call, .answered = completion_for(context)};
+    bool sent = false;
+    IN_FUNCTION(context, SMP_CALL);
+
+    for_each_cpu(id, cpus) {
+        if (id != self && is_wanted(call, &rqs[id])) {
+            queue_call(context, &rqs[id], &caller);
+            sent = true;
+        }
+    }
+    if (call->here_too && cpumask_test(cpus, self) && is_wanted(call, &rqs[self])) {
+        local_irq_disable(context);
+        call->function(context, call->info);
+        local_irq_enable(context);
+    }
+    if (sent) {
+        count(context, N_FLUSH_WAITS);
+        spin_for(&caller.answered);
+    }
+    return sent;
+}

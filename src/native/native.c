@@ -1,0 +1,210 @@
+/* Starts a native run, watches over it, and collects its result. */
+#include <errno.h>
+#include <math.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "native/worker.h"
+#include "workload/scratch.h"
+
+enum { WATCH_INTERVAL_NS = 250000000, STILL_LOOKS_FOR_DEADLOCK = 4 };
+
+struct trace_world native_world(uint64_t seed)
+{
+    struct host host;
+
+    host_probe(&host);
+    return (struct trace_world){host.cpu_count, host.smt, host.socket_cpus, host.page_size, seed};
+}
+
+int64_t native_clock_hz(void)
+{
+    return (int64_t)(host_cycles_per_ns() * 1e9);
+}
+
+const char *native_caveat_text(enum native_caveat caveat)
+{
+    static const char *const texts[] = {
+        [CAVEAT_NO_SWAP] = "this host has no swap, so pageout leaves anonymous pages in memory",
+        [CAVEAT_NO_HUGE_PAGES] = "this host has transparent huge pages off, so huge does nothing",
+    };
+
+    return texts[caveat];
+}
+
+struct watch {
+    int64_t waits;
+    int still_looks;
+};
+
+static void look_for_deadlock(struct board *board, struct watch *watch)
+{
+    int64_t waits = 0, line = 0;
+    bool all_wait = true;
+
+    for (int i = 0; i < board->seats_used; i++) {
+        const struct seat *seat = &board->seats[i];
+        int64_t waiting_at = seat->waiting_at;
+
+        waits += seat->waits;
+        all_wait = all_wait && (!seat->process || waiting_at);
+        if (seat->process && waiting_at > 0)
+            line = waiting_at;
+    }
+    watch->still_looks = all_wait && line && waits == watch->waits ? watch->still_looks + 1 : 0;
+    watch->waits = waits;
+    if (watch->still_looks == STILL_LOOKS_FOR_DEADLOCK) {
+        board->result.deadlock_line = line;
+        board->finished = true;
+        board_end_run();
+    }
+}
+
+static void wait_for_processes(struct board *board, const sigset_t *signals)
+{
+    struct watch watch = {0};
+
+    for (;;) {
+        pid_t ended = board_reap(board, -1, WNOHANG);
+
+        if (ended < 0)
+            return;
+        if (ended > 0)
+            continue;
+
+        int number = sigtimedwait(signals, NULL, &(struct timespec){0, WATCH_INTERVAL_NS});
+
+        if (number == SIGTERM)
+            board_end_run();
+        if (number < 0)
+            look_for_deadlock(board, &watch);
+    }
+}
+
+/* If memory runs out, the kernel should end the run rather than another program. */
+static void volunteer_for_oom_kill(void)
+{
+    g_file_set_contents_full("/proc/self/oom_score_adj", "1000", -1, G_FILE_SET_CONTENTS_NONE, 0,
+                             NULL);
+}
+
+/* Leads a process group, adopts the run's orphans, and ends them all if the caller goes away. */
+static G_GNUC_NORETURN void supervise(struct board *board, struct cursor *cursor, pid_t caller)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    sigaddset(&signals, SIGTERM);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    if (setpgid(0, 0) != 0 || prctl(PR_SET_PDEATHSIG, SIGTERM) != 0 || getppid() != caller)
+        _exit(1);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    (void)signal(SIGCHLD, SIG_DFL);
+
+    pid_t first = fork();
+
+    if (first < 0)
+        board_fail_call(board, 0, "another process");
+    if (first == 0) {
+        volunteer_for_oom_kill();
+        worker_run_main(board, cursor);
+    }
+    wait_for_processes(board, &signals);
+    board_close_all_windows(board);
+    board->finished = true;
+    _exit(0);
+}
+
+static void board_init(struct board *board, const struct trace *trace)
+{
+    pthread_mutexattr_t attributes;
+
+    board->trace = trace;
+    board->start_ns = host_clock_ns();
+    host_probe(&board->host);
+    board->file = scratch_open(NULL);
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(&board->lock, &attributes);
+    pthread_mutexattr_destroy(&attributes);
+}
+
+static void derive_rates(struct native_result *result)
+{
+    double ops = result->metrics[M_COUNTER(N_OPS)], time = result->metrics[M_TIME];
+
+    if (ops > 0 && time > 0) {
+        result->metrics[M_OPS_PER_S] = round(ops * 1e12 / time) / 1000;
+        result->metrics[M_NS_PER_OP] = round(time * 1000 / ops) / 1000;
+    }
+    result->measured[M_TIME] = result->measured[M_OPS_PER_S] = result->measured[M_NS_PER_OP] = true;
+    result->measured[M_COUNTER(N_OPS)] = result->measured[M_COUNTER(N_REFUSED)] = true;
+}
+
+static bool run_on_board(struct board *board, struct cursor *cursor, GError **error)
+{
+    pid_t caller = getpid(), supervisor = fork();
+
+    if (supervisor < 0)
+        return fail_environment(error, "cannot start a process: %s", g_strerror(errno));
+    if (supervisor == 0)
+        supervise(board, cursor, caller);
+    while (waitpid(supervisor, NULL, 0) < 0 && errno == EINTR)
+        continue;
+    if (board->error_code) {
+        g_set_error_literal(error, MMUSIM_ERROR, board->error_code, board->error_message);
+        return false;
+    }
+    return board->finished || fail_environment(error, "the run was stopped from outside");
+}
+
+bool native_run(const struct trace *trace, const struct trace_world *world, const int64_t *values,
+                struct native_result *result, GError **error)
+{
+    struct board *board = mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE,
+                               MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+    if (board == MAP_FAILED)
+        return fail_environment(error, "cannot map shared memory: %s", g_strerror(errno));
+    board_init(board, trace);
+    g_assert(world->cpus <= board->host.cpu_count && world->page_size == board->host.page_size);
+
+    struct cursor *cursor = cursor_new(trace, world, values);
+    bool ran = run_on_board(board, cursor, error);
+
+    *result = board->result;
+    derive_rates(result);
+    cursor_free(cursor);
+    if (board->file >= 0)
+        close(board->file);
+    munmap(board, sizeof *board);
+    return ran;
+}
+
+static int compare_numbers(const void *first, const void *second)
+{
+    double a = *(const double *)first, b = *(const double *)second;
+
+    return (a > b) - (a < b);
+}
+
+struct native_result native_median(const struct native_result *runs, int count)
+{
+    g_autofree double *sorted = g_new(double, count);
+    struct native_result median = runs[0];
+
+    for (int metric = 0; metric < METRIC_COUNT; metric++) {
+        for (int i = 0; i < count; i++)
+            sorted[i] = runs[i].metrics[metric];
+        qsort(sorted, count, sizeof *sorted, compare_numbers);
+        /* Of two middle values the lower, so that a count stays one that was seen. */
+        median.metrics[metric] = sorted[(count - 1) / 2];
+    }
+    return median;
+}

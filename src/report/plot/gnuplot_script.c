@@ -1,0 +1,267 @@
+/* A chart's script: the page, the templates from plots/templates, then each panel with its data. */
+#include <math.h>
+
+#include "report/plot/gnuplot_axes.h"
+#include "util/shipped.h"
+
+/* The page is laid out in characters, so that one layout serves pictures and the terminal. */
+enum { CHARACTER_WIDTH = 7, CHARACTER_HEIGHT = 16, PIXELS_PER_INCH = 96, LINE_STYLES = 9 };
+enum { MAX_MARKED_POINTS = 40, MAX_LABELLED_CELLS = 120, LEGEND_SAMPLE = 9 };
+
+struct page {
+    int columns, rows; /* of panels */
+    int panel_width, panel_height;
+    int left, right, top, bottom; /* around each panel */
+    int title_rows, legend_rows;
+    int width, height;
+};
+
+struct writer {
+    GString *script;
+    const struct chart *chart;
+    bool in_terminal;
+    struct page page;
+    struct scale x, y;
+};
+
+static int longest_series(const struct chart *chart)
+{
+    int longest = 0;
+
+    for (guint i = 0; i < chart->series->len; i++)
+        longest = MAX(longest, (int)g_utf8_strlen(chart->series->pdata[i], 100));
+    return longest;
+}
+
+static int panel_columns(const struct chart *chart)
+{
+    int panels = (int)chart->panels->len;
+
+    if (chart->metric_count > 1 && chart->metric_count <= 3)
+        return chart->metric_count;
+    return panels == 4 ? 2 : MIN(panels, 3);
+}
+
+static struct page lay_out(const struct chart *chart, enum picture_format format)
+{
+    bool heatmap = chart->kind == CHART_HEATMAP;
+    struct page page = {.columns = format == PICTURE_TEXT ? 1 : panel_columns(chart)};
+
+    page.rows = ((int)chart->panels->len + page.columns - 1) / page.columns;
+    page.panel_width = page.columns > 1 ? 52 : format == PICTURE_TEXT ? 64 : 86;
+    page.panel_height = page.columns * page.rows == 1 ? 20 : page.rows > 2 ? 11 : 15;
+    page.left = heatmap ? 7 + MIN(longest_series(chart), 45) : 12;
+    page.right = heatmap ? 15 : 3;
+    page.top = 2;
+    page.bottom = 3 + x_axis_rows(chart, page.panel_width);
+    page.title_rows = chart->title ? 2 : 0;
+    page.width = page.columns * (page.left + page.panel_width + page.right);
+    if (!heatmap && longest_series(chart) > 0) {
+        int across = MAX(page.width / (longest_series(chart) * 8 / 7 + LEGEND_SAMPLE), 1);
+
+        page.legend_rows = ((int)chart->series->len + across - 1) / across;
+    }
+    page.height = page.title_rows + page.rows * (page.top + page.panel_height + page.bottom) +
+                  page.legend_rows + (page.legend_rows > 0);
+    return page;
+}
+
+/* Appends `format`, in which each # stands for the next of `numbers`. */
+static void append_with(GString *script, const char *format, const double *numbers)
+{
+    for (; *format; format++) {
+        if (*format == '#')
+            gnuplot_append_number(script, *numbers++);
+        else
+            g_string_append_c(script, *format);
+    }
+}
+
+#define APPEND(script, format, ...) append_with(script, format, (const double[]){__VA_ARGS__})
+
+static void append_terminal(GString *script, int columns, int rows, enum picture_format format)
+{
+    double width = columns * CHARACTER_WIDTH, height = rows * CHARACTER_HEIGHT;
+
+    g_string_append(script, "# Written by mmusim plot. To draw it: gnuplot THIS_FILE > PICTURE\n"
+                            "set encoding utf8\nset terminal ");
+    if (format == PICTURE_SVG)
+        APPEND(script, "svg size #,# font 'sans-serif,12' background 'white'", width, height);
+    else if (format == PICTURE_PNG)
+        APPEND(script, "pngcairo size #,# font 'sans,9' fontscale 2 linewidth 2 pointscale 2",
+               2 * width, 2 * height);
+    else if (format == PICTURE_PDF)
+        APPEND(script, "pdfcairo size #in,#in font 'sans,13' pointscale 0.7",
+               width / PIXELS_PER_INCH, height / PIXELS_PER_INCH);
+    else
+        APPEND(script, "dumb size #,# nofeed", columns, rows);
+    g_string_append(script, " noenhanced\n\n");
+}
+
+void gnuplot_append_template(GString *script, const char *name)
+{
+    const struct shipped_file *file = shipped_find("plots/templates", name);
+
+    g_assert(file);
+    g_string_append_printf(script, "%s\n", file->text);
+}
+
+void gnuplot_append_page(GString *script, int columns, int rows, enum picture_format format)
+{
+    append_terminal(script, columns, rows, format);
+    gnuplot_append_template(script, "style");
+}
+
+static void append_page(const struct writer *writer)
+{
+    const struct page *page = &writer->page;
+    double width = page->width, height = page->height;
+    int legend = page->legend_rows + (page->legend_rows > 0);
+
+    if (page->legend_rows > 0)
+        APPEND(writer->script, "set key at screen 0.5, screen # center top maxrows #\n",
+               legend / height, page->legend_rows);
+    if (writer->chart->title) {
+        gnuplot_append_text(g_string_append(writer->script, "set label 1 "), writer->chart->title,
+                            false);
+        APPEND(writer->script, " at screen 0.5, screen # center font ',14'\n", 1 - 1.2 / height);
+    }
+    APPEND(writer->script, "set multiplot layout #,# margins #,#,#,# spacing #,#\n", page->rows,
+           page->columns, page->left / width, 1 - page->right / width,
+           (page->bottom + legend) / height, 1 - (page->top + page->title_rows) / height,
+           (page->left + page->right) / width, (page->top + page->bottom) / height);
+}
+
+/* Every kind has the columns x, y, left, right, bottom, top; a heat map adds the value. */
+static void append_datum(const struct writer *writer, const struct datum *datum, double *stack)
+{
+    const struct chart *chart = writer->chart;
+    double x = scale_apply(writer->x, chart_level(chart, datum->level)->position);
+    double mean = datum->value.mean, margin = datum->value.margin;
+    double y = scale_apply(writer->y, mean), half = 0;
+
+    if (chart->kind == CHART_HEATMAP) {
+        APPEND(writer->script, "# # # # # # # #\n", x, datum->series, x - 0.5, x + 0.5,
+               datum->series - 0.5, datum->series + 0.5, y, mean / writer->y.divisor);
+    } else if (chart->kind == CHART_STACK) {
+        APPEND(writer->script, "# # # # # #\n", x, y, x - 0.35, x + 0.35, *stack, *stack + y);
+        *stack += y;
+    } else {
+        if (chart->kind == CHART_BARS) {
+            half = 0.4 / chart->series->len;
+            x += (2 * datum->series + 1) * half - 0.4;
+        }
+        APPEND(writer->script, "# # # # # #\n", x, y, x - half, x + half,
+               scale_apply(writer->y, mean - margin), scale_apply(writer->y, mean + margin));
+    }
+}
+
+static void append_style(GString *command, const struct writer *writer, int series)
+{
+    bool marked = writer->chart->levels->len <= MAX_MARKED_POINTS;
+
+    if (writer->chart->kind != CHART_LINES)
+        APPEND(command, " with boxxyerror linestyle #", series % LINE_STYLES + 1);
+    else
+        append_with(
+            command,
+            marked ? " with linespoints linestyle # dashtype #"
+                   : " with lines linestyle # dashtype #",
+            (const double[]){series % LINE_STYLES + 1, 1 + floor((double)series / LINE_STYLES)});
+}
+
+static void append_series(GString *command, const struct writer *writer, int series,
+                          bool has_margins)
+{
+    static const char *const columns[] = {[CHART_LINES] = "$data# using 1:2",
+                                          [CHART_BARS] = "$data# using 1:2:3:4:(#):2",
+                                          [CHART_STACK] = "$data# using 1:2:3:4:5:6"};
+    enum chart_kind kind = writer->chart->kind;
+
+    APPEND(command, columns[kind], series, writer->y.zero / 2);
+    append_style(command, writer, series);
+    g_string_append(command, " notitle, \\\n    ");
+    if (has_margins && kind != CHART_STACK)
+        APPEND(command,
+               "$data# using 1:2:5:6 with yerrorbars linestyle # pointtype -1 notitle, \\\n    ",
+               series, kind == CHART_BARS ? LINE_STYLES + 1 : series % LINE_STYLES + 1);
+}
+
+static void append_cells(GString *command, const struct panel *panel, int block)
+{
+    APPEND(command,
+           "$data# using 1:2:3:4:5:6:7 with boxxyerror fillcolor palette notitle, \\\n    ", block);
+    if (panel->data->len <= MAX_LABELLED_CELLS)
+        APPEND(command,
+               "$data# using 1:2:(cell_text($8)) with labels boxed font ',9' notitle, \\\n    ",
+               block);
+}
+
+/* Writes a block of data for each series, and adds to `command` what draws it. */
+static void append_blocks(const struct writer *writer, const struct panel *panel, GString *command)
+{
+    const struct datum *data = (const struct datum *)(void *)panel->data->data;
+    g_autofree double *stacks = g_new0(double, writer->chart->levels->len);
+    bool heatmap = writer->chart->kind == CHART_HEATMAP;
+
+    for (guint i = 0; i < panel->data->len;) {
+        int series = data[i].series;
+        bool has_margins = false;
+
+        APPEND(writer->script, "$data# << END\n", series);
+        for (; i < panel->data->len && (heatmap || data[i].series == series); i++) {
+            append_datum(writer, &data[i], &stacks[data[i].level]);
+            has_margins |= data[i].value.margin > 0 && !writer->in_terminal;
+        }
+        g_string_append(writer->script, "END\n");
+        if (heatmap)
+            append_cells(command, panel, series);
+        else
+            append_series(command, writer, series, has_margins);
+    }
+}
+
+static void append_panel(struct writer *writer, const struct panel *panel, bool first)
+{
+    g_autoptr(GString) command = g_string_new("plot ");
+
+    writer->y = value_axis_append(g_string_append_c(writer->script, '\n'), writer->chart, panel);
+
+    /* A terminal cannot turn the label of the y axis, so the title says the unit. */
+    g_autofree char *title =
+        writer->in_terminal
+            ? g_strconcat(panel->title, *panel->title ? ", " : "", writer->y.unit, NULL)
+            : g_strdup(panel->title);
+
+    gnuplot_append_text(g_string_append(writer->script, "set title "), title, false);
+    g_string_append_c(writer->script, '\n');
+    append_blocks(writer, panel, command);
+    for (guint i = 0; first && writer->page.legend_rows > 0 && i < writer->chart->series->len;
+         i++) {
+        append_style(g_string_append(command, "keyentry"), writer, (int)i);
+        gnuplot_append_text(g_string_append(command, " title "), writer->chart->series->pdata[i],
+                            false);
+        g_string_append(command, ", \\\n    ");
+    }
+    /* The last term draws nothing, and lets a panel with no data keep its axes. */
+    g_string_append_printf(writer->script, "%sNaN notitle\n%s", command->str,
+                           first ? "unset label 1\n" : "");
+}
+
+void gnuplot_append_script(GString *script, const struct chart *chart, enum picture_format format)
+{
+    g_auto(GStrv) templates = g_strsplit(CHART_WORDS, "|", -1);
+    struct writer writer = {script, chart, format == PICTURE_TEXT, .page = lay_out(chart, format)};
+
+    gnuplot_append_page(script, writer.page.width, writer.page.height, format);
+    gnuplot_append_template(script, templates[chart->kind]);
+    if (writer.in_terminal)
+        gnuplot_append_template(script, "terminal");
+    writer.x = x_axis_append(script, chart, writer.page.panel_width);
+    if (chart->kind == CHART_HEATMAP)
+        row_axis_append(script, chart);
+    append_page(&writer);
+    for (guint i = 0; i < chart->panels->len; i++)
+        append_panel(&writer, chart->panels->pdata[i], i == 0);
+    g_string_append(script, "unset multiplot\n");
+}
