@@ -5,7 +5,6 @@ unit_tests = [
   'riscv',
   'memory',
   'engine',
-  'forecast',
   'frames',
   'checker',
   'architectures',

@@ -1,6 +1,7 @@
 #include "hw/context.h"
 
 #include "util/list.h"
+#include "util/parallel.h"
 
 void machine_fail(struct machine *machine, enum error_code code, const char *format, ...)
 {
@@ -13,6 +14,18 @@ void machine_fail(struct machine *machine, enum error_code code, const char *for
     g_assert(running != &machine->engine.host);
     machine->failure_line = container_of(running, struct context, actor)->line;
     engine_stop(&machine->engine);
+}
+
+void check_host_memory(struct machine *machine, uint64_t more, const char *remedy)
+{
+    uint64_t needed = machine->arena.bytes + more;
+
+    if (needed > machine->host_bytes)
+        machine_fail(machine, ERROR_INPUT,
+                     "the trace needs more memory than this host can simulate in %zu MiB; %s, or "
+                     "give the process more memory",
+                     machine->host_bytes >> 20, remedy);
+    parallel_await_memory(needed);
 }
 
 void context_init(struct machine *machine, struct context *context, enum run_level level,

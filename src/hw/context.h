@@ -46,6 +46,9 @@ void context_init(struct machine *machine, struct context *context, enum run_lev
 G_NORETURN G_GNUC_PRINTF(3, 4) void machine_fail(struct machine *machine, enum error_code code,
                                                  const char *format, ...);
 
+/* Ends the run, and names `remedy`, unless the budget of host memory has room for `more` bytes. */
+void check_host_memory(struct machine *machine, uint64_t more, const char *remedy);
+
 static inline ps_t now(const struct context *context)
 {
     return context->actor.now;

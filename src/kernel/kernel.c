@@ -43,12 +43,3 @@ void kernel_free(struct kernel *kernel)
     frames_release(kernel);
     g_free(kernel->swap_slots);
 }
-
-void check_host_memory(struct machine *machine, uint64_t more)
-{
-    if (machine->arena.bytes + more > machine->host_bytes)
-        machine_fail(machine, ERROR_INPUT,
-                     "the trace touches more memory than this host can simulate in %zu MiB; touch "
-                     "fewer pages, use huge pages, or give the process more memory",
-                     machine->host_bytes >> 20);
-}

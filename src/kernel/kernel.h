@@ -132,5 +132,9 @@ static inline bool guard_is_on(struct context *context, enum param guard)
     return false;
 }
 
-/* Fails the run before the host's memory does. `more` is about to be needed. */
-void check_host_memory(struct machine *machine, uint64_t more);
+/* Fails the run before pages, tables or swap slots outgrow the host. `more` is about to be needed.
+ */
+static inline void check_room_for_pages(struct machine *machine, uint64_t more)
+{
+    check_host_memory(machine, more, "touch fewer pages, use huge pages");
+}

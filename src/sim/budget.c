@@ -6,21 +6,10 @@
 
 enum { THREADS_BETWEEN_CHECKS = 64 };
 
-void refuse_for_memory(struct run *run, const char *remedy)
-{
-    machine_fail(run->machine, ERROR_INPUT,
-                 "the trace needs more memory than this host can simulate in %zu MiB; %s, or give "
-                 "the process more memory",
-                 run->machine->host_bytes >> 20, remedy);
-}
-
 void charge_memory(struct run *run, size_t bytes, const char *remedy)
 {
-    struct machine *machine = run->machine;
-
-    if (machine->arena.bytes + bytes > machine->host_bytes)
-        refuse_for_memory(run, remedy);
-    machine->arena.bytes += bytes;
+    check_host_memory(run->machine, bytes, remedy);
+    run->machine->arena.bytes += bytes;
 }
 
 void refund_memory(struct run *run, size_t bytes)

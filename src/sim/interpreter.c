@@ -41,10 +41,6 @@ void check_bounds(struct context *context)
     /* For what grows a little with each call, such as the VMAs that it splits. */
     if (context->line)
         charge_memory(run, 0, "map, split or touch less");
-    /* Ever more seldom, and never twice over the same actions. A bound may end the run in time. */
-    if (steps > MAX(run->next_forecast, STEPS_BETWEEN_CHECKS) && !most_steps &&
-        !setting(run->machine, P_MAX_TIME))
-        run->next_forecast = 2 * steps + forecast_memory(context);
     check_at_step(run, MIN(steps + STEPS_BETWEEN_CHECKS, most_steps ? most_steps + 1 : INT64_MAX));
     if (now(context) >= TIME_LIMIT && !setting(run->machine, P_MAX_TIME))
         trace_fail(context, "the run has passed 30 days of simulated time, the most that can be "

@@ -3,6 +3,8 @@
 
 #include "sim/run.h"
 
+enum { MAX_ENTRY_SIZE = 80, NAME_BYTES = MAX_ENTRY_SIZE + TABLE_ENTRY_OVERHEAD };
+
 static guint hash_name(const void *key)
 {
     const struct name *name = key;
@@ -28,7 +30,7 @@ void *name_table_get(struct run *run, GHashTable *table, struct name name, size_
 
     if (!entry) {
         g_assert(size <= MAX_ENTRY_SIZE);
-        charge_memory(run, NAME_BYTES, FEWER_NAMES);
+        charge_memory(run, NAME_BYTES, "name fewer regions, files, pipes and barriers");
         entry = g_malloc0(size);
         *entry = name;
         g_hash_table_add(table, entry);

@@ -16,13 +16,6 @@ struct file {
     struct address_space *mapping;
 };
 
-struct region *find_named_region(struct thread *thread, struct name name)
-{
-    if (!thread->last_region || !same_name(thread->last_region->name, name))
-        thread->last_region = g_hash_table_lookup(thread->process->regions, &name);
-    return thread->last_region;
-}
-
 static struct region *region_named(struct thread *thread, struct name name)
 {
     if (!thread->last_region || !same_name(thread->last_region->name, name))
@@ -124,9 +117,9 @@ static void remap_region(struct context *context, const struct action *action,
     }
 }
 
-SELDOM static void report_segfault(struct context *context, const struct action *action, vpn_t page)
+static void report_segfault(struct context *context, const struct action *action, vpn_t page,
+                            vpn_t offset)
 {
-    vpn_t offset = (vpn_t)(action->first + action->pages) - thread_of(context)->pages_to_touch;
     const struct vma *vma = vma_lookup(current(context)->mm, page);
     const char *state = !vma                   ? "not mapped"
                         : vma->flags & VM_READ ? "read-only"
@@ -144,51 +137,36 @@ SELDOM static void report_segfault(struct context *context, const struct action 
                name_text(thread_of(context)->run, action->name), state);
 }
 
-/* Returns whether the access is to be tried again. */
-static PER_PAGE bool take_fault(struct context *context, const struct action *action, vpn_t page,
-                                bool write)
+/* Faults until the access succeeds. Returns false where a real process would get SIGSEGV. */
+static bool access_page(struct context *context, vpn_t page, bool write)
 {
-    if (likely(do_page_fault(context, page, write)))
-        return true;
-    if (!action->may_fail)
-        report_segfault(context, action, page);
-    count(context, N_REFUSED);
-    return false;
-}
-
-/* An access has failed again, and takes its second fault. */
-G_GNUC_NO_INLINE static void keep_faulting(struct context *context, const struct action *action,
-                                           vpn_t page, bool write)
-{
-    for (int faults = 2;
-         take_fault(context, action, page, write) && !mmu_access(context, page, write); faults++) {
+    for (int faults = 0; !mmu_access(context, page, write); faults++) {
         /* Reclaim can take the page again and again, and no step is taken meanwhile. */
         if (faults >= THRASHING_FAULTS && now(context) >= thread_of(context)->run->deadline)
             end_run(context, SIM_BOUNDED);
+        if (!do_page_fault(context, page, write))
+            return false;
     }
+    return true;
 }
 
-G_GNUC_NO_INLINE static void touch(struct context *context, const struct action *action,
-                                   struct page_range range)
+static void touch(struct context *context, const struct action *action, struct page_range range)
 {
-    struct thread *thread = thread_of(context);
-    struct run *run = thread->run;
+    struct run *run = thread_of(context)->run;
     bool write = action->access == ACCESS_WRITE;
     uint64_t needed =
         (range.end - range.start) *
         (write && !run->kernel->resident.limit ? HOST_BYTES_RESIDENT : HOST_BYTES_MAPPED);
 
-    if (unlikely(needed > run->machine->arena.bytes))
-        check_host_memory(run->machine, needed - run->machine->arena.bytes);
-    thread->touch = action;
-    thread->pages_to_touch = range.end - range.start;
+    if (needed > run->machine->arena.bytes)
+        check_room_for_pages(run->machine, needed - run->machine->arena.bytes);
     for (vpn_t page = range.start; page < range.end && take_step(context, run); page++) {
-        if (!mmu_access(context, page, write) && take_fault(context, action, page, write) &&
-            unlikely(!mmu_access(context, page, write)))
-            keep_faulting(context, action, page, write);
-        thread->pages_to_touch--;
+        if (access_page(context, page, write))
+            continue;
+        if (!action->may_fail)
+            report_segfault(context, action, page, (vpn_t)action->first + page - range.start);
+        count(context, N_REFUSED);
     }
-    thread->touch = NULL;
 }
 
 static const char *advise(struct context *context, const struct action *action,

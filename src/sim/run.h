@@ -34,8 +34,6 @@ struct thread {
 
     GHashTable *sources; /* of its shootdowns, or NULL */
     struct region *last_region;
-    const struct action *touch; /* the one that it is in the midst of, or NULL */
-    vpn_t pages_to_touch;
     GArray *batch;      /* of struct advised_range */
     size_t batch_bytes; /* charged for the longest so far, since the array never shrinks */
     bool batching, batch_may_fail;
@@ -71,7 +69,6 @@ struct run {
     GError *trace_error; /* it has its place already, unlike the machine's failure */
     ps_t deadline;
     int64_t next_check, steps_to_check; /* the steps so far are their difference */
-    int64_t next_forecast;
 };
 
 static inline struct thread *thread_at(const struct run *run, struct list *node)
@@ -97,8 +94,6 @@ static inline struct thread *thread_of(struct context *context)
 /* What a hash table and the allocator add to an entry, at most. */
 enum { TABLE_ENTRY_OVERHEAD = 48 };
 
-G_NORETURN void refuse_for_memory(struct run *run, const char *remedy);
-
 /* Counts memory that is about to be taken from the heap, or fails the run. */
 void charge_memory(struct run *run, size_t bytes, const char *remedy);
 void refund_memory(struct run *run, size_t bytes);
@@ -106,16 +101,7 @@ void refund_memory(struct run *run, size_t bytes);
 /* Lowers the budget if the threads' stacks, each like this one, leave too little for it. */
 void charge_stacks(struct run *run, const struct fiber *fiber);
 
-/* forecast.c */
-
-/* Fails the run if it is sure to outgrow the budget. Returns the steps that it looked ahead. */
-int64_t forecast_memory(struct context *context);
-
 /* names.c: tables whose values begin with their struct name. */
-
-enum { MAX_ENTRY_SIZE = 80, NAME_BYTES = MAX_ENTRY_SIZE + TABLE_ENTRY_OVERHEAD };
-
-#define FEWER_NAMES "name fewer regions, files, pipes and barriers"
 
 static inline bool same_name(struct name a, struct name b)
 {
@@ -160,8 +146,6 @@ void wait_on_pipe(struct context *context, const struct action *action);
 
 /* regions.c */
 
-/* NULL if the thread's process has none of that name. */
-struct region *find_named_region(struct thread *thread, struct name name);
 void run_memory_action(struct context *context, const struct action *action);
 
 /* interpreter.c */

@@ -1,9 +1,66 @@
 #include "util/host_memory.h"
 
 #include <glib.h>
-#include <stdint.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
+
+/* It shortens `group` as it goes up. */
+static uint64_t lowest_limit_above(const char *mount, char *group, const char *file)
+{
+    uint64_t lowest = UINT64_MAX;
+
+    for (char *end = group + strlen(group); end; end = strrchr(group, '/')) {
+        *end = '\0';
+
+        g_autofree char *path = g_build_filename(mount, group, file, NULL);
+        g_autofree char *text = NULL;
+
+        /* Without a limit the file says "max". */
+        if (g_file_get_contents(path, &text, NULL, NULL) && g_ascii_isdigit(*text))
+            lowest = MIN(lowest, g_ascii_strtoull(text, NULL, 10));
+    }
+    return lowest;
+}
+
+uint64_t cgroup_memory_limit(const char *membership, const char *root)
+{
+    g_autofree char *text = NULL;
+    uint64_t lowest = UINT64_MAX;
+
+    if (!g_file_get_contents(membership, &text, NULL, NULL))
+        return lowest;
+
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+
+    for (char **line = lines; *line; line++) {
+        /* ID:CONTROLLERS:GROUP, where version 2 names no controller. */
+        g_auto(GStrv) fields = g_strsplit(*line, ":", 3);
+
+        if (g_strv_length(fields) < 3 || (*fields[1] && !strstr(fields[1], "memory")))
+            continue;
+
+        g_autofree char *mount = g_build_filename(root, fields[1], NULL);
+        uint64_t limit = lowest_limit_above(mount, fields[2],
+                                            *fields[1] ? "memory.limit_in_bytes" : "memory.max");
+
+        lowest = MIN(lowest, limit);
+    }
+    return lowest;
+}
+
+/* Read once, because a race search starts thousands of runs a second. */
+static uint64_t own_cgroup_limit(void)
+{
+    static gsize known;
+    static uint64_t limit;
+
+    if (g_once_init_enter(&known)) {
+        limit = cgroup_memory_limit("/proc/self/cgroup", "/sys/fs/cgroup");
+        g_once_init_leave(&known, 1);
+    }
+    return limit;
+}
 
 size_t host_memory_size(void)
 {
@@ -16,7 +73,7 @@ size_t host_memory_size(void)
         if (getrlimit(limits[i], &limit) == 0)
             bytes = MIN(bytes, limit.rlim_cur);
     }
-    return bytes;
+    return MIN(bytes, own_cgroup_limit());
 }
 
 size_t host_memory_budget(void)

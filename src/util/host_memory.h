@@ -2,9 +2,16 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
-/* The host's memory, or the process's limit if that is lower. */
+/* The host's memory, or the limit of the process or of its cgroup if that is lower. */
 size_t host_memory_size(void);
 
 /* A third of that: not all is counted, and other runs may go on beside. */
 size_t host_memory_budget(void);
+
+/*
+ * The lowest limit on the groups that a file like /proc/self/cgroup names and on their ancestors,
+ * in the hierarchies mounted at `root`. UINT64_MAX if there is none.
+ */
+uint64_t cgroup_memory_limit(const char *membership, const char *root);

@@ -4,20 +4,49 @@
 #include <sched.h>
 #include <stdatomic.h>
 
+#include "util/host_memory.h"
+
 struct crew {
     const struct parallel_work *work;
     atomic_size_t next;
     GAsyncQueue *finished; /* an element for each thread that ran out of tasks */
+    size_t memory_share;
+    GMutex large_task; /* held by the task that has outgrown its share */
 };
+
+struct worker {
+    struct crew *crew;
+    bool has_large_task;
+};
+
+static GPrivate this_worker;
+
+void parallel_await_memory(size_t bytes)
+{
+    struct worker *worker = g_private_get(&this_worker);
+
+    if (worker && !worker->has_large_task && bytes > worker->crew->memory_share) {
+        g_mutex_lock(&worker->crew->large_task);
+        worker->has_large_task = true;
+    }
+}
 
 static void *take_tasks(void *data)
 {
     struct crew *crew = data;
     const struct parallel_work *work = crew->work;
+    void *outer = g_private_get(&this_worker);
 
-    for (size_t index; (index = crew->next++) < work->count;)
+    for (size_t index; (index = crew->next++) < work->count;) {
+        struct worker worker = {crew};
+
+        g_private_set(&this_worker, &worker);
         if (!work->task(work->data, index))
             crew->next = work->count;
+        g_private_set(&this_worker, outer);
+        if (worker.has_large_task)
+            g_mutex_unlock(&crew->large_task);
+    }
     g_async_queue_push(crew->finished, crew);
     return NULL;
 }
@@ -36,8 +65,12 @@ void parallel_run(const struct parallel_work *work)
     size_t jobs = MIN(work->jobs ? (size_t)work->jobs : usable_processors(), work->count);
     g_autoptr(GAsyncQueue) finished = g_async_queue_new();
     g_autoptr(GPtrArray) threads = g_ptr_array_new();
-    struct crew crew = {.work = work, .finished = finished};
+    /* The shares together are half a budget, beside the whole one of the large task. */
+    struct crew crew = {.work = work,
+                        .finished = finished,
+                        .memory_share = host_memory_budget() / 2 / MAX(jobs, 1)};
 
+    g_mutex_init(&crew.large_task);
     while ((jobs > 1 || work->tick) && threads->len < jobs) {
         GThread *thread = g_thread_try_new("worker", take_tasks, &crew, NULL);
 
@@ -55,4 +88,5 @@ void parallel_run(const struct parallel_work *work)
     }
     for (guint i = 0; i < threads->len; i++)
         g_thread_join(threads->pdata[i]);
+    g_mutex_clear(&crew.large_task);
 }

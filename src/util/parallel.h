@@ -17,3 +17,9 @@ struct parallel_work {
 };
 
 void parallel_run(const struct parallel_work *work);
+
+/*
+ * A task is about to hold so many bytes. Only one task at a time may grow past its share of the
+ * host's memory, so this may wait for another to end. What fits thus does not depend on the jobs.
+ */
+void parallel_await_memory(size_t bytes);

@@ -1,16 +1,36 @@
 /* The interpreter: one thread's place in a trace, with its loops, variables and random stream. */
-#include "workload/cursor.h"
-
 #include <inttypes.h>
 #include <string.h>
 
 #include "util/error.h"
+#include "workload/evaluate.h"
 #include "workload/operands.h"
 #include "workload/parser.h"
 
 enum {
     MAX_STEPS_WITHOUT_ACTION = 1 << 24,
     MAX_ROUNDS_WITHOUT_TIME = 1 << 22,
+};
+
+struct loop {
+    const struct instruction *head;
+    int64_t round;
+    int64_t length; /* rounds, or a duration */
+    int64_t hidden; /* what the counter's variable held before the loop */
+    ps_t start, now;
+    int64_t round_at_now;
+};
+
+struct cursor {
+    const struct instruction *next, *instructions;
+    struct evaluator evaluator;
+    int depth;
+    struct action action;
+    struct code code;
+    struct run *run;
+    struct stretch *stretch;
+    struct rng seeds; /* for the threads it starts; apart from its own draws, so they stay put */
+    struct loop loops[];
 };
 
 /* What the threads of one run share. */
@@ -79,23 +99,6 @@ static struct cursor *cursor_beside(const struct cursor *other, uint64_t seed,
            other->run->trace->variable_count * sizeof(int64_t));
     enter_code(cursor, code_share(&other->code), next);
     return cursor;
-}
-
-struct cursor *cursor_copy(const struct cursor *cursor)
-{
-    struct cursor *copy = cursor_beside(cursor, 0, cursor->next);
-
-    copy->evaluator.rng = cursor->evaluator.rng;
-    copy->depth = cursor->depth;
-    if (cursor->stretch) {
-        const struct reader *reader = &cursor->stretch->reader;
-
-        copy->stretch = g_memdup2(cursor->stretch, sizeof(struct stretch));
-        copy->stretch->code = code_share(&cursor->stretch->code);
-        reader_init(&copy->stretch->reader, reader->listing, reader->place, reader->end);
-    }
-    memcpy(copy->loops, cursor->loops, cursor->depth * sizeof(struct loop));
-    return copy;
 }
 
 static void leave_stretch(struct cursor *cursor)
@@ -167,9 +170,7 @@ static const struct instruction *enter_loop(struct cursor *cursor, const struct 
 
 static bool has_time_left(struct cursor *cursor, struct loop *loop, ps_t now)
 {
-    if (cursor->is_scout) {
-        evaluator_fail(&cursor->evaluator, "a scout has no clock");
-    } else if (now != loop->now) {
+    if (now != loop->now) {
         loop->now = now;
         loop->round_at_now = loop->round;
     } else if (loop->round - loop->round_at_now > MAX_ROUNDS_WITHOUT_TIME) {
@@ -249,8 +250,6 @@ const struct action *cursor_next(struct cursor *cursor, ps_t now, GError **error
                 return &cursor->action;
             break;
         case OP_START:
-            if (cursor->is_scout)
-                return NULL;
             if (!complete_action(evaluator, at, &cursor->action))
                 break;
             cursor->action.body = cursor_beside(cursor, rng_next(&cursor->seeds), at + 1);

@@ -11,7 +11,6 @@ core_sources += files(
   'parse_actions.c',
   'parse_blocks.c',
   'parser.c',
-  'scout.c',
   'scratch.c',
   'trace.c',
 )

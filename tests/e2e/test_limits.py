@@ -46,39 +46,18 @@ class Traces(Capped):
                  4, ""),
                 ("".join(f"post a{i};" for i in range(300000)), r"\d+", "fewer names")]:
             with self.subTest(text[:70]):
-                # A bound turns the forecast off.
-                self.assertRegex(self.run_trace(text, "--set=run.max_events=1e12"),
-                                 rf"t\.trace:{line}: .*more memory than.*{remedy}")
-
-    def test_growth_is_refused_before_it_is_reached(self):
-        hours = "repeat 1e11;compute 1us;end;"
-        forever = hours + "repeat 1e9 as i;"
-        vast = "mmap a 8TiB private;"
-        for text, line, remedy in [
-                (vast + forever + "touch a i 1 read;end;munmap a 0 8TiB", 6, "touch fewer"),
-                (vast + hours + "repeat 1e6 as i;touch a i 1 write;end", 6, "touch fewer"),
-                (vast + "let p = 0;" + forever + "touch a p 1 read;let p = p + 1;end", 7, "fewer"),
-                (vast + "memory_limit 99;" + hours + "repeat 5e6 as i;touch a i 1 write;end",
-                 7, "touch fewer"),
-                (vast + forever + "touch a i 1 write;pageout a i 1;end", 6, "touch fewer"),
-                (vast + forever + "touch a random(0, 1e9) 1 read;end", 6, "touch fewer"),
-                (forever + "mmap a[i] 1 private anywhere;end", 5, "name fewer"),
-                (forever + "mmap a 8 shared anywhere;touch a 0 8 read;munmap a 0 7;end",
-                 6, "touch fewer"),
-                ("threads 4;mmap a[thread] 1GiB private;" + hours +
-                 "touch a[thread] 0 1GiB write;end;join;exit", 6, "touch fewer"),
-                ("threads 4;mmap a[thread] 8TiB private anywhere;" + forever +
-                 "touch a[thread] i 1 read;end;munmap a[thread] 0 8TiB;end", 7, "touch fewer"),
-                (vast + "threads 2;" + forever + "touch a 2*i+thread 1 read;barrier b 2;end;end",
-                 7, "touch fewer"),
-                ("op;" * 400000 + vast + forever + "touch a i 1 read;end", 400006, "touch fewer"),
-                (vast + hours + "".join(f"touch a {i * 512} 1 read;" for i in range(60000)),
-                 r"1\d{4}", "touch fewer")]:
-            with self.subTest(text[-120:]):
                 self.assertRegex(self.run_trace(text),
                                  rf"t\.trace:{line}: .*more memory than.*{remedy}")
 
-    def test_the_forecast_spares_what_fits(self):
+    def test_one_touch_that_is_too_large_is_refused_before_it_begins(self):
+        """Had it begun, the bound would have ended it."""
+        for access in ("read", "write"):
+            self.assertRegex(
+                self.run_trace(f"mmap a 8TiB private;touch a 0 8TiB {access}",
+                               "--set=run.max_events=10"),
+                r"t\.trace:2: .*more memory than.*touch fewer")
+
+    def test_what_fits_is_not_refused(self):
         """A million pages at once would pass the budget, and none of these holds so many."""
         vast = "mmap a 8TiB private;"
         walk = "repeat 1000 as i;touch a i*1000 1000 write;"
@@ -113,13 +92,6 @@ class Traces(Capped):
                  "touch a[thread] 0 1GiB write;munmap a[thread] 0 1GiB;end"]]:
             with self.subTest(text, options=options):
                 self.assertNotIn("more memory", self.run_trace(text, *options, status=0))
-
-    def test_the_forecast_takes_no_more_than_is_left(self):
-        """It cannot see past `memory_limit`, so it meets the loop with the budget nearly spent."""
-        for threads in (1700, 1800, 1900):
-            self.assertIn("name fewer", self.run_trace(
-                f"threads {threads};sleep 10s;end;mmap a 4e5 private;touch a 0 4e5 write;"
-                "memory_limit 0;repeat 1e7 as i;mmap r[i] 1 private anywhere;end"))
 
     def test_what_is_given_back_is_not_counted(self):
         names = "repeat 1e4 as i;munmap a[i] 0 1 try;end;"

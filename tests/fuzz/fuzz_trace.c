@@ -4,7 +4,6 @@
 
 #include "simulate.h"
 #include "util/output.h"
-#include "workload/scout.h"
 #include "workload/scratch.h"
 
 static const struct trace_world world = {4, 2, 2, 4096, 1};
@@ -28,32 +27,6 @@ static void check_parameters(const struct trace *trace)
         texts[param] = trace_param_text(trace, param, values[param]);
     g_assert(trace_bind(trace, &world, (const char **)texts, again, &culprit, NULL));
     g_assert(memcmp(values, again, count * sizeof *values) == 0);
-}
-
-static bool is_no_mmap(const struct action *action)
-{
-    return action->kind != ACTION_MMAP;
-}
-
-/* A run that is bounded makes no forecast, so a scout goes out on its own. */
-static void send_scout(const struct trace *trace)
-{
-    enum { ACTIONS = 200 };
-    g_autofree int64_t *values = g_new0(int64_t, trace_param_count(trace) + 1);
-    int culprit;
-
-    if (!trace_bind(trace, &world, NULL, values, &culprit, NULL))
-        return;
-
-    struct cursor *cursor = cursor_new(trace, &world, values);
-    struct scout *scout = scout_new(cursor, is_no_mmap);
-    bool foretold = cursor_may_come_to(cursor, is_no_mmap);
-    const struct action *action;
-
-    for (int i = 0; i < ACTIONS && (action = scout_next(scout, i % 16 == 0)); i++)
-        g_assert(foretold || !is_no_mmap(action));
-    scout_free(scout);
-    cursor_free(cursor);
 }
 
 /* The same trace from a file that is read as it runs. The blocks around its middle become long. */
@@ -101,7 +74,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!fuzz_step(trace, &error))
         return 0;
     check_parameters(trace);
-    send_scout(trace);
 
     g_autoptr(sim_result_t) result = fuzz_simulate(trace, size, &error);
 

@@ -120,7 +120,7 @@ struct mm *sys_fork(struct context *context)
     IN_SYSCALL(context, CLONE, FORK);
     struct mm *child = mm_alloc(kernel_of(context));
 
-    check_host_memory(context->machine, 0);
+    check_room_for_pages(context->machine, 0);
     work(context, COST_CLONE);
     down_write(context, &parent->mmap_lock);
     dup_mmap(context, parent, child);

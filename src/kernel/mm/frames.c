@@ -33,7 +33,7 @@ static void describe_below(struct kernel *kernel, pfn_t end)
 {
     for (struct frames *frames = &kernel->frames; frames->described < end; frames->described++) {
         if (frames->described % PAGE_BLOCK == 0) {
-            check_host_memory(kernel->machine, 0);
+            check_room_for_pages(kernel->machine, 0);
             add_descriptions(kernel);
         }
         pfn_to_page(kernel, frames->described)->pfn = frames->described;

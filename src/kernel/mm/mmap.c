@@ -149,7 +149,7 @@ const char *sys_mmap(struct context *context, struct mmap_request *request)
     struct mm *mm = current(context)->mm;
     IN_SYSCALL(context, MMAP, MMAP);
 
-    check_host_memory(context->machine, 0);
+    check_room_for_pages(context->machine, 0);
     down_write(context, &mm->mmap_lock);
     work(context, COST_VMA_VISIT);
     if (request->is_hint)

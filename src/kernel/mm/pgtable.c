@@ -65,7 +65,7 @@ void pte_populate(struct kernel *kernel, struct mm *mm, vpn_t page, int *added)
 static void pay_for_tables(struct context *context, int added)
 {
     if (added) {
-        check_host_memory(context->machine, 0);
+        check_room_for_pages(context->machine, 0);
         work_many(context, COST_TABLE_ALLOC, (uint64_t)added);
     }
 }

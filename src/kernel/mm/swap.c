@@ -3,7 +3,7 @@
 SELDOM static uint32_t add_slot(struct kernel *kernel)
 {
     if (++kernel->swap_count >= kernel->swap_capacity) {
-        check_host_memory(kernel->machine, 2 * sizeof(struct swap_slot) * kernel->swap_count);
+        check_room_for_pages(kernel->machine, 2 * sizeof(struct swap_slot) * kernel->swap_count);
         kernel->swap_capacity = 2 * kernel->swap_count + TABLE_ENTRIES;
         kernel->swap_slots = g_renew(struct swap_slot, kernel->swap_slots, kernel->swap_capacity);
     }
