@@ -10,6 +10,7 @@ add_project_arguments(
   # What is deprecated only in a later GLib is no cause for a warning.
   '-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_68',
   '-DMMUSIM_VERSION="@0@"'.format(meson.project_version()),
+  '-DMMUSIM_ASSERTS_RULES=@0@'.format((get_option('b_sanitize') != 'none' or get_option('assert_rules')).to_int()),
   # A fused multiply-add rounds differently, and results must be the same on every host.
   '-ffp-contract=off',
   cc.get_supported_arguments('-Wno-unused-parameter', '-Wno-missing-field-initializers', '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla'),

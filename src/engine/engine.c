@@ -148,6 +148,11 @@ static inline void resume(struct engine *engine, struct actor *next)
         fiber_switch(&self->fiber, &next->fiber);
 }
 
+bool engine_is_earliest(const struct engine *engine, const struct actor *actor)
+{
+    return engine->running == actor && (!engine->queued || actor->now <= engine->heap[1].time);
+}
+
 void engine_yield(struct engine *engine)
 {
     struct actor *self = engine->running;

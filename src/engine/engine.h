@@ -46,6 +46,9 @@ bool engine_add(struct engine *engine, struct actor *actor, uint32_t rank, void 
 void engine_schedule(struct engine *engine, struct actor *actor, ps_t time);
 void engine_cancel(struct engine *engine, struct actor *actor);
 
+/* Whether this actor runs, and none is due before it. */
+bool engine_is_earliest(const struct engine *engine, const struct actor *actor);
+
 /* Lets every actor that is earlier than the running one go first. */
 void engine_yield(struct engine *engine);
 

@@ -73,14 +73,6 @@ static inline ps_t cacheline_claim(struct context *context, struct cacheline *li
     return line->free_at - now(context) + context->costs[COST_ATOMIC];
 }
 
-/* An atomic operation in a callee, if the CPU has the line and no other can run meanwhile. */
-static PER_PAGE bool try_cacheline_atomic(struct context *context, const struct cacheline *line,
-                                          path_t path)
-{
-    return likely(line->owner == context->cpu) &&
-           try_work_in(context, path, context->costs[COST_ATOMIC]);
-}
-
 static inline void cacheline_atomic(struct context *context, struct cacheline *line)
 {
     work_time(context, cacheline_claim(context, line));

@@ -37,9 +37,10 @@ void context_init(struct machine *machine, struct context *context, enum run_lev
 
     context->machine = machine;
     context->kernel = machine->kernel;
-    context->known_calls = machine->known_calls;
+    context->calls = machine->calls;
     context->level = level;
-    context->eager = machine->engine.no_run_ahead;
+    context->syncs_every_cost = machine->engine.no_run_ahead;
+    context->observed = machine->observer != NULL;
     if (!engine_add(&machine->engine, &context->actor, rank, entry, context))
         machine_fail(machine, ERROR_ENVIRONMENT,
                      "the host has no room for the stack of one more thread; raise ulimit -v or "
@@ -74,7 +75,7 @@ void yield_after_spending(struct context *context, ps_t time)
     engine_yield(&context->machine->engine);
 }
 
-static void meet_eagerly(struct context *context, ps_t worked)
+static void meet_in_step(struct context *context, ps_t worked)
 {
     struct machine *machine = context->machine;
 
@@ -85,8 +86,8 @@ static void meet_eagerly(struct context *context, ps_t worked)
 
 void meet_queue(struct context *context, ps_t worked)
 {
-    if (unlikely(context->eager))
-        meet_eagerly(context, worked);
+    if (unlikely(context->syncs_every_cost))
+        meet_in_step(context, worked);
     engine_yield(&context->machine->engine);
     context_refresh(context);
     if (context->stall_seen != context->machine->fabric.stall_total && context->level == RUN_THREAD)
@@ -211,7 +212,7 @@ bool context_park(struct context *thread, ps_t deadline)
     return true;
 }
 
-PER_PAGE void record_stall(struct context *context, enum stall kind, ps_t duration)
+void record_stall(struct context *context, enum stall kind, ps_t duration)
 {
     struct histogram **histogram = &context->ledger->stalls[kind];
 
@@ -233,15 +234,7 @@ void notify_observer(struct context *context, struct event event)
     observer->notify(observer->data, &event);
 }
 
-void spend_in_slowly(struct context *context, enum function function, ps_t time)
-{
-    struct call_frame frame = enter_function(context, function);
-
-    spend_time(context, time);
-    leave_function(&frame);
-}
-
-path_t enter_function_slowly(struct context *context, enum function function)
+path_t note_call(struct context *context, enum function function)
 {
     struct call_tree *calls = context->machine->calls;
     path_t path = calls->child[function][context->path];

@@ -10,6 +10,7 @@
 
 #include "hw/machine.h"
 #include "util/error.h"
+#include "util/rule.h"
 
 struct context {
     struct machine *machine;
@@ -21,9 +22,9 @@ struct context {
     struct ledger *cpu_ledger; /* for spans on the windows' clock */
     struct window window;
 
-    const struct call_tree *known_calls;
+    struct call_tree *calls;
     path_t path;
-    bool eager;
+    bool syncs_every_cost, observed;
 
     bool waiting;     /* for wake_at; otherwise it is working, and an interrupt delays the work */
     bool interrupted; /* by a higher level */
@@ -54,6 +55,11 @@ static inline ps_t now(const struct context *context)
     return context->actor.now;
 }
 
+static inline void assert_earliest(const struct context *context)
+{
+    assert_rule(engine_is_earliest(&context->machine->engine, &context->actor));
+}
+
 /* The clock that runs only inside measurement windows. */
 static inline ps_t measured_now(const struct context *context)
 {
@@ -70,7 +76,7 @@ static inline void count(struct context *context, enum counter counter)
     count_many(context, counter, 1);
 }
 
-SELDOM void yield_after_spending(struct context *context, ps_t time);
+void yield_after_spending(struct context *context, ps_t time);
 
 static inline void advance_clock(struct context *context, ps_t time)
 {
@@ -81,7 +87,7 @@ static inline void advance_clock(struct context *context, ps_t time)
 static inline void spend_time(struct context *context, ps_t time)
 {
     advance_clock(context, time);
-    if (unlikely(context->eager) && time)
+    if (unlikely(context->syncs_every_cost) && time)
         yield_after_spending(context, time);
 }
 
@@ -92,10 +98,10 @@ static inline void spend(struct context *context, enum cost cost)
 
 #define MOST_WORK (TIME_LIMIT / 64)
 
-SELDOM __attribute__((const)) ps_t saturated_product(ps_t cost, uint64_t times);
+ps_t saturated_product(ps_t cost, uint64_t times);
 
 /* What `times` of a cost take. It saturates, so that no trace can overflow the clock. */
-static PER_PAGE ps_t cost_of(const struct context *context, enum cost cost, uint64_t times)
+static inline ps_t cost_of(const struct context *context, enum cost cost, uint64_t times)
 {
     /* No cost is above a second. */
     if (likely(times <= MOST_WORK / SECOND))
@@ -109,7 +115,7 @@ static inline void spend_many(struct context *context, enum cost cost, uint64_t 
 }
 
 /* `worked` is the time that the context has just spent. */
-G_GNUC_NO_INLINE void meet_queue(struct context *context, ps_t worked);
+void meet_queue(struct context *context, ps_t worked);
 
 static inline void meet(struct context *context)
 {
@@ -118,19 +124,19 @@ static inline void meet(struct context *context)
 }
 
 /* These three spend and then meet. */
-static PER_PAGE void work_time(struct context *context, ps_t time)
+static inline void work_time(struct context *context, ps_t time)
 {
     advance_clock(context, time);
     if (unlikely(now(context) >= context->actor.horizon))
         meet_queue(context, time);
 }
 
-static PER_PAGE void work_many(struct context *context, enum cost cost, uint64_t times)
+static inline void work_many(struct context *context, enum cost cost, uint64_t times)
 {
     work_time(context, cost_of(context, cost, times));
 }
 
-static PER_PAGE void work(struct context *context, enum cost cost)
+static inline void work(struct context *context, enum cost cost)
 {
     work_time(context, context->costs[cost]);
 }
@@ -194,7 +200,7 @@ bool context_park(struct context *thread, ps_t deadline);
 void context_arrive(struct context *thread);
 
 void record_stall(struct context *context, enum stall kind, ps_t duration);
-SELDOM void notify_observer(struct context *context, struct event event);
+void notify_observer(struct context *context, struct event event);
 
 static inline void notify_mark(struct context *context, int cpu, const char *label)
 {
@@ -211,56 +217,22 @@ struct call_frame {
     path_t caller;
 };
 
-SELDOM path_t enter_function_slowly(struct context *context, enum function function);
-SELDOM void notify_leave(struct context *context, path_t path);
+/* For a call that is the first of its path, or that an observer is to be told of. */
+path_t note_call(struct context *context, enum function function);
+void notify_leave(struct context *context, path_t path);
 
-static inline path_t known_callee(const struct context *context, enum function function)
-{
-    return context->known_calls->child[function][context->path];
-}
-
-static PER_PAGE struct call_frame enter_function(struct context *context, enum function function)
+static inline struct call_frame enter_function(struct context *context, enum function function)
 {
     struct call_frame frame = {context, context->path};
-    path_t path = known_callee(context, function);
+    path_t path = context->calls->child[function][context->path];
 
-    context->path = likely(path) ? path : enter_function_slowly(context, function);
+    context->path = likely(path && !context->observed) ? path : note_call(context, function);
     return frame;
 }
 
-static PER_PAGE void leave_function(const struct call_frame *frame)
+static inline void leave_function(const struct call_frame *frame)
 {
-    if (unlikely(frame->context->eager))
+    if (unlikely(frame->context->observed))
         notify_leave(frame->context, frame->context->path);
     frame->context->path = frame->caller;
-}
-
-SELDOM void spend_in_slowly(struct context *context, enum function function, ps_t time);
-
-/* Enters a function, spends the time there and leaves it. */
-static PER_PAGE void spend_in(struct context *context, enum function function, ps_t time)
-{
-    path_t path = known_callee(context, function);
-
-    if (likely(path)) {
-        context->actor.now += time;
-        context->ledger->time[path] += time;
-    } else {
-        spend_in_slowly(context, function, time);
-    }
-}
-
-/*
- * The same for a callee's path, but only if that is known and the context is still the earliest
- * afterwards, so that no other CPU runs. Otherwise it does nothing and returns false.
- */
-static PER_PAGE bool try_work_in(struct context *context, path_t path, ps_t time)
-{
-    ps_t end = now(context) + time;
-
-    if (unlikely(!path || end >= context->actor.horizon))
-        return false;
-    context->actor.now = end;
-    context->ledger->time[path] += time;
-    return true;
 }

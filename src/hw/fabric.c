@@ -4,15 +4,7 @@
  */
 #include "hw/mmu.h"
 
-G_GNUC_NO_INLINE static void invalidate_holders(struct machine *machine,
-                                                const struct invalidation *what)
-{
-    for_each_cpu(holder, &machine->tlb_holders[what->asid % ASID_BUCKETS])
-        tlb_invalidate(machine->cpus[holder].core->tlb, *what);
-}
-
-PER_PAGE void mmu_broadcast(struct context *context, struct invalidation what,
-                            struct broadcast broadcast)
+void mmu_broadcast(struct context *context, struct invalidation what, struct broadcast broadcast)
 {
     struct machine *machine = context->machine;
     struct fabric *fabric = &machine->fabric;
@@ -22,12 +14,9 @@ PER_PAGE void mmu_broadcast(struct context *context, struct invalidation what,
     context->stall_seen += broadcast.stall;
     context->broadcasts_done =
         MAX(fabric->free_at, now(context) + broadcast.issue) + fabric->latency;
-    if (machine->tlb_holders[(unsigned)what.asid % ASID_BUCKETS].weight) {
-        /* A copy, so that the usual path can keep `what` out of memory. */
-        struct invalidation copy = what;
-
-        invalidate_holders(machine, &copy);
-    }
+    assert_earliest(context);
+    for_each_cpu(holder, &machine->tlb_holders[what.asid % ASID_BUCKETS])
+        tlb_invalidate(machine->cpus[holder].core->tlb, what);
     work_time(context, broadcast.issue);
 }
 

@@ -47,7 +47,7 @@ static inline uint64_t request_sent(struct context *sender, const struct cpu *ta
     uint64_t flow = ++sender->machine->requests_sent;
 
     count(sender, N_REQUESTS_SENT);
-    if (sender->eager)
+    if (sender->observed)
         notify_observer(sender,
                         (struct event){.kind = EVENT_SEND, .peer = target->id, .flow = flow});
     return flow;
@@ -57,7 +57,7 @@ static inline void request_handled(struct context *handler, const struct cpu *or
 {
     handler->machine->requests_handled++;
     count(handler, N_REQUESTS_HANDLED);
-    if (handler->eager)
+    if (handler->observed)
         notify_observer(handler,
                         (struct event){.kind = EVENT_RECEIVE, .peer = origin->id, .flow = flow});
 }

@@ -30,18 +30,6 @@ static inline path_t call_tree_add(struct call_tree *calls, path_t caller, enum 
     return calls->count++;
 }
 
-/* The paths that every access to memory may take, which need no look-up. */
-enum { PATH_USER, PATH_REFILL, PATH_FAULT, PATH_FAULT_VMA_LOCK };
-
-/* For a zeroed tree. */
-static inline void call_tree_init(struct call_tree *calls)
-{
-    calls->count = PATH_REFILL;
-    call_tree_add(calls, PATH_USER, FN_TLB_REFILL);
-    call_tree_add(calls, PATH_USER, FN_PAGE_FAULT);
-    call_tree_add(calls, PATH_FAULT, FN_VMA_LOCK);
-}
-
 struct ledger {
     int64_t counts[COUNTER_COUNT];
     int64_t locks[LOCK_CLASS_COUNT][LOCK_FIGURE_COUNT];

@@ -116,10 +116,7 @@ struct machine *machine_new(const struct settings *settings, const struct observ
     machine->smt = (int)settings->value[P_SMT];
     machine->cpus = arena_new(&machine->arena, struct cpu, machine->cpu_count);
     machine->calls = arena_new(&machine->arena, struct call_tree, 1);
-    call_tree_init(machine->calls);
-    machine->known_calls = machine->engine.no_run_ahead
-                               ? arena_new(&machine->arena, struct call_tree, 1)
-                               : machine->calls;
+    machine->calls->count = 1;
     machine->unmeasured = arena_new(&machine->arena, struct ledger, 1);
     machine->host_bytes = SIZE_MAX;
     for (int bucket = 0; bucket < ASID_BUCKETS; bucket++)

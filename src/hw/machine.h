@@ -67,8 +67,6 @@ struct machine {
     struct kernel *kernel;
 
     struct call_tree *calls;
-    /* The same; or an empty tree if nothing may run ahead, so that every call goes the slow way. */
-    const struct call_tree *known_calls;
     struct ledger *unmeasured; /* takes what happens outside the windows */
     const struct observer *observer;
     /* Optional: may spend a context's time whenever it meets the queue. */
@@ -100,9 +98,7 @@ static inline int64_t setting(const struct machine *machine, enum param param)
 /* The same, for a parameter whose user is warned if it never made a difference. */
 static inline int64_t consult(struct machine *machine, enum param param)
 {
-    /* A store costs the host more than a test. */
-    if (unlikely(!machine->consulted[param]))
-        machine->consulted[param] = true;
+    machine->consulted[param] = true;
     return setting(machine, param);
 }
 

@@ -56,8 +56,8 @@ static bool judge_walk(struct context *context, const struct stale_use *use,
     return legal;
 }
 
-SELDOM static void judge_stale_hit(struct context *context, const struct tlb_entry *entry,
-                                   vpn_t page, bool write, bool by_walk)
+static void judge_stale_hit(struct context *context, const struct tlb_entry *entry, vpn_t page,
+                            bool write, bool by_walk)
 {
     struct stale_use use = describe_use(context, context->cpu, page, write, entry->cached_at);
 
@@ -73,8 +73,7 @@ SELDOM static void judge_stale_hit(struct context *context, const struct tlb_ent
         count(context, judgement == USE_LEGAL ? N_STALE_HITS : N_LATE_HITS);
 }
 
-G_GNUC_NO_INLINE static bool set_access_bits(const struct machine *machine, pte_t *pte, vpn_t page,
-                                             bool write)
+static bool set_access_bits(const struct machine *machine, pte_t *pte, vpn_t page, bool write)
 {
     pte_t wanted = write ? PTE_YOUNG | PTE_DIRTY : PTE_YOUNG;
 
@@ -88,7 +87,7 @@ G_GNUC_NO_INLINE static bool set_access_bits(const struct machine *machine, pte_
 }
 
 /* Checks the rights and the accessed and dirty bits; it sets the bits if the hardware does that. */
-static PER_PAGE bool accept_leaf(const struct machine *machine, pte_t *pte, vpn_t page, bool write)
+static bool accept_leaf(const struct machine *machine, pte_t *pte, vpn_t page, bool write)
 {
     if (!(*pte & PTE_VALID))
         return false;
@@ -98,8 +97,8 @@ static PER_PAGE bool accept_leaf(const struct machine *machine, pte_t *pte, vpn_
 }
 
 /* The walk cache points at a table that no longer covers this page. True if it gave an entry. */
-SELDOM static bool walk_stale_table(struct context *context, struct walk_entry *walk, vpn_t page,
-                                    bool write)
+static bool walk_stale_table(struct context *context, struct walk_entry *walk, vpn_t page,
+                             bool write)
 {
     struct machine *machine = context->machine;
     struct cpu *cpu = context->cpu;
@@ -117,7 +116,7 @@ SELDOM static bool walk_stale_table(struct context *context, struct walk_entry *
 }
 
 /* Returns whether the leaf gave a translation. */
-static PER_PAGE bool cache_leaf(struct context *context, pte_t *pte, vpn_t page, bool write)
+static bool cache_leaf(struct context *context, pte_t *pte, vpn_t page, bool write)
 {
     struct machine *machine = context->machine;
     struct cpu *cpu = context->cpu;
@@ -130,61 +129,40 @@ static PER_PAGE bool cache_leaf(struct context *context, pte_t *pte, vpn_t page,
     return true;
 }
 
-G_GNUC_NO_INLINE static void work_on_access_slowly(struct context *context, ps_t refill,
-                                                   ps_t access)
+/* Spends the time of a refill from the L2 TLB, or past it from so many levels of tables. */
+static void spend_refill(struct context *context, int levels_read)
 {
-    spend_in(context, FN_TLB_REFILL, refill);
-    work_time(context, access);
+    IN_FUNCTION(context, TLB_REFILL);
+
+    spend_time(context,
+               context->costs[COST_L2_TLB_HIT] + levels_read * context->costs[COST_WALK_STEP]);
 }
 
-/* Pays for a refill from the L2 TLB, or past it from so many levels of tables; then the access. */
-static PER_PAGE bool finish_access(struct context *context, int levels_read, bool translated)
-{
-    ps_t refill = context->costs[COST_L2_TLB_HIT] + levels_read * context->costs[COST_WALK_STEP];
-    ps_t access = translated ? context->costs[COST_ACCESS] : 0;
-    ps_t end = now(context) + refill + access;
-
-    if (likely(end < context->actor.horizon)) {
-        context->actor.now = end;
-        context->ledger->time[PATH_REFILL] += refill;
-        context->ledger->time[PATH_USER] += access;
-    } else {
-        work_on_access_slowly(context, refill, access);
-    }
-    return translated;
-}
-
-/* The walk cache has no entry for the page, or a stale one. */
-G_GNUC_NO_INLINE static bool walk_from_root(struct context *context, struct walk_entry *stale,
-                                            vpn_t page, bool write)
+/* Returns whether it found a translation that allows the access. */
+static bool walk(struct context *context, vpn_t page, bool write)
 {
     struct machine *machine = context->machine;
     const struct cpu *cpu = context->cpu;
-    struct leaf leaf = find_leaf(&machine->geometry, cpu->root, page);
-
-    /* With accesses at random, the entry and its table's head both miss the host's caches. */
-    __builtin_prefetch(leaf.pte);
-    if (stale && walk_stale_table(context, stale, page, write))
-        return finish_access(context, 1, true);
-    if (leaf.table)
-        tlb_fill_walk(cpu->tlb, cpu->asid, page, leaf.table, machine->checker.stamp);
-    return finish_access(context, (int)setting(machine, P_TABLE_LEVELS) - !leaf.table,
-                         leaf.pte && cache_leaf(context, leaf.pte, page, write));
-}
-
-static PER_PAGE bool walk(struct context *context, vpn_t page, bool write)
-{
-    const struct cpu *cpu = context->cpu;
     struct walk_entry *cached = tlb_find_walk(cpu->tlb, cpu->asid, page);
-    struct leaf leaf = find_leaf(&context->machine->geometry, cpu->root, page);
+    struct leaf leaf = find_leaf(&machine->geometry, cpu->root, page);
+    int levels_read = 1;
 
     count(context, N_TLB_MISSES);
-    if (unlikely(!cached || cached->table != leaf.table))
-        return walk_from_root(context, cached, page, write);
-    count(context, N_WALK_CACHE_HITS);
-    if (!cache_leaf(context, leaf.pte, page, write))
-        return finish_access(context, 1, false);
-    return finish_access(context, 1, true);
+    if (cached && cached->table == leaf.table) {
+        count(context, N_WALK_CACHE_HITS);
+    } else if (cached && walk_stale_table(context, cached, page, write)) {
+        spend_refill(context, levels_read);
+        return true;
+    } else {
+        levels_read = (int)setting(machine, P_TABLE_LEVELS) - !leaf.table;
+        if (leaf.table)
+            tlb_fill_walk(cpu->tlb, cpu->asid, page, leaf.table, machine->checker.stamp);
+    }
+
+    bool translated = leaf.pte && cache_leaf(context, leaf.pte, page, write);
+
+    spend_refill(context, levels_read);
+    return translated;
 }
 
 /* Returns the level that had the entry. */
@@ -204,29 +182,31 @@ static inline int hit(struct context *context, struct tlb_entry *entry, vpn_t pa
 }
 
 /* An entry that forbids the access is not trusted: the walker looks again. */
-G_GNUC_NO_INLINE static void drop_entries(const struct cpu *cpu, vpn_t page)
+static void drop_entries(const struct cpu *cpu, vpn_t page)
 {
     for (struct tlb_entry *entry; (entry = tlb_find(cpu->tlb, cpu->asid, page));)
         tlb_drop(cpu->tlb, entry);
 }
 
-PER_PAGE bool mmu_access(struct context *context, vpn_t page, bool write)
+bool mmu_access(struct context *context, vpn_t page, bool write)
 {
     const struct cpu *cpu = context->cpu;
     struct tlb_entry *entry = tlb_find(cpu->tlb, cpu->asid, page);
+    bool translated = true;
 
-    if (!entry || unlikely(!permits(entry->pte, write))) {
+    assert_earliest(context);
+    if (!entry || !permits(entry->pte, write)) {
         if (entry)
             drop_entries(cpu, page);
-        return walk(context, page, write);
-    }
-    if (hit(context, entry, page, write)) {
+        translated = walk(context, page, write);
+    } else if (hit(context, entry, page, write)) {
         count(context, N_L2_HITS);
-        return finish_access(context, 0, true);
+        spend_refill(context, 0);
+    } else {
+        count(context, N_L1_HITS);
     }
-    count(context, N_L1_HITS);
-    work(context, COST_ACCESS);
-    return true;
+    work_time(context, translated ? context->costs[COST_ACCESS] : 0);
+    return translated;
 }
 
 void mmu_table_freed(struct context *context, struct page_table *table, uint32_t space)

@@ -14,6 +14,7 @@ static inline void mmu_invalidate(struct context *context, struct invalidation w
 {
     struct tlb *tlb = context->cpu->core->tlb;
 
+    assert_earliest(context);
     if (tlb)
         tlb_invalidate(tlb, what);
 }
@@ -28,7 +29,7 @@ struct broadcast {
     ps_t stall;     /* of each other busy CPU; its bound leaves that time on a saturated fabric */
 };
 
-static PER_PAGE struct broadcast broadcast_of(const struct context *context, uint64_t instructions)
+static inline struct broadcast broadcast_of(const struct context *context, uint64_t instructions)
 {
     ps_t occupancy = cost_of(context, COST_BROADCAST_SLOT, instructions);
 

@@ -98,11 +98,10 @@ struct leaf {
     pte_t *pte;               /* NULL if a level above the PMD entry is missing */
 };
 
-G_GNUC_NO_INLINE struct leaf walk_to_leaf(const struct geometry *geometry, struct root_table *root,
-                                          vpn_t page);
+struct leaf walk_to_leaf(const struct geometry *geometry, struct root_table *root, vpn_t page);
 
-static PER_PAGE struct leaf find_leaf(const struct geometry *geometry, struct root_table *root,
-                                      vpn_t page)
+static inline struct leaf find_leaf(const struct geometry *geometry, struct root_table *root,
+                                    vpn_t page)
 {
     vpn_t index = page - root->last_start;
 

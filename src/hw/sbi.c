@@ -24,6 +24,7 @@ struct hart {
     struct list queue;
     int queued;
     struct list blocked_senders;
+    ps_t time_claimed; /* of its measured time in firmware interrupts */
 };
 
 struct blocked_sender {
@@ -46,7 +47,7 @@ struct invalidation sfence_effect(struct sfence fence)
                        : invalidate_pages(asid, fence.first, fence.count, fence.stride_shift);
 }
 
-PER_PAGE void sfence_vma(struct context *context, struct sfence fence, enum counter counters)
+void sfence_vma(struct context *context, struct sfence fence, enum counter counters)
 {
     enum counter form = counters + (fence.whole ? 2 : 0) + (fence.asid == ALL_ASIDS);
     uint64_t instructions = fence.whole ? 1 : fence.count;
@@ -188,7 +189,26 @@ static void await_answers(struct context *context, const struct call *call)
     serve_while_waiting(context, &call->answered);
 }
 
-void sbi_remote_sfence_vma(struct context *context, int base, uint64_t harts, struct sfence fence)
+/* Requests merge, so a sender that has its answers claims the time that no other sender has. */
+static ps_t claim_handling_time(const struct context *context, int base, uint64_t harts)
+{
+    struct machine *machine = context->machine;
+    path_t path = machine->calls->child[FN_SBI_INTERRUPT][0];
+    ps_t time = 0;
+
+    for (; path && harts; harts &= harts - 1) {
+        const struct cpu *cpu = &machine->cpus[base + __builtin_ctzll(harts)];
+        struct hart *hart = &machine->sbi->harts[cpu->id];
+
+        if (cpu != context->cpu) {
+            time += cpu->ledger->time[path] - hart->time_claimed;
+            hart->time_claimed = cpu->ledger->time[path];
+        }
+    }
+    return time;
+}
+
+ps_t sbi_remote_sfence_vma(struct context *context, int base, uint64_t harts, struct sfence fence)
 {
     struct machine *machine = context->machine;
     struct call call = {.answered = completion_for(context)};
@@ -205,8 +225,8 @@ void sbi_remote_sfence_vma(struct context *context, int base, uint64_t harts, st
     local_irq_disable(context);
     interrupt_mask(context, RUN_FIRMWARE);
     work_time(context, trap_time(context, COST_SBI_CALL));
-    for (; harts; harts &= harts - 1) {
-        struct cpu *target = &machine->cpus[base + __builtin_ctzll(harts)];
+    for (uint64_t left = harts; left; left &= left - 1) {
+        struct cpu *target = &machine->cpus[base + __builtin_ctzll(left)];
 
         if (target == context->cpu) {
             sfence_vma(context, fence, N_FW_SFENCE_VA_ASID);
@@ -222,4 +242,5 @@ void sbi_remote_sfence_vma(struct context *context, int base, uint64_t harts, st
         await_answers(context, &call);
     interrupt_unmask(context, RUN_FIRMWARE);
     local_irq_enable(context);
+    return claim_handling_time(context, base, harts);
 }

@@ -20,5 +20,8 @@ void sfence_vma(struct context *context, struct sfence fence, enum counter count
 /* What the fence removes from a TLB. */
 struct invalidation sfence_effect(struct sfence fence);
 
-/* One call: the harts are `base` plus each bit of `harts`. The range is of base pages. */
-void sbi_remote_sfence_vma(struct context *context, int base, uint64_t harts, struct sfence fence);
+/*
+ * One call: the harts are `base` plus each bit of `harts`. The range is of base pages. Returns the
+ * measured time that it took from the other harts.
+ */
+ps_t sbi_remote_sfence_vma(struct context *context, int base, uint64_t harts, struct sfence fence);

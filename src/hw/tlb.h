@@ -16,7 +16,7 @@ enum {
     ALL_ASIDS = -1,
     ASID_BUCKETS = 256,
     TLB_LEVELS = 2,
-    LONGEST_STREAK = 512,
+    MOST_LAZY_ENTRIES = 512,
 };
 
 enum walk_scope { WALKS_KEPT, WALKS_IN_RANGE, WALKS_ALL };
@@ -54,18 +54,18 @@ struct tlb_shape {
 };
 
 /* Base pages in a row that were cached into an empty TLB, and have no entries yet. */
-struct streak {
+struct lazy_entries {
     vpn_t first, pages;
     int asid;
     uint32_t space;
-    struct streak_fill {
+    struct lazy_entry {
         pte_t pte;
         stamp_t stamp;
     } * fills;
 };
 
 struct tlb {
-    struct streak streak;
+    struct lazy_entries lazy;
     /* Entries and slots are numbered from 1. */
     struct tlb_entry *entries;
     uint16_t *hash;

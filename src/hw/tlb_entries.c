@@ -43,7 +43,7 @@ static void init_level(struct tlb_level *level, struct arena *arena, int entries
 }
 
 /* Many cores of a large machine never need any. */
-SELDOM static void make_room(struct tlb *tlb)
+static void make_room(struct tlb *tlb)
 {
     const struct tlb_shape *shape = &tlb->shape;
     int capacity = shape->entries[0] + shape->entries[1];
@@ -82,7 +82,7 @@ static inline void make_newest(struct tlb_level *level, uint16_t number)
     level->newest[level->slots[number].set] = number;
 }
 
-G_GNUC_NO_INLINE static void forget(struct tlb *tlb, uint16_t number)
+static void forget(struct tlb *tlb, uint16_t number)
 {
     struct tlb_entry *entry = &tlb->entries[number];
     struct tlb_bucket *bucket = leave_bucket(tlb, entry->key & KEY_ASID);
@@ -102,7 +102,7 @@ G_GNUC_NO_INLINE static void forget(struct tlb *tlb, uint16_t number)
     tlb->spare = number;
 }
 
-static PER_PAGE void admit(struct tlb *tlb, int depth, unsigned number, vpn_t index)
+static void admit(struct tlb *tlb, int depth, unsigned number, vpn_t index)
 {
     const struct tlb_level *level = &tlb->levels[depth];
     uint32_t set = likely(!level->modulus) ? index & (level->sets - 1) : index % level->sets;
@@ -129,21 +129,21 @@ static inline struct tlb_entry *find_sized(struct tlb *tlb, int asid, enum entry
     return NULL;
 }
 
-G_GNUC_NO_INLINE static struct tlb_entry *find_large(struct tlb *tlb, int asid, vpn_t page)
+static struct tlb_entry *find_large(struct tlb *tlb, int asid, vpn_t page)
 {
     struct tlb_entry *entry = find_sized(tlb, asid, SIZE_CONTIGUOUS, page >> CONTIGUOUS_BITS);
 
     return entry ? entry : find_sized(tlb, asid, SIZE_HUGE, page >> tlb->size_shift[SIZE_HUGE]);
 }
 
-PER_PAGE struct tlb_entry *entries_find(struct tlb *tlb, int asid, vpn_t page)
+struct tlb_entry *entries_find(struct tlb *tlb, int asid, vpn_t page)
 {
     struct tlb_entry *entry = find_sized(tlb, asid, SIZE_BASE, page);
 
     return unlikely(!entry && tlb->large_population) ? find_large(tlb, asid, page) : entry;
 }
 
-PER_PAGE bool entries_may_cover(struct tlb *tlb, vpn_t page)
+bool entries_may_cover(struct tlb *tlb, vpn_t page)
 {
     return *chain_of(tlb, page) || tlb->large_population;
 }

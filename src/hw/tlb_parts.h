@@ -42,7 +42,7 @@ static inline bool names_block(const struct invalidation *what, vpn_t number, in
     return step < what->count && (what->first + step * stride) >> shift == number;
 }
 
-/* tlb_entries.c: these know nothing of the streak. The first entries_add() makes the arrays. */
+/* tlb_entries.c: these know nothing of lazy entries. The first entries_add() makes the arrays. */
 
 struct tlb_entry *entries_find(struct tlb *tlb, int asid, vpn_t page);
 

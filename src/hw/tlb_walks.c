@@ -1,7 +1,7 @@
 /* The walk cache: the last-level page tables that a walker remembers. */
 #include "hw/tlb_parts.h"
 
-PER_PAGE struct walk_entry *tlb_find_walk(struct tlb *tlb, int asid, vpn_t page)
+struct walk_entry *tlb_find_walk(struct tlb *tlb, int asid, vpn_t page)
 {
     vpn_t region = page >> tlb->size_shift[SIZE_HUGE];
 

@@ -20,8 +20,9 @@ struct kernel *kernel_boot(struct machine *machine)
     kernel->machine = machine;
     kernel->arch = architectures[setting(machine, P_ARCH)];
     kernel->geometry = machine->geometry;
-    kernel->since_6_12 = setting(machine, P_VERSION) >= LINUX_6_12;
-    kernel->folio_batch_size = kernel->since_6_12 ? 31 : 15;
+    kernel->version = linux_version(&machine->settings);
+    if (kernel->arch->boot)
+        kernel->arch_state = kernel->arch->boot(machine);
     list_init(&kernel->mms);
     list_init(&kernel->mappings);
     sched_init(kernel);

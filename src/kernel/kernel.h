@@ -1,7 +1,7 @@
 /*
  * The kernel model: its state as a whole, and on each CPU.
  *
- * It follows Linux 6.12 and 6.1 under their own function names. Addresses are page numbers. A
+ * It follows Linux under its own function names. Addresses are page numbers. A
  * function that takes a context may let other CPUs run, unless it says otherwise; one that does not
  * take a context never does.
  */
@@ -9,11 +9,10 @@
 
 #include "hw/interrupt.h"
 #include "kernel/locking/spinlock.h"
+#include "schema/version.h"
 
 struct mm;
 struct page;
-
-enum { X86_PCID_SLOTS = 6 };
 
 /* One CPU's share of the kernel. */
 struct rq {
@@ -30,30 +29,15 @@ struct rq {
 
     struct list calls;
     struct cacheline call_line;
-    ps_t firmware_time_tolled;
 
     int lru_pending; /* folios in the per-CPU LRU batch */
     int spare_pages; /* on the per-CPU free list */
-
-    union {
-        struct {
-            uint64_t active, reserved;
-        } asid;
-        struct {
-            struct {
-                uint32_t space;
-                uint64_t tlb_gen;
-            } slots[X86_PCID_SLOTS];
-            int loaded, next;
-        } pcid;
-        int64_t trim_clock;
-    } arch;
 };
 
 enum lru_list { LRU_INACTIVE, LRU_ACTIVE, LRU_WRITEBACK, LRU_LIST_COUNT };
 
 /* One socket's memory. */
-struct node {
+struct pglist_data {
     struct spinlock lru_lock, zone_lock;
     struct list lists[LRU_LIST_COUNT]; /* oldest first */
     int64_t folios[LRU_LIST_COUNT];
@@ -74,10 +58,10 @@ __extension__ typedef __int128 page_time_t;
 struct kernel {
     struct machine *machine;
     const struct arch_ops *arch;
+    void *arch_state;      /* what arch->boot() returned */
     struct policy *policy; /* a user's, or NULL */
     struct geometry geometry;
-    bool since_6_12;
-    int folio_batch_size; /* of the per-CPU batches */
+    struct linux_version version;
     struct rq *rqs;
 
     struct list tasks, mms, mappings;
@@ -85,7 +69,7 @@ struct kernel {
     struct cpumask idle_cpus, idle_cores, overloaded;
     int next_placement;
 
-    struct node *nodes;
+    struct pglist_data *nodes;
     struct frames frames;
     struct list folio_waiters;
     struct {
@@ -98,7 +82,7 @@ struct kernel {
     struct swap_slot *swap_slots;
     uint32_t swap_count, swap_capacity, first_free_swap;
 
-    struct asid_allocator *asids;
+    struct asid_allocator *asids; /* on the architectures that have one */
     uint32_t spaces, anon_vmas;
     uint64_t rmap_walks;
     struct slab task_slab, mm_slab, vma_slab, table_slab, rmap_slab, call_slab;
@@ -126,7 +110,7 @@ static inline struct rq *this_rq(const struct context *context)
 
 static inline bool guard_is_on(struct context *context, enum param guard)
 {
-    if (likely(consult(context->machine, guard)))
+    if (consult(context->machine, guard))
         return true;
     notify_observer(context, (struct event){.kind = EVENT_UNGUARDED, .guard = guard});
     return false;

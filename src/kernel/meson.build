@@ -41,5 +41,6 @@ core_sources += files(
   'tlb/mmu_context.c',
   'tlb/mmu_gather.c',
   'tlb/policy.c',
+  'tlb/tlbbatch.c',
   'tlb/tlbflush.c',
 )

@@ -13,11 +13,34 @@ enum event_kind {
     EVENT_MARK,      /* a violation, delay or preemption on CPU `peer`, named by `label` */
 };
 
-enum flush_fate { FLUSH_BEGUN, FLUSH_BATCHED, FLUSH_DEFERRED, FLUSH_OMITTED };
+/* Why the kernel flushes. */
+enum flush_cause {
+    CAUSE_MUNMAP,
+    CAUSE_DONTNEED,
+    CAUSE_LAZYFREE, /* MADV_FREE */
+    CAUSE_MPROTECT,
+    CAUSE_MREMAP,
+    CAUSE_FORK,
+    CAUSE_EXIT,
+    CAUSE_COPY_ON_WRITE,
+    CAUSE_ACCESS_FLAGS, /* a fault added rights to an entry, or found that it had them */
+    CAUSE_CONTPTE,      /* a contiguous block was folded or unfolded */
+    CAUSE_SPLIT,        /* of a huge mapping or a large folio */
+    CAUSE_RECLAIM,
+    CAUSE_AGING, /* accessed bits were cleared */
+    CAUSE_MIGRATION,
+    CAUSE_WRITEBACK,
+    CAUSE_TRUNCATE,
+    CAUSE_BATCH_DEBT, /* flush_tlb_batched_pending() */
+    CAUSE_COUNT
+};
+
+enum flush_fate { FLUSH_BEGUN, FLUSH_UNAWAITED, FLUSH_BATCHED, FLUSH_DEFERRED, FLUSH_OMITTED };
 
 struct flush_notice {
     enum flush_fate fate;
-    uint32_t space;
+    enum flush_cause cause;
+    uint32_t space; /* 0 for the end of a batch, which may cover many */
     uint64_t first_page, end_page;
     const struct cpumask *cpus;
 };

@@ -2,9 +2,10 @@
 #include <inttypes.h>
 
 #include "schema/schedule.h"
+#include "schema/version.h"
 #include "util/error.h"
 
-enum { DEFAULT_CPUS = 4, RANGE_TLBI_PAGES = 1 << 21 };
+enum { DEFAULT_CPUS = 4 };
 
 /* Features that only some architectures can switch on. */
 static const struct feature {
@@ -19,22 +20,17 @@ static const struct feature {
      "pid and two-pass are policies of POWER radix; use single or auto"},
     {P_KPTI, false, ON_ARM64, "KPTI is modelled on arm64 only; use false or auto"},
     {P_CONTIGUOUS_PTES, false, ON_ARM64, "only arm64 has contiguous PTEs; use false or auto"},
-    {P_PAGE_SIZE, 4096, ON_RADIX | ON_HASH, "only POWER is modelled with other pages; use 4KiB"},
+    {P_PAGE_SIZE, 4096, ON_POWER, "only POWER is modelled with other pages; use 4KiB"},
 };
 
-static int64_t linux_flush_ceiling(const int64_t *value)
+static int64_t linux_flush_ceiling(const int64_t *value, const struct linux_version *version)
 {
-    bool recent = value[P_VERSION] >= LINUX_6_12;
-
     switch (value[P_ARCH]) {
     case ARCH_RISCV:
-        if (!recent)
-            return 1;
-        return value[P_CIP_1200] ? 0 : 64;
+        return value[P_CIP_1200] && version->cip_1200_patches_all ? 0
+                                                                  : version->riscv_flush_ceiling;
     case ARCH_ARM64:
-        if (!value[P_TLBI_RANGE])
-            return 511;
-        return recent ? RANGE_TLBI_PAGES : RANGE_TLBI_PAGES - 1;
+        return value[P_TLBI_RANGE] ? version->range_tlbi_ceiling : 511;
     default:
         return 33;
     }
@@ -46,26 +42,24 @@ static void fill(int64_t *value, enum param param, int64_t automatic)
         value[param] = automatic;
 }
 
-static void fill_kernel(int64_t *value)
+static void fill_kernel(int64_t *value, const struct linux_version *version)
 {
-    bool recent = value[P_VERSION] >= LINUX_6_12;
-    unsigned arch = 1U << value[P_ARCH];
-    bool power = arch & (ON_RADIX | ON_HASH);
+    bool power = 1U << value[P_ARCH] & ON_POWER;
 
-    fill(value, P_BATCHED_UNMAP, recent ? !power : arch == ON_X86);
-    fill(value, P_BATCHED_MIGRATION, recent);
-    fill(value, P_MIGRATION_KEEPS_BITS, arch != ON_RISCV);
-    fill(value, P_BATCHED_MADVISE, false);
-    fill(value, P_RECLAIM_BATCH, recent ? 31 : 0);
-    fill(value, P_PAGEOUT_AGES, !recent);
-    fill(value, P_FLUSH_CEILING, linux_flush_ceiling(value));
+    fill(value, P_BATCHED_UNMAP, version->batched_unmap);
+    fill(value, P_BATCHED_MIGRATION, version->batched_migration);
+    fill(value, P_MIGRATION_KEEPS_BITS, version->migration_keeps_bits);
+    fill(value, P_BATCHED_MADVISE, version->batched_madvise);
+    fill(value, P_RECLAIM_BATCH, version->reclaim_batch);
+    fill(value, P_PAGEOUT_AGES, version->pageout_clears_young);
+    fill(value, P_FLUSH_CEILING, linux_flush_ceiling(value, version));
     fill(value, P_LOCAL_FLUSH_CEILING, power ? 256 : value[P_FLUSH_CEILING]);
-    fill(value, P_RANGED_GATHER, recent || arch != ON_RISCV);
+    fill(value, P_RANGED_GATHER, version->ranged_gather);
     fill(value, P_MPROTECT_FLUSH, MPROTECT_SINGLE);
     fill(value, P_KPTI, false);
-    fill(value, P_CONTIGUOUS_PTES, recent && arch == ON_ARM64);
-    fill(value, P_PER_VMA_LOCK, recent);
-    fill(value, P_LAZY_TLB, recent && power ? LAZY_SHOOTDOWN : LAZY_REFCOUNT);
+    fill(value, P_CONTIGUOUS_PTES, version->contiguous_ptes);
+    fill(value, P_PER_VMA_LOCK, version->per_vma_lock);
+    fill(value, P_LAZY_TLB, version->lazy_tlb_shootdown ? LAZY_SHOOTDOWN : LAZY_REFCOUNT);
 }
 
 G_GNUC_PRINTF(4, 5)
@@ -104,7 +98,8 @@ static bool check_clusters(const struct settings *settings, enum param *culprit,
     return true;
 }
 
-static bool check_machine(const int64_t *value, enum param *culprit, GError **error)
+static bool check_machine(const int64_t *value, const struct linux_version *version,
+                          enum param *culprit, GError **error)
 {
     if (value[P_CPUS] > MAX_CPUS)
         return refuse(P_CPUS, culprit, error, "the clusters hold %" PRId64 " CPUs; list at most %d",
@@ -119,7 +114,7 @@ static bool check_machine(const int64_t *value, enum param *culprit, GError **er
                       "arm64 needs more ASIDs than its %" PRId64 " CPUs; use more bits",
                       value[P_CPUS]);
     if (value[P_ARCH] == ARCH_RISCV && value[P_REMOTE_FENCE] == FENCE_IPI &&
-        value[P_VERSION] < LINUX_6_12)
+        !version->fences_by_ipi)
         return refuse(P_REMOTE_FENCE, culprit, error,
                       "Linux 6.1 has no IPI route for remote fences; use sbi, or linux-6.12");
     return true;
@@ -137,9 +132,10 @@ static bool check_schedule(const struct settings *settings, enum param *culprit,
 bool settings_resolve(struct settings *settings, enum param *culprit, GError **error)
 {
     int64_t *value = settings->value;
+    struct linux_version version = linux_version(settings);
 
     fill(value, P_CPUS, settings->cluster_kinds ? settings_listed_cpus(settings) : DEFAULT_CPUS);
-    fill_kernel(value);
+    fill_kernel(value, &version);
     for (size_t i = 0; i < G_N_ELEMENTS(features); i++) {
         const struct feature *feature = &features[i];
 
@@ -147,6 +143,6 @@ bool settings_resolve(struct settings *settings, enum param *culprit, GError **e
             !(feature->architectures & 1U << value[P_ARCH]))
             return refuse(feature->param, culprit, error, "%s", feature->reason);
     }
-    return check_machine(value, culprit, error) && check_clusters(settings, culprit, error) &&
-           check_schedule(settings, culprit, error);
+    return check_machine(value, &version, culprit, error) &&
+           check_clusters(settings, culprit, error) && check_schedule(settings, culprit, error);
 }

@@ -33,7 +33,9 @@ enum {
     ON_RADIX = 1 << ARCH_RADIX,
     ON_X86 = 1 << ARCH_X86,
     ON_HASH = 1 << ARCH_HASH,
-    ON_BROADCAST = ON_ARM64 | ON_RADIX | ON_HASH,
+    ON_POWER = ON_RADIX | ON_HASH,
+    ON_BROADCAST = ON_ARM64 | ON_POWER,
+    ON_NONE = 0,
     ON_ALL = (1 << ARCH_COUNT) - 1,
 };
 

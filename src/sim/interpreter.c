@@ -132,7 +132,7 @@ void interpret(struct context *context)
            (action = cursor_next(thread->cursor, now(context), &run->trace_error))) {
         context->line = action->line;
         perform(context, action);
-        settle_toll(context, action);
+        attribute_interference(context, action);
     }
     if (run->trace_error)
         engine_stop(&run->machine->engine);

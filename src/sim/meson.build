@@ -10,5 +10,5 @@ core_sources += files(
   'sources.c',
   'tally.c',
   'threads.c',
-  'witness.c',
+  'tracker.c',
 )

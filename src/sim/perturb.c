@@ -1,12 +1,12 @@
 #include "sim/perturb.h"
 
-#include "sim/witness.h"
+#include "sim/tracker.h"
 
 struct perturbation {
     struct perturber perturber;
     GArray *schedule;       /* of run.schedule, if that is what it follows */
     GArray *threads, *cpus; /* the last place of each thread, and of each CPU's handlers */
-    struct witness *witness;
+    struct tracker *tracker;
 };
 
 struct perturbation *perturbation_new(const struct sim_input *input)
@@ -55,8 +55,8 @@ static ps_t choose(struct perturbation *perturbation, struct context *context,
 
     if (duration)
         notify_mark(context, context->cpu->id, is_preemption(place) ? "preempted" : "delayed");
-    if (duration && perturbation->witness)
-        witness_hold(perturbation->witness, is_preemption(place), duration);
+    if (duration && perturbation->tracker)
+        tracker_hold(perturbation->tracker, is_preemption(place), duration);
     return duration;
 }
 
@@ -85,7 +85,7 @@ ps_t perturb_step(struct perturbation *perturbation, struct context *context)
 
 void perturbation_attach(struct perturbation *perturbation, struct run *run)
 {
-    perturbation->witness = run->witness;
+    perturbation->tracker = run->tracker;
     run->perturbation = perturbation;
     run->machine->perturb = perturb_meeting;
     run->machine->perturb_data = perturbation;

@@ -61,7 +61,7 @@ struct run {
     int open_windows;
     struct ranking ranking;
     struct perturbation *perturbation; /* NULL in an ordinary run */
-    struct witness *witness;           /* NULL unless a story is wanted */
+    struct tracker *tracker;           /* NULL unless a story is wanted */
 
     bool over;
     enum sim_end end;
@@ -153,7 +153,7 @@ void run_memory_action(struct context *context, const struct action *action);
 /* Runs the thread's actions until their end, or until it must stop. */
 void interpret(struct context *context);
 void set_window(struct context *context, bool open);
-SELDOM void check_bounds(struct context *context);
+void check_bounds(struct context *context);
 
 /* Counts an action or an access, and lets the scheduler in. False if the thread must stop. */
 static inline bool take_step(struct context *context, struct run *run)
@@ -169,9 +169,9 @@ static inline bool take_step(struct context *context, struct run *run)
 void note_source(struct context *context, const struct action *action);
 
 /* Puts what the thread's flushes have cost since the last time down to this action. */
-static inline void settle_toll(struct context *context, const struct action *action)
+static inline void attribute_interference(struct context *context, const struct action *action)
 {
-    if (current(context)->toll.shootdowns || current(context)->toll.time)
+    if (current(context)->interference.shootdowns || current(context)->interference.time)
         note_source(context, action);
 }
 

@@ -3,7 +3,7 @@
 
 #include "kernel/tlb/policy.h"
 #include "sim/perturb.h"
-#include "sim/witness.h"
+#include "sim/tracker.h"
 #include "util/host_memory.h"
 
 static void run_release(struct run *run)
@@ -21,7 +21,7 @@ static void run_release(struct run *run)
     if (run->deadlock)
         g_string_free(run->deadlock, true);
     perturbation_free(run->perturbation);
-    witness_free(run->witness);
+    tracker_free(run->tracker);
     kernel_free(run->kernel);
     machine_free(run->machine);
 }
@@ -76,8 +76,8 @@ static int64_t failure_line(struct run *run)
 static void perturb_run(struct run *run, struct perturbation *perturbation)
 {
     if (run->input->story) {
-        run->witness = witness_new(run->input->story, run);
-        run->machine->observer = witness_observer(run->witness);
+        run->tracker = tracker_new(run->input->story, run);
+        run->machine->observer = tracker_observer(run->tracker);
     }
     perturbation_attach(perturbation, run);
 }

@@ -48,18 +48,18 @@ static struct shootdown_source *source_of(struct context *context, const struct 
 
 void note_source(struct context *context, const struct action *action)
 {
-    struct toll toll = current(context)->toll;
+    struct interference interference = current(context)->interference;
     struct shootdown_source *source = source_of(context, action);
     int64_t bytes = action->pages << context->machine->geometry.page_shift;
 
-    current(context)->toll = (struct toll){0};
+    current(context)->interference = (struct interference){0};
     source->least_bytes = MIN(source->least_bytes, bytes);
     source->most_bytes = MAX(source->most_bytes, bytes);
-    source->shootdowns += toll.shootdowns;
-    source->time = MIN(source->time + toll.time, TIME_LIMIT);
+    source->shootdowns += interference.shootdowns;
+    source->time = MIN(source->time + interference.time, TIME_LIMIT);
     source->has_other_lines |= action->line != source->line;
-    if (toll.time > source->worst_time) {
-        source->worst_time = toll.time;
+    if (interference.time > source->worst_time) {
+        source->worst_time = interference.time;
         source->line = action->line;
     }
 }
@@ -115,8 +115,9 @@ struct ranking finish_ranking(struct run *run)
     for (int socket = 0; socket < run->machine->socket_count; socket++) {
         const struct task *kswapd = run->kernel->nodes[socket].kswapd;
 
-        background.shootdowns += kswapd ? kswapd->toll.shootdowns : 0;
-        background.time = MIN(background.time + (kswapd ? kswapd->toll.time : 0), TIME_LIMIT);
+        background.shootdowns += kswapd ? kswapd->interference.shootdowns : 0;
+        background.time =
+            MIN(background.time + (kswapd ? kswapd->interference.time : 0), TIME_LIMIT);
     }
     if (background.shootdowns > 0)
         rank(&run->ranking, &background);

@@ -132,7 +132,7 @@ static void end_thread(struct context *context)
 
     if (!run->over && current(context)->mm)
         sys_exit(context);
-    settle_toll(context, &(struct action){.kind = ACTION_EXIT, .line = context->line});
+    attribute_interference(context, &(struct action){.kind = ACTION_EXIT, .line = context->line});
     rank_sources_of(thread);
     if (--run->live_threads == 0)
         end_run(context, SIM_FINISHED);

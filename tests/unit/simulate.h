@@ -12,8 +12,9 @@
 #include "config/plan.h"
 
 /* `keys` is "KEY=VALUE KEY=VALUE ...". NULL with `error` set if the settings or the trace fail. */
-static inline struct sim_result *try_simulate(const char *machine, const char *keys,
-                                              const char *text, GError **error)
+static inline struct sim_result *try_observe(const char *machine, const char *keys,
+                                             const char *text, const struct observer *observer,
+                                             GError **error)
 {
     g_autoptr(experiment_t) experiment = experiment_load(NULL, error);
     g_auto(GStrv) words = g_strsplit(keys, " ", -1);
@@ -34,7 +35,13 @@ static inline struct sim_result *try_simulate(const char *machine, const char *k
     if (!trace)
         return NULL;
     assert_int_equal(trace_param_count(trace), 0);
-    return sim_run(&(struct sim_input){&plan->settings, trace, .want_cpus = true}, error);
+    return sim_run(&(struct sim_input){&plan->settings, trace, .want_cpus = true, observer}, error);
+}
+
+static inline struct sim_result *try_simulate(const char *machine, const char *keys,
+                                              const char *text, GError **error)
+{
+    return try_observe(machine, keys, text, NULL, error);
 }
 
 static inline struct sim_result *simulate(const char *machine, const char *keys, const char *text)

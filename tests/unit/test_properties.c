@@ -106,7 +106,7 @@ static void assert_sound(const struct sim_result *result, const char *machine, c
 static struct sim_result *check(const char *machine, const char *keys, const char *text)
 {
     g_autoptr(GError) error = NULL;
-    g_autofree char *eager_keys = g_strconcat(keys, " run.sync_every_cost=true", NULL);
+    g_autofree char *synced_keys = g_strconcat(keys, " run.sync_every_cost=true", NULL);
     struct sim_result *result = try_simulate(machine, keys, text, &error);
 
     if (!result && strstr(error->message, "6.1 has no IPI route"))
@@ -115,13 +115,13 @@ static struct sim_result *check(const char *machine, const char *keys, const cha
         fail_msg("%s %s: %s\n%s", machine, keys, error->message, text);
     assert_sound(result, machine, keys, text);
 
-    g_autoptr(sim_result_t) eager = simulate(machine, eager_keys, text);
+    g_autoptr(sim_result_t) synced = simulate(machine, synced_keys, text);
 
     for (int metric = 0; metric < METRIC_COUNT; metric++)
-        if (result->metrics[metric] != eager->metrics[metric])
+        if (result->metrics[metric] != synced->metrics[metric])
             fail_msg("%s %s: %s is %.0f, but %.0f when synchronised", machine, keys,
-                     metric_table[metric].name, result->metrics[metric], eager->metrics[metric]);
-    assert_memory_equal(result->cpus, eager->cpus,
+                     metric_table[metric].name, result->metrics[metric], synced->metrics[metric]);
+    assert_memory_equal(result->cpus, synced->cpus,
                         sizeof(*result->cpus) * (size_t)result->cpu_count);
     return result;
 }

@@ -154,10 +154,10 @@ static void pages_in_a_row_age_and_go_like_any_others(void **state)
     assert_null(tlb_find(tlb, 1, 1));
     assert_int_equal(fixture->holders[1].weight, 0);
 
-    for (vpn_t page = 0; page < LONGEST_STREAK + 2; page++)
+    for (vpn_t page = 0; page < MOST_LAZY_ENTRIES + 2; page++)
         look_up(tlb, 1, page);
-    assert_null(tlb_find(tlb, 1, LONGEST_STREAK - 3));
-    assert_int_equal(pte_pfn(tlb_find(tlb, 1, LONGEST_STREAK - 2)->pte), LONGEST_STREAK - 2);
+    assert_null(tlb_find(tlb, 1, MOST_LAZY_ENTRIES - 3));
+    assert_int_equal(pte_pfn(tlb_find(tlb, 1, MOST_LAZY_ENTRIES - 2)->pte), MOST_LAZY_ENTRIES - 2);
 }
 
 /* Each set is a queue of asid * 100 + page, the most recent first. */

@@ -25,25 +25,11 @@ TRACES = [
     ("16,385 threads", "16384", "threads 16384;barrier b 16384;end"),
     ("blocks that are 65 deep", "64", "repeat 2;" * 65 + "op;" + "end;" * 65),
     ("one touch of 8 TiB", MEMORY, VAST + "touch a 0 8TiB write"),
-    ("a loop that writes page by page", MEMORY, VAST + "repeat 1e7 as i;touch a i 1 write;end"),
-    ("a loop that reads page by page", MEMORY, VAST + FOREVER + "touch a i 1 read;end"),
-    ("a loop that writes under memory_limit", MEMORY,
-     VAST + "memory_limit 4MiB;" + FOREVER + "touch a i 1 write;end"),
-    ("a loop that writes at random", MEMORY, VAST + FOREVER + "touch a random(0, 2e7) 1 write;end"),
-    ("a loop that maps page by page", MEMORY,
-     FOREVER + "mmap a[i] 1 private anywhere;touch a[i] 0 1 write;end"),
-    ("a loop that leaks part of what it maps", MEMORY,
-     FOREVER + "mmap a 256 private anywhere;touch a 0 256 write;munmap a 0 200;end"),
-    ("64 threads that write 1 GiB each", MEMORY,
-     "threads 64;mmap a[thread] 1GiB private;touch a[thread] 0 1GiB write;end;join"),
 ]
-# Only simulating them tells whether they fit, so they have no target.
-DEPENDING_ON_TIME = [
-    ("64 threads that write 1 GiB each, then unmap it",
-     "threads 64;mmap a[thread] 1GiB private;touch a[thread] 0 1GiB write;"
-     "munmap a[thread] 0 1GiB;end;join"),
-    ("`repeat for 1h` that writes page by page", VAST + "repeat for 1h as i;touch a i 1 write;end"),
-    ("`repeat for 1h` that reads page by page", VAST + "repeat for 1h as i;touch a i 1 read;end"),
+# These run until their budget is used up, so they have no target.
+GROWING = [
+    ("a loop that writes page by page", VAST + FOREVER + "touch a i 1 write;end"),
+    ("a loop that reads page by page", VAST + FOREVER + "touch a i 1 read;end"),
 ]
 
 
@@ -65,5 +51,5 @@ def figures() -> Iterator[Figure]:
             yield Figure(name, seconds_to_refuse(words, command, experiment, lines), "s", at_most=1)
         for name, words, lines in TRACES:
             yield Figure(name, seconds_to_refuse(words, ["run"], trace, lines), "s", at_most=1)
-        for name, lines in DEPENDING_ON_TIME:
+        for name, lines in GROWING:
             yield Figure(name, seconds_to_refuse(MEMORY, ["run"], trace, lines), "s")

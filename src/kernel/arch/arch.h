@@ -1,8 +1,8 @@
 /* All that the shared kernel model knows of an architecture. Optional operations may be NULL. */
 #pragma once
 
+#include "kernel/interference.h"
 #include "kernel/tlb/tlbflush.h"
-#include "kernel/toll.h"
 
 struct arch_ops {
     bool merges_vmas;            /* a gather flushes at its end, not after each VMA */
@@ -14,8 +14,11 @@ struct arch_ops {
     bool flushes_inaccessible;   /* a PROT_NONE entry is flushed like any other */
     bool prefaults_old;          /* with hardware accessed bits, fault-around leaves them clear */
 
-    /* Optional: whether freed tables take a gather's page slots, not a batch of their own. */
-    bool (*gathers_tables_as_pages)(const struct machine *machine);
+    /* Optional: true if flushes interrupt no kernel code, which then needs RCU to walk tables. */
+    bool (*flushes_in_firmware)(const struct machine *machine);
+
+    /* Optional: returns the architecture's own state. */
+    void *(*boot)(struct machine *machine);
 
     /* Optional. */
     void (*init_context)(struct kernel *kernel, struct mm *mm);
@@ -32,9 +35,12 @@ struct arch_ops {
     void (*flush)(struct context *context, const struct tlb_flush *flush);
 
     /* Needed where kernel.batched_unmap may be on. */
-    void (*batch_add)(struct context *context, struct unmap_batch *batch, struct mm *mm,
-                      vpn_t page);
-    void (*batch_flush)(struct context *context, struct unmap_batch *batch);
+    void (*tlbbatch_add_pending)(struct context *context, const struct tlb_flush *flush,
+                                 struct cpumask *batch_cpus);
+    void (*tlbbatch_flush)(struct context *context, const struct tlb_flush *flush);
+
+    /* Optional: reclaim has cleared accessed bits. */
+    void (*flush_young)(struct context *context, const struct tlb_flush *flush);
 
     /* Optional: whether mprotect's change of an entry needs a flush. Without it, always. */
     bool (*pte_needs_flush)(const struct kernel *kernel, pte_t old, pte_t updated);
@@ -45,18 +51,15 @@ struct arch_ops {
     /* Optional: a fault has added rights to an entry, or found that it already had them. */
     void (*access_flags_set)(struct context *context, struct mm *mm, vpn_t page, bool write,
                              bool changed);
-
-    /* Optional: reclaim has cleared an accessed bit. */
-    void (*young_cleared)(struct context *context, struct mm *mm, vpn_t page);
 };
 
 extern const struct arch_ops riscv_ops, arm64_ops, radix_ops, hash_ops, x86_ops;
 
 static inline void count_flush(struct context *context, bool reaches_others)
 {
-    if (likely(reaches_others)) {
+    if (reaches_others) {
         count(context, N_SHOOTDOWNS);
-        add_toll(context, 1, 0);
+        add_interference(context, 1, 0);
     } else {
         count(context, N_LOCAL_FLUSHES);
     }

@@ -6,12 +6,12 @@
 enum { MAX_RANGE_SCALE = 3, MAX_RANGE_UNITS = 32, MAX_RANGE_PAGES = 1 << 21 };
 
 /* With KPTI each TLBI is repeated for the user half of the ASID pair. */
-static PER_PAGE void tlbi(struct context *context, enum counter operation, uint64_t instructions,
-                          struct invalidation what)
+static void tlbi(struct context *context, enum counter operation, uint64_t instructions,
+                 struct invalidation what)
 {
     instructions <<= setting(context->machine, P_KPTI) != 0;
     count_many(context, operation, (int64_t)instructions);
-    broadcast_with_toll(context, what, instructions);
+    broadcast_invalidation(context, what, instructions);
 }
 
 static void dsb_ish(struct context *context)
@@ -25,7 +25,7 @@ static void tlbi_sync(struct context *context)
     dsb_ish(context);
     if (setting(context->machine, P_REPEAT_TLBI)) {
         count(context, N_TLBI_VALE1IS);
-        broadcast_with_toll(context, invalidate_pages(0, 0, 1, 0), 1);
+        broadcast_invalidation(context, invalidate_pages(0, 0, 1, 0), 1);
         dsb_ish(context);
     }
 }
@@ -36,8 +36,8 @@ static void flush_asid(struct context *context, const struct mm *mm)
     tlbi_sync(context);
 }
 
-static PER_PAGE void tlbi_pages(struct context *context, const struct mm *mm, vpn_t first,
-                                uint64_t strides, int stride_shift, bool last_level, bool as_range)
+static void tlbi_pages(struct context *context, const struct mm *mm, vpn_t first, uint64_t strides,
+                       int stride_shift, bool last_level, bool as_range)
 {
     struct invalidation what = invalidate_pages(mm_asid(mm), first, strides, stride_shift);
 
@@ -75,8 +75,7 @@ static void flush_range(struct context *context, const struct tlb_flush *flush, 
     if (above_ceiling(context, flush, by_ranges ? end - start : strides, false) ||
         end - start > MAX_RANGE_PAGES) {
         flush_asid(context, flush->mm);
-        /* 6.12 does not notice that this has waited already. */
-        if (!kernel_of(context)->since_6_12)
+        if (!kernel_of(context)->version.waits_twice_above_ceiling)
             return;
     } else if (by_ranges) {
         tlbi_by_ranges(context, flush->mm, start, end, last_level);
@@ -108,7 +107,7 @@ static void arm64_flush(struct context *context, const struct tlb_flush *flush)
     /* A dead address space's ASID is not reused before a rollover, so its leaves can stay. */
     if (flush->kind == FLUSH_FULLMM && !flush->tables)
         return;
-    if (flush->cpus != &flush->mm->cpumask && !cpumask_any_but(flush->cpus, context->cpu->id)) {
+    if (flush->cpus_chosen && !cpumask_any_but(flush->cpus, context->cpu->id)) {
         flush_locally(context, flush);
         return;
     }
@@ -119,21 +118,21 @@ static void arm64_flush(struct context *context, const struct tlb_flush *flush)
         flush_range(context, flush, !flush->tables && flush->kind != FLUSH_PMD_RANGE);
 }
 
-static void flush_tlb_page_nosync(struct context *context, struct mm *mm, vpn_t page)
+static void flush_tlb_page_nosync(struct context *context, const struct tlb_flush *flush)
 {
     IN_FUNCTION(context, FLUSH_TLB);
 
     count_flush(context, context->machine->cpu_count > 1);
-    tlbi_pages(context, mm, page, 1, 0, true, false);
+    tlbi_pages(context, flush->mm, flush->start, 1, 0, true, false);
 }
 
-static void arm64_batch_add(struct context *context, struct unmap_batch *batch, struct mm *mm,
-                            vpn_t page)
+static void arm64_tlbbatch_add_pending(struct context *context, const struct tlb_flush *flush,
+                                       struct cpumask *batch_cpus)
 {
-    flush_tlb_page_nosync(context, mm, page);
+    flush_tlb_page_nosync(context, flush);
 }
 
-static void arm64_batch_flush(struct context *context, struct unmap_batch *batch)
+static void arm64_tlbbatch_flush(struct context *context, const struct tlb_flush *flush)
 {
     tlbi_sync(context);
 }
@@ -156,7 +155,7 @@ static void arm64_access_flags_set(struct context *context, struct mm *mm, vpn_t
                                    bool changed)
 {
     if (write && changed)
-        flush_tlb_page(context, mm, page);
+        flush_tlb_page(context, CAUSE_ACCESS_FLAGS, mm, page);
 }
 
 const struct arch_ops arm64_ops = {
@@ -164,8 +163,8 @@ const struct arch_ops arm64_ops = {
     .prefaults_old = true,
     .switch_mm = arm64_switch_mm,
     .flush = arm64_flush,
-    .batch_add = arm64_batch_add,
-    .batch_flush = arm64_batch_flush,
+    .tlbbatch_add_pending = arm64_tlbbatch_add_pending,
+    .tlbbatch_flush = arm64_tlbbatch_flush,
     .access_flags_set = arm64_access_flags_set,
-    .young_cleared = flush_tlb_page_nosync,
+    .flush_young = flush_tlb_page_nosync,
 };

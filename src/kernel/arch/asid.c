@@ -8,6 +8,9 @@ struct asid_allocator {
     uint64_t generation;
     uint32_t next;
     struct cpumask flush_pending;
+    struct cpu_asids {
+        uint64_t active, reserved;
+    } * cpus;
     bool taken[ASID_MASK + 1];
 };
 
@@ -19,6 +22,7 @@ static struct asid_allocator *allocator_of(struct kernel *kernel)
         kernel->asids = arena_new(&machine->arena, struct asid_allocator, 1);
         kernel->asids->generation = ONE_GENERATION;
         kernel->asids->next = 1;
+        kernel->asids->cpus = arena_new(&machine->arena, struct cpu_asids, machine->cpu_count);
         cpumask_init(&kernel->asids->flush_pending, &machine->arena, machine->cpu_count);
     }
     return kernel->asids;
@@ -45,12 +49,12 @@ static void roll_over(struct context *context, struct asid_allocator *asids, uin
     asids->next = 1;
     memset(asids->taken, 0, tags);
     for (int id = 0; id < kernel->machine->cpu_count; id++) {
-        struct rq *rq = &kernel->rqs[id];
+        struct cpu_asids *cpu = &asids->cpus[id];
 
-        if (rq->arch.asid.active && guarded(context, RESERVE_ACTIVE_ASIDS))
-            rq->arch.asid.reserved = rq->arch.asid.active;
-        rq->arch.asid.active = 0;
-        asids->taken[rq->arch.asid.reserved & ASID_MASK] = true;
+        if (cpu->active && guarded(context, RESERVE_ACTIVE_ASIDS))
+            cpu->reserved = cpu->active;
+        cpu->active = 0;
+        asids->taken[cpu->reserved & ASID_MASK] = true;
         cpumask_set(&asids->flush_pending, id);
     }
 }
@@ -60,8 +64,8 @@ static bool renew_reservations(struct kernel *kernel, uint64_t old, uint64_t ren
     bool reserved = false;
 
     for (int id = 0; id < kernel->machine->cpu_count; id++) {
-        if (kernel->rqs[id].arch.asid.reserved == old) {
-            kernel->rqs[id].arch.asid.reserved = renewed;
+        if (kernel->asids->cpus[id].reserved == old) {
+            kernel->asids->cpus[id].reserved = renewed;
             reserved = true;
         }
     }
@@ -94,7 +98,7 @@ bool asid_activate(struct context *context, struct mm *mm, uint32_t tags)
 
     if ((mm->context_id & ~(uint64_t)ASID_MASK) != asids->generation)
         mm->context_id = new_context(context, asids, mm, tags);
-    this_rq(context)->arch.asid.active = mm->context_id;
+    asids->cpus[context->cpu->id].active = mm->context_id;
 
     bool must_flush = cpumask_test(&asids->flush_pending, context->cpu->id);
 

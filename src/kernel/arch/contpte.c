@@ -12,11 +12,11 @@ static struct pte_ref block_of(struct pte_ref ref)
     return (struct pte_ref){ref.mm, ref.page - offset, ref.pte - offset};
 }
 
-static void flush_block(struct context *context, struct pte_ref block)
+static void flush_block(struct context *context, enum flush_cause cause, struct pte_ref block)
 {
     flush_tlb(context,
-              (struct tlb_flush){FLUSH_RANGE, block.mm, block.page, block.page + CONTIGUOUS_PTES,
-                                 .entries = CONTIGUOUS_PTES});
+              &(struct tlb_flush){FLUSH_RANGE, cause, block.mm, block.page,
+                                  block.page + CONTIGUOUS_PTES, .entries = CONTIGUOUS_PTES});
 }
 
 /* The hardware may have recorded an access in any entry of the block, so all get the bits. */
@@ -28,7 +28,7 @@ static void contpte_convert(struct context *context, struct pte_ref block, pte_t
         used |= block.pte[i] & (PTE_YOUNG | PTE_DIRTY);
     for (int i = 0; i < CONTIGUOUS_PTES; i++)
         block.pte[i] = (block.pte[i] & ~(pte_t)PTE_CONTIGUOUS) | used | contiguous;
-    flush_block(context, block);
+    flush_block(context, CAUSE_CONTPTE, block);
 }
 
 void contpte_unfold(struct context *context, struct mm *mm, vpn_t page, pte_t *pte)
@@ -104,7 +104,7 @@ void ptep_set_access_flags(struct context *context, struct pte_ref ref, pte_t bi
     change_block_or_entry(ref, 0, bits);
     if (*ref.pte & PTE_CONTIGUOUS) {
         if (write && changed)
-            flush_block(context, block_of(ref));
+            flush_block(context, CAUSE_ACCESS_FLAGS, block_of(ref));
     } else if (arch->access_flags_set) {
         arch->access_flags_set(context, ref.mm, ref.page, write, changed);
     }

@@ -30,7 +30,7 @@ static void hash_access_flags_set(struct context *context, struct mm *mm, vpn_t 
                                   bool changed)
 {
     if (changed)
-        flush_tlb_page(context, mm, page);
+        flush_tlb_page(context, CAUSE_ACCESS_FLAGS, mm, page);
 }
 
 const struct arch_ops hash_ops = {

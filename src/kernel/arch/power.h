@@ -14,7 +14,7 @@ static inline void power_invalidate(struct context *context, bool global, enum r
 {
     count_many(context, (global ? N_TLBIE_RIC0 : N_TLBIEL_RIC0) + ric, (int64_t)instructions);
     if (global) {
-        broadcast_with_toll(context, what, instructions);
+        broadcast_invalidation(context, what, instructions);
     } else {
         mmu_invalidate(context, what);
         work_many(context, COST_FLUSH_PAGE, instructions);

@@ -80,9 +80,15 @@ static void exit_flush_lazy_tlbs(struct context *context, struct mm *mm)
     }
 }
 
+/* Its state is a clock for each CPU: mm_cpumask_trim_clock. */
+static void *radix_boot(struct machine *machine)
+{
+    return arena_new(&machine->arena, int64_t, machine->cpu_count);
+}
+
 static bool tick_trim_clock(struct context *context)
 {
-    int64_t *clock = &this_rq(context)->arch.trim_clock;
+    int64_t *clock = (int64_t *)kernel_of(context)->arch_state + context->cpu->id;
 
     if (++*clock != consult(context->machine, P_TRIM_INTERVAL))
         return false;
@@ -155,11 +161,11 @@ static void radix_flush(struct context *context, const struct tlb_flush *flush)
         flush_range(context, flush, global);
 }
 
-/* Gaining a right is free. In 6.1 PROT_NONE is the privileged attribute, and losing that is not. */
+/* Gaining a right is free, but a change of attributes is not. */
 static bool radix_pte_needs_flush(const struct kernel *kernel, pte_t old, pte_t updated)
 {
     return old & ~updated & (PTE_READ | PTE_WRITE | PTE_DIRTY) ||
-           (!kernel->since_6_12 && ~old & updated & PTE_READ);
+           (kernel->version.prot_none_is_privileged && ~old & updated & PTE_READ);
 }
 
 const struct arch_ops radix_ops = {
@@ -167,6 +173,7 @@ const struct arch_ops radix_ops = {
     .gathers_by_size = true,
     .flushes_huge_zap = true,
     .flushes_inaccessible = true,
+    .boot = radix_boot,
     .init_context = pid_alloc,
     .destroy_context = pid_free,
     .switch_mm = power_switch_mm,

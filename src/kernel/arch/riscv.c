@@ -13,26 +13,26 @@ static uint32_t usable_asids(const struct machine *machine)
     return asids > 2U * (uint32_t)machine->cpu_count ? asids : 0;
 }
 
-static bool routes_by_ipi(const struct machine *machine)
+static bool riscv_use_sbi_for_rfence(const struct machine *machine)
 {
-    return setting(machine, P_REMOTE_FENCE) == FENCE_IPI;
+    return setting(machine, P_REMOTE_FENCE) == FENCE_SBI;
 }
 
-/* Without ASIDs 6.12 names ASID 0, and 6.1 names none. */
 static int asid_operand(const struct kernel *kernel, const struct mm *mm)
 {
-    return usable_asids(kernel->machine) || kernel->since_6_12 ? mm_asid(mm) : ALL_ASIDS;
+    return usable_asids(kernel->machine) || kernel->version.fence_names_asid_zero ? mm_asid(mm)
+                                                                                  : ALL_ASIDS;
 }
 
-/* CIP-1200 patches every form in 6.12, and only the address-only one in 6.1. */
 static struct sfence apply_errata(const struct kernel *kernel, struct sfence fence)
 {
-    if (setting(kernel->machine, P_CIP_1200) && (kernel->since_6_12 || fence.asid == ALL_ASIDS))
+    if (setting(kernel->machine, P_CIP_1200) &&
+        (kernel->version.cip_1200_patches_all || fence.asid == ALL_ASIDS))
         return (struct sfence){ALL_ASIDS, .whole = true};
     return fence;
 }
 
-static PER_PAGE void local_fence(struct context *context, struct sfence fence)
+static void local_flush_tlb_range_asid(struct context *context, struct sfence fence)
 {
     fence = apply_errata(kernel_of(context), fence);
     if (!fence.whole && fence.count > 1 && setting(context->machine, P_SVINVAL)) {
@@ -45,14 +45,14 @@ static PER_PAGE void local_fence(struct context *context, struct sfence fence)
     }
 }
 
-static void fence_in_ipi(struct context *context, const void *fence)
+static void ipi_flush_tlb_range_asid(struct context *context, const void *fence)
 {
-    local_fence(context, *(const struct sfence *)fence);
+    local_flush_tlb_range_asid(context, *(const struct sfence *)fence);
 }
 
 /* One call names a window of 64 harts, from the lowest that is left. */
-static void fence_through_firmware(struct context *context, const struct cpumask *cpus,
-                                   struct sfence fence)
+static void sbi_remote_sfence_vma_asid(struct context *context, const struct cpumask *cpus,
+                                       struct sfence fence)
 {
     for (int base = cpumask_next(cpus, 0); base >= 0; base = cpumask_next(cpus, base + 64)) {
         int word = base / 64;
@@ -61,12 +61,13 @@ static void fence_through_firmware(struct context *context, const struct cpumask
 
         if (shift && word + 1 < cpus->word_count)
             harts |= cpus->words[word + 1] << (64 - shift);
-        sbi_remote_sfence_vma(context, base, harts, fence);
-        add_firmware_toll(context, base, harts);
+        add_interference(context, 0, sbi_remote_sfence_vma(context, base, harts, fence));
     }
 }
 
-static void send_fence(struct context *context, const struct tlb_flush *flush, struct sfence fence)
+/* Linux's __flush_tlb_range(): every fence of user memory comes here, to be given its route. */
+static void riscv_flush_tlb_range(struct context *context, const struct tlb_flush *flush,
+                                  struct sfence fence)
 {
     bool remote = cpumask_any_but(flush->cpus, context->cpu->id);
 
@@ -77,17 +78,18 @@ static void send_fence(struct context *context, const struct tlb_flush *flush, s
         /* Firmware is not told the stride, and applies its own limit. */
         fence.count = flush->end - flush->start;
         fence.stride_shift = 0;
-        fence_through_firmware(context, flush->cpus, fence);
+        sbi_remote_sfence_vma_asid(context, flush->cpus, fence);
         return;
     }
     fence = apply_errata(kernel_of(context), fence);
     if (!fence.whole && fence.count > 1)
         fence.whole = above_ceiling(context, flush, fence.count, !remote);
     if (remote)
-        smp_call_function_many(context, flush->cpus,
-                               &(struct smp_call){fence_in_ipi, NULL, &fence, N_IPI_FLUSH, true});
+        smp_call_function_many(
+            context, flush->cpus,
+            &(struct smp_call){ipi_flush_tlb_range_asid, NULL, &fence, N_IPI_FLUSH, true});
     else
-        local_fence(context, fence);
+        local_flush_tlb_range_asid(context, fence);
 }
 
 static void riscv_flush(struct context *context, const struct tlb_flush *flush)
@@ -95,21 +97,20 @@ static void riscv_flush(struct context *context, const struct tlb_flush *flush)
     /* A fence with an address need not touch the walk cache, so freed tables take the ASID's. */
     bool whole = flushes_everything(flush) || (flush->kind == FLUSH_GATHERED && flush->tables);
 
-    send_fence(context, flush,
-               (struct sfence){asid_operand(kernel_of(context), flush->mm), whole, flush->start,
-                               stride_count(flush), flush->stride_shift});
+    riscv_flush_tlb_range(context, flush,
+                          (struct sfence){asid_operand(kernel_of(context), flush->mm), whole,
+                                          flush->start, stride_count(flush), flush->stride_shift});
 }
 
-static void riscv_batch_add(struct context *context, struct unmap_batch *batch, struct mm *mm,
-                            vpn_t page)
+static void riscv_tlbbatch_add_pending(struct context *context, const struct tlb_flush *flush,
+                                       struct cpumask *batch_cpus)
 {
-    cpumask_add(&batch->cpus, &mm->cpumask);
+    cpumask_add(batch_cpus, flush->cpus);
 }
 
-static void riscv_batch_flush(struct context *context, struct unmap_batch *batch)
+static void riscv_tlbbatch_flush(struct context *context, const struct tlb_flush *flush)
 {
-    send_fence(context, &(struct tlb_flush){FLUSH_MM, .cpus = &batch->cpus},
-               (struct sfence){ALL_ASIDS, .whole = true});
+    riscv_flush_tlb_range(context, flush, (struct sfence){ALL_ASIDS, .whole = true});
 }
 
 static ps_t fence_at_switch(struct context *context, int asid)
@@ -147,7 +148,7 @@ static void riscv_update_mmu_cache(struct context *context, vpn_t page)
 
     IN_FUNCTION(context, UPDATE_MMU_CACHE);
 
-    local_fence(context, (struct sfence){ALL_ASIDS, false, page, 1, 0});
+    local_flush_tlb_range_asid(context, (struct sfence){ALL_ASIDS, false, page, 1, 0});
 }
 
 static void riscv_access_flags_set(struct context *context, struct mm *mm, vpn_t page, bool write,
@@ -156,16 +157,16 @@ static void riscv_access_flags_set(struct context *context, struct mm *mm, vpn_t
     if (!setting(context->machine, P_SVVPTC))
         riscv_update_mmu_cache(context, page);
     else if (changed || write)
-        flush_tlb_page(context, mm, page);
+        flush_tlb_page(context, CAUSE_ACCESS_FLAGS, mm, page);
 }
 
 const struct arch_ops riscv_ops = {
     .swaps_huge_pages = true,
-    .gathers_tables_as_pages = routes_by_ipi,
+    .flushes_in_firmware = riscv_use_sbi_for_rfence,
     .switch_mm = riscv_switch_mm,
     .flush = riscv_flush,
-    .batch_add = riscv_batch_add,
-    .batch_flush = riscv_batch_flush,
+    .tlbbatch_add_pending = riscv_tlbbatch_add_pending,
+    .tlbbatch_flush = riscv_tlbbatch_flush,
     .update_mmu_cache = riscv_update_mmu_cache,
     .access_flags_set = riscv_access_flags_set,
 };

@@ -17,9 +17,32 @@ struct flush_tlb_info {
     uint64_t tlb_gen;
 };
 
-static uint64_t *loaded_tlb_gen(struct rq *rq)
+enum { PCID_SLOTS = 6 };
+
+/* Of each CPU. */
+struct tlb_state {
+    struct tlb_context {
+        uint32_t space;
+        uint64_t tlb_gen;
+    } slots[PCID_SLOTS];
+    int loaded_slot, next_slot;
+};
+
+static void *x86_boot(struct machine *machine)
 {
-    return &rq->arch.pcid.slots[rq->arch.pcid.loaded].tlb_gen;
+    return arena_new(&machine->arena, struct tlb_state, machine->cpu_count);
+}
+
+static struct tlb_state *cpu_tlbstate(const struct context *context)
+{
+    return (struct tlb_state *)kernel_of(context)->arch_state + context->cpu->id;
+}
+
+static uint64_t *loaded_tlb_gen(const struct context *context)
+{
+    struct tlb_state *state = cpu_tlbstate(context);
+
+    return &state->slots[state->loaded_slot].tlb_gen;
 }
 
 /* Writes CR3 so that it invalidates the loaded PCID. Returns the time that takes. */
@@ -28,39 +51,40 @@ static ps_t flush_tlb_local(struct context *context, struct rq *rq)
     count(context, N_CR3_WRITE);
     count(context, N_CR3_FLUSH);
     mmu_invalidate(context, invalidate_asid(context->cpu->asid));
-    *loaded_tlb_gen(rq) = rq->loaded->tlb_gen;
+    *loaded_tlb_gen(context) = rq->loaded->tlb_gen;
     return context->costs[COST_FLUSH_ALL];
 }
 
-static int choose_new_asid(const struct machine *machine, struct rq *rq, const struct mm *next)
+static int choose_new_asid(const struct machine *machine, struct tlb_state *state,
+                           const struct mm *next)
 {
     if (!setting(machine, P_PCID))
         return 0;
-    for (int slot = 0; slot < X86_PCID_SLOTS; slot++)
-        if (rq->arch.pcid.slots[slot].space == next->space)
+    for (int slot = 0; slot < PCID_SLOTS; slot++)
+        if (state->slots[slot].space == next->space)
             return slot;
-    return rq->arch.pcid.next++ % X86_PCID_SLOTS;
+    return state->next_slot++ % PCID_SLOTS;
 }
 
-static ps_t x86_switch_mm(struct context *context, struct mm *previous, struct mm *next)
+static ps_t switch_mm_irqs_off(struct context *context, struct mm *previous, struct mm *next)
 {
     struct rq *rq = this_rq(context);
-    int slot = choose_new_asid(context->machine, rq, next);
+    struct tlb_state *state = cpu_tlbstate(context);
+    int slot = choose_new_asid(context->machine, state, next);
     bool up_to_date = setting(context->machine, P_PCID) &&
-                      rq->arch.pcid.slots[slot].space == next->space &&
-                      rq->arch.pcid.slots[slot].tlb_gen == next->tlb_gen;
+                      state->slots[slot].space == next->space &&
+                      state->slots[slot].tlb_gen == next->tlb_gen;
     ps_t time = 0;
 
     if (previous) {
         cpumask_clear(&previous->cpumask, context->cpu->id);
         time = cacheline_claim(context, &previous->mask_line);
     }
-    rq->arch.pcid.next %= X86_PCID_SLOTS;
-    rq->arch.pcid.loaded = slot;
-    rq->arch.pcid.slots[slot].space = next->space;
+    state->next_slot %= PCID_SLOTS;
+    state->loaded_slot = slot;
+    state->slots[slot].space = next->space;
     /* SMT siblings share a TLB, but not their PCIDs. */
-    mmu_load(context, &next->root, next->space,
-             context->cpu->sibling_index * X86_PCID_SLOTS + slot);
+    mmu_load(context, &next->root, next->space, context->cpu->sibling_index * PCID_SLOTS + slot);
     if (!up_to_date)
         return time + flush_tlb_local(context, rq);
     count(context, N_CR3_WRITE);
@@ -71,7 +95,7 @@ static ps_t x86_leave_lazy(struct context *context, struct mm *mm)
 {
     struct rq *rq = this_rq(context);
 
-    return *loaded_tlb_gen(rq) == mm->tlb_gen ? 0 : flush_tlb_local(context, rq);
+    return *loaded_tlb_gen(context) == mm->tlb_gen ? 0 : flush_tlb_local(context, rq);
 }
 
 static void leave_mm(struct context *context, struct rq *rq)
@@ -89,7 +113,7 @@ static void flush_tlb_func(struct context *context, const void *argument)
 {
     const struct flush_tlb_info *info = argument;
     struct rq *rq = this_rq(context);
-    uint64_t *tlb_gen = loaded_tlb_gen(rq);
+    uint64_t *tlb_gen = loaded_tlb_gen(context);
 
     if (!rq->loaded || (info->mm && info->mm != rq->loaded))
         return;
@@ -122,8 +146,8 @@ static bool should_flush_tlb(const struct rq *rq, const void *argument)
     return rq->mm && (!info->mm || rq->loaded == info->mm);
 }
 
-static void flush_tlb_multi(struct context *context, const struct cpumask *cpus,
-                            const struct flush_tlb_info *info, bool lazy_too)
+static void native_flush_tlb_multi(struct context *context, const struct cpumask *cpus,
+                                   const struct flush_tlb_info *info, bool lazy_too)
 {
     struct smp_call call = {flush_tlb_func, lazy_too ? NULL : should_flush_tlb, info, N_IPI_FLUSH,
                             true};
@@ -149,7 +173,7 @@ static uint64_t inc_mm_tlb_gen(struct context *context, struct mm *mm)
     return tlb_gen;
 }
 
-static void x86_flush(struct context *context, const struct tlb_flush *flush)
+static void flush_tlb_mm_range(struct context *context, const struct tlb_flush *flush)
 {
     bool local = !cpumask_any_but(flush->cpus, context->cpu->id);
     /* Only a gather knows its stride, and whether lazy CPUs could walk into a freed table. */
@@ -166,19 +190,20 @@ static void x86_flush(struct context *context, const struct tlb_flush *flush)
     info.whole = flushes_everything(flush) ||
                  above_ceiling(context, flush, pages >> info.stride_shift, local);
     info.tlb_gen = inc_mm_tlb_gen(context, flush->mm);
-    flush_tlb_multi(context, flush->cpus, &info, tables && guarded(context, LAZY_FREED_TABLES));
+    native_flush_tlb_multi(context, flush->cpus, &info,
+                           tables && guarded(context, LAZY_FREED_TABLES));
 }
 
-static void x86_batch_add(struct context *context, struct unmap_batch *batch, struct mm *mm,
-                          vpn_t page)
+static void x86_tlbbatch_add_pending(struct context *context, const struct tlb_flush *flush,
+                                     struct cpumask *batch_cpus)
 {
-    inc_mm_tlb_gen(context, mm);
-    cpumask_add(&batch->cpus, &mm->cpumask);
+    inc_mm_tlb_gen(context, flush->mm);
+    cpumask_add(batch_cpus, flush->cpus);
 }
 
-static void x86_batch_flush(struct context *context, struct unmap_batch *batch)
+static void x86_tlbbatch_flush(struct context *context, const struct tlb_flush *flush)
 {
-    flush_tlb_multi(context, &batch->cpus, &(struct flush_tlb_info){.whole = true}, false);
+    native_flush_tlb_multi(context, flush->cpus, &(struct flush_tlb_info){.whole = true}, false);
 }
 
 static bool x86_pte_needs_flush(const struct kernel *kernel, pte_t old, pte_t updated)
@@ -187,21 +212,16 @@ static bool x86_pte_needs_flush(const struct kernel *kernel, pte_t old, pte_t up
            ((old ^ updated) & PTE_WRITE || old & ~updated & (PTE_READ | PTE_DIRTY));
 }
 
-static bool always(const struct machine *machine)
-{
-    return true;
-}
-
 const struct arch_ops x86_ops = {
     .merges_vmas = true,
     .batches_remote_only = true,
     .swaps_huge_pages = true,
     .protects_huge_in_place = true,
-    .gathers_tables_as_pages = always,
-    .switch_mm = x86_switch_mm,
+    .boot = x86_boot,
+    .switch_mm = switch_mm_irqs_off,
     .leave_lazy = x86_leave_lazy,
-    .flush = x86_flush,
-    .batch_add = x86_batch_add,
-    .batch_flush = x86_batch_flush,
+    .flush = flush_tlb_mm_range,
+    .tlbbatch_add_pending = x86_tlbbatch_add_pending,
+    .tlbbatch_flush = x86_tlbbatch_flush,
     .pte_needs_flush = x86_pte_needs_flush,
 };

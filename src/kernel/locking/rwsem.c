@@ -115,7 +115,7 @@ void down_read(struct context *context, struct rwsem *semaphore)
     ps_t asked_at = measured_now(context);
     IN_FUNCTION(context, RWSEM);
 
-    if (likely(reader_may_enter(semaphore))) {
+    if (reader_may_enter(semaphore)) {
         enter_as_reader(context, semaphore);
     } else {
         struct waiter self = {.task = current(context), .since = now(context)};
@@ -141,6 +141,7 @@ void up_read(struct context *context, struct rwsem *semaphore)
 {
     IN_FUNCTION(context, RWSEM);
 
+    assert_rule(semaphore->readers > 0);
     note_lock_released(context, LOCK_MMAP, current(context)->mmap_locked_at);
     if (--semaphore->readers)
         cacheline_atomic(context, &semaphore->line);
@@ -199,7 +200,7 @@ void down_write(struct context *context, struct rwsem *semaphore)
     ps_t asked_at = measured_now(context);
     IN_FUNCTION(context, RWSEM);
 
-    if (likely(is_free(semaphore) && !semaphore->handoff)) {
+    if (is_free(semaphore) && !semaphore->handoff) {
         semaphore->writer = current(context);
         cacheline_atomic(context, &semaphore->line);
     } else {
@@ -212,6 +213,7 @@ void up_write(struct context *context, struct rwsem *semaphore)
 {
     IN_FUNCTION(context, RWSEM);
 
+    assert_rule(semaphore->writer == current(context));
     note_lock_released(context, LOCK_MMAP, current(context)->mmap_locked_at);
     semaphore->writer = NULL;
     publish(context, semaphore);

@@ -7,8 +7,7 @@ struct spin_waiter {
     struct spin_waiter *next;
 };
 
-G_GNUC_NO_INLINE static void wait_for_turn(struct context *context, struct spinlock *lock,
-                                           enum lock_class class)
+static void wait_for_turn(struct context *context, struct spinlock *lock, enum lock_class class)
 {
     struct task *task = current(context);
     struct spin_waiter self = {.turn = completion_for(context)};
@@ -28,7 +27,8 @@ void spin_lock(struct context *context, struct spinlock *lock, enum lock_class c
     ps_t asked_at = measured_now(context);
     IN_FUNCTION(context, SPIN_LOCK);
 
-    if (unlikely(lock->holder)) {
+    assert_earliest(context);
+    if (lock->holder) {
         wait_for_turn(context, lock, class);
     } else {
         lock->holder = current(context);

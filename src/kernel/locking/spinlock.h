@@ -28,42 +28,17 @@ static inline void note_lock_contended(struct context *context, enum lock_class 
     context->ledger->locks[class][LOCK_CONTENDED]++;
 }
 
-/* Takes a lock's line, and counts the lock as taken, if no other CPU can come in between. */
-static PER_PAGE bool try_take_lock_line(struct context *context, const struct cacheline *line,
-                                        path_t path, enum lock_class class)
-{
-    ps_t wait = context->costs[COST_ATOMIC];
-
-    if (!try_cacheline_atomic(context, line, path))
-        return false;
-    /* No window can have opened or closed meanwhile, so one ledger takes the whole wait. */
-    context->ledger->locks[class][LOCK_TAKEN]++;
-    context->ledger->locks[class][LOCK_WAIT_TIME] += wait;
-    return true;
-}
-
-/* Takes the lock only if that lets no other CPU run. */
-static PER_PAGE bool spin_lock_at_once(struct context *context, struct spinlock *lock,
-                                       enum lock_class class)
-{
-    if (unlikely(lock->holder) ||
-        !try_take_lock_line(context, &lock->line, known_callee(context, FN_SPIN_LOCK), class))
-        return false;
-    lock->holder = current(context);
-    lock->taken_at = measured_now(context);
-    return true;
-}
-
 void spin_lock(struct context *context, struct spinlock *lock, enum lock_class class);
-SELDOM void spin_hand_over(struct context *context, struct spinlock *lock);
+void spin_hand_over(struct context *context, struct spinlock *lock);
 
 /* The release is a plain store, which the holder does not wait for. */
-static PER_PAGE void spin_unlock(struct context *context, struct spinlock *lock,
-                                 enum lock_class class)
+static inline void spin_unlock(struct context *context, struct spinlock *lock,
+                               enum lock_class class)
 {
+    assert_rule(lock->holder == current(context));
     note_lock_released(context, class, lock->taken_at);
     lock->holder = NULL;
-    if (unlikely(lock->first))
+    if (lock->first)
         spin_hand_over(context, lock);
 }
 

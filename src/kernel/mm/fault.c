@@ -9,7 +9,7 @@ bool vmf_anon_prepare(struct vm_fault *vmf)
 {
     struct rwsem *mmap_lock = &vmf->ref.mm->mmap_lock;
 
-    if (likely(vmf->vma->anon_vma))
+    if (vmf->vma->anon_vma)
         return true;
     if (vmf->under_vma_lock && !down_read_trylock(vmf->context, mmap_lock))
         return false;
@@ -19,15 +19,15 @@ bool vmf_anon_prepare(struct vm_fault *vmf)
     return true;
 }
 
-PER_PAGE bool vmf_lock_pte(struct vm_fault *vmf)
+bool vmf_lock_pte(struct vm_fault *vmf)
 {
     struct leaf leaf = pte_offset_map_lock(vmf->context, vmf->ref.mm, vmf->ref.page);
 
     vmf->table = leaf.table;
     vmf->ref.pte = leaf.pte;
-    if (unlikely(!leaf.table))
+    if (!leaf.table)
         return false;
-    if (likely(*vmf->ref.pte == vmf->orig_pte))
+    if (*vmf->ref.pte == vmf->orig_pte)
         return true;
     update_mmu_cache(vmf->context, vmf->ref.page);
     unlock_table(vmf->context, vmf->table);
@@ -52,7 +52,7 @@ static void install_pte(struct vm_fault *vmf, pte_t pte)
     update_mmu_cache(vmf->context, vmf->ref.page);
 }
 
-G_GNUC_NO_INLINE static enum fault_result do_anonymous_page(struct vm_fault *vmf)
+static enum fault_result do_anonymous_page(struct vm_fault *vmf)
 {
     struct context *context = vmf->context;
     struct page *folio = NULL;
@@ -91,7 +91,7 @@ static enum fault_result wp_page_copy(struct vm_fault *vmf, struct page *old)
         return FAULT_DONE;
     }
     /* No CPU may read the old page once another can write the copy. */
-    ptep_clear_flush(context, vmf->ref);
+    ptep_clear_flush(context, CAUSE_COPY_ON_WRITE, vmf->ref);
     install_pte(vmf, vmf_adopt_anon_folio(vmf, copy));
     if (old) {
         rmap_remove(vmf->kernel, old, vmf->ref.mm, vmf->ref.page);
@@ -103,7 +103,8 @@ static enum fault_result wp_page_copy(struct vm_fault *vmf, struct page *old)
 
 static bool wp_can_reuse_anon_folio(const struct vm_fault *vmf, struct page *folio)
 {
-    if ((folio_is_large(folio) && vmf->kernel->since_6_12) || folio->flags & PG_LOCKED)
+    if ((folio_is_large(folio) && !vmf->kernel->version.wp_reuses_large_folio) ||
+        folio->flags & PG_LOCKED)
         return false;
     if (folio->references == 2)
         folio_free_swap(vmf->context, folio);
@@ -121,7 +122,7 @@ static enum fault_result do_wp_page(struct vm_fault *vmf)
 
     if (folio && shared && folio->flags & PG_LOCKED) {
         /* Writeback or truncation is at work on it. */
-        folio->references++;
+        folio_get(folio);
         unlock_table(context, vmf->table);
         folio_wait_locked(context, folio);
         folio_put(context, folio);
@@ -136,7 +137,7 @@ static enum fault_result do_wp_page(struct vm_fault *vmf)
         return FAULT_DONE;
     }
     if (folio)
-        folio->references++;
+        folio_get(folio);
     unlock_table(context, vmf->table);
 
     enum fault_result result = wp_page_copy(vmf, page);
@@ -168,14 +169,14 @@ static pte_t map_swapped_page(struct vm_fault *vmf, struct page *page, bool was_
         page->flags |= PG_EXCLUSIVE;
         if (vmf->write)
             pte |= PTE_WRITE | PTE_DIRTY;
-        else if (kernel->since_6_12 && vmf->vma->flags & VM_WRITE)
+        else if (kernel->version.swapin_read_grants_write && vmf->vma->flags & VM_WRITE)
             pte |= PTE_WRITE;
     }
     rmap_add(kernel, page, vmf->ref.mm, vmf->ref.page);
     return pte;
 }
 
-G_GNUC_NO_INLINE static enum fault_result do_swap_page(struct vm_fault *vmf)
+static enum fault_result do_swap_page(struct vm_fault *vmf)
 {
     struct context *context = vmf->context;
     IN_FUNCTION(context, SWAP_PAGE);
@@ -211,25 +212,27 @@ static void migration_entry_wait(const struct vm_fault *vmf)
     folio_wait_locked(vmf->context, folio);
 }
 
-static PER_PAGE enum fault_result handle_pte_fault(struct vm_fault *vmf, struct leaf leaf)
+static enum fault_result handle_pte_fault(struct vm_fault *vmf)
 {
+    struct leaf leaf = find_leaf(&vmf->kernel->geometry, &vmf->ref.mm->root, vmf->ref.page);
+
     vmf->orig_pte = leaf.table ? *leaf.pte : 0;
-    if (likely(!vmf->orig_pte))
-        return vmf->vma->mapping ? do_fault(vmf) : do_anonymous_page(COPY_OF(vmf));
+    if (!vmf->orig_pte)
+        return vmf->vma->mapping ? do_fault(vmf) : do_anonymous_page(vmf);
     if (vmf->orig_pte & PTE_SWAP)
-        return do_swap_page(COPY_OF(vmf));
+        return do_swap_page(vmf);
     if (vmf->orig_pte & PTE_MIGRATING) {
-        migration_entry_wait(COPY_OF(vmf));
+        migration_entry_wait(vmf);
     } else if (vmf_lock_pte(vmf)) {
         if (vmf->write && !(vmf->orig_pte & PTE_WRITE))
-            return do_wp_page(COPY_OF(vmf));
+            return do_wp_page(vmf);
         ptep_set_access_flags(vmf->context, vmf->ref, PTE_YOUNG | (vmf->write ? PTE_DIRTY : 0));
         unlock_table(vmf->context, vmf->table);
     }
     return FAULT_DONE;
 }
 
-G_GNUC_NO_INLINE static enum fault_result handle_pmd_fault(struct vm_fault *vmf)
+static enum fault_result handle_pmd_fault(struct vm_fault *vmf)
 {
     const union table_entry *pmd = pmd_alloc(vmf->context, vmf->ref.mm, vmf->ref.page);
 
@@ -238,75 +241,65 @@ G_GNUC_NO_INLINE static enum fault_result handle_pmd_fault(struct vm_fault *vmf)
     return pmd->pte & PTE_USED ? handle_huge_pmd_fault(vmf) : FAULT_FALLBACK;
 }
 
-static PER_PAGE enum fault_result handle_mm_fault(struct vm_fault *vmf)
+static enum fault_result handle_mm_fault(struct vm_fault *vmf)
 {
-    struct leaf leaf = find_leaf(&vmf->kernel->geometry, &vmf->ref.mm->root, vmf->ref.page);
+    enum fault_result result = FAULT_FALLBACK;
 
-    if (unlikely(!leaf.table)) {
-        enum fault_result result = handle_pmd_fault(COPY_OF(vmf));
-
-        if (result != FAULT_FALLBACK)
-            return result;
-        leaf = find_leaf(&vmf->kernel->geometry, &vmf->ref.mm->root, vmf->ref.page);
-    }
-    return handle_pte_fault(vmf, leaf);
+    assert_rule(vmf->under_vma_lock ? vmf->vma->readers : vmf->ref.mm->mmap_lock.readers);
+    if (!find_pte_table(vmf->kernel, vmf->ref.mm, vmf->ref.page))
+        result = handle_pmd_fault(vmf);
+    return result == FAULT_FALLBACK ? handle_pte_fault(vmf) : result;
 }
 
-static bool allows(const struct vma *vma, bool write)
+static bool access_error(const struct vm_fault *vmf)
 {
-    return vma && vma->flags & (write ? VM_WRITE : VM_READ);
+    return !vmf->vma || !(vmf->vma->flags & (vmf->write ? VM_WRITE : VM_READ));
 }
 
-/* Returns whether it settled the fault; `*allowed` is then the answer. */
-static PER_PAGE bool fault_under_vma_lock(struct vm_fault *vmf, bool *allowed)
+static enum fault_result fault_under_vma_lock(struct vm_fault *vmf)
 {
     struct context *context = vmf->context;
 
     vmf->vma = lock_vma_under_rcu(context, vmf->ref.mm, vmf->ref.page);
-    if (unlikely(!vmf->vma))
-        return false;
-
-    ps_t taken_at = measured_now(context);
-
+    if (!vmf->vma)
+        return FAULT_RETRY;
     vmf->under_vma_lock = true;
-    *allowed = allows(vmf->vma, vmf->write);
 
-    bool settled = unlikely(!*allowed) || handle_mm_fault(vmf) != FAULT_RETRY;
+    enum fault_result result = access_error(vmf) ? FAULT_SIGSEGV : handle_mm_fault(vmf);
 
     vmf->under_vma_lock = false;
-    count(context, settled ? N_VMA_LOCK_SUCCESS : N_VMA_LOCK_RETRY);
-    vma_end_read(context, vmf->vma, taken_at);
-    return settled;
+    count(context, result == FAULT_RETRY ? N_VMA_LOCK_RETRY : N_VMA_LOCK_SUCCESS);
+    vma_end_read(context, vmf->vma);
+    return result;
 }
 
-G_GNUC_NO_INLINE static bool fault_under_mmap_lock(struct vm_fault *vmf)
+static enum fault_result fault_under_mmap_lock(struct vm_fault *vmf)
 {
     struct mm *mm = vmf->ref.mm;
 
     down_read(vmf->context, &mm->mmap_lock);
     vmf->vma = vma_lookup(mm, vmf->ref.page);
 
-    bool allowed = allows(vmf->vma, vmf->write);
+    enum fault_result result = access_error(vmf) ? FAULT_SIGSEGV : handle_mm_fault(vmf);
 
-    if (allowed)
-        handle_mm_fault(vmf);
     up_read(vmf->context, &mm->mmap_lock);
-    return allowed;
+    return result;
 }
 
-G_GNUC_NO_INLINE bool do_page_fault(struct context *context, vpn_t page, bool write)
+bool do_page_fault(struct context *context, vpn_t page, bool write)
 {
     struct vm_fault vmf = {context, kernel_of(context), .write = write,
                            .ref = {current(context)->mm, page, NULL}};
+    enum fault_result result = FAULT_RETRY;
     ps_t start = now(context);
-    bool allowed = false;
     IN_FUNCTION(context, PAGE_FAULT);
 
     work(context, COST_FAULT);
-    if (unlikely(!consult(context->machine, P_PER_VMA_LOCK)) ||
-        unlikely(!fault_under_vma_lock(&vmf, &allowed)))
-        allowed = fault_under_mmap_lock(COPY_OF(&vmf));
-    count_many(context, N_PGFAULT, allowed);
+    if (consult(context->machine, P_PER_VMA_LOCK))
+        result = fault_under_vma_lock(&vmf);
+    if (result == FAULT_RETRY)
+        result = fault_under_mmap_lock(&vmf);
+    count_many(context, N_PGFAULT, result != FAULT_SIGSEGV);
     record_stall(context, STALL_FAULT, now(context) - start);
-    return allowed;
+    return result != FAULT_SIGSEGV;
 }

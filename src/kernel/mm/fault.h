@@ -17,6 +17,7 @@ enum fault_result {
     FAULT_DONE,
     FAULT_RETRY,    /* under mmap_lock */
     FAULT_FALLBACK, /* to base pages */
+    FAULT_SIGSEGV,
 };
 
 struct vm_fault {
@@ -28,9 +29,6 @@ struct vm_fault {
     struct page_table *table;
     pte_t orig_pte;
 };
-
-/* For a callee that is not inlined: with a copy of its own, the caller's can stay in registers. */
-#define COPY_OF(vmf) ((struct vm_fault[]){*(vmf)})
 
 /* Whether the VMA can take private pages now; the first time, that needs mmap_lock. */
 bool vmf_anon_prepare(struct vm_fault *vmf);

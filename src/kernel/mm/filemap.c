@@ -90,15 +90,14 @@ static void add_to_page_cache(struct address_space *mapping, struct cache_slot *
     *slot = (struct cache_slot){.page = folio};
     folio->mapping = mapping;
     folio->index = index;
-    mapping->unmapped_pages++;
-    folio->references++;
+    folio_get(folio);
 }
 
 struct page *filemap_lock_slot(struct context *context, const struct cache_slot *slot)
 {
     struct page *folio = slot->page;
 
-    folio->references++;
+    folio_get(folio);
     folio_lock(context, folio);
     if (slot->page == folio)
         return folio;
@@ -108,18 +107,17 @@ struct page *filemap_lock_slot(struct context *context, const struct cache_slot 
 
 /* Each of these two returns NULL if the slot changed while it waited. */
 
-static PER_PAGE struct page *shmem_swapin_folio(struct context *context,
-                                                struct address_space *mapping,
-                                                struct cache_slot *slot, uint64_t index)
+static struct page *shmem_swapin_folio(struct context *context, struct address_space *mapping,
+                                       struct cache_slot *slot, uint64_t index)
 {
     struct kernel *kernel = kernel_of(context);
     uint32_t swap = slot->swap;
     struct page *folio = swapin_page(context, swap).page;
 
-    if (unlikely(!folio))
+    if (!folio)
         return NULL;
     folio_wait_writeback(context, folio);
-    if (unlikely(slot->swap != swap)) {
+    if (slot->swap != swap) {
         folio_free_swap(context, folio);
         folio_unlock_put(context, folio);
         return NULL;
@@ -131,9 +129,8 @@ static PER_PAGE struct page *shmem_swapin_folio(struct context *context,
     return folio;
 }
 
-G_GNUC_NO_INLINE static struct page *fill_hole(struct context *context,
-                                               struct address_space *mapping,
-                                               struct cache_slot *slot, uint64_t index)
+static struct page *fill_hole(struct context *context, struct address_space *mapping,
+                              struct cache_slot *slot, uint64_t index)
 {
     struct page *folio =
         mapping->kind == MAPPING_DEVICE ? device_page_alloc(context) : folio_alloc(context, false);
@@ -155,9 +152,8 @@ G_GNUC_NO_INLINE static struct page *fill_hole(struct context *context,
     return folio;
 }
 
-G_GNUC_NO_INLINE static struct page *get_locked_slowly(struct context *context,
-                                                       struct address_space *mapping,
-                                                       struct cache_slot *slot, uint64_t index)
+struct page *filemap_get_locked(struct context *context, struct address_space *mapping,
+                                struct cache_slot *slot, uint64_t index)
 {
     struct page *folio = NULL;
 
@@ -170,14 +166,6 @@ G_GNUC_NO_INLINE static struct page *get_locked_slowly(struct context *context,
             folio = fill_hole(context, mapping, slot, index);
     }
     return folio;
-}
-
-PER_PAGE struct page *filemap_get_locked(struct context *context, struct address_space *mapping,
-                                         struct cache_slot *slot, uint64_t index)
-{
-    struct page *folio = slot->swap ? shmem_swapin_folio(context, mapping, slot, index) : NULL;
-
-    return folio ? folio : get_locked_slowly(context, mapping, slot, index);
 }
 
 void filemap_read_ahead(struct context *context, struct address_space *mapping, uint64_t first,
@@ -207,18 +195,17 @@ bool filemap_has_pages(struct kernel *kernel, struct address_space *mapping, uin
     return true;
 }
 
-PER_PAGE struct cache_slot *filemap_remove_folio(struct kernel *kernel, struct page *folio)
+struct cache_slot *filemap_remove_folio(struct kernel *kernel, struct page *folio)
 {
     struct cache_slot *slot = mapping_slot(kernel, folio->mapping, folio->index);
 
     *slot = (struct cache_slot){.evicted = true};
-    folio->mapping->unmapped_pages -= !folio->mapcount;
     folio->mapping = NULL;
     folio->references--;
     return slot;
 }
 
-PER_PAGE bool filemap_writepage(struct context *context, struct page *folio)
+bool filemap_writepage(struct context *context, struct page *folio)
 {
     struct kernel *kernel = kernel_of(context);
 
@@ -230,10 +217,9 @@ PER_PAGE bool filemap_writepage(struct context *context, struct page *folio)
     }
     if (consult(context->machine, P_SWAP) == SWAP_NONE)
         return false;
-
-    uint32_t swap = add_shmem_to_swap(kernel, folio);
-
-    filemap_remove_folio(kernel, folio)->swap = swap;
+    add_to_swap(kernel, folio);
+    swap_duplicate(kernel, folio->swap);
+    filemap_remove_folio(kernel, folio)->swap = folio->swap;
     swap_writepage(context, folio);
     return true;
 }

@@ -27,7 +27,6 @@ struct address_space {
     struct list link, vmas;
     enum mapping_kind kind;
     int references;
-    int64_t unmapped_pages; /* cached, and in no page table */
     GTree *chunks;
     struct cache_slot *last_slots; /* of the chunk that was last used */
     uint64_t last_first;           /* its first index; at the start, one that no page has */
@@ -40,13 +39,13 @@ struct address_space *mapping_new(struct kernel *kernel, enum mapping_kind kind)
 void mapping_put(struct context *context, struct address_space *mapping);
 
 /* Makes the last used chunk the one that has this index. */
-SELDOM void mapping_seek(struct kernel *kernel, struct address_space *mapping, uint64_t index);
+void mapping_seek(struct kernel *kernel, struct address_space *mapping, uint64_t index);
 
 /* A slot stays where it is for as long as the mapping lives. Those of one chunk lie together. */
-static PER_PAGE struct cache_slot *mapping_slot(struct kernel *kernel,
-                                                struct address_space *mapping, uint64_t index)
+static inline struct cache_slot *mapping_slot(struct kernel *kernel, struct address_space *mapping,
+                                              uint64_t index)
 {
-    if (unlikely(index - mapping->last_first >= CHUNK_SLOTS))
+    if (index - mapping->last_first >= CHUNK_SLOTS)
         mapping_seek(kernel, mapping, index);
     return &mapping->last_slots[index - mapping->last_first];
 }
@@ -64,12 +63,6 @@ struct page *filemap_get_locked(struct context *context, struct address_space *m
 /* Caches those of a file's pages that were never evicted, as if they had always been there. */
 void filemap_read_ahead(struct context *context, struct address_space *mapping, uint64_t first,
                         uint64_t pages);
-
-/* Whether every cached page has an entry wherever it could. It holds under a table's lock. */
-static inline bool filemap_fully_mapped(const struct address_space *mapping)
-{
-    return !mapping->unmapped_pages && mapping->vmas.next == mapping->vmas.prev;
-}
 
 bool filemap_has_pages(struct kernel *kernel, struct address_space *mapping, uint64_t first,
                        uint64_t pages);

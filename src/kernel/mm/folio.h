@@ -77,7 +77,7 @@ static inline struct page *pop_folio(struct folio_queue *queue)
     struct page *folio = queue->first;
 
     queue->first = folio->next_queued;
-    if (unlikely(queue->end == &folio->next_queued))
+    if (queue->end == &folio->next_queued)
         queue->end = &queue->first;
     return folio;
 }
@@ -97,13 +97,7 @@ static inline struct page *pte_page(const struct kernel *kernel, pte_t pte)
 
 static inline bool folio_is_large(const struct page *folio)
 {
-    return unlikely(folio->flags & PG_LARGE);
-}
-
-/* A later page of a large folio. Those are anonymous, so no page cache has them. */
-static inline bool page_is_tail(const struct page *page)
-{
-    return unlikely(page->folio != page);
+    return folio->flags & PG_LARGE;
 }
 
 static inline enum lru_list folio_lru_list(const struct page *folio)
@@ -156,7 +150,7 @@ struct page *device_page_alloc(struct context *context);
 /* Pays for clearing or copying so many pages. The CPUs of a socket share its memory's bandwidth. */
 static inline void work_on_pages(struct context *context, enum cost cost_of_4k, uint64_t pages)
 {
-    struct node *node = &kernel_of(context)->nodes[context->cpu->socket];
+    struct pglist_data *node = &kernel_of(context)->nodes[context->cpu->socket];
     uint64_t units = pages << (context->machine->geometry.page_shift - 12);
 
     spend_many(context, COST_MEMORY_SHARE, units * node->streams++);
@@ -166,9 +160,17 @@ static inline void work_on_pages(struct context *context, enum cost cost_of_4k, 
 
 void folio_free(struct context *context, struct page *folio);
 
+/* The caller has found it by way of something that holds it. */
+static inline void folio_get(struct page *folio)
+{
+    assert_rule(folio->references > 0);
+    folio->references++;
+}
+
 /* It lets no other CPU run; pay_for_frees() settles the time. */
 static inline void folio_put(struct context *context, struct page *folio)
 {
+    assert_rule(folio->references > 0);
     if (--folio->references == 0)
         folio_free(context, folio);
 }
@@ -192,27 +194,28 @@ static inline bool folio_trylock(struct page *folio)
 }
 
 /* Returns after the next unlock, and does not look at the folio again. */
-SELDOM void folio_wait_locked(struct context *context, struct page *folio);
-SELDOM void folio_sleep_until_written(struct context *context, const struct page *folio);
-SELDOM void folio_wake_waiters(struct context *context, struct page *folio);
+void folio_wait_locked(struct context *context, struct page *folio);
+void folio_sleep_until_written(struct context *context, const struct page *folio);
+void folio_wake_waiters(struct context *context, struct page *folio);
 
 static inline void folio_wait_writeback(struct context *context, const struct page *folio)
 {
-    if (unlikely(now(context) < folio->written_at))
+    if (now(context) < folio->written_at)
         folio_sleep_until_written(context, folio);
 }
 
 /* The caller holds a reference. */
 static inline void folio_lock(struct context *context, struct page *folio)
 {
-    while (unlikely(!folio_trylock(folio)))
+    while (!folio_trylock(folio))
         folio_wait_locked(context, folio);
 }
 
 static inline void folio_unlock(struct context *context, struct page *folio)
 {
+    assert_rule(folio->flags & PG_LOCKED && folio->references > 0);
     folio->flags &= ~PG_LOCKED;
-    if (unlikely(folio->flags & PG_WAITERS))
+    if (folio->flags & PG_WAITERS)
         folio_wake_waiters(context, folio);
 }
 

@@ -3,9 +3,9 @@
 #include "kernel/mm/huge_memory.h"
 #include "kernel/mm/rmap.h"
 #include "kernel/mm/swap.h"
+#include "kernel/tlb/tlbbatch.h"
 
-G_GNUC_NO_INLINE void folio_walk_clear(struct folio_walk *walk, vpn_t page, pte_t *first,
-                                       vpn_t entries, pte_t bits)
+void folio_walk_clear(struct folio_walk *walk, vpn_t page, pte_t *first, vpn_t entries, pte_t bits)
 {
     pte_t found = 0;
 
@@ -54,7 +54,7 @@ static bool walk_huge_pmd(struct folio_walk *walk, vpn_t start, vpn_t end)
 
 static bool is_mapped_once(const struct kernel *kernel, const struct page *page)
 {
-    return likely(page_mapcount(page) <= 1) &&
+    return page_mapcount(page) <= 1 &&
            (!folio_is_large(page->folio) ||
             (page->folio->mapcount <= folio_pages(kernel, page->folio) &&
              page_mapcount(page->folio) <= 1));
@@ -80,7 +80,7 @@ static vpn_t walk_ptes(struct folio_walk *walk, vpn_t start, vpn_t end)
 
     for (vpn_t entries; ref.page < end; ref = pte_ref_at(ref, entries)) {
         entries = 1;
-        if (unlikely(*ref.pte & PTE_SWAP) && walk->drops_swapped) {
+        if (*ref.pte & PTE_SWAP && walk->drops_swapped) {
             free_swap_and_cache(context, pte_pfn(*ref.pte));
             *ref.pte = 0;
         }

@@ -27,7 +27,7 @@ static vpn_t copy_present_ptes(struct context *context, struct pte_ref source, s
         source.pte[i] &= ~(pte_t)PTE_WRITE;
         if (page) {
             page[i].flags &= ~PG_EXCLUSIVE;
-            page->folio->references++;
+            folio_get(page->folio);
             rmap_add(kernel, &page[i], copy.mm, copy.page + i);
         }
     }
@@ -108,7 +108,7 @@ static void dup_mmap(struct context *context, struct mm *parent, struct mm *chil
     child->lock_seq++;
     /* Linux copies the whole mm_struct, and with it a flush that the child does not really owe. */
     child->unmaps_deferred = parent->unmaps_deferred != parent->unmaps_flushed;
-    flush_tlb_mm(context, parent, copied);
+    flush_tlb_mm(context, CAUSE_FORK, parent, copied);
     for_each_vma_in(vma, parent, 0, USER_ADDRESS_LIMIT)
         if (vma->anon_vma)
             note_revoked_now(context, parent, (struct page_range){vma->start, vma->end}, true);
@@ -167,7 +167,7 @@ static void exit_mmap(struct context *context, struct mm *mm)
 
     lru_add_drain(context);
 
-    struct mmu_gather tlb = tlb_gather_mmu(context, mm, true);
+    struct mmu_gather tlb = tlb_gather_mmu(context, mm, CAUSE_EXIT);
 
     if (mm->has_program)
         tlb_skip_pages(&tlb, PROGRAM_BYTES >> context->machine->geometry.page_shift);

@@ -112,15 +112,14 @@ static void unlist_partial(struct frames *frames, const struct frame_block *bloc
     *(block->prev ? &block->prev->next : &frames->partial) = block->next;
 }
 
-static PER_PAGE struct page *count_taken(struct kernel *kernel, struct frame_block *block,
-                                         struct page *page)
+static struct page *count_taken(struct kernel *kernel, struct frame_block *block, struct page *page)
 {
-    if (unlikely(++block->used == kernel->geometry.pmd_pages))
+    if (++block->used == kernel->geometry.pmd_pages)
         unlist_partial(&kernel->frames, block);
     return page;
 }
 
-G_GNUC_NO_INLINE static struct page *take_fresh_frame(struct kernel *kernel)
+static struct page *take_fresh_frame(struct kernel *kernel)
 {
     struct frame_block *block = kernel->frames.partial;
 
@@ -133,11 +132,11 @@ G_GNUC_NO_INLINE static struct page *take_fresh_frame(struct kernel *kernel)
     return count_taken(kernel, block, pfn_to_page(kernel, block->fresh++));
 }
 
-PER_PAGE struct page *frames_alloc(struct kernel *kernel)
+struct page *frames_alloc(struct kernel *kernel)
 {
     struct frame_block *block = kernel->frames.partial;
 
-    if (unlikely(!block) || unlikely(!block->freed))
+    if (!block || !block->freed)
         return take_fresh_frame(kernel);
 
     struct page *page = block->freed;
@@ -146,16 +145,16 @@ PER_PAGE struct page *frames_alloc(struct kernel *kernel)
     return count_taken(kernel, block, page);
 }
 
-PER_PAGE void frames_free(struct kernel *kernel, struct page *page)
+void frames_free(struct kernel *kernel, struct page *page)
 {
     struct frame_block *block = block_of(kernel, page);
 
     page->next_queued = block->freed;
     block->freed = page;
-    if (unlikely(block->used-- == kernel->geometry.pmd_pages))
+    if (block->used-- == kernel->geometry.pmd_pages)
         list_partial(&kernel->frames, block);
     /* The last partial block stays, or a loop over one page would break up a block each round. */
-    if (unlikely(!block->used) && (block->next || block->prev)) {
+    if (!block->used && (block->next || block->prev)) {
         unlist_partial(&kernel->frames, block);
         frames_free_block(kernel, page);
     }

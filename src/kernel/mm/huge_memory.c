@@ -114,7 +114,7 @@ bool zap_huge_pmd(struct mmu_gather *tlb, vpn_t page)
         full = tlb_remove_pages(tlb, (struct gathered){.page = folio, .references = 1});
     }
     if (kernel->arch->flushes_huge_zap && !tlb->fullmm)
-        flush_pmd_tlb_range(context, tlb->mm, page);
+        flush_pmd_tlb_range(context, tlb->cause, tlb->mm, page);
     tlb_flush_range(tlb, LEVEL_PMD, page, kernel->geometry.pmd_pages);
     spend(context, COST_TABLE_FREE);
     work(context, COST_PTE_ZAP);
@@ -143,10 +143,10 @@ bool change_huge_pmd(struct mmu_gather *tlb, const struct vma *vma, vpn_t page)
 
     if (!arch->protects_huge_in_place) {
         *pmd &= ~(pte_t)PTE_VALID;
-        flush_pmd_tlb_range(context, tlb->mm, page);
+        flush_pmd_tlb_range(context, tlb->cause, tlb->mm, page);
     }
-    if (kernel->since_6_12 && vma->flags & VM_WRITE && !(old & PTE_SPECIAL) &&
-        pte_page(kernel, old)->flags & PG_EXCLUSIVE)
+    if (kernel->version.mprotect_grants_exclusive && vma->flags & VM_WRITE &&
+        !(old & PTE_SPECIAL) && pte_page(kernel, old)->flags & PG_EXCLUSIVE)
         updated |= PTE_WRITE;
     *pmd = updated;
     if (!arch->pte_needs_flush || arch->pte_needs_flush(kernel, old, updated))
@@ -173,7 +173,7 @@ bool move_huge_pmd(struct context *context, struct mm *mm, vpn_t from, vpn_t to)
     rmap_move(kernel, old->pte, mm, from, to);
     old->pte = 0;
     work(context, COST_PTE_COPY);
-    flush_pmd_tlb_range(context, mm, from);
+    flush_pmd_tlb_range(context, CAUSE_MREMAP, mm, from);
     if (new_table != table)
         unlock_table(context, new_table);
     unlock_table(context, table);
@@ -197,7 +197,7 @@ bool copy_huge_pmd(struct context *context, struct mm *parent, struct mm *child,
         struct page *folio = pte_page(kernel, *pmd);
 
         folio->flags &= ~PG_EXCLUSIVE;
-        folio->references++;
+        folio_get(folio);
         rmap_add(kernel, folio, child, page);
     }
     spend(context, COST_TABLE_ALLOC);

@@ -1,6 +1,7 @@
 /* Splitting a huge mapping into PTEs, and a large folio into pages. */
 #include "kernel/mm/huge_memory.h"
 #include "kernel/mm/rmap.h"
+#include "kernel/tlb/tlbbatch.h"
 
 /* One mapping of the folio becomes one for each page. */
 static void split_rmap(struct kernel *kernel, struct page *folio, struct mm *mm, vpn_t start)
@@ -27,7 +28,7 @@ void split_huge_pmd_locked(struct context *context, struct mm *mm, vpn_t page, b
     /* No TLB may hold the huge entry beside the small ones. */
     count(context, N_THP_SPLIT_PMD);
     pmd->pte &= ~(pte_t)PTE_VALID;
-    flush_pmd_tlb_range(context, mm, start);
+    flush_pmd_tlb_range(context, CAUSE_SPLIT, mm, start);
     work_many(context, COST_PTE_COPY, pages);
 
     struct page_table *table = table_alloc(kernel);
@@ -41,8 +42,7 @@ void split_huge_pmd_locked(struct context *context, struct mm *mm, vpn_t page, b
 
         if (pte & PTE_DIRTY)
             folio->flags |= PG_DIRTY;
-        /* 6.1 keeps the dirty bit only in a migration entry. */
-        if (!freeze && !kernel->since_6_12)
+        if (!freeze && !kernel->version.pmd_split_keeps_dirty)
             pte &= ~(pte_t)PTE_DIRTY;
         split_rmap(kernel, folio, mm, start);
         set_ptes(kernel, first, freeze ? pte_mkmigrating(pte) : pte, pages);
@@ -92,7 +92,7 @@ bool split_folio(struct context *context, struct page *folio, struct folio_queue
 
     if (!folio_held_only_once(folio) || now(context) < folio->written_at)
         return false;
-    try_to_migrate(context, folio, kernel->since_6_12);
+    try_to_migrate(context, folio, CAUSE_SPLIT, kernel->version.split_batches_flush);
     try_to_unmap_flush(context, N_BATCH_FLUSH_END);
 
     bool divided = folio_held_only_once(folio);
@@ -100,7 +100,8 @@ bool split_folio(struct context *context, struct page *folio, struct folio_queue
     if (divided)
         divide_folio(kernel, folio, isolated);
     for (struct page *page = folio; page < folio + pages; page++) {
-        bool unused = divided && kernel->since_6_12 && !*page_has_data(kernel, page);
+        bool unused =
+            divided && kernel->version.split_drops_zero_pages && !*page_has_data(kernel, page);
 
         remove_migration_ptes(context, page, unused ? NULL : page);
     }

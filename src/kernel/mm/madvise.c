@@ -5,12 +5,16 @@
 #include "kernel/mm/zap.h"
 #include "kernel/syscall_entry.h"
 
+static const enum flush_cause causes[] = {[ADVISE_DONTNEED] = CAUSE_DONTNEED,
+                                          [ADVISE_FREE] = CAUSE_LAZYFREE,
+                                          [ADVISE_PAGEOUT] = CAUSE_AGING};
+
 static void isolate_for_pageout(struct folio_walk *walk, struct page *folio, vpn_t page,
                                 pte_t *first, vpn_t entries)
 {
     struct context *context = walk->tlb->context;
 
-    if (unlikely(!(folio->flags & PG_LRU)))
+    if (!(folio->flags & PG_LRU))
         return;
     folio->flags &= ~PG_REFERENCED;
     walk->isolated_count += folio_isolate_lru(kernel_of(context), folio, &walk->isolated);
@@ -53,7 +57,7 @@ static void pay_for_lazyfree(struct folio_walk *walk)
 
     work_many(context, COST_PTE_PROTECT, (uint64_t)walk->isolated_count);
     work_on_lru(context, context->cpu->socket, walk->isolated_count,
-                kernel_of(context)->folio_batch_size);
+                kernel_of(context)->version.folio_batch_size);
     walk->isolated_count = 0;
 }
 
@@ -93,7 +97,7 @@ static const char *madvise_range(struct context *context, struct mm *mm,
         if (whole_call) {
             refusal = madvise_vma(whole_call, vma, part, advised->advice);
         } else {
-            struct mmu_gather tlb = tlb_gather_mmu(context, mm, false);
+            struct mmu_gather tlb = tlb_gather_mmu(context, mm, causes[advised->advice]);
 
             refusal = madvise_vma(&tlb, vma, part, advised->advice);
             tlb_finish_mmu(&tlb);
@@ -111,7 +115,7 @@ static const char *madvise_in_one_gather(struct context *context, struct mm *mm,
 
     down_read(context, &mm->mmap_lock);
 
-    struct mmu_gather tlb = tlb_gather_mmu(context, mm, false);
+    struct mmu_gather tlb = tlb_gather_mmu(context, mm, causes[ranges->advice]);
 
     for (size_t i = 0; i < count && !refusal; i++)
         refusal = madvise_range(context, mm, &ranges[i], &tlb);

@@ -4,6 +4,7 @@
 #include "kernel/mm/swap.h"
 #include "kernel/mm/vmscan.h"
 #include "kernel/syscall_entry.h"
+#include "kernel/tlb/tlbbatch.h"
 
 enum { MAX_BATCHED_MIGRATION = 512 };
 
@@ -24,13 +25,12 @@ static void folio_migrate_mapping(struct kernel *kernel, struct page *copy, stru
     *page_has_data(kernel, copy) = *page_has_data(kernel, original);
     if (copy->mapping) {
         mapping_slot(kernel, copy->mapping, copy->index)->page = copy;
-        copy->mapping->unmapped_pages += original->mapcount > 0;
     } else if (copy->flags & PG_SWAPCACHE) {
         kernel->swap_slots[copy->swap].page = copy;
     } else {
         return;
     }
-    copy->references++;
+    folio_get(copy);
     original->references--;
     original->mapping = NULL;
     original->flags &= ~PG_SWAPCACHE;
@@ -87,7 +87,7 @@ static void migrate_pages_batch(struct context *context, struct folio_queue *fol
         push_folio(&unmapped, folio);
         folio_wait_writeback(context, folio);
         push_folio(&copies, folio_alloc(context, false));
-        try_to_migrate(context, folio, batched);
+        try_to_migrate(context, folio, CAUSE_MIGRATION, batched);
     }
     try_to_unmap_flush(context, N_BATCH_FLUSH_END);
     while (!folio_queue_empty(&unmapped))

@@ -118,7 +118,7 @@ void anon_vma_prepare(struct kernel *kernel, struct vma *vma);
 
 /* For a page fault: the VMA, read-locked without mmap_lock; or NULL. */
 struct vma *lock_vma_under_rcu(struct context *context, struct mm *mm, vpn_t page);
-void vma_end_read(struct context *context, struct vma *vma, ps_t taken_at);
+void vma_end_read(struct context *context, struct vma *vma);
 void vma_start_write(struct context *context, struct vma *vma);
 
 /* Both release every VMA that was write-locked. */

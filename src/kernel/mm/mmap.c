@@ -9,10 +9,10 @@
 vpn_t get_unmapped_area(const struct kernel *kernel, struct mm *mm, vpn_t pages, bool anonymous)
 {
     const struct geometry *geometry = &kernel->geometry;
-    /* 6.12 aligns whole numbers of huge pages, so that they can be huge. */
-    vpn_t alignment = anonymous && kernel->since_6_12 && pages % geometry->pmd_pages == 0
-                          ? geometry->pmd_pages
-                          : 1;
+    vpn_t alignment =
+        anonymous && kernel->version.mmap_aligns_huge && pages % geometry->pmd_pages == 0
+            ? geometry->pmd_pages
+            : 1;
     vpn_t needed = pages + alignment - 1;
     vpn_t floor = MMAP_FLOOR >> geometry->page_shift;
     vpn_t top = mm->search_from && needed >= mm->search_pages ? mm->search_from
@@ -44,7 +44,7 @@ static void unmap_region(struct context *context, struct mm *mm, const struct li
 {
     lru_add_drain(context);
 
-    struct mmu_gather tlb = tlb_gather_mmu(context, mm, false);
+    struct mmu_gather tlb = tlb_gather_mmu(context, mm, CAUSE_MUNMAP);
 
     for_each_node(node, detached) {
         const struct vma *vma = container_of(node, struct vma, link);

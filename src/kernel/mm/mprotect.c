@@ -1,12 +1,14 @@
 /* mprotect, after mm/mprotect.c. */
 #include "kernel/mm/huge_memory.h"
 #include "kernel/syscall_entry.h"
+#include "kernel/tlb/tlbbatch.h"
 
 /* Whether a store would only fault to be allowed, so that the entry may as well be writable now. */
 static inline bool can_change_pte_writable(const struct kernel *kernel, const struct vma *vma,
                                            pte_t pte)
 {
-    if (!(pte & PTE_DIRTY) && (vma->flags & VM_SHARED || !kernel->since_6_12))
+    if (!(pte & PTE_DIRTY) &&
+        (vma->flags & VM_SHARED || !kernel->version.mprotect_grants_exclusive))
         return false;
     return vma->flags & VM_SHARED ||
            (!(pte & PTE_SPECIAL) && pte_page(kernel, pte)->flags & PG_EXCLUSIVE);
@@ -21,7 +23,7 @@ struct flush_verdict {
 static inline bool needs_flush(const struct kernel *kernel, struct flush_verdict *last, pte_t old,
                                pte_t updated)
 {
-    if (unlikely(((old ^ last->old) | (updated ^ last->updated)) & PTE_FLAGS))
+    if (((old ^ last->old) | (updated ^ last->updated)) & PTE_FLAGS)
         *last = (struct flush_verdict){old, updated,
                                        !kernel->arch->pte_needs_flush ||
                                            kernel->arch->pte_needs_flush(kernel, old, updated)};
@@ -53,7 +55,7 @@ static int64_t change_ptes(struct mmu_gather *tlb, const struct vma *vma, struct
                 run++;
                 continue;
             }
-        } else if (unlikely(*ref.pte & PTE_MIGRATING)) {
+        } else if (*ref.pte & PTE_MIGRATING) {
             *ref.pte = pte_modify(*ref.pte, protection);
         }
         if (run)
@@ -93,10 +95,10 @@ static void flush_without_gather(struct mmu_gather *tlb, const struct vma *vma,
 {
     tlb_discard_range(tlb);
     if (policy == MPROTECT_PID)
-        flush_tlb_mm(tlb->context, vma->mm, 0);
+        flush_tlb_mm(tlb->context, CAUSE_MPROTECT, vma->mm, 0);
     else
-        flush_tlb(tlb->context,
-                  (struct tlb_flush){FLUSH_RANGE, vma->mm, range.start, .end = range.end});
+        flush_tlb(tlb->context, &(struct tlb_flush){FLUSH_RANGE, CAUSE_MPROTECT, vma->mm,
+                                                    range.start, .end = range.end});
 }
 
 static void change_protection(struct mmu_gather *tlb, const struct vma *vma,
@@ -139,7 +141,9 @@ static unsigned changed_flags(const struct kernel *kernel, const struct vma *vma
         return flags;
     if (access & VM_WRITE)
         return flags | VM_ACCOUNT;
-    return kernel->since_6_12 && !vma->mapping && !vma->anon_vma ? flags & ~VM_ACCOUNT : flags;
+    return kernel->version.mprotect_drops_account && !vma->mapping && !vma->anon_vma
+               ? flags & ~VM_ACCOUNT
+               : flags;
 }
 
 /* Returns where it stopped: at the range's end, or at a hole. */
@@ -171,7 +175,7 @@ const char *sys_mprotect(struct context *context, struct page_range range, unsig
     down_write(context, &mm->mmap_lock);
     omit_flushes_of(context, OMIT_MPROTECT);
 
-    struct mmu_gather tlb = tlb_gather_mmu(context, mm, false);
+    struct mmu_gather tlb = tlb_gather_mmu(context, mm, CAUSE_MPROTECT);
     vpn_t reached = mprotect_fixup(&tlb, range, access_flags);
 
     tlb_finish_mmu(&tlb);

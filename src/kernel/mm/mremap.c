@@ -2,6 +2,7 @@
 #include "kernel/mm/huge_memory.h"
 #include "kernel/mm/rmap.h"
 #include "kernel/syscall_entry.h"
+#include "kernel/tlb/tlbbatch.h"
 
 static void move_ptes(struct context *context, struct mm *mm, vpn_t from, vpn_t to, vpn_t pages)
 {
@@ -34,12 +35,12 @@ static void move_ptes(struct context *context, struct mm *mm, vpn_t from, vpn_t 
     spend_many(context, COST_PTE_SCAN, pages);
     work_many(context, COST_PTE_COPY, moved);
     if (any_present && flushes_locked)
-        flush_tlb_range(context, mm, from, from + pages);
+        flush_tlb_range(context, CAUSE_MREMAP, mm, from, from + pages);
     if (target.table != source.table)
         unlock_table(context, target.table);
     unlock_table(context, source.table);
     if (any_present && !flushes_locked)
-        flush_tlb_range(context, mm, from, from + pages);
+        flush_tlb_range(context, CAUSE_MREMAP, mm, from, from + pages);
 }
 
 /* The table's lock does the work of Linux's rmap locks: it keeps reclaim out until the flush. */
@@ -54,7 +55,7 @@ static void move_normal_pmd(struct context *context, struct mm *mm, vpn_t from, 
     for (vpn_t i = 0; i < kernel->geometry.pmd_pages; i++)
         rmap_move(kernel, table->entries[i].pte, mm, from + i, to + i);
     work(context, COST_PTE_COPY);
-    flush_tlb_range(context, mm, from, from + kernel->geometry.pmd_pages);
+    flush_tlb_range(context, CAUSE_MREMAP, mm, from, from + kernel->geometry.pmd_pages);
     unlock_table(context, table);
 }
 

@@ -8,7 +8,7 @@ void page_alloc_init(struct kernel *kernel)
 {
     struct machine *machine = kernel->machine;
 
-    kernel->nodes = arena_new(&machine->arena, struct node, machine->socket_count);
+    kernel->nodes = arena_new(&machine->arena, struct pglist_data, machine->socket_count);
     for (int node = 0; node < machine->socket_count; node++)
         for (int list = 0; list < LRU_LIST_COUNT; list++)
             list_init(&kernel->nodes[node].lists[list]);
@@ -20,11 +20,11 @@ void account_resident(struct context *context)
 {
     struct kernel *kernel = kernel_of(context);
 
-    if (unlikely(kernel->resident.pages > kernel->resident.peak) && context->window.open)
+    if (kernel->resident.pages > kernel->resident.peak && context->window.open)
         kernel->resident.peak = kernel->resident.pages;
 }
 
-static PER_PAGE void add_resident(struct context *context, int64_t pages)
+static void add_resident(struct context *context, int64_t pages)
 {
     struct kernel *kernel = kernel_of(context);
 
@@ -34,7 +34,7 @@ static PER_PAGE void add_resident(struct context *context, int64_t pages)
         account_resident(context);
 }
 
-static PER_PAGE struct page *take_frames(struct context *context, bool huge)
+static struct page *take_frames(struct context *context, bool huge)
 {
     struct kernel *kernel = kernel_of(context);
     struct page *folio = huge ? frames_alloc_block(kernel) : frames_alloc(kernel);
@@ -59,17 +59,18 @@ struct page *device_page_alloc(struct context *context)
     return page;
 }
 
-G_GNUC_NO_INLINE static void work_on_zone(struct context *context, uint64_t pages)
+static void work_on_zone(struct context *context, uint64_t pages)
 {
     work_locked(context, &kernel_of(context)->nodes[context->cpu->socket].zone_lock, LOCK_ZONE,
                 COST_ZONE_PAGE, pages);
 }
 
-PER_PAGE struct page *folio_alloc(struct context *context, bool huge)
+struct page *folio_alloc(struct context *context, bool huge)
 {
     struct kernel *kernel = kernel_of(context);
 
-    if (unlikely(kernel->resident.limit) && !make_room(context, huge))
+    assert_earliest(context);
+    if (kernel->resident.limit && !make_room(context, huge))
         return NULL;
 
     struct page *folio = take_frames(context, huge);
@@ -78,7 +79,7 @@ PER_PAGE struct page *folio_alloc(struct context *context, bool huge)
     add_resident(context, huge ? (int64_t)kernel->geometry.pmd_pages : 1);
     if (huge) {
         work_on_zone(context, 1);
-    } else if (unlikely(rq->spare_pages-- == 0)) {
+    } else if (rq->spare_pages-- == 0) {
         rq->spare_pages = PCP_BATCH - 1;
         work_on_zone(context, PCP_BATCH);
     }
@@ -86,7 +87,7 @@ PER_PAGE struct page *folio_alloc(struct context *context, bool huge)
     return folio;
 }
 
-static PER_PAGE void free_frames(struct context *context, struct page *folio, bool huge)
+static void free_frames(struct context *context, struct page *folio, bool huge)
 {
     struct machine *machine = context->machine;
     int pages = huge ? (int)machine->geometry.pmd_pages : 1;
@@ -97,18 +98,18 @@ static PER_PAGE void free_frames(struct context *context, struct page *folio, bo
         frames_free_block(kernel_of(context), folio);
     else
         frames_free(kernel_of(context), folio);
-    if (likely(!(folio->flags & PG_DEVICE))) {
+    if (!(folio->flags & PG_DEVICE)) {
         add_resident(context, -pages);
         current(context)->unpaid_frees++;
     }
 }
 
-static PER_PAGE void free_folio(struct context *context, struct page *folio)
+static void free_folio(struct context *context, struct page *folio)
 {
     g_assert(folio->mapcount == 0 && !folio->mapping &&
              !(folio->flags & (PG_SWAPCACHE | PG_LOCKED)));
     /* Here and not when it is taken again, since it seldom needs a store. */
-    if (unlikely(folio->written_at))
+    if (folio->written_at)
         folio->written_at = 0;
     if (folio->flags & PG_LRU) {
         lru_unlink(kernel_of(context), folio);
@@ -125,14 +126,12 @@ void folio_free(struct context *context, struct page *folio)
     free_folio(context, folio);
 }
 
-/* Hot, or GCC takes it for rare, like the full batch that calls for it. */
-G_GNUC_NO_INLINE __attribute__((hot)) void folios_put(struct context *context,
-                                                      struct folio_queue *queue)
+void folios_put(struct context *context, struct folio_queue *queue)
 {
     *queue->end = NULL;
     for (struct page *folio = queue->first, *next; folio; folio = next) {
         next = folio->next_queued;
-        if (likely(--folio->references == 0))
+        if (--folio->references == 0)
             free_folio(context, folio);
     }
     folio_queue_init(queue);
@@ -146,7 +145,7 @@ void pay_for_frees(struct context *context)
     if (!folios)
         return;
     work_on_lru(context, context->cpu->socket, task->unpaid_lru_removals,
-                kernel_of(context)->folio_batch_size);
+                kernel_of(context)->version.folio_batch_size);
     task->unpaid_frees = task->unpaid_lru_removals = 0;
     work_many(context, COST_PAGE_FREE, (uint64_t)folios);
 

@@ -87,15 +87,16 @@ void pte_alloc_missing(struct context *context, struct mm *mm, vpn_t page)
     pay_for_tables(context, added);
 }
 
-G_GNUC_NO_INLINE struct leaf lock_pte_slowly(struct context *context, struct mm *mm, vpn_t page)
+struct leaf pte_offset_map_lock(struct context *context, struct mm *mm, vpn_t page)
 {
     const struct kernel *kernel = kernel_of(context);
+    struct leaf leaf;
 
-    for (struct page_table *table; (table = find_pte_table(kernel, mm, page));) {
-        lock_table(context, table);
-        if (likely(find_pte_table(kernel, mm, page) == table))
-            return (struct leaf){table, pte_in(kernel, table, page)};
-        unlock_table(context, table);
+    while ((leaf = find_leaf(&kernel->geometry, &mm->root, page)).table) {
+        lock_table(context, leaf.table);
+        if (find_pte_table(kernel, mm, page) == leaf.table)
+            return leaf;
+        unlock_table(context, leaf.table);
     }
     return (struct leaf){NULL, NULL};
 }
@@ -116,13 +117,13 @@ struct page_table *lock_huge_pmd(struct context *context, const struct mm *mm, v
     return NULL;
 }
 
-pte_t ptep_clear_flush(struct context *context, struct pte_ref ref)
+pte_t ptep_clear_flush(struct context *context, enum flush_cause cause, struct pte_ref ref)
 {
     IN_FUNCTION(context, PTEP_CLEAR_FLUSH);
     pte_t pte = ptep_get_and_clear(context, ref);
 
     if (pte_accessible(kernel_of(context), ref.mm, pte))
-        flush_tlb_page(context, ref.mm, ref.page);
+        flush_tlb_page(context, cause, ref.mm, ref.page);
     return pte;
 }
 
@@ -133,7 +134,7 @@ vpn_t folio_pte_batch(const struct kernel *kernel, const pte_t *first, vpn_t mos
     vpn_t count = 1;
 
     ignored |= PTE_WRITE | PTE_YOUNG;
-    while (kernel->since_6_12 && count < MIN(most, folio_left) &&
+    while (kernel->version.batches_ptes && count < MIN(most, folio_left) &&
            (first[count] | ignored) == (*first | ignored) + (count << PTE_NUMBER_SHIFT))
         count++;
     return count;

@@ -27,7 +27,7 @@ struct ptdesc {
 /* Whether a folio's reverse map has this entry. */
 static inline bool pte_maps_folio(pte_t pte)
 {
-    return likely(pte & (PTE_PRESENT | PTE_MIGRATING)) && likely(!(pte & PTE_SPECIAL));
+    return pte & (PTE_PRESENT | PTE_MIGRATING) && !(pte & PTE_SPECIAL);
 }
 
 static inline pte_t pte_mkpresent(pte_t pte)
@@ -59,8 +59,8 @@ static inline pte_t pte_modify(pte_t pte, pte_t protection)
 /* Whether a TLB might hold this entry. */
 static inline bool pte_accessible(const struct kernel *kernel, const struct mm *mm, pte_t pte)
 {
-    return likely(pte & PTE_VALID) || (pte & PTE_PRESENT && (mm->open_gathers || mm->deferral ||
-                                                             kernel->arch->flushes_inaccessible));
+    return pte & PTE_VALID || (pte & PTE_PRESENT && (mm->open_gathers || mm->deferral ||
+                                                     kernel->arch->flushes_inaccessible));
 }
 
 static inline vpn_t pmd_start(const struct geometry *geometry, vpn_t page)
@@ -112,11 +112,11 @@ void pte_populate(struct kernel *kernel, struct mm *mm, vpn_t page, int *added);
 
 /* These add tables down to the PMD entry, or below it, and pay for them. */
 union table_entry *pmd_alloc(struct context *context, struct mm *mm, vpn_t page);
-SELDOM void pte_alloc_missing(struct context *context, struct mm *mm, vpn_t page);
+void pte_alloc_missing(struct context *context, struct mm *mm, vpn_t page);
 
 static inline void pte_alloc(struct context *context, struct mm *mm, vpn_t page)
 {
-    if (unlikely(!find_pte_table(kernel_of(context), mm, page)))
+    if (!find_pte_table(kernel_of(context), mm, page))
         pte_alloc_missing(context, mm, page);
 }
 
@@ -130,22 +130,13 @@ static inline void lock_table(struct context *context, struct page_table *table)
     spin_lock(context, table_lock(table), LOCK_PAGE_TABLE);
 }
 
-static PER_PAGE void unlock_table(struct context *context, struct page_table *table)
+static inline void unlock_table(struct context *context, struct page_table *table)
 {
     spin_unlock(context, table_lock(table), LOCK_PAGE_TABLE);
 }
 
-struct leaf lock_pte_slowly(struct context *context, struct mm *mm, vpn_t page);
-
 /* Locks the PTE table over a page. Both members are NULL if there is none. */
-static PER_PAGE struct leaf pte_offset_map_lock(struct context *context, struct mm *mm, vpn_t page)
-{
-    struct leaf leaf = find_leaf(&kernel_of(context)->geometry, &mm->root, page);
-
-    if (likely(leaf.table) && spin_lock_at_once(context, table_lock(leaf.table), LOCK_PAGE_TABLE))
-        return leaf;
-    return lock_pte_slowly(context, mm, page);
-}
+struct leaf pte_offset_map_lock(struct context *context, struct mm *mm, vpn_t page);
 
 /* The locked PMD table if a huge page is mapped there, or NULL. */
 struct page_table *lock_huge_pmd(struct context *context, const struct mm *mm, vpn_t page);
@@ -162,9 +153,15 @@ static inline struct pte_ref pte_ref_at(struct pte_ref ref, vpn_t offset)
     return (struct pte_ref){ref.mm, ref.page + offset, ref.pte + offset};
 }
 
+static inline void assert_pte_locked(struct context *context, struct pte_ref ref)
+{
+    assert_rule(table_lock(find_pte_table(kernel_of(context), ref.mm, ref.page))->holder ==
+                current(context));
+}
+
 /* contpte.c: changing part of a contiguous block, or completing one, takes a flush. */
 
-SELDOM void contpte_unfold(struct context *context, struct mm *mm, vpn_t page, pte_t *pte);
+void contpte_unfold(struct context *context, struct mm *mm, vpn_t page, pte_t *pte);
 void contpte_try_fold(struct context *context, struct pte_ref ref);
 
 /* Unfolds the blocks that `count` entries cover only in part. */
@@ -173,14 +170,15 @@ void contpte_unfold_partial(struct context *context, struct pte_ref first, vpn_t
 /* Fills empty entries with consecutive frames of one folio. It lets no other CPU run. */
 void set_ptes(const struct kernel *kernel, struct pte_ref first, pte_t pte, vpn_t count);
 
-static PER_PAGE void contpte_try_unfold(struct context *context, struct pte_ref ref)
+static inline void contpte_try_unfold(struct context *context, struct pte_ref ref)
 {
-    if (unlikely(*ref.pte & PTE_CONTIGUOUS))
+    if (*ref.pte & PTE_CONTIGUOUS)
         contpte_unfold(context, ref.mm, ref.page, ref.pte);
 }
 
-static PER_PAGE pte_t ptep_get_and_clear(struct context *context, struct pte_ref ref)
+static inline pte_t ptep_get_and_clear(struct context *context, struct pte_ref ref)
 {
+    assert_pte_locked(context, ref);
     contpte_try_unfold(context, ref);
 
     pte_t pte = *ref.pte;
@@ -191,8 +189,9 @@ static PER_PAGE pte_t ptep_get_and_clear(struct context *context, struct pte_ref
 
 static inline void set_pte_at(struct context *context, struct pte_ref ref, pte_t pte)
 {
+    assert_pte_locked(context, ref);
     *ref.pte = pte & ~(pte_t)PTE_CONTIGUOUS;
-    if (unlikely(ref.page % CONTIGUOUS_PTES == CONTIGUOUS_PTES - 1))
+    if (ref.page % CONTIGUOUS_PTES == CONTIGUOUS_PTES - 1)
         contpte_try_fold(context, ref);
 }
 
@@ -202,7 +201,7 @@ void clear_young_dirty(struct pte_ref ref, pte_t bits);
 /* Adds accessed, dirty or write bits to a PTE or a huge PMD. */
 void ptep_set_access_flags(struct context *context, struct pte_ref ref, pte_t bits);
 
-pte_t ptep_clear_flush(struct context *context, struct pte_ref ref);
+pte_t ptep_clear_flush(struct context *context, enum flush_cause cause, struct pte_ref ref);
 
 /* How many entries from `first` map consecutive pages of one folio alike. Only 6.12 batches. */
 vpn_t folio_pte_batch(const struct kernel *kernel, const pte_t *first, vpn_t most, pte_t ignored);

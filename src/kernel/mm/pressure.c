@@ -19,7 +19,7 @@ static int64_t isolate_lru_folios(struct context *context, int number, enum lru_
                                   struct folio_queue *isolated)
 {
     struct kernel *kernel = kernel_of(context);
-    struct node *node = &kernel->nodes[number];
+    struct pglist_data *node = &kernel->nodes[number];
     int64_t taken = 0;
 
     for (; taken < SWAP_CLUSTER_MAX && node->folios[list]; taken++) {
@@ -60,7 +60,7 @@ static int64_t shrink_node(struct context *context, int number, enum counter cou
                            int64_t *scanned)
 {
     struct kernel *kernel = kernel_of(context);
-    const struct node *node = &kernel->nodes[number];
+    const struct pglist_data *node = &kernel->nodes[number];
     struct folio_queue isolated;
     IN_FUNCTION(context, SHRINK_NODE);
 
@@ -85,7 +85,7 @@ static int64_t free_pages(const struct kernel *kernel)
     return kernel->resident.limit - kernel->resident.pages;
 }
 
-static int64_t evictable_folios(const struct node *node)
+static int64_t evictable_folios(const struct pglist_data *node)
 {
     return node->folios[LRU_INACTIVE] + node->folios[LRU_ACTIVE];
 }
@@ -93,7 +93,7 @@ static int64_t evictable_folios(const struct node *node)
 static void kswapd(struct context *context)
 {
     struct kernel *kernel = kernel_of(context);
-    const struct node *node = current(context)->data;
+    const struct pglist_data *node = current(context)->data;
     int number = (int)(node - kernel->nodes);
 
     for (;;) {
@@ -124,7 +124,7 @@ static void kswapd(struct context *context)
 static void wakeup_kswapd(struct context *context)
 {
     struct kernel *kernel = kernel_of(context);
-    struct node *node = &kernel->nodes[context->cpu->socket];
+    struct pglist_data *node = &kernel->nodes[context->cpu->socket];
 
     if (node->kswapd) {
         wake_up(context, node->kswapd);

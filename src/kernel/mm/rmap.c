@@ -1,7 +1,5 @@
 #include "kernel/mm/rmap.h"
 
-#include "kernel/mm/filemap.h"
-
 struct listed_rmap {
     struct list link; /* the records that the present walk has not visited come first */
     struct rmap record;
@@ -27,8 +25,8 @@ static struct rmap unlist_record(struct kernel *kernel, struct list *node)
     return *record_at(node);
 }
 
-G_GNUC_NO_INLINE static void add_further_record(struct kernel *kernel, struct page *page,
-                                                struct mm *mm, vpn_t address)
+static void add_further_record(struct kernel *kernel, struct page *page, struct mm *mm,
+                               vpn_t address)
 {
     if (page->rmap_count == 1) {
         struct rmap first = page->rmaps.only;
@@ -39,21 +37,18 @@ G_GNUC_NO_INLINE static void add_further_record(struct kernel *kernel, struct pa
     list_record(kernel, page, (struct rmap){mm, address});
 }
 
-PER_PAGE void rmap_add(struct kernel *kernel, struct page *page, struct mm *mm, vpn_t address)
+void rmap_add(struct kernel *kernel, struct page *page, struct mm *mm, vpn_t address)
 {
-    if (unlikely(page->rmap_count))
+    if (page->rmap_count)
         add_further_record(kernel, page, mm, address);
     else
         page->rmaps.only = (struct rmap){mm, address};
     page->rmap_count++;
-    if (page_is_tail(page))
-        page->folio->mapcount++;
-    else if (page->mapcount++ == 0 && page->mapping)
-        page->mapping->unmapped_pages--;
+    page->folio->mapcount++;
 }
 
-G_GNUC_NO_INLINE static void remove_listed_record(struct kernel *kernel, struct page *page,
-                                                  const struct mm *mm, vpn_t address)
+static void remove_listed_record(struct kernel *kernel, struct page *page, const struct mm *mm,
+                                 vpn_t address)
 {
     struct list *head = &page->rmaps.list;
 
@@ -72,17 +67,13 @@ G_GNUC_NO_INLINE static void remove_listed_record(struct kernel *kernel, struct 
     g_assert_not_reached();
 }
 
-PER_PAGE void rmap_remove(struct kernel *kernel, struct page *page, const struct mm *mm,
-                          vpn_t address)
+void rmap_remove(struct kernel *kernel, struct page *page, const struct mm *mm, vpn_t address)
 {
-    if (unlikely(--page->rmap_count))
+    if (--page->rmap_count)
         remove_listed_record(kernel, page, mm, address);
-    else if (unlikely(page->rmaps.only.mm != mm) || unlikely(page->rmaps.only.address != address))
+    else if (page->rmaps.only.mm != mm || page->rmaps.only.address != address)
         g_assert_not_reached();
-    if (page_is_tail(page))
-        page->folio->mapcount--;
-    else if (--page->mapcount == 0 && page->mapping)
-        page->mapping->unmapped_pages++;
+    page->folio->mapcount--;
 }
 
 void rmap_move(struct kernel *kernel, pte_t pte, struct mm *mm, vpn_t from, vpn_t to)
@@ -93,7 +84,7 @@ void rmap_move(struct kernel *kernel, pte_t pte, struct mm *mm, vpn_t from, vpn_
     }
 }
 
-PER_PAGE const struct rmap *rmap_next_unvisited(struct page *page, uint64_t walk)
+const struct rmap *rmap_next_unvisited(struct page *page, uint64_t walk)
 {
     struct rmap *record = &page->rmaps.only;
     struct list *list = &page->rmaps.list;

@@ -26,10 +26,11 @@ const struct rmap *rmap_next_unvisited(struct page *page, uint64_t walk);
 /* rmap_walk.c */
 
 /* Replaces each mapping by a swap entry or by nothing. It stops at a reused lazy-free page. */
-void try_to_unmap(struct context *context, struct page *folio, bool may_defer);
+void try_to_unmap(struct context *context, struct page *folio, enum flush_cause cause);
 
 /* Turns each mapping into a migration entry, on which faults wait for the folio's lock. */
-void try_to_migrate(struct context *context, struct page *folio, bool may_defer);
+void try_to_migrate(struct context *context, struct page *folio, enum flush_cause cause,
+                    bool may_defer);
 
 /* Points the migration entries of `page` at `target`: itself, its copy, or NULL for zeros. */
 void remove_migration_ptes(struct context *context, struct page *page, struct page *target);

@@ -3,9 +3,10 @@
 #include "kernel/mm/rmap.h"
 #include "kernel/mm/swap.h"
 #include "kernel/tlb/mmu_context.h"
+#include "kernel/tlb/tlbbatch.h"
 
 /* One pass over the mappings of some pages, each under the lock of its table. */
-struct rmap_walk {
+struct page_vma_mapped_walk {
     struct context *context;
     struct page *page, *end;
     uint64_t number;
@@ -13,18 +14,20 @@ struct rmap_walk {
     struct page_table *table;
 };
 
-static PER_PAGE struct rmap_walk walk_pages(struct context *context, struct page *first, int pages)
+static struct page_vma_mapped_walk walk_pages(struct context *context, struct page *first,
+                                              int pages)
 {
-    return (struct rmap_walk){context, first, first + pages,
-                              .number = ++kernel_of(context)->rmap_walks};
+    return (struct page_vma_mapped_walk){context, first, first + pages,
+                                         .number = ++kernel_of(context)->rmap_walks};
 }
 
-static PER_PAGE struct rmap_walk walk_folio(struct context *context, struct page *folio)
+static struct page_vma_mapped_walk walk_folio(struct context *context, struct page *folio)
 {
+    assert_rule(folio->flags & PG_LOCKED && folio->references > 0);
     return walk_pages(context, folio, folio_pages(kernel_of(context), folio));
 }
 
-static PER_PAGE void leave_mapping(struct rmap_walk *walk)
+static void page_vma_mapped_walk_done(struct page_vma_mapped_walk *walk)
 {
     if (walk->table)
         unlock_table(walk->context, walk->table);
@@ -35,7 +38,7 @@ static PER_PAGE void leave_mapping(struct rmap_walk *walk)
 }
 
 /* The entry may have gone or moved while its lock was awaited; a moved one has a new record. */
-static PER_PAGE bool lock_mapping(struct rmap_walk *walk, struct mm *mm, vpn_t address)
+static bool lock_mapping(struct page_vma_mapped_walk *walk, struct mm *mm, vpn_t address)
 {
     struct context *context = walk->context;
     struct kernel *kernel = kernel_of(context);
@@ -52,49 +55,50 @@ static PER_PAGE bool lock_mapping(struct rmap_walk *walk, struct mm *mm, vpn_t a
         walk->ref.pte = leaf.pte;
     }
     return walk->table && pte_maps_folio(*walk->ref.pte) &&
-           likely(pte_pfn(*walk->ref.pte) == walk->page->pfn);
+           pte_pfn(*walk->ref.pte) == walk->page->pfn;
 }
 
-static PER_PAGE bool next_mapping(struct rmap_walk *walk)
+static bool page_vma_mapped_walk(struct page_vma_mapped_walk *walk)
 {
     for (;;) {
-        leave_mapping(walk);
+        page_vma_mapped_walk_done(walk);
 
         const struct rmap *record;
 
         while (!(record = rmap_next_unvisited(walk->page, walk->number)))
-            if (likely(++walk->page == walk->end))
+            if (++walk->page == walk->end)
                 return false;
-        if (likely(lock_mapping(walk, record->mm, record->address)))
+        if (lock_mapping(walk, record->mm, record->address))
             return true;
     }
 }
 
 /* Clears the walk's entry, with a flush now or in the task's batch. */
-static PER_PAGE pte_t clear_mapping(const struct rmap_walk *walk, bool may_defer)
+static pte_t clear_mapping(const struct page_vma_mapped_walk *walk, enum flush_cause cause,
+                           bool may_defer)
 {
     struct context *context = walk->context;
     pte_t old;
 
     if (may_defer && should_defer_flush(context, walk->ref.mm)) {
         old = ptep_get_and_clear(context, walk->ref);
-        set_tlb_ubc_flush_pending(context, walk->ref.mm, walk->ref.page, old);
+        set_tlb_ubc_flush_pending(context, cause, walk->ref, 1, old);
     } else {
-        old = ptep_clear_flush(context, walk->ref);
+        old = ptep_clear_flush(context, cause, walk->ref);
     }
     if (old & PTE_DIRTY)
         walk->page->folio->flags |= PG_DIRTY;
     return old;
 }
 
-static PER_PAGE bool try_to_unmap_one(const struct rmap_walk *walk, bool may_defer)
+static bool try_to_unmap_one(const struct page_vma_mapped_walk *walk, enum flush_cause cause)
 {
     struct kernel *kernel = kernel_of(walk->context);
     struct page *page = walk->page;
     struct page *folio = page->folio;
-    pte_t old = clear_mapping(walk, may_defer);
+    pte_t old = clear_mapping(walk, cause, cause == CAUSE_RECLAIM);
 
-    if (unlikely(folio->flags & PG_LAZYFREE)) {
+    if (folio->flags & PG_LAZYFREE) {
         if (folio->flags & PG_DIRTY || !folio_held_only_once(folio)) {
             folio->flags &= ~PG_LAZYFREE;
             set_pte_at(walk->context, walk->ref, old);
@@ -111,47 +115,31 @@ static PER_PAGE bool try_to_unmap_one(const struct rmap_walk *walk, bool may_def
     return true;
 }
 
-G_GNUC_NO_INLINE static void unmap_each(struct context *context, struct page *folio, bool may_defer)
+void try_to_unmap(struct context *context, struct page *folio, enum flush_cause cause)
 {
-    struct rmap_walk walk = walk_folio(context, folio);
+    IN_FUNCTION(context, TRY_TO_UNMAP);
+    struct page_vma_mapped_walk walk = walk_folio(context, folio);
 
-    while (next_mapping(&walk)) {
+    while (page_vma_mapped_walk(&walk)) {
         if (*walk.ref.pte & PTE_HUGE)
             split_huge_pmd_locked(context, walk.ref.mm, walk.ref.page, false);
-        else if (!try_to_unmap_one(&walk, may_defer) || !folio->mapcount)
+        else if (!try_to_unmap_one(&walk, cause) || !folio->mapcount)
             break;
     }
-    leave_mapping(&walk);
+    page_vma_mapped_walk_done(&walk);
 }
 
-PER_PAGE void try_to_unmap(struct context *context, struct page *folio, bool may_defer)
+void try_to_migrate(struct context *context, struct page *folio, enum flush_cause cause,
+                    bool may_defer)
 {
     IN_FUNCTION(context, TRY_TO_UNMAP);
-    const struct rmap *only = &folio->rmaps.only;
-    bool done = false;
+    struct page_vma_mapped_walk walk = walk_folio(context, folio);
 
-    /* Most folios are one page with one mapping, which needs no search. */
-    if (likely(page_mapcount(folio) == 1) && !folio_is_large(folio)) {
-        struct rmap_walk walk = {context, folio};
-
-        done = likely(lock_mapping(&walk, only->mm, only->address)) &&
-               (!try_to_unmap_one(&walk, may_defer) || likely(!folio->mapcount));
-        leave_mapping(&walk);
-    }
-    if (unlikely(!done))
-        unmap_each(context, folio, may_defer);
-}
-
-void try_to_migrate(struct context *context, struct page *folio, bool may_defer)
-{
-    IN_FUNCTION(context, TRY_TO_UNMAP);
-    struct rmap_walk walk = walk_folio(context, folio);
-
-    while (next_mapping(&walk)) {
+    while (page_vma_mapped_walk(&walk)) {
         if (*walk.ref.pte & PTE_HUGE) {
             split_huge_pmd_locked(context, walk.ref.mm, walk.ref.page, true);
         } else if (*walk.ref.pte & PTE_PRESENT) {
-            pte_t old = clear_mapping(&walk, may_defer);
+            pte_t old = clear_mapping(&walk, cause, may_defer);
 
             *walk.ref.pte = pte_mkmigrating(old);
         }
@@ -161,9 +149,9 @@ void try_to_migrate(struct context *context, struct page *folio, bool may_defer)
 void remove_migration_ptes(struct context *context, struct page *page, struct page *target)
 {
     struct kernel *kernel = kernel_of(context);
-    struct rmap_walk walk = walk_pages(context, page, 1);
+    struct page_vma_mapped_walk walk = walk_pages(context, page, 1);
 
-    while (next_mapping(&walk)) {
+    while (page_vma_mapped_walk(&walk)) {
         pte_t pte = pte_mkpresent(*walk.ref.pte);
 
         if (!(*walk.ref.pte & PTE_MIGRATING))
@@ -181,7 +169,7 @@ void remove_migration_ptes(struct context *context, struct page *page, struct pa
         }
         if (target != page) {
             rmap_add(kernel, target, walk.ref.mm, walk.ref.page);
-            target->references++;
+            folio_get(target);
             target->flags &= page->flags | ~PG_EXCLUSIVE;
         }
         set_pte_at(context, walk.ref, pte_with_pfn(pte, target->pfn));
@@ -191,16 +179,15 @@ void remove_migration_ptes(struct context *context, struct page *page, struct pa
 
 int folio_referenced(struct context *context, struct page *folio)
 {
-    const struct arch_ops *arch = kernel_of(context)->arch;
-    struct rmap_walk walk = walk_folio(context, folio);
+    struct page_vma_mapped_walk walk = walk_folio(context, folio);
     int referenced = 0;
 
-    while (next_mapping(&walk)) {
+    while (page_vma_mapped_walk(&walk)) {
         if (*walk.ref.pte & PTE_YOUNG) {
             clear_young_dirty(walk.ref, PTE_YOUNG);
             referenced++;
-            if (arch->young_cleared)
-                arch->young_cleared(context, walk.ref.mm, walk.ref.page);
+            flush_tlb(context, &(struct tlb_flush){FLUSH_YOUNG, CAUSE_AGING, walk.ref.mm,
+                                                   walk.ref.page, .end = walk.ref.page + 1});
         }
     }
     return referenced;
@@ -208,11 +195,11 @@ int folio_referenced(struct context *context, struct page *folio)
 
 void folio_mkclean(struct context *context, struct page *folio)
 {
-    struct rmap_walk walk = walk_folio(context, folio);
+    struct page_vma_mapped_walk walk = walk_folio(context, folio);
 
-    while (next_mapping(&walk)) {
+    while (page_vma_mapped_walk(&walk)) {
         if (*walk.ref.pte & (PTE_WRITE | PTE_DIRTY)) {
-            pte_t old = clear_mapping(&walk, false);
+            pte_t old = clear_mapping(&walk, CAUSE_WRITEBACK, false);
 
             *walk.ref.pte = old & ~(pte_t)(PTE_WRITE | PTE_DIRTY);
         }

@@ -1,6 +1,6 @@
 #include "kernel/mm/swap.h"
 
-SELDOM static uint32_t add_slot(struct kernel *kernel)
+static uint32_t add_slot(struct kernel *kernel)
 {
     if (++kernel->swap_count >= kernel->swap_capacity) {
         check_room_for_pages(kernel->machine, 2 * sizeof(struct swap_slot) * kernel->swap_count);
@@ -10,17 +10,17 @@ SELDOM static uint32_t add_slot(struct kernel *kernel)
     return kernel->swap_count;
 }
 
-static PER_PAGE uint32_t slot_alloc(struct kernel *kernel)
+static uint32_t slot_alloc(struct kernel *kernel)
 {
     uint32_t slot = kernel->first_free_swap;
 
-    if (unlikely(!slot))
+    if (!slot)
         return add_slot(kernel);
     kernel->first_free_swap = kernel->swap_slots[slot].entries;
     return slot;
 }
 
-static PER_PAGE void release_if_unused(struct kernel *kernel, uint32_t number)
+static void release_if_unused(struct kernel *kernel, uint32_t number)
 {
     struct swap_slot *slot = &kernel->swap_slots[number];
 
@@ -30,28 +30,17 @@ static PER_PAGE void release_if_unused(struct kernel *kernel, uint32_t number)
     }
 }
 
-PER_PAGE uint32_t add_shmem_to_swap(struct kernel *kernel, struct page *folio)
-{
-    uint32_t slot = slot_alloc(kernel);
-
-    kernel->swap_slots[slot] = (struct swap_slot){.page = folio, .entries = 1};
-    folio->swap = slot;
-    folio->flags |= PG_SWAPCACHE;
-    folio->references++;
-    return slot;
-}
-
-PER_PAGE void add_to_swap(struct kernel *kernel, struct page *folio)
+void add_to_swap(struct kernel *kernel, struct page *folio)
 {
     for_each_page_of(page, kernel, folio) {
         page->swap = slot_alloc(kernel);
         kernel->swap_slots[page->swap] = (struct swap_slot){.page = page};
     }
     folio->flags |= PG_SWAPCACHE | PG_DIRTY;
-    folio->references++;
+    folio_get(folio);
 }
 
-PER_PAGE void swap_free(struct kernel *kernel, uint32_t slot)
+void swap_free(struct kernel *kernel, uint32_t slot)
 {
     kernel->swap_slots[slot].entries--;
     release_if_unused(kernel, slot);
@@ -64,13 +53,13 @@ void free_swap_and_cache(struct context *context, uint32_t slot)
 
     swap_free(kernel, slot);
     if (page) {
-        page->folio->references++;
+        folio_get(page->folio);
         free_swap_cache(context, page->folio);
         folio_put(context, page->folio);
     }
 }
 
-PER_PAGE void delete_from_swap_cache(struct kernel *kernel, struct page *folio)
+void delete_from_swap_cache(struct kernel *kernel, struct page *folio)
 {
     for_each_page_of(page, kernel, folio) {
         kernel->swap_slots[page->swap].page = NULL;
@@ -97,16 +86,17 @@ bool folio_free_swap(struct context *context, struct page *folio)
 /* False for a synchronous device, which is done already. */
 static bool start_disk(const struct context *context, struct page *folio)
 {
-    if (likely(setting(context->machine, P_SWAP) != SWAP_ASYNC))
+    if (setting(context->machine, P_SWAP) != SWAP_ASYNC)
         return false;
     folio->written_at = now(context) + context->costs[COST_DISK_LATENCY];
     return true;
 }
 
-static PER_PAGE void write_pages(struct context *context, struct page *folio, int pages)
+void swap_writepage(struct context *context, struct page *folio)
 {
     struct kernel *kernel = kernel_of(context);
-    bool on_device = !kernel->since_6_12;
+    int pages = folio_pages(kernel, folio);
+    bool on_device = !kernel->version.swap_has_zeromap;
 
     for (int i = 0; i < pages; i++)
         on_device |= *page_has_data(kernel, &folio[i]);
@@ -125,20 +115,7 @@ static PER_PAGE void write_pages(struct context *context, struct page *folio, in
     }
 }
 
-SELDOM static void write_large_folio(struct context *context, struct page *folio)
-{
-    write_pages(context, folio, folio_pages(kernel_of(context), folio));
-}
-
-PER_PAGE void swap_writepage(struct context *context, struct page *folio)
-{
-    if (folio_is_large(folio))
-        write_large_folio(context, folio);
-    else
-        write_pages(context, folio, 1);
-}
-
-static PER_PAGE void swap_read_folio(struct context *context, struct page *folio, uint32_t number)
+static void swap_read_folio(struct context *context, struct page *folio, uint32_t number)
 {
     struct kernel *kernel = kernel_of(context);
     struct swap_slot *slot = &kernel->swap_slots[number];
@@ -146,7 +123,7 @@ static PER_PAGE void swap_read_folio(struct context *context, struct page *folio
     slot->page = folio;
     folio->swap = number;
     folio->flags |= PG_SWAPCACHE | PG_LOCKED;
-    folio->references++;
+    folio_get(folio);
     *page_has_data(kernel, folio) = slot->has_data;
     if (slot->on_device) {
         count(context, N_PSWPIN);
@@ -166,7 +143,7 @@ static struct page *lock_cached_page(struct context *context, uint32_t slot)
     struct page *page = kernel->swap_slots[slot].page;
     struct page *folio = page->folio;
 
-    folio->references++;
+    folio_get(folio);
     folio_lock(context, folio);
     if (kernel->swap_slots[slot].page == page && page->folio == folio)
         return page;
@@ -175,12 +152,12 @@ static struct page *lock_cached_page(struct context *context, uint32_t slot)
 }
 
 /* Ends the caller's count as a reader, unless it returns NULL because the slot has changed. */
-static PER_PAGE struct page *read_into_new_page(struct context *context, uint32_t number)
+static struct page *read_into_new_page(struct context *context, uint32_t number)
 {
     struct page *fresh = folio_alloc(context, false);
     struct swap_slot *slot = &kernel_of(context)->swap_slots[number];
 
-    if (unlikely(slot->page || !slot->entries)) {
+    if (slot->page || !slot->entries) {
         folio_put(context, fresh);
         return NULL;
     }
@@ -190,11 +167,12 @@ static PER_PAGE struct page *read_into_new_page(struct context *context, uint32_
     return fresh;
 }
 
-G_GNUC_NO_INLINE static struct swapped_in swapin_slowly(struct context *context, uint32_t slot)
+struct swapped_in swapin_page(struct context *context, uint32_t slot)
 {
     struct kernel *kernel = kernel_of(context);
     struct page *page = NULL;
 
+    kernel->swap_slots[slot].readers++;
     while (!page && kernel->swap_slots[slot].entries) {
         if (kernel->swap_slots[slot].page)
             page = lock_cached_page(context, slot);
@@ -204,15 +182,4 @@ G_GNUC_NO_INLINE static struct swapped_in swapin_slowly(struct context *context,
     kernel->swap_slots[slot].readers--;
     release_if_unused(kernel, slot);
     return (struct swapped_in){page};
-}
-
-PER_PAGE struct swapped_in swapin_page(struct context *context, uint32_t number)
-{
-    struct swap_slot *slot = &kernel_of(context)->swap_slots[number];
-    struct page *page;
-
-    slot->readers++;
-    if (likely(!slot->page && slot->entries) && likely(page = read_into_new_page(context, number)))
-        return (struct swapped_in){page, .was_read = true};
-    return swapin_slowly(context, number);
 }

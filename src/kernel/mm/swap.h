@@ -17,9 +17,6 @@ struct swap_slot {
 /* Gives each page of a locked folio a slot that no entry names yet, and marks the folio dirty. */
 void add_to_swap(struct kernel *kernel, struct page *folio);
 
-/* The same for a dirty page of shared memory. Its cache is to name the slot that this returns. */
-uint32_t add_shmem_to_swap(struct kernel *kernel, struct page *folio);
-
 static inline void swap_duplicate(struct kernel *kernel, uint32_t slot)
 {
     kernel->swap_slots[slot].entries++;

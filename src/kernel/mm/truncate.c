@@ -63,7 +63,7 @@ static void unmap_mapping_range(struct context *context, struct address_space *m
     }
     while (!list_empty(&parts)) {
         struct mapped_part *part = container_of(list_pop(&parts), struct mapped_part, link);
-        struct mmu_gather tlb = tlb_gather_mmu(context, part->mm, false);
+        struct mmu_gather tlb = tlb_gather_mmu(context, part->mm, CAUSE_TRUNCATE);
 
         unmap_page_range(&tlb, part->range.start, part->range.end, part->vm_flags, mapping);
         tlb_finish_mmu(&tlb);
@@ -105,7 +105,7 @@ void sys_truncate(struct context *context, struct address_space *mapping, uint64
         if (mapping->kind == MAPPING_DEVICE)
             unmap_mapping_range(context, mapping, index, index + 1);
         else if (folio->mapcount)
-            try_to_unmap(context, folio, false);
+            try_to_unmap(context, folio, CAUSE_TRUNCATE);
         filemap_remove_folio(kernel_of(context), folio);
         folio->flags &= ~PG_DIRTY;
         folio_unlock_put(context, folio);

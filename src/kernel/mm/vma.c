@@ -15,7 +15,7 @@ GTree *vma_tree_new(void)
     return g_tree_new(compare_ends);
 }
 
-G_GNUC_NO_INLINE static struct vma *search_tree(struct mm *mm, vpn_t page)
+static struct vma *search_tree(struct mm *mm, vpn_t page)
 {
     struct vma probe;
 
@@ -31,7 +31,7 @@ struct vma *find_vma(struct mm *mm, vpn_t page)
 {
     struct vma *vma = mm->last_found;
 
-    return likely(vma && vma->start <= page && page < vma->end) ? vma : search_tree(mm, page);
+    return vma && vma->start <= page && page < vma->end ? vma : search_tree(mm, page);
 }
 
 bool range_is_mapped(struct mm *mm, vpn_t start, vpn_t end)

@@ -1,50 +1,45 @@
-/* Per-VMA locks, as in 6.12. Readers never wait. A writer holds mmap_lock and waits them out. */
+/* Per-VMA locks. Readers never wait. A writer holds mmap_lock and waits them out. */
 #include "kernel/mm/mm.h"
 #include "kernel/sched/sched.h"
 
-SELDOM static void take_read_lock_slowly(struct context *context, struct vma *vma)
+static bool vma_start_read(struct context *context, struct vma *vma)
 {
+    if (vma->lock_seq == vma->mm->lock_seq)
+        return false;
+
     ps_t asked_at = measured_now(context);
     IN_FUNCTION(context, VMA_LOCK);
 
+    vma->readers++;
     cacheline_atomic(context, &vma->lock_line);
     note_lock_taken(context, LOCK_VMA, asked_at);
+    current(context)->vma_locked_at = measured_now(context);
+    return true;
 }
 
 struct vma *lock_vma_under_rcu(struct context *context, struct mm *mm, vpn_t page)
 {
     struct vma *vma = vma_lookup(mm, page);
 
-    if (unlikely(!vma || vma->lock_seq == mm->lock_seq)) {
-        count(context, N_VMA_LOCK_ABORT);
-        return NULL;
-    }
-    vma->readers++;
-    if (!try_take_lock_line(context, &vma->lock_line, PATH_FAULT_VMA_LOCK, LOCK_VMA))
-        take_read_lock_slowly(context, vma);
-    return vma;
+    if (vma && vma_start_read(context, vma))
+        return vma;
+    count(context, N_VMA_LOCK_ABORT);
+    return NULL;
 }
 
-SELDOM static void release_read_lock_slowly(struct context *context, struct vma *vma)
+void vma_end_read(struct context *context, struct vma *vma)
 {
-    struct task *writer = vma->readers ? NULL : vma->waiting_writer;
+    struct task *writer = --vma->readers ? NULL : vma->waiting_writer;
     IN_FUNCTION(context, VMA_LOCK);
     ps_t turn = cacheline_claim(context, &vma->lock_line);
 
+    assert_rule(vma->readers >= 0);
+    note_lock_released(context, LOCK_VMA, current(context)->vma_locked_at);
     if (writer && writer->state == TASK_SLEEPING)
         wake_up(context, writer);
     else if (writer && writer->on_cpu && !writer->lock_holder)
         context_wake(&writer->context, seen_at(context, writer->context.cpu));
     work_time(context, turn);
-}
-
-void vma_end_read(struct context *context, struct vma *vma, ps_t taken_at)
-{
-    vma->readers--;
-    note_lock_released(context, LOCK_VMA, taken_at);
-    if (unlikely(vma->waiting_writer) ||
-        !try_cacheline_atomic(context, &vma->lock_line, PATH_FAULT_VMA_LOCK))
-        release_read_lock_slowly(context, vma);
 }
 
 static void wait_for_readers(struct context *context, struct vma *vma)
@@ -63,6 +58,7 @@ static void wait_for_readers(struct context *context, struct vma *vma)
 
 void vma_start_write(struct context *context, struct vma *vma)
 {
+    assert_rule(vma->mm->mmap_lock.writer == current(context));
     if (vma->lock_seq == vma->mm->lock_seq || !setting(context->machine, P_PER_VMA_LOCK))
         return;
 

@@ -4,12 +4,12 @@
 #include "kernel/mm/huge_memory.h"
 #include "kernel/mm/rmap.h"
 #include "kernel/mm/swap.h"
+#include "kernel/tlb/tlbbatch.h"
 
 enum verdict { KEEP, ACTIVATE, RECLAIM };
 
 /* A folio that is found in use gets one more trip round the inactive list, then promotion. */
-G_GNUC_NO_INLINE static enum verdict folio_check_references(struct context *context,
-                                                            struct page *folio)
+static enum verdict folio_check_references(struct context *context, struct page *folio)
 {
     int referenced = folio_referenced(context, folio);
     bool before = folio->flags & PG_REFERENCED;
@@ -46,7 +46,7 @@ static enum verdict pageout(struct context *context, struct page *folio)
 {
     /* A CPU could still store through an entry whose flush is in the batch. */
     try_to_unmap_flush_dirty(context);
-    if (unlikely(!folio_held_only_once(folio)))
+    if (!folio_held_only_once(folio))
         return KEEP;
     if (folio->mapping)
         return filemap_writepage(context, folio) ? RECLAIM : ACTIVATE;
@@ -59,7 +59,7 @@ static enum verdict pageout(struct context *context, struct page *folio)
 
 static enum verdict remove_mapping(struct context *context, struct page *folio)
 {
-    if (unlikely(!folio_held_only_once(folio)) || unlikely(now(context) < folio->written_at))
+    if (!folio_held_only_once(folio) || now(context) < folio->written_at)
         return KEEP;
     if (folio->mapping)
         filemap_remove_folio(kernel_of(context), folio);
@@ -74,18 +74,18 @@ static enum verdict shrink_folio(struct context *context, struct page *folio,
     enum verdict verdict = RECLAIM;
 
     work(context, COST_RECLAIM_PAGE);
-    if (unlikely(now(context) < folio->written_at))
+    if (now(context) < folio->written_at)
         return KEEP;
     if (!ignore_references && (verdict = folio_check_references(context, folio)) != RECLAIM)
         return verdict;
     if ((folio->flags & (PG_ANON | PG_LAZYFREE | PG_SWAPCACHE)) == PG_ANON &&
         !prepare_swap(context, folio, folios))
         return ACTIVATE;
-    if (likely(folio->mapcount))
-        try_to_unmap(context, folio, true);
-    if (unlikely(folio->mapcount))
+    if (folio->mapcount)
+        try_to_unmap(context, folio, CAUSE_RECLAIM);
+    if (folio->mapcount)
         return ACTIVATE;
-    if (likely(folio->flags & PG_DIRTY))
+    if (folio->flags & PG_DIRTY)
         verdict = pageout(context, folio);
     return verdict == RECLAIM ? remove_mapping(context, folio) : verdict;
 }
@@ -109,7 +109,8 @@ static void put_back(struct context *context, struct folio_queue *kept)
                                                                       : folio_lru_list(folio));
         folio_put(context, folio);
     }
-    work_on_lru(context, context->cpu->socket, folios, kernel_of(context)->folio_batch_size);
+    work_on_lru(context, context->cpu->socket, folios,
+                kernel_of(context)->version.folio_batch_size);
     pay_for_frees(context);
 }
 
@@ -129,18 +130,18 @@ int64_t shrink_folio_list(struct context *context, struct folio_queue *folios,
         struct page *folio = pop_folio(folios);
         enum verdict verdict = KEEP;
 
-        if (likely(folio_trylock(folio))) {
+        if (folio_trylock(folio)) {
             verdict = shrink_folio(context, folio, folios, ignore_references);
             folio_unlock(context, folio);
         }
-        if (unlikely(verdict != RECLAIM)) {
+        if (verdict != RECLAIM) {
             folio_set_lru_list(folio, verdict == ACTIVATE ? LRU_ACTIVE : LRU_INACTIVE);
             push_folio(&kept, folio);
             continue;
         }
         reclaimed += folio_pages(kernel_of(context), folio);
         push_folio(&unused, folio);
-        if (unlikely(++batched == consult(context->machine, P_RECLAIM_BATCH))) {
+        if (++batched == consult(context->machine, P_RECLAIM_BATCH)) {
             flush_and_free(context, &unused, N_BATCH_FLUSH_FULL);
             batched = 0;
         }

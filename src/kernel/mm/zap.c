@@ -3,6 +3,7 @@
 #include "kernel/mm/huge_memory.h"
 #include "kernel/mm/rmap.h"
 #include "kernel/mm/swap.h"
+#include "kernel/tlb/tlbbatch.h"
 
 struct zap {
     struct mmu_gather *tlb;
@@ -12,7 +13,7 @@ struct zap {
 };
 
 /* Returns how many entries it took: in 6.12, all that map one large folio alike. */
-static inline vpn_t zap_present_folio(struct zap *zap, struct pte_ref ref, vpn_t most)
+static inline vpn_t zap_present_ptes(struct zap *zap, struct pte_ref ref, vpn_t most)
 {
     struct context *context = zap->tlb->context;
     struct kernel *kernel = kernel_of(context);
@@ -21,7 +22,7 @@ static inline vpn_t zap_present_folio(struct zap *zap, struct pte_ref ref, vpn_t
     bool delays_rmap = false;
     vpn_t count = 1;
 
-    if (unlikely(folio_is_large(folio))) {
+    if (folio_is_large(folio)) {
         count = folio_pte_batch(kernel, ref.pte, most, PTE_DIRTY);
         contpte_unfold_partial(context, ref, count);
     } else if (*ref.pte & PTE_DIRTY && !(folio->flags & PG_ANON)) {
@@ -50,8 +51,8 @@ static inline vpn_t zap_entries(struct zap *zap, struct pte_ref ref, vpn_t most)
 
     if (zap->only && (pte & PTE_SWAP || pte_page(kernel, pte)->mapping != zap->only))
         return 1;
-    if (likely((pte & (PTE_PRESENT | PTE_SPECIAL)) == PTE_PRESENT)) {
-        vpn_t count = zap_present_folio(zap, ref, most);
+    if ((pte & (PTE_PRESENT | PTE_SPECIAL)) == PTE_PRESENT) {
+        vpn_t count = zap_present_ptes(zap, ref, most);
 
         zap->zapped += count;
         return count;

@@ -32,11 +32,11 @@ static inline void wake_later(struct task *task, struct list *woken)
     list_add_before(woken, &task->wait_link);
 }
 
-SELDOM void yield_cpu(struct context *context);
+void yield_cpu(struct context *context);
 
 static inline void cond_resched(struct context *context)
 {
-    if (unlikely(now(context) >= this_rq(context)->slice_end))
+    if (now(context) >= this_rq(context)->slice_end)
         yield_cpu(context);
 }
 

@@ -1,6 +1,6 @@
 #include "kernel/sched/smp.h"
 
-#include "kernel/toll.h"
+#include "kernel/interference.h"
 
 struct caller {
     const struct smp_call *call;
@@ -35,7 +35,7 @@ static void flush_smp_call_function_queue(struct context *handler)
         spend_line_fetch(handler, origin);
         meet(handler);
         caller->call->function(handler, caller->call->info);
-        add_toll(caller->answered.waiter, 0, now(handler) - since);
+        add_interference(caller->answered.waiter, 0, now(handler) - since);
         since = now(handler);
         if (--caller->unanswered == 0)
             complete(&caller->answered, seen_at(handler, origin));

@@ -10,10 +10,11 @@ enum task_state { TASK_RUNNABLE, TASK_SLEEPING, TASK_DEAD };
 struct unmap_batch {
     struct cpumask cpus;
     bool flush_required, writable;
+    enum flush_cause cause; /* of the last */
 };
 
-/* See toll.h. */
-struct toll {
+/* See interference.h. */
+struct interference {
     int64_t shootdowns;
     ps_t time;
 };
@@ -37,12 +38,12 @@ struct task {
     const char *waits_for;
     struct task *const *lock_holder;
 
-    ps_t mmap_locked_at;
+    ps_t mmap_locked_at, vma_locked_at;
     struct unmap_batch batch;
     struct gathered *gathered; /* what its open gather holds */
     size_t gathered_capacity;
     bool omits_flushes;
-    struct toll toll;
+    struct interference interference;
     int64_t unpaid_frees, unpaid_lru_removals;
 };
 

@@ -15,7 +15,7 @@ static inline void mmgrab(struct mm *mm)
     mm->count++;
 }
 
-SELDOM void mm_destroy(struct context *context, struct mm *mm);
+void mm_destroy(struct context *context, struct mm *mm);
 
 static inline void mmdrop(struct context *context, struct mm *mm)
 {

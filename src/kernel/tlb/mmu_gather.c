@@ -15,9 +15,9 @@ void tlb_discard_range(struct mmu_gather *tlb)
     tlb->freed_tables = tlb->urgent = false;
 }
 
-struct mmu_gather tlb_gather_mmu(struct context *context, struct mm *mm, bool fullmm)
+struct mmu_gather tlb_gather_mmu(struct context *context, struct mm *mm, enum flush_cause cause)
 {
-    struct mmu_gather tlb = {context, mm, .fullmm = fullmm};
+    struct mmu_gather tlb = {context, mm, cause, .fullmm = cause == CAUSE_EXIT};
 
     tlb_discard_range(&tlb);
     mm->open_gathers++;
@@ -33,6 +33,7 @@ void tlb_flush_mmu_tlbonly(struct mmu_gather *tlb)
 
     struct tlb_flush flush = {
         .kind = FLUSH_FULLMM,
+        .cause = tlb->cause,
         .mm = tlb->mm,
         .tables = tlb->freed_tables,
         .entries = tlb->entries,
@@ -46,7 +47,7 @@ void tlb_flush_mmu_tlbonly(struct mmu_gather *tlb)
         flush.stride_shift = level_shift(&machine->geometry, __builtin_ctz(tlb->cleared_levels));
         flush.huge_entries = tlb->page_size == HUGE_PAGES;
     }
-    flush_tlb(tlb->context, flush);
+    flush_tlb(tlb->context, &flush);
     tlb_discard_range(tlb);
 }
 
@@ -87,7 +88,7 @@ void tlb_flush_mmu(struct mmu_gather *tlb)
     const struct gathered *held = current(tlb->context)->gathered;
 
     tlb_flush_mmu_tlbonly(tlb);
-    if (unlikely(tlb->mm->deferral))
+    if (tlb->mm->deferral)
         policy_hold(tlb->mm, held, tlb->held);
     else
         free_gathered(tlb->context, tlb->mm, held, tlb->held);
@@ -113,7 +114,7 @@ static inline void hold(struct mmu_gather *tlb, struct gathered item)
 {
     struct task *task = current(tlb->context);
 
-    if (unlikely(tlb->held == task->gathered_capacity)) {
+    if (tlb->held == task->gathered_capacity) {
         task->gathered_capacity = 2 * tlb->held + LOCAL_BATCH_SLOTS;
         task->gathered = g_renew(struct gathered, task->gathered, task->gathered_capacity);
     }
@@ -134,12 +135,13 @@ static inline bool use_slots(struct mmu_gather *tlb, int slots)
     const struct kernel *kernel = kernel_of(tlb->context);
     int batch_slots = slots_in_page(kernel) - BATCH_HEADER_SLOTS;
 
-    /* 6.12 keeps one slot spare, for a run of pages takes two. */
+    /* One slot is kept spare where a run of pages takes two. */
     tlb->batch_used += slots;
-    if (tlb->batch_used < (tlb->batch ? batch_slots : LOCAL_BATCH_SLOTS) - kernel->since_6_12)
+    if (tlb->batch_used <
+        (tlb->batch ? batch_slots : LOCAL_BATCH_SLOTS) - kernel->version.batches_ptes)
         return false;
     if (tlb->batch == MOST_SLOTS / batch_slots ||
-        (tlb->batch && tlb->delays_rmap && kernel->since_6_12))
+        (tlb->batch && tlb->delays_rmap && kernel->version.delayed_rmap_ends_gather))
         return true;
     tlb->batch++;
     tlb->batch_used = 0;
@@ -168,7 +170,8 @@ void tlb_remove_table(struct mmu_gather *tlb, struct page_table *table, enum tab
     tlb->entries--;
     tlb->freed_tables = true;
     hold(tlb, (struct gathered){.table = table});
-    if (arch->gathers_tables_as_pages && arch->gathers_tables_as_pages(kernel->machine)) {
+    if (kernel->version.gathers_tables_as_pages &&
+        !(arch->flushes_in_firmware && arch->flushes_in_firmware(kernel->machine))) {
         if (use_slots(tlb, 1))
             tlb_flush_mmu(tlb);
     } else if (++tlb->tables_batched == slots_in_page(kernel) - TABLE_HEADER_SLOTS) {

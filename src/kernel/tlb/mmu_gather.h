@@ -18,6 +18,7 @@ struct gathered {
 struct mmu_gather {
     struct context *context;
     struct mm *mm;
+    enum flush_cause cause;
     vpn_t start, end;
     uint64_t entries;
     unsigned cleared_levels;
@@ -32,7 +33,7 @@ struct mmu_gather {
 };
 
 /* A task has one gather open at a time. */
-struct mmu_gather tlb_gather_mmu(struct context *context, struct mm *mm, bool fullmm);
+struct mmu_gather tlb_gather_mmu(struct context *context, struct mm *mm, enum flush_cause cause);
 void tlb_finish_mmu(struct mmu_gather *tlb);
 
 /* Notes that the entries at `level` over these pages have changed. */

@@ -320,6 +320,7 @@ void policy_flush(struct context *context, struct tlb_flush flush)
     if (kernel->policy->ops->wants_cpu) {
         choose_cpus(context, mm, &chosen, &view, &space);
         flush.cpus = &chosen;
+        flush.cpus_chosen = true;
     }
     carry_out(context, &flush);
 }

@@ -7,11 +7,11 @@
 
 #include "sim/run.h"
 
-/* The run must get the witness's observer, and a perturbation. */
-struct witness *witness_new(struct story *story, struct run *run);
-const struct observer *witness_observer(const struct witness *witness);
+/* The run must get the tracker's observer, and a perturbation. */
+struct tracker *tracker_new(struct story *story, struct run *run);
+const struct observer *tracker_observer(const struct tracker *tracker);
 
 /* The running context is about to be held up. */
-void witness_hold(struct witness *witness, bool preempted, ps_t duration);
+void tracker_hold(struct tracker *tracker, bool preempted, ps_t duration);
 
-void witness_free(struct witness *witness);
+void tracker_free(struct tracker *tracker);
