@@ -107,8 +107,8 @@ bool goal_parse(const char *text, struct goal *goal, GError **error)
     return goal->metric >= 0;
 }
 
-struct champion {
-    const char *field; /* the labels that its rivals share */
+struct best_point {
+    const char *group; /* the labels of the points that it is compared with */
     const struct csv_row *row;
     struct estimate estimate;
     int ties;
@@ -125,38 +125,38 @@ static bool is_eligible(const struct csv *table, const GPtrArray *rows)
     return true;
 }
 
-static void compete(struct champion *champion, struct goal goal, const struct csv_row *row,
-                    const struct estimate *estimate)
+static void keep_better(struct best_point *best, struct goal goal, const struct csv_row *row,
+                        const struct estimate *estimate)
 {
-    if (champion->row && estimate->mean == champion->estimate.mean)
-        champion->ties++;
-    else if (!champion->row || (estimate->mean > champion->estimate.mean) == goal.highest)
-        *champion = (struct champion){champion->field, row, *estimate, 0};
+    if (best->row && estimate->mean == best->estimate.mean)
+        best->ties++;
+    else if (!best->row || (estimate->mean > best->estimate.mean) == goal.highest)
+        *best = (struct best_point){best->group, row, *estimate, 0};
 }
 
-static void append_champion(GString *out, const struct csv *table, struct goal goal,
-                            const struct champion *champion, const GArray *contested)
+static void append_best(GString *out, const struct csv *table, struct goal goal,
+                        const struct best_point *best, const GArray *compared)
 {
     const struct metric_info *metric = &metric_table[goal.metric];
-    g_autofree char *figure = estimate_text(metric->unit, &champion->estimate);
+    g_autofree char *figure = estimate_text(metric->unit, &best->estimate);
     g_autoptr(GString) line = g_string_new(NULL);
 
     g_string_printf(line, "Best (%s) %s%s%s: ", goal.highest ? "highest" : "lowest", metric->name,
-                    *champion->field ? " for " : "", champion->field);
-    if (champion->row)
+                    *best->group ? " for " : "", best->group);
+    if (best->row)
         g_string_append_printf(line, "%s at %s", figure,
-                               dataset_describe(table, champion->row, contested));
+                               dataset_describe(table, best->row, compared));
     else
         g_string_append(line, "no point is safe and finished");
-    if (champion->ties > 0)
-        g_string_append_printf(line, ", tied with %d more", champion->ties);
+    if (best->ties > 0)
+        g_string_append_printf(line, ", tied with %d more", best->ties);
     append_wrapped(out, line->str, 0, SIZE_MAX);
     g_string_append_c(out, '\n');
 }
 
-/* Parts the keys into those that set the fields apart, and those that compete within a field. */
+/* Parts the keys into those that set the groups apart, and those compared within a group. */
 static void divide_keys(const struct csv *table, const GArray *keys, const GArray *by,
-                        GArray *fields, GArray *contested)
+                        GArray *grouping, GArray *compared)
 {
     for (guint i = 0; i < keys->len; i++) {
         int column = g_array_index(keys, int, i);
@@ -165,9 +165,9 @@ static void divide_keys(const struct csv *table, const GArray *keys, const GArra
         if (is_variant && keys->len > 1 && !dataset_varies(table, column))
             continue;
         if (columns_contain(by, column) || (is_variant && keys->len > 1))
-            g_array_append_val(fields, column);
+            g_array_append_val(grouping, column);
         else
-            g_array_append_val(contested, column);
+            g_array_append_val(compared, column);
     }
 }
 
@@ -175,34 +175,34 @@ bool summary_best(GString *out, const struct csv *table, struct goal goal, const
                   GError **error)
 {
     g_autoptr(GArray) keys = dataset_keys(table);
-    g_autoptr(GArray) fields = columns_new();
-    g_autoptr(GArray) contested = columns_new();
+    g_autoptr(GArray) grouping = columns_new();
+    g_autoptr(GArray) compared = columns_new();
     const GPtrArray *groups = dataset_groups(table, keys);
-    GPtrArray *champions = pool_list(table->pool);
+    GPtrArray *bests = pool_list(table->pool);
     GHashTable *index = pool_table(table->pool);
     int column = csv_require_column(table, metric_table[goal.metric].name, error);
 
     if (column < 0)
         return false;
-    divide_keys(table, keys, by, fields, contested);
+    divide_keys(table, keys, by, grouping, compared);
     for (guint i = 0; i < groups->len; i++) {
         const GPtrArray *rows = groups->pdata[i];
-        const char *field = dataset_describe(table, rows->pdata[0], fields);
-        struct champion *champion = g_hash_table_lookup(index, field);
+        const char *group = dataset_describe(table, rows->pdata[0], grouping);
+        struct best_point *best = g_hash_table_lookup(index, group);
         struct estimate estimate;
 
-        if (!champion) {
-            champion = pool_make(table->pool, struct champion);
-            champion->field = field;
-            g_ptr_array_add(champions, champion);
-            g_hash_table_insert(index, (char *)field, champion);
+        if (!best) {
+            best = pool_make(table->pool, struct best_point);
+            best->group = group;
+            g_ptr_array_add(bests, best);
+            g_hash_table_insert(index, (char *)group, best);
         }
         if (!dataset_estimate(table, rows, column, &estimate, error))
             return false;
         if (is_eligible(table, rows))
-            compete(champion, goal, rows->pdata[0], &estimate);
+            keep_better(best, goal, rows->pdata[0], &estimate);
     }
-    for (guint i = 0; i < champions->len; i++)
-        append_champion(out, table, goal, champions->pdata[i], contested);
+    for (guint i = 0; i < bests->len; i++)
+        append_best(out, table, goal, bests->pdata[i], compared);
     return true;
 }

@@ -18,14 +18,10 @@ FILE *text_open(const char *path, GError **error)
     return file;
 }
 
-static bool starts_with(const char *bytes, size_t length, const char *mark)
+/* A file is UTF-8 unless its byte-order mark declares UTF-16. Its content is never consulted. */
+static bool declares_utf16(const char *bytes, size_t length)
 {
-    return length >= strlen(mark) && memcmp(bytes, mark, strlen(mark)) == 0;
-}
-
-static bool is_utf16(const char *bytes, size_t length)
-{
-    return starts_with(bytes, length, "\xff\xfe") || starts_with(bytes, length, "\xfe\xff");
+    return length >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0);
 }
 
 static bool check_utf8(const char *name, const char *bytes, size_t length, GError **error)
@@ -38,44 +34,47 @@ static bool check_utf8(const char *name, const char *bytes, size_t length, GErro
     for (const char *at = bytes; at < bad; at++)
         line += *at == '\n';
     return fail_input(error, "%s:%" G_GINT64_FORMAT ": %s; save the file as UTF-8 text", name, line,
-                      *bad ? "this line is not UTF-8"
-                           : "a NUL byte: the file is binary, or UTF-16 with no byte-order mark");
+                      *bad ? "this line is not UTF-8" : "a NUL byte");
 }
 
-static char *copy_with_line_feeds(const char *bytes, size_t length)
+/* Drops the byte-order mark, and ends each line with a line feed. */
+static char *normalise(const char *utf8, size_t length)
 {
+    static const char mark[] = "\xef\xbb\xbf";
+    bool has_mark = length >= strlen(mark) && memcmp(utf8, mark, strlen(mark)) == 0;
     char *text = g_malloc(length + 1);
     char *out = text;
 
-    for (size_t i = 0; i < length; i++) {
-        if (bytes[i] != '\r')
-            *out++ = bytes[i];
-        else if (i + 1 == length || bytes[i + 1] != '\n')
+    for (size_t i = has_mark ? strlen(mark) : 0; i < length; i++) {
+        if (utf8[i] != '\r')
+            *out++ = utf8[i];
+        else if (i + 1 == length || utf8[i + 1] != '\n')
             *out++ = '\n';
     }
     *out = '\0';
     return text;
 }
 
-char *text_decode(const char *name, const char *bytes, size_t length, GError **error)
+/* With `used`, the bytes are only the start of a file: they may end inside a character. */
+static char *decode(const char *name, const char *bytes, size_t length, size_t *used,
+                    GError **error)
 {
-    static const char utf8_mark[] = "\xef\xbb\xbf";
     g_autofree char *converted = NULL;
 
-    if (is_utf16(bytes, length)) {
-        converted = g_convert(bytes, (gssize)length, "UTF-8", "UTF-16", NULL, &length, NULL);
-        if (!converted) {
-            set_input_error(
-                error, "%s: it starts like UTF-16 but is not; save the file as UTF-8 text", name);
-            return NULL;
-        }
-        bytes = converted;
+    if (declares_utf16(bytes, length))
+        bytes = converted =
+            g_convert(bytes, (gssize)length, "UTF-8", "UTF-16", used, &length, NULL);
+    if (!bytes) {
+        set_input_error(error, "%s: it starts like UTF-16 but is not; save the file as UTF-8 text",
+                        name);
+        return NULL;
     }
-    if (starts_with(bytes, length, utf8_mark)) {
-        bytes += strlen(utf8_mark);
-        length -= strlen(utf8_mark);
-    }
-    return check_utf8(name, bytes, length, error) ? copy_with_line_feeds(bytes, length) : NULL;
+    return used || check_utf8(name, bytes, length, error) ? normalise(bytes, length) : NULL;
+}
+
+char *text_decode(const char *name, const char *bytes, size_t length, GError **error)
+{
+    return decode(name, bytes, length, NULL, error);
 }
 
 size_t text_limit(size_t max_bytes)
@@ -99,20 +98,9 @@ static void read_up_to(FILE *file, size_t limit, GString *bytes)
 
     for (size_t count; bytes->len <= limit && (count = fread(chunk, 1, sizeof chunk, file)) > 0;) {
         g_string_append_len(bytes, chunk, (gssize)count);
-        if (!is_utf16(bytes->str, bytes->len) && memchr(chunk, '\0', count))
+        if (!declares_utf16(bytes->str, bytes->len) && memchr(chunk, '\0', count))
             break;
     }
-}
-
-/* The same in either encoding, and wherever the text was cut. */
-static char *ascii_of(const GString *bytes)
-{
-    GString *ascii = g_string_sized_new(bytes->len);
-
-    for (size_t i = 0; i < bytes->len; i++)
-        if (bytes->str[i] && bytes->str[i] != '\r' && (guchar)bytes->str[i] < 0x80)
-            g_string_append_c(ascii, bytes->str[i]);
-    return g_string_free(ascii, false);
 }
 
 static size_t known_size(FILE *file)
@@ -129,9 +117,10 @@ static bool check_start(FILE *file, const char *path, size_t usual_bytes,
     if (bytes->len <= usual_bytes && known_size(file) <= usual_bytes)
         return true;
 
-    g_autofree char *start = ascii_of(bytes);
+    size_t used;
+    g_autofree char *start = decode(path, bytes->str, bytes->len, &used, error);
 
-    return may_be_long(start) || refuse_size(path, usual_bytes, usual_bytes, error);
+    return start && (may_be_long(start) || refuse_size(path, usual_bytes, usual_bytes, error));
 }
 
 static bool read_rest(FILE *file, const char *path, size_t max_bytes, GString *bytes,

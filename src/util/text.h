@@ -20,7 +20,7 @@ size_t text_limit(size_t max_bytes);
 /* Reads and decodes a file or a pipe, and stops as soon as it passes text_limit(max_bytes). */
 char *text_load(const char *path, size_t max_bytes, GError **error);
 
-/* The same, but it reads past `usual_bytes` only if `may_be_long` accepts the ASCII among those. */
+/* The same, but it reads past `usual_bytes` only if `may_be_long` accepts the text so far. */
 char *text_load_either(const char *path, size_t usual_bytes, bool (*may_be_long)(const char *start),
                        size_t max_bytes, GError **error);
 
