@@ -3,6 +3,6 @@ arch: riscv
 clusters: [{cpus: 4}]
 table_levels: 5
 remote_fence: sbi
-sbi: {wait: each, queue_depth: 8, range_limit: 4KiB}
+sbi: {version: "1.2", range_limit: 4KiB}
 cost:
   ipi_latency: {value: 2.04us, origin: fitted, source: hardware.csv}

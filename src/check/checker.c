@@ -28,7 +28,9 @@ void checker_init(struct checker *checker)
 
 void checker_release(struct checker *checker)
 {
-    g_free(checker->frames);
+    for (uint32_t i = 0; i < checker->chunk_count; i++)
+        g_free(checker->chunks[i].each);
+    g_free(checker->chunks);
     g_free(checker->revocations);
 }
 
@@ -62,14 +64,54 @@ void checker_revoked(struct checker *checker, struct revocation revocation)
 
 void checker_cover_frames(struct checker *checker, uint32_t count)
 {
-    uint32_t known = checker->frame_capacity;
+    uint32_t known = checker->chunk_count, needed = count / CHUNK_FRAMES + 1;
 
-    if (count <= known)
+    if (needed <= known)
         return;
-    checker->frame_capacity = MAX(count, known + known / 4);
-    checker->frames = g_renew(struct frame_history, checker->frames, checker->frame_capacity);
-    memset(checker->frames + known, 0,
-           (checker->frame_capacity - known) * sizeof(*checker->frames));
+    checker->chunk_count = MAX(needed, known + known / 4);
+    checker->chunks = g_renew(struct frame_chunk, checker->chunks, checker->chunk_count);
+    memset(checker->chunks + known, 0, (checker->chunk_count - known) * sizeof(*checker->chunks));
+}
+
+/* Where to note what happens to the frames from `*frame` to `end`. It steps over those covered. */
+static struct frame_history *next_history(struct checker *checker, uint32_t *frame, uint32_t end)
+{
+    struct frame_chunk *chunk = &checker->chunks[*frame / CHUNK_FRAMES];
+
+    if (end - *frame >= CHUNK_FRAMES && *frame % CHUNK_FRAMES == 0) {
+        *frame += CHUNK_FRAMES;
+        return &chunk->all;
+    }
+    if (!chunk->each)
+        chunk->each = g_new0(struct frame_history, CHUNK_FRAMES);
+    return &chunk->each[(*frame)++ % CHUNK_FRAMES];
+}
+
+void checker_frames_freed(struct checker *checker, uint32_t first, uint32_t count, int64_t line)
+{
+    for (uint32_t frame = first; frame != first + count;)
+        next_history(checker, &frame, first + count)->freed = checker_mark(checker, line);
+}
+
+void checker_frames_cleaned(struct checker *checker, uint32_t first, uint32_t count, int64_t line)
+{
+    for (uint32_t frame = first; frame != first + count;)
+        next_history(checker, &frame, first + count)->cleaned = checker_mark(checker, line);
+}
+
+static struct mark later(struct mark a, struct mark b)
+{
+    return a.stamp > b.stamp ? a : b;
+}
+
+struct frame_history checker_frame_history(const struct checker *checker, uint32_t frame)
+{
+    const struct frame_chunk *chunk = &checker->chunks[frame / CHUNK_FRAMES];
+    const struct frame_history *own =
+        chunk->each ? &chunk->each[frame % CHUNK_FRAMES] : &chunk->all;
+
+    return (struct frame_history){later(own->freed, chunk->all.freed),
+                                  later(own->cleaned, chunk->all.cleaned)};
 }
 
 static enum judgement convict(struct checker *checker, const struct stale_use *use,
@@ -110,12 +152,12 @@ const struct revocation *checker_find_revocation(const struct checker *checker,
 
 enum judgement checker_judge_access(struct checker *checker, const struct stale_use *use)
 {
-    const struct frame_history *frame = &checker->frames[use->frame];
+    struct frame_history frame = checker_frame_history(checker, use->frame);
 
-    if (frame->freed.stamp > use->cached_at)
-        return convict(checker, use, VIOLATION_FREED_FRAME, frame->freed.line);
-    if (use->access.write && frame->cleaned.stamp > use->cached_at)
-        return convict(checker, use, VIOLATION_LOST_STORE, frame->cleaned.line);
+    if (frame.freed.stamp > use->cached_at)
+        return convict(checker, use, VIOLATION_FREED_FRAME, frame.freed.line);
+    if (use->access.write && frame.cleaned.stamp > use->cached_at)
+        return convict(checker, use, VIOLATION_LOST_STORE, frame.cleaned.line);
     /* The switch to this address space should have revoked every other one's entries. */
     if (use->cached_space != use->space)
         return convict(checker, use, VIOLATION_LATE_REVOCATION, 0);

@@ -32,12 +32,22 @@ enum { REVOCATIONS_KEPT = 4096 };
 /* A call that repeats one of so many before it takes its place, so that a loop evicts nothing. */
 enum { REVOCATIONS_COMPARED = 4 };
 
+struct frame_history {
+    struct mark freed, cleaned;
+};
+
+enum { CHUNK_FRAMES = 512 };
+
+/* What happens to all its frames at once is noted once, so that a huge page costs little. */
+struct frame_chunk {
+    struct frame_history all;
+    struct frame_history *each; /* NULL until one frame has a history of its own */
+};
+
 struct checker {
     stamp_t stamp;
-    struct frame_history {
-        struct mark freed, cleaned;
-    } * frames;
-    uint32_t frame_capacity;
+    struct frame_chunk *chunks;
+    uint32_t chunk_count;
     struct revocation *revocations;
     uint64_t revocation_count;
     bool accepts_late_revocation;
@@ -70,16 +80,12 @@ static inline stamp_t checker_divide(struct checker *checker)
     return checker->stamp++;
 }
 
-static inline void checker_frame_freed(struct checker *checker, uint32_t frame, int64_t line)
-{
-    checker->frames[frame].freed = checker_mark(checker, line);
-}
+void checker_frames_freed(struct checker *checker, uint32_t first, uint32_t count, int64_t line);
 
-/* The frame's contents were copied or written out, on the understanding that they stay so. */
-static inline void checker_frame_cleaned(struct checker *checker, uint32_t frame, int64_t line)
-{
-    checker->frames[frame].cleaned = checker_mark(checker, line);
-}
+/* The frames' contents were copied or written out, on the understanding that they stay so. */
+void checker_frames_cleaned(struct checker *checker, uint32_t first, uint32_t count, int64_t line);
+
+struct frame_history checker_frame_history(const struct checker *checker, uint32_t frame);
 
 /* A call has returned. Its `mark.stamp` is filled in here. */
 void checker_revoked(struct checker *checker, struct revocation revocation);

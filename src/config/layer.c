@@ -258,6 +258,28 @@ static bool read_clusters(struct layer *layer, const struct node *list, GError *
     return true;
 }
 
+static bool is_size_list(const struct change *change, const struct node *value)
+{
+    struct param_info info;
+
+    return value->kind == NODE_LIST && change_info(change, &info) && info.type == TYPE_SIZES;
+}
+
+/* [16KiB, 64KiB] stands for 16KiB+64KiB. */
+static bool read_size_list(struct layer *layer, struct change change, const struct node *list,
+                           GError **error)
+{
+    change.text = "none";
+    for (size_t i = 0; i < node_count(list); i++) {
+        const struct node *size = node_child(list, i);
+
+        if (!node_require(size, NODE_SCALAR, "a size", error))
+            return false;
+        change.text = i ? pool_printf(layer->pool, "%s+%s", change.text, size->text) : size->text;
+    }
+    return change_parse(&change, error) && add_change(layer, change, error);
+}
+
 bool layer_set(struct layer *layer, const char *key, const struct node *value, GError **error)
 {
     struct change change = {.key = key, .text = value->text, .place = value->place};
@@ -270,6 +292,8 @@ bool layer_set(struct layer *layer, const char *key, const struct node *value, G
 
     bool is_leaf = change_identify(&change);
 
+    if (is_leaf && is_size_list(&change, value))
+        return read_size_list(layer, change, value, error);
     if (is_leaf && (value->kind != NODE_MAPPING || !key_is_group(key)))
         return node_require(value, NODE_SCALAR, key, error) && change_parse(&change, error) &&
                add_change(layer, change, error);

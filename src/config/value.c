@@ -43,6 +43,7 @@ static enum dimension dimension_of(enum param_type type)
 {
     switch (type) {
     case TYPE_BYTES:
+    case TYPE_SIZES:
         return DIMENSION_BYTES;
     case TYPE_DURATION:
         return DIMENSION_DURATION;
@@ -53,6 +54,19 @@ static enum dimension dimension_of(enum param_type type)
     }
 }
 
+/* "16KiB+64KiB": a comma would make it two values of a sweep. */
+static char *sizes_text(int64_t sizes)
+{
+    GString *text = g_string_new(sizes ? NULL : "none");
+
+    for (; sizes; sizes &= sizes - 1) {
+        g_autofree char *size = quantity_text((struct quantity){DIMENSION_BYTES, sizes & -sizes});
+
+        g_string_append_printf(text, "%s%s", text->len ? "+" : "", size);
+    }
+    return g_string_free(text, FALSE);
+}
+
 char *value_text(const struct param_info *info, int64_t value)
 {
     if (value == AUTO)
@@ -61,6 +75,8 @@ char *value_text(const struct param_info *info, int64_t value)
         return g_strdup(value ? "true" : "false");
     if (info->type == TYPE_TEXT)
         return g_strdup(value ? g_quark_to_string((GQuark)value) : "none");
+    if (info->type == TYPE_SIZES)
+        return sizes_text(value);
     if (info->type == TYPE_CHOICE)
         return word_text(info->words, value);
     return quantity_text((struct quantity){dimension_of(info->type), value});
@@ -72,6 +88,8 @@ char *value_range_text(const struct param_info *info)
 
     if (info->type == TYPE_TEXT)
         return g_strconcat(info->words, ", or none", NULL);
+    if (info->type == TYPE_SIZES)
+        return g_strdup("powers of two, as in 64KiB or 16KiB+64KiB, or none");
     if (info->type == TYPE_BOOL || info->type == TYPE_CHOICE) {
         g_autofree char *words = list_words(info->type == TYPE_BOOL ? "true|false" : info->words);
 
@@ -113,6 +131,26 @@ static bool parse_number(const struct param_info *info, const char *text, int64_
     return true;
 }
 
+static bool parse_sizes(const struct param_info *info, const char *text, int64_t *sizes,
+                        GError **error)
+{
+    g_auto(GStrv) parts = g_strsplit_set(text, "+,", -1);
+
+    *sizes = 0;
+    if (g_ascii_strcasecmp(text, "none") == 0)
+        return true;
+    for (char **part = parts; *part; part++) {
+        int64_t size;
+
+        if (!parse_number(info, g_strstrip(*part), &size, error))
+            return false;
+        if (!size || size & (size - 1))
+            return refuse_value(info, *part, "is not a power of two", error);
+        *sizes |= size;
+    }
+    return *sizes || refuse_value(info, text, "names no size", error);
+}
+
 bool value_takes_auto(const struct param_info *info)
 {
     /* For a kernel switch that every version has alike, auto is its default. */
@@ -133,6 +171,8 @@ bool value_parse(const struct param_info *info, const char *text, int64_t *value
             return refuse_value(info, text, "is not a truth value", error);
         *value = truth;
         return true;
+    case TYPE_SIZES:
+        return parse_sizes(info, text, value, error);
     case TYPE_TEXT:
         *value = text_value(text);
         return true;

@@ -1,8 +1,18 @@
 /*
- * The broadcast fabric of arm64 and POWER. It carries one invalidation at a time for the whole
+ * The broadcast fabric of arm64, POWER and AMD. It carries one invalidation at a time for the whole
  * machine, and every busy CPU loses a little to each, whatever process it runs.
  */
 #include "hw/mmu.h"
+
+static void invalidate_holders(struct machine *machine, struct invalidation what)
+{
+    int first = what.asid == ALL_ASIDS ? 0 : what.asid % ASID_BUCKETS;
+    int end = what.asid == ALL_ASIDS ? ASID_BUCKETS : first + 1;
+
+    for (int bucket = first; bucket < end; bucket++)
+        for_each_cpu(holder, &machine->tlb_holders[bucket])
+            tlb_invalidate(machine->cpus[holder].tlb, what);
+}
 
 void mmu_broadcast(struct context *context, struct invalidation what, struct broadcast broadcast)
 {
@@ -15,8 +25,7 @@ void mmu_broadcast(struct context *context, struct invalidation what, struct bro
     context->broadcasts_done =
         MAX(fabric->free_at, now(context) + broadcast.issue) + fabric->latency;
     assert_earliest(context);
-    for_each_cpu(holder, &machine->tlb_holders[what.asid % ASID_BUCKETS])
-        tlb_invalidate(machine->cpus[holder].core->tlb, what);
+    invalidate_holders(machine, what);
     work_time(context, broadcast.issue);
 }
 

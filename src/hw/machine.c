@@ -102,8 +102,6 @@ static ps_t fabric_latency(const struct machine *machine)
 struct machine *machine_new(const struct settings *settings, const struct observer *observer)
 {
     struct machine *machine = g_new0(struct machine, 1);
-    int page_shift = __builtin_ctzll((uint64_t)settings->value[P_PAGE_SIZE]);
-    int pmd_shift = HUGE_PAGE_SHIFT - page_shift;
 
     /* An observer needs events in order of time, so nothing may run ahead of the queue. */
     engine_init(&machine->engine, observer || settings->value[P_SYNC_EVERY_COST]);
@@ -111,7 +109,7 @@ struct machine *machine_new(const struct settings *settings, const struct observ
     checker_init(&machine->checker);
     machine->settings = *settings;
     machine->observer = observer;
-    machine->geometry = (struct geometry){page_shift, pmd_shift, (vpn_t)1 << pmd_shift};
+    machine->geometry = geometry_of(settings);
     machine->cpu_count = (int)settings->value[P_CPUS];
     machine->smt = (int)settings->value[P_SMT];
     machine->cpus = arena_new(&machine->arena, struct cpu, machine->cpu_count);

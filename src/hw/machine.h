@@ -14,7 +14,6 @@ struct rq;
 enum run_level { RUN_THREAD, RUN_KERNEL_INTERRUPT, RUN_FIRMWARE, RUN_LEVEL_COUNT };
 
 struct core {
-    struct tlb *tlb; /* NULL until the core first loads an address space */
     int busy_threads;
     const struct core_kind {
         int index;
@@ -31,7 +30,7 @@ struct cpu {
     struct ledger *ledger; /* NULL until the CPU first runs something */
 
     /* The translation registers. */
-    struct tlb *tlb; /* its core's, once it has loaded an address space */
+    struct tlb *tlb; /* NULL until it, or a sibling that shares it, loads an address space */
     struct root_table *root;
     uint32_t space; /* names the address space to the checker; hardware knows only the ASID */
     int asid;

@@ -2,15 +2,39 @@
 
 #define VIOLATION_LABEL "VIOLATION"
 
+/* An interrupt or the kernel's own accesses evict an entry that no flush comes for. */
+enum { MOST_SPURIOUS_FAULTS = 16 };
+
+static struct tlb_shape share_of(struct tlb_shape shape, int harts)
+{
+    for (int level = 0; level < TLB_LEVELS; level++) {
+        int unit = MAX(shape.ways[level], 1);
+
+        if (shape.entries[level])
+            shape.entries[level] = MAX(shape.entries[level] / unit / harts, 1) * unit;
+    }
+    return shape;
+}
+
+/* SMT threads share their core's TLB. RISC-V harts divide it, for a fence affects one hart only. */
+static void give_tlb(struct machine *machine, struct cpu *cpu)
+{
+    int sharers = setting(machine, P_ARCH) == ARCH_RISCV ? 1 : machine->smt;
+    int first = cpu->id - cpu->id % sharers;
+    struct tlb_shape shape = share_of(cpu->core->kind->tlb_shape, machine->smt / sharers);
+    struct tlb *tlb =
+        tlb_new(&machine->arena, &shape, &machine->geometry, machine->tlb_holders, first);
+
+    for (int id = first; id < MIN(first + sharers, machine->cpu_count); id++)
+        machine->cpus[id].tlb = tlb;
+}
+
 void mmu_load(struct context *context, struct root_table *root, uint32_t space, int asid)
 {
-    struct machine *machine = context->machine;
     struct cpu *cpu = context->cpu;
 
-    if (!cpu->core->tlb)
-        cpu->core->tlb = tlb_new(&machine->arena, &cpu->core->kind->tlb_shape, &machine->geometry,
-                                 machine->tlb_holders, cpu->id - cpu->sibling_index);
-    cpu->tlb = cpu->core->tlb;
+    if (!cpu->tlb)
+        give_tlb(context->machine, cpu);
     cpu->root = root;
     cpu->space = space;
     cpu->asid = asid;
@@ -76,13 +100,13 @@ static void judge_stale_hit(struct context *context, const struct tlb_entry *ent
 static bool set_access_bits(const struct machine *machine, pte_t *pte, vpn_t page, bool write)
 {
     pte_t wanted = write ? PTE_YOUNG | PTE_DIRTY : PTE_YOUNG;
+    vpn_t block = (vpn_t)1 << machine->geometry.contiguous_shift;
 
     if (!setting(machine, P_HW_ACCESS_DIRTY))
         return false;
     *pte |= wanted;
-    if (*pte & PTE_CONTIGUOUS)
-        for (vpn_t i = 0, own = page % (1 << CONTIGUOUS_BITS); i < 1 << CONTIGUOUS_BITS; i++)
-            (pte - own)[i] |= wanted;
+    for (vpn_t i = 0; *pte & PTE_CONTIGUOUS && i < block; i++)
+        (pte - page % block)[i] |= wanted;
     return true;
 }
 
@@ -181,11 +205,25 @@ static inline int hit(struct context *context, struct tlb_entry *entry, vpn_t pa
     return tlb_use(tlb, entry);
 }
 
-/* An entry that forbids the access is not trusted: the walker looks again. */
 static void drop_entries(const struct cpu *cpu, vpn_t page)
 {
     for (struct tlb_entry *entry; (entry = tlb_find(cpu->tlb, cpu->asid, page));)
         tlb_drop(cpu->tlb, entry);
+}
+
+/* Whether the core faults on an entry that forbids a store, without walking again. */
+static bool trusts_entry(const struct machine *machine, const struct tlb_entry *entry)
+{
+    return setting(machine, P_SPURIOUS_FAULTS) &&
+           !(entry->pte & PTE_WRITE && setting(machine, P_HW_ACCESS_DIRTY));
+}
+
+/* On x86 and POWER the fault removes the entry. Elsewhere it stays until it is flushed. */
+static void fault_on_entry(struct context *context, struct tlb_entry *entry, vpn_t page)
+{
+    if (1U << setting(context->machine, P_ARCH) & (ON_X86 | ON_POWER) ||
+        ++entry->faults == MOST_SPURIOUS_FAULTS)
+        drop_entries(context->cpu, page);
 }
 
 bool mmu_access(struct context *context, vpn_t page, bool write)
@@ -195,9 +233,15 @@ bool mmu_access(struct context *context, vpn_t page, bool write)
     bool translated = true;
 
     assert_earliest(context);
-    if (!entry || !permits(entry->pte, write)) {
-        if (entry)
-            drop_entries(cpu, page);
+    if (entry && !permits(entry->pte, write)) {
+        if (trusts_entry(context->machine, entry)) {
+            fault_on_entry(context, entry, page);
+            return false;
+        }
+        drop_entries(cpu, page);
+        entry = NULL;
+    }
+    if (!entry) {
         translated = walk(context, page, write);
     } else if (hit(context, entry, page, write)) {
         count(context, N_L2_HITS);
@@ -216,7 +260,7 @@ void mmu_table_freed(struct context *context, struct page_table *table, uint32_t
     table->freed = checker_mark(&machine->checker, context->line);
     for (int id = 0; table->cached && id < machine->cpu_count; id++) {
         const struct cpu *cpu = &machine->cpus[id];
-        struct tlb *tlb = cpu->core->tlb;
+        struct tlb *tlb = cpu->tlb;
 
         if (cpu->space != space)
             continue;

@@ -12,7 +12,7 @@ bool mmu_access(struct context *context, vpn_t page, bool write);
 /* Removes entries from this core's TLB. The caller counts and pays for the instructions. */
 static inline void mmu_invalidate(struct context *context, struct invalidation what)
 {
-    struct tlb *tlb = context->cpu->core->tlb;
+    struct tlb *tlb = context->cpu->tlb;
 
     assert_earliest(context);
     if (tlb)

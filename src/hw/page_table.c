@@ -1,5 +1,16 @@
 #include "hw/page_table.h"
 
+struct geometry geometry_of(const struct settings *settings)
+{
+    int page_shift = __builtin_ctzll((uint64_t)settings->value[P_PAGE_SIZE]);
+    int huge_shift = __builtin_ctzll((uint64_t)settings_huge_page_size(settings));
+    /* An arm64 block is 64 KiB of the smallest pages, and 2 MiB of larger ones. */
+    int block_shift = page_shift == 12 ? 16 : 21;
+
+    return (struct geometry){page_shift, huge_shift - page_shift,
+                             (vpn_t)1 << (huge_shift - page_shift), block_shift - page_shift};
+}
+
 struct leaf walk_to_leaf(const struct geometry *geometry, struct root_table *root, vpn_t page)
 {
     struct page_table *pmd_table = find_pmd_table(geometry, root, page);

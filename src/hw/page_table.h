@@ -5,6 +5,7 @@
 #pragma once
 
 #include "check/checker.h"
+#include "schema/settings.h"
 #include "util/hints.h"
 
 typedef uint64_t vpn_t;
@@ -24,7 +25,8 @@ enum {
     PTE_FLAGS = (1 << PTE_NUMBER_SHIFT) - 1,
 };
 
-enum { TABLE_BITS = 9, TABLE_ENTRIES = 1 << TABLE_BITS, CONTIGUOUS_BITS = 4, HUGE_PAGE_SHIFT = 21 };
+/* Of the tables above the last level. */
+enum { TABLE_BITS = 9, TABLE_ENTRIES = 1 << TABLE_BITS };
 enum table_level { LEVEL_PTE, LEVEL_PMD, LEVEL_PUD, LEVEL_PGD };
 
 union table_entry {
@@ -36,15 +38,18 @@ struct page_table {
     struct mark freed;
     stamp_t moved; /* when it last left an address, whole */
     int cached;    /* walk-cache entries that point here */
-    union table_entry entries[TABLE_ENTRIES];
+    union table_entry entries[];
 };
 
-/* With 64 KiB pages a PTE table holds 32 entries; it covers 2 MiB with either size. */
+/* A PTE table covers a huge page, so its size follows from the machine's two page sizes. */
 struct geometry {
     int page_shift;
     int pmd_shift; /* in pages */
     vpn_t pmd_pages;
+    int contiguous_shift; /* of the pages in a block of contiguous PTEs */
 };
+
+struct geometry geometry_of(const struct settings *settings);
 
 static inline pfn_t pte_pfn(pte_t pte)
 {

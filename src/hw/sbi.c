@@ -29,7 +29,7 @@ struct hart {
 
 struct blocked_sender {
     struct list link;
-    struct completion room;
+    struct completion *room;
 };
 
 struct sbi {
@@ -98,7 +98,7 @@ static void sbi_ipi_process(struct context *handler)
             struct blocked_sender *sender =
                 container_of(list_pop(&hart->blocked_senders), struct blocked_sender, link);
 
-            complete(&sender->room, seen_at(handler, sender->room.waiter->cpu));
+            complete(sender->room, seen_at(handler, sender->room->waiter->cpu));
         }
         sfence_vma(handler, request->fence, N_FW_SFENCE_VA_ASID);
         answer(handler, request);
@@ -131,37 +131,67 @@ static bool contains(const struct sfence *outer, const struct sfence *inner)
                              inner->first + inner->count <= outer->first + outer->count));
 }
 
-static bool merge(struct hart *hart, struct request *request)
+static bool ends_after(const struct sfence *a, const struct sfence *b)
 {
+    return !b->whole && (a->whole || a->first + a->count > b->first + b->count);
+}
+
+/* The queued request that covers the fence, or that can be widened to; or NULL. */
+static struct request *find_mergeable(struct machine *machine, struct hart *hart,
+                                      const struct sfence *fence)
+{
+    if (!consult(machine, P_SBI_MERGE))
+        return NULL;
     for_each_node(node, &hart->queue) {
         struct request *queued = container_of(node, struct request, link);
 
-        if (contains(&request->fence, &queued->fence))
-            queued->fence = request->fence;
-        if (contains(&queued->fence, &request->fence)) {
-            request->merged = queued->merged;
-            queued->merged = request;
-            return true;
-        }
+        if (contains(&queued->fence, fence) ||
+            (contains(fence, &queued->fence) && ends_after(fence, &queued->fence)))
+            return queued;
     }
-    return false;
+    return NULL;
 }
 
-static void enqueue(struct context *context, struct hart *hart, struct request *request)
+static bool is_full(struct machine *machine, const struct hart *hart)
+{
+    return hart->queued >= consult(machine, P_SBI_QUEUE_DEPTH);
+}
+
+/* Returns when one of the harts has taken a request from its queue. */
+static void wait_for_room(struct context *context, int base, uint64_t harts)
+{
+    struct completion room = completion_for(context);
+    struct blocked_sender places[64];
+    int used = 0;
+
+    count(context, N_SBI_QUEUE_FULL);
+    for (; harts; harts &= harts - 1, used++) {
+        places[used].room = &room;
+        list_add_before(
+            &context->machine->sbi->harts[base + __builtin_ctzll(harts)].blocked_senders,
+            &places[used].link);
+    }
+    serve_while_waiting(context, &room);
+    while (used--)
+        list_remove(&places[used].link);
+}
+
+static void enqueue(struct context *context, const struct cpu *target, struct request *request)
 {
     struct machine *machine = context->machine;
+    struct hart *hart = &machine->sbi->harts[target->id];
+    struct request *queued = find_mergeable(machine, hart, &request->fence);
 
-    if (consult(machine, P_SBI_MERGE) && merge(hart, request)) {
+    if (queued) {
+        if (ends_after(&request->fence, &queued->fence))
+            queued->fence = request->fence;
+        request->merged = queued->merged;
+        queued->merged = request;
         count(context, N_SBI_MERGED);
         return;
     }
-    while (hart->queued >= consult(machine, P_SBI_QUEUE_DEPTH)) {
-        struct blocked_sender self = {.room = completion_for(context)};
-
-        count(context, N_SBI_QUEUE_FULL);
-        list_add_before(&hart->blocked_senders, &self.link);
-        serve_while_waiting(context, &self.room);
-    }
+    while (is_full(machine, hart))
+        wait_for_room(context, target->id, 1);
     list_add_before(&hart->queue, &request->link);
     hart->queued++;
 }
@@ -177,7 +207,7 @@ static void ask_hart(struct context *context, struct cpu *target, struct call *c
         (struct request){.fence = fence, .call = call, .flow = request_sent(context, target)};
     call->unanswered++;
     call->answered.time = NEVER;
-    enqueue(context, hart, request);
+    enqueue(context, target, request);
     spend_time(context, cacheline_claim(context, &hart->line));
     spend(context, COST_SBI_REQUEST);
     interrupt_send(context, target, RUN_FIRMWARE);
@@ -187,6 +217,40 @@ static void await_answers(struct context *context, const struct call *call)
 {
     count(context, N_FLUSH_WAITS);
     serve_while_waiting(context, &call->answered);
+}
+
+/* One pass over the harts. Returns those that it passed over because their queues were full. */
+static uint64_t ask_harts(struct context *context, int base, uint64_t harts, struct call *call,
+                          struct sfence fence)
+{
+    struct machine *machine = context->machine;
+    bool retries = consult(machine, P_SBI_RETRY);
+    uint64_t passed_over = 0;
+
+    for (; harts; harts &= harts - 1) {
+        struct cpu *target = &machine->cpus[base + __builtin_ctzll(harts)];
+        struct hart *hart = &machine->sbi->harts[target->id];
+
+        if (target == context->cpu) {
+            sfence_vma(context, fence, N_FW_SFENCE_VA_ASID);
+            work(context, COST_SBI_REQUEST);
+        } else if (retries && is_full(machine, hart) && !find_mergeable(machine, hart, &fence)) {
+            passed_over |= harts & -harts;
+        } else {
+            ask_hart(context, target, call, fence);
+            if (setting(machine, P_SBI_WAIT) == SBI_WAIT_EACH)
+                await_answers(context, call);
+        }
+    }
+    return passed_over;
+}
+
+static bool all_are_full(struct machine *machine, int base, uint64_t harts)
+{
+    for (; harts; harts &= harts - 1)
+        if (!is_full(machine, &machine->sbi->harts[base + __builtin_ctzll(harts)]))
+            return false;
+    return true;
 }
 
 /* Requests merge, so a sender that has its answers claims the time that no other sender has. */
@@ -212,8 +276,7 @@ ps_t sbi_remote_sfence_vma(struct context *context, int base, uint64_t harts, st
 {
     struct machine *machine = context->machine;
     struct call call = {.answered = completion_for(context)};
-    bool wait_for_each = consult(machine, P_SBI_WAIT) == SBI_WAIT_EACH;
-    bool asked = false;
+    bool asks_others = harts & (harts - 1) || base + __builtin_ctzll(harts) != context->cpu->id;
     IN_FUNCTION(context, SBI_RFENCE);
 
     if (!machine->sbi)
@@ -225,20 +288,10 @@ ps_t sbi_remote_sfence_vma(struct context *context, int base, uint64_t harts, st
     local_irq_disable(context);
     interrupt_mask(context, RUN_FIRMWARE);
     work_time(context, trap_time(context, COST_SBI_CALL));
-    for (uint64_t left = harts; left; left &= left - 1) {
-        struct cpu *target = &machine->cpus[base + __builtin_ctzll(left)];
-
-        if (target == context->cpu) {
-            sfence_vma(context, fence, N_FW_SFENCE_VA_ASID);
-            work(context, COST_SBI_REQUEST);
-            continue;
-        }
-        ask_hart(context, target, &call, fence);
-        asked = true;
-        if (wait_for_each)
-            await_answers(context, &call);
-    }
-    if (asked && !wait_for_each)
+    for (uint64_t left = harts; (left = ask_harts(context, base, left, &call, fence));)
+        if (all_are_full(machine, base, left))
+            wait_for_room(context, base, left);
+    if (consult(machine, P_SBI_WAIT) == SBI_WAIT_ONCE && asks_others)
         await_answers(context, &call);
     interrupt_unmask(context, RUN_FIRMWARE);
     local_irq_enable(context);

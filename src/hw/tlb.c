@@ -12,7 +12,7 @@ struct tlb *tlb_new(struct arena *arena, const struct tlb_shape *shape,
 
     tlb->shape = *shape;
     tlb->arena = arena;
-    tlb->size_shift[SIZE_CONTIGUOUS] = CONTIGUOUS_BITS;
+    tlb->size_shift[SIZE_CONTIGUOUS] = geometry->contiguous_shift;
     tlb->size_shift[SIZE_HUGE] = geometry->pmd_shift;
     tlb->walks = tlb->walks_end = arena_new(arena, struct walk_entry, shape->walk_entries);
     tlb->holders = holders;

@@ -39,6 +39,7 @@ struct tlb_entry {
     uint32_t space;
     uint16_t slot[TLB_LEVELS]; /* 0 where it is absent */
     uint16_t hash_next, bucket_next, bucket_prev;
+    uint16_t faults; /* that it has caused */
 };
 
 struct walk_entry {

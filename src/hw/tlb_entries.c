@@ -131,7 +131,8 @@ static inline struct tlb_entry *find_sized(struct tlb *tlb, int asid, enum entry
 
 static struct tlb_entry *find_large(struct tlb *tlb, int asid, vpn_t page)
 {
-    struct tlb_entry *entry = find_sized(tlb, asid, SIZE_CONTIGUOUS, page >> CONTIGUOUS_BITS);
+    struct tlb_entry *entry =
+        find_sized(tlb, asid, SIZE_CONTIGUOUS, page >> tlb->size_shift[SIZE_CONTIGUOUS]);
 
     return entry ? entry : find_sized(tlb, asid, SIZE_HUGE, page >> tlb->size_shift[SIZE_HUGE]);
 }
@@ -170,7 +171,7 @@ void entries_add(struct tlb *tlb, int asid, vpn_t page, pte_t pte, uint32_t spac
         enum entry_size size = pte & PTE_CONTIGUOUS ? SIZE_CONTIGUOUS : SIZE_HUGE;
 
         if (size == SIZE_CONTIGUOUS)
-            pte -= (page % (1 << CONTIGUOUS_BITS)) << PTE_NUMBER_SHIFT;
+            pte -= (page % ((vpn_t)1 << tlb->size_shift[size])) << PTE_NUMBER_SHIFT;
         page >>= tlb->size_shift[size];
         key = make_key(asid, size, page);
         tlb->large_population++;
@@ -191,6 +192,7 @@ void entries_add(struct tlb *tlb, int asid, vpn_t page, pte_t pte, uint32_t spac
     entry->pte = pte;
     entry->cached_at = stamp;
     entry->space = space;
+    entry->faults = 0;
     entry->hash_next = *chain;
     *chain = (uint16_t)number;
     entry->bucket_prev = 0;

@@ -3,6 +3,8 @@
 #include "kernel/arch/arch.h"
 #include "kernel/mm/filemap.h"
 #include "kernel/mm/frames.h"
+#include "kernel/mm/rmap.h"
+#include "kernel/mm/swapfile.h"
 #include "kernel/sched/sched.h"
 #include "kernel/sched/smp.h"
 #include "kernel/tlb/policy.h"
@@ -28,6 +30,8 @@ struct kernel *kernel_boot(struct machine *machine)
     sched_init(kernel);
     smp_init(kernel);
     page_alloc_init(kernel);
+    rmap_init(kernel);
+    swapon(kernel);
     return kernel;
 }
 
@@ -42,5 +46,6 @@ void kernel_free(struct kernel *kernel)
     for_each_node(node, &kernel->mappings)
         g_tree_unref(container_of(node, struct address_space, link)->chunks);
     frames_release(kernel);
-    g_free(kernel->swap_slots);
+    swapoff(kernel);
+    g_hash_table_unref(kernel->listed_rmaps);
 }

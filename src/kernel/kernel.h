@@ -12,7 +12,13 @@
 #include "schema/version.h"
 
 struct mm;
-struct page;
+struct folio;
+
+/* Folios that wait for the LRU lock. Without kernel.lru_batches they are only counted. */
+struct folio_batch {
+    int count;
+    struct folio **folios; /* each with a reference */
+};
 
 /* One CPU's share of the kernel. */
 struct rq {
@@ -30,7 +36,7 @@ struct rq {
     struct list calls;
     struct cacheline call_line;
 
-    int lru_pending; /* folios in the per-CPU LRU batch */
+    struct folio_batch lru_add, lru_lazyfree;
     int spare_pages; /* on the per-CPU free list */
 };
 
@@ -45,12 +51,20 @@ struct pglist_data {
     uint64_t streams; /* CPUs that are clearing or copying pages */
 };
 
+/* The largest folio is a huge page of 8,192 pages. */
+enum { ORDER_COUNT = 14 };
+
 /* See frames.h. */
 struct frames {
-    struct page **descriptions; /* of PAGE_BLOCK frames each */
-    uint32_t capacity;          /* of that array */
-    pfn_t described, end;       /* the frames below these have a description, and a block */
-    struct frame_block **blocks, *partial, *empty;
+    /* By frame number. */
+    struct folio **folios;
+    bool *exclusive;
+    pfn_t end, capacity;
+
+    struct frame_block **blocks, *empty;
+    struct frame_block
+        *partial[ORDER_COUNT]; /* the blocks that have room, by their folios' order */
+    struct slab folio_slab;
 };
 
 __extension__ typedef __int128 page_time_t;
@@ -79,13 +93,13 @@ struct kernel {
     } resident;
     int reclaimers;
 
-    struct swap_slot *swap_slots;
-    uint32_t swap_count, swap_capacity, first_free_swap;
+    struct swap_device *swap;
 
     struct asid_allocator *asids; /* on the architectures that have one */
     uint32_t spaces, anon_vmas;
     uint64_t rmap_walks;
-    struct slab task_slab, mm_slab, vma_slab, table_slab, rmap_slab, call_slab;
+    GHashTable *listed_rmaps;
+    struct slab task_slab, mm_slab, vma_slab, table_slab, large_table_slab, rmap_slab, call_slab;
     struct slab mapping_slab, chunk_slab, part_slab;
 };
 

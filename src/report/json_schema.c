@@ -54,6 +54,8 @@ static json_t *param_schema(const struct param_info *info)
         schema = words_schema("true|false|yes|no|on|off|1|0", or_auto);
     else if (info->type == TYPE_CHOICE)
         schema = words_schema(info->words, or_auto);
+    else if (info->type == TYPE_SIZES)
+        schema = json_pack("{s[sss]}", "type", "string", "integer", "array");
     else if (info->type == TYPE_TEXT)
         schema = of_type("string");
     else

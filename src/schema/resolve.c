@@ -5,7 +5,7 @@
 #include "schema/version.h"
 #include "util/error.h"
 
-enum { DEFAULT_CPUS = 4 };
+enum { DEFAULT_CPUS = 4, SMALLEST_LARGE_FOLIO = 4 };
 
 /* Features that only some architectures can switch on. */
 static const struct feature {
@@ -20,7 +20,12 @@ static const struct feature {
      "pid and two-pass are policies of POWER radix; use single or auto"},
     {P_KPTI, false, ON_ARM64, "KPTI is modelled on arm64 only; use false or auto"},
     {P_CONTIGUOUS_PTES, false, ON_ARM64, "only arm64 has contiguous PTEs; use false or auto"},
-    {P_PAGE_SIZE, 4096, ON_POWER, "only POWER is modelled with other pages; use 4KiB"},
+    {P_PAGE_SIZE, 4096, ON_POWER | ON_ARM64, "only arm64 and POWER have other pages; use 4KiB"},
+    {P_INVLPGB, false, ON_X86, "INVLPGB is an instruction of AMD's x86 processors; use false"},
+    {P_BBML3, false, ON_ARM64, "BBML3 is a feature of arm64; use false"},
+    {P_LOCAL_UPGRADE_FLUSH, false, ON_ARM64, "it is a policy of arm64; use false or auto"},
+    {P_SKIP_UNCHANGED_PTES, false, ON_ARM64, "it is a policy of arm64; use false or auto"},
+    {P_LAZY_MASK, false, ON_X86, "it is a policy of x86; use false or auto"},
 };
 
 static int64_t linux_flush_ceiling(const int64_t *value, const struct linux_version *version)
@@ -30,7 +35,7 @@ static int64_t linux_flush_ceiling(const int64_t *value, const struct linux_vers
         return value[P_CIP_1200] && version->cip_1200_patches_all ? 0
                                                                   : version->riscv_flush_ceiling;
     case ARCH_ARM64:
-        return value[P_TLBI_RANGE] ? version->range_tlbi_ceiling : 511;
+        return value[P_TLBI_RANGE] ? version->range_tlbi_ceiling : value[P_PAGE_SIZE] / 8 - 1;
     default:
         return 33;
     }
@@ -60,6 +65,31 @@ static void fill_kernel(int64_t *value, const struct linux_version *version)
     fill(value, P_CONTIGUOUS_PTES, version->contiguous_ptes);
     fill(value, P_PER_VMA_LOCK, version->per_vma_lock);
     fill(value, P_LAZY_TLB, version->lazy_tlb_shootdown ? LAZY_SHOOTDOWN : LAZY_REFCOUNT);
+    fill(value, P_MADVISE_VMA_LOCK, version->madvise_vma_lock && value[P_PER_VMA_LOCK]);
+    fill(value, P_RECLAIM_PAGE_TABLES, version->reclaim_page_tables);
+    fill(value, P_LRU_BATCHES, version->lru_batches);
+    fill(value, P_LRU_DRAIN, version->lru_drain);
+    fill(value, P_READ_FAULT_DIRTIES, version->read_fault_dirties);
+    fill(value, P_LOCAL_UPGRADE_FLUSH, version->local_upgrade_flush);
+    fill(value, P_SKIP_UNCHANGED_PTES, version->skip_unchanged_ptes);
+    fill(value, P_LAZY_MASK, version->lazy_mask);
+}
+
+static void fill_firmware(int64_t *value)
+{
+    static const struct {
+        int wait;
+        bool retries, queue_holds_all_harts;
+    } versions[] = {
+        [OPENSBI_1_2] = {SBI_WAIT_EACH, false, false},
+        [OPENSBI_1_3] = {SBI_WAIT_ONCE, true, false},
+        [OPENSBI_1_4] = {SBI_WAIT_ONCE, true, true},
+    };
+    int64_t version = value[P_SBI_VERSION];
+
+    fill(value, P_SBI_WAIT, versions[version].wait);
+    fill(value, P_SBI_RETRY, versions[version].retries && value[P_SBI_WAIT] == SBI_WAIT_ONCE);
+    fill(value, P_SBI_QUEUE_DEPTH, versions[version].queue_holds_all_harts ? value[P_CPUS] : 8);
 }
 
 G_GNUC_PRINTF(4, 5)
@@ -104,8 +134,15 @@ static bool check_machine(const int64_t *value, const struct linux_version *vers
     if (value[P_CPUS] > MAX_CPUS)
         return refuse(P_CPUS, culprit, error, "the clusters hold %" PRId64 " CPUs; list at most %d",
                       value[P_CPUS], MAX_CPUS);
-    if (value[P_PAGE_SIZE] != 4096 && value[P_PAGE_SIZE] != 65536)
-        return refuse(P_PAGE_SIZE, culprit, error, "use 4KiB or 64KiB");
+    if (value[P_PAGE_SIZE] != 4096 && value[P_PAGE_SIZE] != 65536 &&
+        (value[P_PAGE_SIZE] != 16384 || value[P_ARCH] != ARCH_ARM64))
+        return refuse(P_PAGE_SIZE, culprit, error, "use 4KiB or 64KiB, or on arm64 16KiB");
+    if (value[P_INVLPGB] && !value[P_PCID])
+        return refuse(P_INVLPGB, culprit, error,
+                      "INVLPGB names a PCID; set machine.pcid=true, or use false");
+    if (value[P_MADVISE_VMA_LOCK] && !value[P_PER_VMA_LOCK])
+        return refuse(P_MADVISE_VMA_LOCK, culprit, error,
+                      "VMAs have no lock; set kernel.per_vma_lock=true, or use false or auto");
     if (value[P_FAULT_AROUND] & (value[P_FAULT_AROUND] - 1))
         return refuse(P_FAULT_AROUND, culprit, error, "use a power of two, or 0");
     if (value[P_ARCH] == ARCH_ARM64 &&
@@ -117,6 +154,25 @@ static bool check_machine(const int64_t *value, const struct linux_version *vers
         !version->fences_by_ipi)
         return refuse(P_REMOTE_FENCE, culprit, error,
                       "Linux 6.1 has no IPI route for remote fences; use sbi, or linux-6.12");
+    return true;
+}
+
+static bool check_folio_sizes(const struct settings *settings, const struct linux_version *version,
+                              enum param *culprit, GError **error)
+{
+    int64_t sizes = settings->value[P_MTHP];
+    int64_t least = SMALLEST_LARGE_FOLIO * settings->value[P_PAGE_SIZE];
+    int64_t huge = settings_huge_page_size(settings);
+
+    if (sizes && !version->has_mthp)
+        return refuse(
+            P_MTHP, culprit, error,
+            "this Linux has no large folios below a huge page; use none, or linux-6.12 or later");
+    if (sizes % least || sizes >= huge)
+        return refuse(P_MTHP, culprit, error,
+                      "a folio has at least four pages and is smaller than a huge page, which "
+                      "kernel.thp controls; use sizes from %" PRId64 "KiB to %" PRId64 "KiB",
+                      least >> 10, huge >> 11);
     return true;
 }
 
@@ -135,6 +191,7 @@ bool settings_resolve(struct settings *settings, enum param *culprit, GError **e
     struct linux_version version = linux_version(settings);
 
     fill(value, P_CPUS, settings->cluster_kinds ? settings_listed_cpus(settings) : DEFAULT_CPUS);
+    fill_firmware(value);
     fill_kernel(value, &version);
     for (size_t i = 0; i < G_N_ELEMENTS(features); i++) {
         const struct feature *feature = &features[i];
@@ -144,5 +201,7 @@ bool settings_resolve(struct settings *settings, enum param *culprit, GError **e
             return refuse(feature->param, culprit, error, "%s", feature->reason);
     }
     return check_machine(value, &version, culprit, error) &&
-           check_clusters(settings, culprit, error) && check_schedule(settings, culprit, error);
+           check_clusters(settings, culprit, error) &&
+           check_folio_sizes(settings, &version, culprit, error) &&
+           check_schedule(settings, culprit, error);
 }

@@ -37,6 +37,14 @@ int64_t settings_listed_cpus(const struct settings *settings)
     return cpus;
 }
 
+int64_t settings_huge_page_size(const struct settings *settings)
+{
+    int64_t page = settings->value[P_PAGE_SIZE];
+
+    /* An arm64 table fills a page. POWER's shrinks instead. */
+    return settings->value[P_ARCH] == ARCH_ARM64 ? page / 8 * page : INT64_C(2) << 20;
+}
+
 int64_t settings_core_value(const struct settings *settings, int kind, enum param param)
 {
     int64_t own = settings->clusters[kind].core[param - FIRST_CORE_PARAM];

@@ -19,7 +19,8 @@ enum { MAX_CPUS = 4096, MAX_CLUSTER_KINDS = 8, MAX_THREADS = 16384 };
 enum arch { ARCH_RISCV, ARCH_ARM64, ARCH_RADIX, ARCH_X86, ARCH_HASH, ARCH_COUNT };
 enum { FENCE_SBI, FENCE_IPI };
 enum { SBI_WAIT_EACH, SBI_WAIT_ONCE };
-enum { LINUX_6_1, LINUX_6_12 };
+enum { OPENSBI_1_2, OPENSBI_1_3, OPENSBI_1_4 };
+enum { LINUX_6_1, LINUX_6_12, LINUX_7_3 };
 enum { MPROTECT_PID, MPROTECT_TWO_PASS, MPROTECT_SINGLE };
 enum { LAZY_REFCOUNT, LAZY_SHOOTDOWN };
 enum { SWAP_NONE, SWAP_SYNC, SWAP_ASYNC };
@@ -53,6 +54,7 @@ enum param_type {
     TYPE_BOOL,
     TYPE_COUNT,
     TYPE_BYTES,
+    TYPE_SIZES, /* powers of two, in bytes, ORed together */
     TYPE_DURATION,
     TYPE_FREQUENCY,
     TYPE_CHOICE,
@@ -127,6 +129,9 @@ void settings_init(struct settings *settings);
 
 /* The CPUs that the clusters list, which machine.cpus may exceed. */
 int64_t settings_listed_cpus(const struct settings *settings);
+
+/* The bytes that a PTE table covers, which a huge page has too. */
+int64_t settings_huge_page_size(const struct settings *settings);
 
 /* One of the core parameters, for a core of this kind of cluster. */
 int64_t settings_core_value(const struct settings *settings, int kind, enum param param);

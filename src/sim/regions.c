@@ -2,11 +2,9 @@
 #include <inttypes.h>
 
 #include "hw/mmu.h"
-#include "kernel/mm/fault.h"
+#include "kernel/mm/frames.h"
+#include "kernel/mm/huge_memory.h"
 #include "sim/layout.h"
-
-/* About what the host needs for each page that is mapped, and for each that has a frame. */
-enum { HOST_BYTES_MAPPED = 8, HOST_BYTES_RESIDENT = 128 };
 
 /* No access needs so many faults unless its page is taken away between them. */
 enum { THRASHING_FAULTS = 3 };
@@ -150,13 +148,32 @@ static bool access_page(struct context *context, vpn_t page, bool write)
     return true;
 }
 
+/* About what the host needs once the range has been touched, if its folios are as large as can be.
+ */
+static uint64_t least_host_bytes(struct context *context, struct page_range range, bool write)
+{
+    struct machine *machine = context->machine;
+    vpn_t pages = range.end - range.start;
+
+    if (!write || kernel_of(context)->resident.limit)
+        return pages * sizeof(pte_t);
+
+    const struct vma *vma = vma_lookup(current(context)->mm, range.start);
+    int64_t sizes = setting(machine, P_MTHP) | setting(machine, P_PAGE_SIZE);
+    int order = (int)g_bit_storage(sizes >> machine->geometry.page_shift) - 1;
+
+    if (!vma || vma->mapping)
+        order = 0;
+    else if (thp_enabled(machine, vma->flags))
+        order = machine->geometry.pmd_shift;
+    return pages * FRAME_BYTES + (pages >> order) * sizeof(struct folio);
+}
+
 static void touch(struct context *context, const struct action *action, struct page_range range)
 {
     struct run *run = thread_of(context)->run;
     bool write = action->access == ACCESS_WRITE;
-    uint64_t needed =
-        (range.end - range.start) *
-        (write && !run->kernel->resident.limit ? HOST_BYTES_RESIDENT : HOST_BYTES_MAPPED);
+    uint64_t needed = least_host_bytes(context, range, write);
 
     if (needed > run->machine->arena.bytes)
         check_room_for_pages(run->machine, needed - run->machine->arena.bytes);

@@ -84,7 +84,7 @@ static struct mm *suspect_mm(const struct tracker *tracker)
 static struct cached read_tlb(const struct tracker *tracker)
 {
     const struct violation *violation = &tracker->story->violation;
-    struct tlb *tlb = tracker->run->machine->cpus[violation->cpu].core->tlb;
+    struct tlb *tlb = tracker->run->machine->cpus[violation->cpu].tlb;
     vpn_t page = suspect_page(tracker);
 
     if (tlb && violation->by_walk) {
@@ -139,15 +139,16 @@ static bool was_just_revoked(struct tracker *tracker)
 static bool is_doomed(struct tracker *tracker)
 {
     const struct cached *cached = &tracker->trail.cached;
-    const struct frame_history *frame = &tracker->run->machine->checker.frames[cached->frame];
+    struct frame_history frame =
+        checker_frame_history(&tracker->run->machine->checker, cached->frame);
 
     if (cached->table && !tracker->trail.stale)
         return false;
     switch (tracker->story->violation.kind) {
     case VIOLATION_FREED_FRAME:
-        return frame->freed.stamp > cached->stamp;
+        return frame.freed.stamp > cached->stamp;
     case VIOLATION_LOST_STORE:
-        return frame->cleaned.stamp > cached->stamp;
+        return frame.cleaned.stamp > cached->stamp;
     case VIOLATION_FREED_TABLE:
         return cached->table->freed.stamp > cached->stamp;
     default:

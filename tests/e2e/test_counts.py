@@ -18,11 +18,14 @@ class Counts(Case):
     maxDiff = None
 
     def differences(self, machine, kernel, trace, row):
-        (run,) = self.runs("--machine", machine, "--kernel", kernel, "--workload", trace)
+        kernel, large_folios, _ = kernel.partition("-mthp64k")
+        settings = ["--set", "kernel.mthp=64KiB"] if large_folios else []
+        (run,) = self.runs("--machine", machine, "--kernel", kernel, "--workload", trace, *settings)
         found = [f"{trace.stem} {column}: {simulated(run, column)}, not {cell}"
                  for column, cell in row.items() if cell and simulated(run, column) != int(cell)]
         # An instruction that has no column was never executed by the real kernel.
-        prefixes = ("sfence.", "fw_sfence.", "tlbi.", "tlbie.", "tlbiel.", "ipi.flush", "ipi.lazy")
+        prefixes = ("sfence.", "fw_sfence.", "sinval.", "tlbi.", "tlbie.", "tlbiel.", "ipi.flush",
+                    "ipi.lazy", "invlpgb", "tlbsync")
         found += [f"{trace.stem} {name}: {value}, not 0" for name, value in run["metrics"].items()
                   if value and name.startswith(prefixes) and name not in row]
         return found + [f"{trace.stem}: {violation}" for violation in run["violations"]]
@@ -31,18 +34,21 @@ class Counts(Case):
         tables = sorted((folder / "counts").glob("*.csv"))
         traces = {trace.stem: trace for trace in (folder / "scenarios").glob("*.trace")}
         self.assertEqual(len(tables), expected_tables)
+        measured = set()
         for table in tables:
             with self.subTest(table.stem), open(table, newline="") as file:
                 rows = {row.pop("scenario"): row for row in csv.DictReader(file)}
-                self.assertEqual(rows.keys(), traces.keys())
+                self.assertTrue(rows)
+                measured |= rows.keys()
                 with ThreadPoolExecutor(2) as pool:
                     found = pool.map(
                         lambda name: self.differences(*table.stem.split("@"), traces[name],
                                                       rows[name]), rows)
                 self.assertEqual([line for lines in found for line in lines], [])
+        self.assertEqual(measured, traces.keys())
 
     def test_reference_tables(self):
-        self.check_tables(REFERENCE, 12)
+        self.check_tables(REFERENCE, 23)
 
     def test_paths_that_random_scenarios_found(self):
         self.check_tables(REFERENCE / "more", 12)

@@ -33,34 +33,53 @@ static int tear_down(void **state)
 static void freed_frames_make_a_huge_page_again(void **state)
 {
     struct kernel *kernel = *state;
-    struct page *taken[9];
+    struct folio *taken[9];
 
     for (int i = 0; i < 9; i++)
-        assert_int_equal((taken[i] = frames_alloc(kernel))->pfn, 4 + i);
+        assert_int_equal((taken[i] = frames_alloc(kernel, 0))->pfn, 4 + i);
     for (int i = 0; i < 4; i++)
         frames_free(kernel, taken[i]);
-    assert_int_equal(frames_alloc_block(kernel)->pfn, 4);
+    assert_int_equal(frames_alloc(kernel, 2)->pfn, 4);
     /* The last frame to come back goes first, and then the fresh ones. */
     frames_free(kernel, taken[6]);
     frames_free(kernel, taken[5]);
-    assert_int_equal(frames_alloc(kernel)->pfn, 9);
-    assert_int_equal(frames_alloc(kernel)->pfn, 10);
-    assert_int_equal(frames_alloc(kernel)->pfn, 13);
-    assert_int_equal(frames_alloc_block(kernel)->pfn, 16);
-    assert_int_equal(frames_alloc(kernel)->pfn, 14);
+    assert_int_equal(frames_alloc(kernel, 0)->pfn, 9);
+    assert_int_equal(frames_alloc(kernel, 0)->pfn, 10);
+    assert_int_equal(frames_alloc(kernel, 0)->pfn, 13);
+    assert_int_equal(frames_alloc(kernel, 2)->pfn, 16);
+    assert_int_equal(frames_alloc(kernel, 0)->pfn, 14);
 }
 
 static void the_frames_of_a_split_huge_page_are_used_again(void **state)
 {
     struct kernel *kernel = *state;
-    struct page *huge = frames_alloc_block(kernel);
 
-    frames_free(kernel, &huge[2]);
-    assert_int_equal(frames_alloc(kernel)->pfn, 6);
-    assert_int_equal(frames_alloc(kernel)->pfn, 8);
-    for (int i = 0; i < 4; i++)
-        frames_free(kernel, &huge[i]);
-    assert_int_equal(frames_alloc_block(kernel)->pfn, 4);
+    frames_split(kernel, frames_alloc(kernel, 2));
+    frames_free(kernel, kernel->frames.folios[6]);
+    assert_int_equal(frames_alloc(kernel, 0)->pfn, 6);
+    assert_int_equal(frames_alloc(kernel, 0)->pfn, 8);
+    for (int pfn = 4; pfn < 8; pfn++)
+        frames_free(kernel, kernel->frames.folios[pfn]);
+    assert_int_equal(frames_alloc(kernel, 2)->pfn, 4);
+}
+
+static void a_large_folio_is_aligned_and_has_one_description(void **state)
+{
+    struct kernel *kernel = *state;
+
+    assert_int_equal(frames_alloc(kernel, 0)->pfn, 4);
+
+    struct folio *pair = frames_alloc(kernel, 1);
+
+    assert_int_equal(pair->pfn, 8);
+    assert_ptr_equal(kernel->frames.folios[8], pair);
+    assert_ptr_equal(kernel->frames.folios[9], pair);
+    assert_int_equal(frames_alloc(kernel, 1)->pfn, 10);
+}
+
+static bool overlap(const struct folio *a, const struct folio *b)
+{
+    return a->pfn < b->pfn + (1U << b->order) && b->pfn < a->pfn + (1U << a->order);
 }
 
 static void no_frame_is_lost_or_given_twice(void **state)
@@ -71,22 +90,25 @@ static void no_frame_is_lost_or_given_twice(void **state)
     g_autoptr(GPtrArray) held = g_ptr_array_new();
 
     for (int step = 0; step < 20000; step++) {
-        int choice = g_rand_int_range(random, 0, 10), pages = choice ? 1 : 4;
+        int order = g_rand_int_range(random, 0, 6);
 
-        if (held->len && (choice > 3 || held->len + 4 > MOST_HELD)) {
+        if (held->len && (order > 2 || held->len + 4 > MOST_HELD)) {
             frames_free(kernel, g_ptr_array_steal_index_fast(
                                     held, g_rand_int_range(random, 0, (int)held->len)));
             continue;
         }
 
-        struct page *first = choice ? frames_alloc(kernel) : frames_alloc_block(kernel);
+        struct folio *folio = frames_alloc(kernel, order % 3);
+        pfn_t end = folio->pfn + (pfn_t)folio_nr_pages(folio);
 
-        for (int i = 0; i < pages; i++) {
-            assert_false(g_ptr_array_find(held, &first[i], NULL));
-            g_ptr_array_add(held, &first[i]);
-        }
+        for (guint i = 0; i < held->len; i++)
+            assert_false(overlap(folio, held->pdata[i]));
+        if (folio->order && g_rand_boolean(random))
+            frames_split(kernel, folio);
+        for (pfn_t pfn = folio->pfn; pfn < end; pfn += 1U << folio->order)
+            g_ptr_array_add(held, kernel->frames.folios[pfn]);
     }
-    /* At worst each held frame keeps a block, beside the zero page's and the last partial one. */
+    /* At worst each held folio keeps a block, beside the zero page's and the last partial one. */
     assert_true(kernel->frames.end <= 4 * (MOST_HELD + 2));
 }
 
@@ -96,6 +118,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         WITH_FRAMES(freed_frames_make_a_huge_page_again),
         WITH_FRAMES(the_frames_of_a_split_huge_page_are_used_again),
+        WITH_FRAMES(a_large_folio_is_aligned_and_has_one_description),
         WITH_FRAMES(no_frame_is_lost_or_given_twice),
     };
 

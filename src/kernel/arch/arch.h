@@ -4,11 +4,18 @@
 #include "kernel/interference.h"
 #include "kernel/tlb/tlbflush.h"
 
+/* A fault has added rights to so many entries, or found that they already had them. */
+struct access_update {
+    struct mm *mm;
+    vpn_t page, entries;
+    bool huge, write, changed;
+};
+
 struct arch_ops {
     bool merges_vmas;            /* a gather flushes at its end, not after each VMA */
     bool gathers_by_size;        /* a gather flushes when the page size changes */
     bool batches_remote_only;    /* reclaim defers a flush only if another CPU is in the mask */
-    bool swaps_huge_pages;       /* otherwise reclaim splits them */
+    bool swaps_large_folios;     /* otherwise reclaim splits them */
     bool flushes_huge_zap;       /* clearing a huge PMD flushes at once, beside the gather */
     bool protects_huge_in_place; /* mprotect needs no flush while the PMD is invalid */
     bool flushes_inaccessible;   /* a PROT_NONE entry is flushed like any other */
@@ -34,6 +41,9 @@ struct arch_ops {
 
     void (*flush)(struct context *context, const struct tlb_flush *flush);
 
+    /* Needed where kernel.local_upgrade_flush may be on. */
+    void (*flush_local)(struct context *context, const struct tlb_flush *flush);
+
     /* Needed where kernel.batched_unmap may be on. */
     void (*tlbbatch_add_pending)(struct context *context, const struct tlb_flush *flush,
                                  struct cpumask *batch_cpus);
@@ -45,12 +55,12 @@ struct arch_ops {
     /* Optional: whether mprotect's change of an entry needs a flush. Without it, always. */
     bool (*pte_needs_flush)(const struct kernel *kernel, pte_t old, pte_t updated);
 
-    /* Optional: a fault has filled an entry. */
-    void (*update_mmu_cache)(struct context *context, vpn_t page);
+    /* Optional: a fault has filled so many entries. */
+    void (*update_mmu_cache_range)(struct context *context, const struct mm *mm, vpn_t page,
+                                   vpn_t count);
 
-    /* Optional: a fault has added rights to an entry, or found that it already had them. */
-    void (*access_flags_set)(struct context *context, struct mm *mm, vpn_t page, bool write,
-                             bool changed);
+    /* Optional: the rest of ptep_set_access_flags(), or flush_tlb_fix_spurious_fault(). */
+    void (*access_flags_set)(struct context *context, const struct access_update *update);
 };
 
 extern const struct arch_ops riscv_ops, arm64_ops, radix_ops, hash_ops, x86_ops;

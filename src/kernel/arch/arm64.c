@@ -1,17 +1,40 @@
-/* arm64, after arch/arm64/include/asm/tlbflush.h. There is no mask: every TLBI is broadcast. */
+/* arm64, after arch/arm64/include/asm/tlbflush.h. There is no mask: a shootdown is broadcast. */
 #include "hw/mmu.h"
 #include "kernel/arch/arch.h"
 #include "kernel/arch/asid.h"
+#include "kernel/mm/pgtable.h"
 
 enum { MAX_RANGE_SCALE = 3, MAX_RANGE_UNITS = 32, MAX_RANGE_PAGES = 1 << 21 };
 
+/* A TLBI by address, in its two forms. */
+struct tlbi_op {
+    enum counter page, range;
+    enum walk_scope walks;
+    bool broadcast;
+};
+
+static const struct tlbi_op vae1is = {N_TLBI_VAE1IS, N_TLBI_RVAE1IS, WALKS_IN_RANGE, true};
+static const struct tlbi_op vale1is = {N_TLBI_VALE1IS, N_TLBI_RVALE1IS, WALKS_KEPT, true};
+static const struct tlbi_op vale1 = {N_TLBI_VALE1, N_TLBI_RVALE1, WALKS_KEPT, false};
+
 /* With KPTI each TLBI is repeated for the user half of the ASID pair. */
-static void tlbi(struct context *context, enum counter operation, uint64_t instructions,
-                 struct invalidation what)
+static void tlbi(struct context *context, enum counter operation, bool broadcast,
+                 uint64_t instructions, struct invalidation what)
 {
     instructions <<= setting(context->machine, P_KPTI) != 0;
     count_many(context, operation, (int64_t)instructions);
-    broadcast_invalidation(context, what, instructions);
+    if (broadcast) {
+        broadcast_invalidation(context, what, instructions);
+    } else {
+        mmu_invalidate(context, what);
+        work_many(context, COST_BROADCAST_ISSUE, instructions);
+    }
+}
+
+static void dsb_nsh(struct context *context)
+{
+    count(context, N_DSB_NSH);
+    work(context, COST_BROADCAST_BARRIER);
 }
 
 static void dsb_ish(struct context *context)
@@ -32,61 +55,65 @@ static void tlbi_sync(struct context *context)
 
 static void flush_asid(struct context *context, const struct mm *mm)
 {
-    tlbi(context, N_TLBI_ASIDE1IS, 1, invalidate_asid(mm_asid(mm)));
+    tlbi(context, N_TLBI_ASIDE1IS, true, 1, invalidate_asid(mm_asid(mm)));
     tlbi_sync(context);
 }
 
-static void tlbi_pages(struct context *context, const struct mm *mm, vpn_t first, uint64_t strides,
-                       int stride_shift, bool last_level, bool as_range)
+static void tlbi_pages(struct context *context, const struct tlbi_op *op, const struct mm *mm,
+                       vpn_t first, uint64_t strides, int stride_shift, bool as_range)
 {
     struct invalidation what = invalidate_pages(mm_asid(mm), first, strides, stride_shift);
 
-    what.walks = last_level ? WALKS_KEPT : WALKS_IN_RANGE;
-    if (as_range)
-        tlbi(context, last_level ? N_TLBI_RVALE1IS : N_TLBI_RVAE1IS, 1, what);
-    else
-        tlbi(context, last_level ? N_TLBI_VALE1IS : N_TLBI_VAE1IS, strides, what);
+    what.walks = op->walks;
+    tlbi(context, as_range ? op->range : op->page, op->broadcast, as_range ? 1 : strides, what);
 }
 
-/* One operation at each scale, of up to 32 units of 2^(5 * scale + 1) pages; then an odd page. */
-static void tlbi_by_ranges(struct context *context, const struct mm *mm, vpn_t start, vpn_t end,
-                           bool last_level)
+/* With range TLBIs: one at each scale, of up to 32 units of 2^(5 * scale + 1) pages; then the rest.
+ */
+static void flush_tlb_range_op(struct context *context, const struct tlbi_op *op,
+                               const struct mm *mm, vpn_t start, vpn_t end, int stride_shift)
 {
-    for (int scale = MAX_RANGE_SCALE; scale >= 0; scale--) {
+    for (int scale = MAX_RANGE_SCALE;
+         scale >= 0 && end - start > 1 && setting(context->machine, P_TLBI_RANGE); scale--) {
         int unit_shift = 5 * scale + 1;
         uint64_t pages = MIN((end - start) >> unit_shift, MAX_RANGE_UNITS) << unit_shift;
 
         if (pages)
-            tlbi_pages(context, mm, start, pages, 0, last_level, true);
+            tlbi_pages(context, op, mm, start, pages, 0, true);
         start += pages;
     }
     if (start < end)
-        tlbi_pages(context, mm, start, 1, 0, last_level, false);
+        tlbi_pages(context, op, mm, start, (end - start) >> stride_shift, stride_shift, false);
 }
 
-static void flush_range(struct context *context, const struct tlb_flush *flush, bool last_level)
+static void arm64_flush_tlb_range(struct context *context, const struct tlb_flush *flush,
+                                  const struct tlbi_op *op)
 {
     vpn_t stride = (vpn_t)1 << flush->stride_shift;
     vpn_t start = flush->start & -stride;
     vpn_t end = (flush->end + stride - 1) & -stride;
-    uint64_t strides = (end - start) >> flush->stride_shift;
-    bool by_ranges = setting(context->machine, P_TLBI_RANGE);
+    uint64_t entries =
+        (end - start) >> (setting(context->machine, P_TLBI_RANGE) ? 0 : flush->stride_shift);
 
-    if (above_ceiling(context, flush, by_ranges ? end - start : strides, false) ||
-        end - start > MAX_RANGE_PAGES) {
+    if (above_ceiling(context, flush, entries, false) || end - start > MAX_RANGE_PAGES) {
         flush_asid(context, flush->mm);
         if (!kernel_of(context)->version.waits_twice_above_ceiling)
             return;
-    } else if (by_ranges) {
-        tlbi_by_ranges(context, flush->mm, start, end, last_level);
     } else {
-        tlbi_pages(context, flush->mm, start, strides, flush->stride_shift, last_level, false);
+        flush_tlb_range_op(context, op, flush->mm, start, end, flush->stride_shift);
     }
     tlbi_sync(context);
 }
 
-/* Linux has no such flush of user memory, but a policy may choose this CPU alone. */
-static void flush_locally(struct context *context, const struct tlb_flush *flush)
+static void arm64_flush_local(struct context *context, const struct tlb_flush *flush)
+{
+    count_flush(context, false);
+    flush_tlb_range_op(context, &vale1, flush->mm, flush->start, flush->end, flush->stride_shift);
+    dsb_nsh(context);
+}
+
+/* Linux keeps no shootdown local, but a policy may choose this CPU alone. */
+static void flush_for_policy_locally(struct context *context, const struct tlb_flush *flush)
 {
     uint64_t strides = stride_count(flush);
     bool whole = flushes_everything(flush) || above_ceiling(context, flush, strides, false);
@@ -99,7 +126,7 @@ static void flush_locally(struct context *context, const struct tlb_flush *flush
     count_flush(context, false);
     count_many(context, N_TLBI_LOCAL, (int64_t)instructions);
     spend_many(context, whole ? COST_FLUSH_ALL : COST_BROADCAST_ISSUE, instructions);
-    work(context, COST_BROADCAST_BARRIER);
+    dsb_nsh(context);
 }
 
 static void arm64_flush(struct context *context, const struct tlb_flush *flush)
@@ -108,28 +135,29 @@ static void arm64_flush(struct context *context, const struct tlb_flush *flush)
     if (flush->kind == FLUSH_FULLMM && !flush->tables)
         return;
     if (flush->cpus_chosen && !cpumask_any_but(flush->cpus, context->cpu->id)) {
-        flush_locally(context, flush);
+        flush_for_policy_locally(context, flush);
         return;
     }
     count_flush(context, context->machine->cpu_count > 1);
     if (flushes_everything(flush))
         flush_asid(context, flush->mm);
     else
-        flush_range(context, flush, !flush->tables && flush->kind != FLUSH_PMD_RANGE);
+        arm64_flush_tlb_range(context, flush,
+                              flush->tables || flush->kind == FLUSH_PMD_RANGE ? &vae1is : &vale1is);
 }
 
-static void flush_tlb_page_nosync(struct context *context, const struct tlb_flush *flush)
+static void flush_tlb_range_nosync(struct context *context, const struct tlb_flush *flush)
 {
     IN_FUNCTION(context, FLUSH_TLB);
 
     count_flush(context, context->machine->cpu_count > 1);
-    tlbi_pages(context, flush->mm, flush->start, 1, 0, true, false);
+    flush_tlb_range_op(context, &vale1is, flush->mm, flush->start, flush->end, 0);
 }
 
 static void arm64_tlbbatch_add_pending(struct context *context, const struct tlb_flush *flush,
                                        struct cpumask *batch_cpus)
 {
-    flush_tlb_page_nosync(context, flush);
+    flush_tlb_range_nosync(context, flush);
 }
 
 static void arm64_tlbbatch_flush(struct context *context, const struct tlb_flush *flush)
@@ -151,20 +179,45 @@ static ps_t arm64_switch_mm(struct context *context, struct mm *previous, struct
     return context->costs[COST_FLUSH_ALL];
 }
 
-static void arm64_access_flags_set(struct context *context, struct mm *mm, vpn_t page, bool write,
-                                   bool changed)
+/* An entry that only lacked its accessed bit cannot have been cached. */
+static void arm64_access_flags_set(struct context *context, const struct access_update *update)
 {
-    if (write && changed)
-        flush_tlb_page(context, CAUSE_ACCESS_FLAGS, mm, page);
+    struct tlb_flush flush = {update->entries > 1 ? FLUSH_RANGE : FLUSH_PAGE,
+                              CAUSE_ACCESS_FLAGS,
+                              update->mm,
+                              update->page,
+                              update->page + update->entries,
+                              .entries = update->entries};
+
+    if (!update->write)
+        return;
+    if (consult(context->machine, P_LOCAL_UPGRADE_FLUSH)) {
+        flush.kind = FLUSH_LOCAL;
+        flush.stride_shift = update->huge ? context->machine->geometry.pmd_shift : 0;
+        /* A spurious fault needs only one page of a block named. */
+        flush.end = flush.start + ((update->changed ? update->entries : 1) << flush.stride_shift);
+    } else if (!update->changed) {
+        return;
+    }
+    flush_tlb(context, &flush);
+}
+
+/* The write bit is one of the hardware's, whether or not the entry is dirty. */
+static bool arm64_pte_needs_flush(const struct kernel *kernel, pte_t old, pte_t updated)
+{
+    return !consult(kernel->machine, P_SKIP_UNCHANGED_PTES) ||
+           (old & PTE_VALID && (old ^ updated) & (PTE_VALID | PTE_WRITE));
 }
 
 const struct arch_ops arm64_ops = {
-    .swaps_huge_pages = true,
+    .swaps_large_folios = true,
     .prefaults_old = true,
     .switch_mm = arm64_switch_mm,
     .flush = arm64_flush,
+    .flush_local = arm64_flush_local,
+    .pte_needs_flush = arm64_pte_needs_flush,
     .tlbbatch_add_pending = arm64_tlbbatch_add_pending,
     .tlbbatch_flush = arm64_tlbbatch_flush,
     .access_flags_set = arm64_access_flags_set,
-    .flush_young = flush_tlb_page_nosync,
+    .flush_young = flush_tlb_range_nosync,
 };

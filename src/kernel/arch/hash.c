@@ -26,11 +26,10 @@ static void hash_flush(struct context *context, const struct tlb_flush *flush)
     }
 }
 
-static void hash_access_flags_set(struct context *context, struct mm *mm, vpn_t page, bool write,
-                                  bool changed)
+static void hash_access_flags_set(struct context *context, const struct access_update *update)
 {
-    if (changed)
-        flush_tlb_page(context, CAUSE_ACCESS_FLAGS, mm, page);
+    if (update->changed)
+        flush_tlb_page(context, CAUSE_ACCESS_FLAGS, update->mm, update->page);
 }
 
 const struct arch_ops hash_ops = {

@@ -4,7 +4,7 @@
 #include "kernel/sched/smp.h"
 #include "kernel/tlb/mmu_context.h"
 
-enum flush_type { FLUSH_NONE, FLUSH_LOCAL, FLUSH_GLOBAL };
+enum flush_type { FLUSH_TYPE_NONE, FLUSH_TYPE_LOCAL, FLUSH_TYPE_GLOBAL };
 
 static struct invalidation pid_invalidation(const struct mm *mm, enum ric ric)
 {
@@ -102,21 +102,21 @@ static enum flush_type flush_type_needed(struct context *context, const struct t
     bool running = this_rq(context)->mm == mm;
 
     if (!flush->cpus->weight)
-        return FLUSH_NONE;
+        return FLUSH_TYPE_NONE;
     if (!cpumask_any_but(flush->cpus, context->cpu->id)) {
         if (running || !tick_trim_clock(context))
-            return FLUSH_LOCAL;
+            return FLUSH_TYPE_LOCAL;
     } else {
         if (flush->kind == FLUSH_FULLMM ||
             !((running && mm->users <= 1) || tick_trim_clock(context)))
-            return FLUSH_GLOBAL;
+            return FLUSH_TYPE_GLOBAL;
         exit_flush_lazy_tlbs(context, mm);
         if (running)
-            return FLUSH_LOCAL;
+            return FLUSH_TYPE_LOCAL;
     }
     if (cpumask_test(&mm->cpumask, context->cpu->id))
         exit_lazy_flush_tlb(context, mm);
-    return FLUSH_NONE;
+    return FLUSH_TYPE_NONE;
 }
 
 static void flush_range(struct context *context, const struct tlb_flush *flush, bool global)
@@ -149,9 +149,9 @@ static void radix_flush(struct context *context, const struct tlb_flush *flush)
         exit_flush_lazy_tlbs(context, flush->mm);
 
     enum flush_type type = flush_type_needed(context, flush);
-    bool global = type == FLUSH_GLOBAL;
+    bool global = type == FLUSH_TYPE_GLOBAL;
 
-    if (type == FLUSH_NONE)
+    if (type == FLUSH_TYPE_NONE)
         return;
     count_flush(context, global);
     if (flushes_everything(flush))

@@ -32,17 +32,22 @@ static struct sfence apply_errata(const struct kernel *kernel, struct sfence fen
     return fence;
 }
 
+/* Svinval: one sinval.vma for each entry, between two barriers. */
+static void local_sinval_vma(struct context *context, struct sfence fence)
+{
+    mmu_invalidate(context, sfence_effect(fence));
+    count_many(context, N_SINVAL, (int64_t)fence.count);
+    spend(context, COST_LOCAL_BARRIER);
+    work_many(context, COST_SINVAL, fence.count);
+}
+
 static void local_flush_tlb_range_asid(struct context *context, struct sfence fence)
 {
     fence = apply_errata(kernel_of(context), fence);
-    if (!fence.whole && fence.count > 1 && setting(context->machine, P_SVINVAL)) {
-        mmu_invalidate(context, sfence_effect(fence));
-        count_many(context, N_SINVAL, (int64_t)fence.count);
-        spend(context, COST_LOCAL_BARRIER);
-        work_many(context, COST_SINVAL, fence.count);
-    } else {
+    if (!fence.whole && fence.count > 1 && setting(context->machine, P_SVINVAL))
+        local_sinval_vma(context, fence);
+    else
         sfence_vma(context, fence, N_SFENCE_VA_ASID);
-    }
 }
 
 static void ipi_flush_tlb_range_asid(struct context *context, const void *fence)
@@ -130,7 +135,7 @@ static ps_t riscv_switch_mm(struct context *context, struct mm *previous, struct
     if (previous && (!asids || !guarded(context, KEEP_MASK_WITH_ASIDS)))
         cpumask_clear(&previous->cpumask, context->cpu->id);
     if (!asids) {
-        mmu_load(context, &next->root, next->space, context->cpu->sibling_index);
+        mmu_load(context, &next->root, next->space, 0);
         return fence_at_switch(context, asid_operand(kernel_of(context), next));
     }
 
@@ -140,33 +145,39 @@ static ps_t riscv_switch_mm(struct context *context, struct mm *previous, struct
     return must_flush ? fence_at_switch(context, ALL_ASIDS) : 0;
 }
 
-/* Without Svvptc a hart may have cached the entry while it was invalid. */
-static void riscv_update_mmu_cache(struct context *context, vpn_t page)
+/* Without Svvptc a hart may have cached the entries while they were invalid. */
+static void riscv_update_mmu_cache_range(struct context *context, const struct mm *mm, vpn_t page,
+                                         vpn_t count)
 {
     if (setting(context->machine, P_SVVPTC))
         return;
 
+    bool names_asid = kernel_of(context)->version.fault_fence_names_asid;
+    int asid = names_asid ? mm_asid(mm) : ALL_ASIDS;
     IN_FUNCTION(context, UPDATE_MMU_CACHE);
 
-    local_flush_tlb_range_asid(context, (struct sfence){ALL_ASIDS, false, page, 1, 0});
+    if (names_asid && setting(context->machine, P_SVINVAL))
+        local_sinval_vma(context, (struct sfence){asid, false, page, count, 0});
+    else
+        for (vpn_t i = 0; i < count; i++)
+            local_flush_tlb_range_asid(context, (struct sfence){asid, false, page + i, 1, 0});
 }
 
-static void riscv_access_flags_set(struct context *context, struct mm *mm, vpn_t page, bool write,
-                                   bool changed)
+static void riscv_access_flags_set(struct context *context, const struct access_update *update)
 {
     if (!setting(context->machine, P_SVVPTC))
-        riscv_update_mmu_cache(context, page);
-    else if (changed || write)
-        flush_tlb_page(context, CAUSE_ACCESS_FLAGS, mm, page);
+        riscv_update_mmu_cache_range(context, update->mm, update->page, 1);
+    else if (update->changed || update->write)
+        flush_tlb_page(context, CAUSE_ACCESS_FLAGS, update->mm, update->page);
 }
 
 const struct arch_ops riscv_ops = {
-    .swaps_huge_pages = true,
+    .swaps_large_folios = true,
     .flushes_in_firmware = riscv_use_sbi_for_rfence,
     .switch_mm = riscv_switch_mm,
     .flush = riscv_flush,
     .tlbbatch_add_pending = riscv_tlbbatch_add_pending,
     .tlbbatch_flush = riscv_tlbbatch_flush,
-    .update_mmu_cache = riscv_update_mmu_cache,
+    .update_mmu_cache_range = riscv_update_mmu_cache_range,
     .access_flags_set = riscv_access_flags_set,
 };

@@ -2,130 +2,140 @@
  * x86-64, after arch/x86/mm/tlb.c. Every flush advances the address space's generation, and each
  * CPU knows which one it has caught up with; so a lazy CPU can be skipped and catch up later.
  */
-#include "hw/mmu.h"
-#include "kernel/arch/arch.h"
+#include "kernel/arch/x86.h"
+
 #include "kernel/mm/pgtable.h"
 #include "kernel/sched/smp.h"
 #include "kernel/tlb/mmu_context.h"
 
-struct flush_tlb_info {
-    const struct mm *mm; /* NULL for a batch, which flushes whatever is loaded */
-    bool whole;
-    vpn_t start;
-    uint64_t strides;
-    int stride_shift;
-    uint64_t tlb_gen;
-};
-
-enum { PCID_SLOTS = 6 };
-
-/* Of each CPU. */
-struct tlb_state {
-    struct tlb_context {
-        uint32_t space;
-        uint64_t tlb_gen;
-    } slots[PCID_SLOTS];
-    int loaded_slot, next_slot;
-};
+#define TRIM_INTERVAL SECOND
 
 static void *x86_boot(struct machine *machine)
 {
-    return arena_new(&machine->arena, struct tlb_state, machine->cpu_count);
+    return arena_alloc(&machine->arena, sizeof(struct x86_state) +
+                                            sizeof(struct tlb_state) * (size_t)machine->cpu_count);
 }
 
-static struct tlb_state *cpu_tlbstate(const struct context *context)
+static void init_new_context(struct kernel *kernel, struct mm *mm)
 {
-    return (struct tlb_state *)kernel_of(context)->arch_state + context->cpu->id;
+    mm->next_trim_cpumask = kernel->machine->engine.running->now + TRIM_INTERVAL;
 }
 
+static struct tlb_state *this_tlbstate(const struct context *context)
+{
+    return cpu_tlbstate(kernel_of(context), context->cpu->id);
+}
+
+static bool has_global_asid_loaded(const struct context *context)
+{
+    return this_tlbstate(context)->loaded_asid >= DYNAMIC_ASIDS;
+}
+
+/* Of a dynamic ASID. Broadcasts keep a global one up to date. */
 static uint64_t *loaded_tlb_gen(const struct context *context)
 {
-    struct tlb_state *state = cpu_tlbstate(context);
+    struct tlb_state *state = this_tlbstate(context);
 
-    return &state->slots[state->loaded_slot].tlb_gen;
+    return &state->slots[state->loaded_asid].tlb_gen;
 }
 
 /* Writes CR3 so that it invalidates the loaded PCID. Returns the time that takes. */
-static ps_t flush_tlb_local(struct context *context, struct rq *rq)
+static ps_t flush_tlb_local(struct context *context)
 {
     count(context, N_CR3_WRITE);
     count(context, N_CR3_FLUSH);
     mmu_invalidate(context, invalidate_asid(context->cpu->asid));
-    *loaded_tlb_gen(context) = rq->loaded->tlb_gen;
+    *loaded_tlb_gen(context) = this_rq(context)->loaded->tlb_gen;
     return context->costs[COST_FLUSH_ALL];
 }
 
-static int choose_new_asid(const struct machine *machine, struct tlb_state *state,
-                           const struct mm *next)
+struct new_asid {
+    int asid;
+    bool need_flush;
+};
+
+static struct new_asid choose_new_asid(const struct context *context, const struct mm *next)
 {
-    if (!setting(machine, P_PCID))
-        return 0;
-    for (int slot = 0; slot < PCID_SLOTS; slot++)
-        if (state->slots[slot].space == next->space)
-            return slot;
-    return state->next_slot++ % PCID_SLOTS;
+    struct tlb_state *state = this_tlbstate(context);
+    int asid;
+
+    if (!setting(context->machine, P_PCID))
+        return (struct new_asid){0, true};
+    if (mm_global_asid(next))
+        return (struct new_asid){mm_global_asid(next), false};
+    for (asid = 0; asid < DYNAMIC_ASIDS; asid++)
+        if (state->slots[asid].space == next->space)
+            return (struct new_asid){asid, state->slots[asid].tlb_gen != next->tlb_gen};
+    asid = state->next_asid;
+    state->next_asid = (asid + 1) % DYNAMIC_ASIDS;
+    state->slots[asid].space = next->space;
+    return (struct new_asid){asid, true};
+}
+
+/* Returns the time of its flush, if it needs one. */
+static ps_t load_new_mm_cr3(struct context *context, struct mm *next)
+{
+    struct new_asid chosen = choose_new_asid(context, next);
+
+    this_tlbstate(context)->loaded_asid = chosen.asid;
+    mmu_load(context, &next->root, next->space,
+             hardware_pcid(context->machine, context->cpu->sibling_index, chosen.asid));
+    if (chosen.need_flush)
+        return flush_tlb_local(context);
+    count(context, N_CR3_WRITE);
+    return 0;
+}
+
+/* Returns the time that it takes. */
+static ps_t leave_cpumask(struct context *context, struct mm *mm)
+{
+    cpumask_clear(&mm->cpumask, context->cpu->id);
+    return cacheline_claim(context, &mm->mask_line);
 }
 
 static ps_t switch_mm_irqs_off(struct context *context, struct mm *previous, struct mm *next)
 {
-    struct rq *rq = this_rq(context);
-    struct tlb_state *state = cpu_tlbstate(context);
-    int slot = choose_new_asid(context->machine, state, next);
-    bool up_to_date = setting(context->machine, P_PCID) &&
-                      state->slots[slot].space == next->space &&
-                      state->slots[slot].tlb_gen == next->tlb_gen;
-    ps_t time = 0;
+    ps_t time =
+        previous && !consult(context->machine, P_LAZY_MASK) ? leave_cpumask(context, previous) : 0;
 
-    if (previous) {
-        cpumask_clear(&previous->cpumask, context->cpu->id);
-        time = cacheline_claim(context, &previous->mask_line);
-    }
-    state->next_slot %= PCID_SLOTS;
-    state->loaded_slot = slot;
-    state->slots[slot].space = next->space;
-    /* SMT siblings share a TLB, but not their PCIDs. */
-    mmu_load(context, &next->root, next->space, context->cpu->sibling_index * PCID_SLOTS + slot);
-    if (!up_to_date)
-        return time + flush_tlb_local(context, rq);
-    count(context, N_CR3_WRITE);
-    return time;
+    return time + load_new_mm_cr3(context, next);
+}
+
+static bool mm_needs_global_asid(const struct context *context, const struct mm *mm)
+{
+    return mm_global_asid(mm) && !has_global_asid_loaded(context);
 }
 
 static ps_t x86_leave_lazy(struct context *context, struct mm *mm)
 {
-    struct rq *rq = this_rq(context);
-
-    return *loaded_tlb_gen(context) == mm->tlb_gen ? 0 : flush_tlb_local(context, rq);
+    if (mm_needs_global_asid(context, mm))
+        return load_new_mm_cr3(context, mm);
+    return has_global_asid_loaded(context) || *loaded_tlb_gen(context) == mm->tlb_gen
+               ? 0
+               : flush_tlb_local(context);
 }
 
-static void leave_mm(struct context *context, struct rq *rq)
+static void leave_mm(struct context *context, struct mm *mm)
 {
-    ps_t time = cacheline_claim(context, &rq->loaded->mask_line);
+    ps_t time = consult(context->machine, P_LAZY_MASK) ? 0 : leave_cpumask(context, mm);
 
     count(context, N_CR3_WRITE);
-    cpumask_clear(&rq->loaded->cpumask, context->cpu->id);
     unload_mm(context);
     spend_time(context, time);
     work(context, COST_MM_SWITCH);
 }
 
-static void flush_tlb_func(struct context *context, const void *argument)
+/* Brings the loaded dynamic ASID up to the address space's generation. */
+static void catch_up(struct context *context, const struct flush_tlb_info *info,
+                     const struct mm *mm)
 {
-    const struct flush_tlb_info *info = argument;
-    struct rq *rq = this_rq(context);
     uint64_t *tlb_gen = loaded_tlb_gen(context);
 
-    if (!rq->loaded || (info->mm && info->mm != rq->loaded))
-        return;
-    if (!rq->mm) {
-        leave_mm(context, rq);
-        return;
-    }
-    if (*tlb_gen == rq->loaded->tlb_gen || (info->mm && info->tlb_gen <= *tlb_gen))
+    if (*tlb_gen == mm->tlb_gen || (info->mm && info->tlb_gen <= *tlb_gen))
         return;
     /* A range will do only if it is the one flush that this CPU lacks. */
-    if (info->whole || info->tlb_gen != *tlb_gen + 1 || info->tlb_gen != rq->loaded->tlb_gen) {
-        work_time(context, flush_tlb_local(context, rq));
+    if (info->whole || info->tlb_gen != *tlb_gen + 1 || info->tlb_gen != mm->tlb_gen) {
+        work_time(context, flush_tlb_local(context));
         return;
     }
 
@@ -139,21 +149,59 @@ static void flush_tlb_func(struct context *context, const void *argument)
     work_many(context, COST_FLUSH_PAGE, info->strides);
 }
 
+static void flush_tlb_func(struct context *context, const void *argument)
+{
+    const struct flush_tlb_info *info = argument;
+    const struct rq *rq = this_rq(context);
+    struct mm *loaded = rq->loaded;
+
+    if (info->mm && info->mm != loaded) {
+        if (cpumask_test(&info->mm->cpumask, context->cpu->id))
+            work_time(context, leave_cpumask(context, info->mm));
+    } else if (loaded && mm_needs_global_asid(context, loaded)) {
+        load_new_mm_cr3(context, loaded);
+        work(context, COST_MM_SWITCH);
+    } else if (loaded && !has_global_asid_loaded(context)) {
+        if (rq->mm)
+            catch_up(context, info, loaded);
+        else
+            leave_mm(context, loaded);
+    }
+}
+
+/* A CPU that has gone to init_mm does not count as lazy. */
 static bool should_flush_tlb(const struct rq *rq, const void *argument)
 {
     const struct flush_tlb_info *info = argument;
 
-    return rq->mm && (!info->mm || rq->loaded == info->mm);
+    if (rq->loaded && !rq->mm)
+        return false;
+    return !info->mm || rq->loaded == info->mm || info->trim_cpumask;
 }
 
-static void native_flush_tlb_multi(struct context *context, const struct cpumask *cpus,
+static bool should_trim_cpumask(const struct context *context, struct mm *mm)
+{
+    if (now(context) <= mm->next_trim_cpumask)
+        return false;
+    mm->next_trim_cpumask = now(context) + TRIM_INTERVAL;
+    return true;
+}
+
+/* Returns whether it reached another CPU. */
+static bool native_flush_tlb_multi(struct context *context, const struct cpumask *cpus,
                                    const struct flush_tlb_info *info, bool lazy_too)
 {
-    struct smp_call call = {flush_tlb_func, lazy_too ? NULL : should_flush_tlb, info, N_IPI_FLUSH,
-                            true};
+    return smp_call_function_many(context, cpus,
+                                  &(struct smp_call){flush_tlb_func,
+                                                     lazy_too ? NULL : should_flush_tlb, info,
+                                                     N_IPI_FLUSH, true});
+}
 
+static void flush_by_ipis(struct context *context, const struct cpumask *cpus,
+                          const struct flush_tlb_info *info, bool lazy_too)
+{
     if (cpumask_any_but(cpus, context->cpu->id)) {
-        bool sent = smp_call_function_many(context, cpus, &call);
+        bool sent = native_flush_tlb_multi(context, cpus, info, lazy_too);
 
         count_flush(context, sent);
         count_many(context, N_LAZY_SKIPS, !sent);
@@ -163,6 +211,20 @@ static void native_flush_tlb_multi(struct context *context, const struct cpumask
         flush_tlb_func(context, info);
         local_irq_enable(context);
     }
+}
+
+/* A broadcast reaches every CPU, whichever a policy has chosen. */
+static void broadcast_tlb_flush(struct context *context, const struct flush_tlb_info *info)
+{
+    struct mm *mm = info->mm;
+
+    count_flush(context, context->machine->cpu_count > 1);
+    invlpgb_flush_user_nosync(context, info);
+    mm->in_asid_transition =
+        mm->in_asid_transition && mm_has_dynamic_asid_loaded(kernel_of(context), mm);
+    if (mm->in_asid_transition)
+        native_flush_tlb_multi(context, &mm->cpumask, info, true);
+    tlbsync(context);
 }
 
 static uint64_t inc_mm_tlb_gen(struct context *context, struct mm *mm)
@@ -175,13 +237,14 @@ static uint64_t inc_mm_tlb_gen(struct context *context, struct mm *mm)
 
 static void flush_tlb_mm_range(struct context *context, const struct tlb_flush *flush)
 {
+    struct mm *mm = flush->mm;
     bool local = !cpumask_any_but(flush->cpus, context->cpu->id);
     /* Only a gather knows its stride, and whether lazy CPUs could walk into a freed table. */
     bool by_gather = flush->kind == FLUSH_GATHERED || flush->kind == FLUSH_FULLMM;
     bool tables = by_gather ? flush->tables : flush->kind != FLUSH_PAGE;
     vpn_t pages = flush->end - flush->start;
     struct flush_tlb_info info = {
-        .mm = flush->mm,
+        .mm = mm,
         .start = flush->start,
         .strides = by_gather ? stride_count(flush) : pages,
         .stride_shift = by_gather ? flush->stride_shift : 0,
@@ -189,9 +252,15 @@ static void flush_tlb_mm_range(struct context *context, const struct tlb_flush *
 
     info.whole = flushes_everything(flush) ||
                  above_ceiling(context, flush, pages >> info.stride_shift, local);
-    info.tlb_gen = inc_mm_tlb_gen(context, flush->mm);
-    native_flush_tlb_multi(context, flush->cpus, &info,
-                           tables && guarded(context, LAZY_FREED_TABLES));
+    info.tlb_gen = inc_mm_tlb_gen(context, mm);
+    if (mm_global_asid(mm)) {
+        broadcast_tlb_flush(context, &info);
+        return;
+    }
+    info.trim_cpumask = !local && should_trim_cpumask(context, mm);
+    flush_by_ipis(context, flush->cpus, &info, tables && guarded(context, LAZY_FREED_TABLES));
+    if (!local)
+        consider_global_asid(context, mm);
 }
 
 static void x86_tlbbatch_add_pending(struct context *context, const struct tlb_flush *flush,
@@ -203,7 +272,12 @@ static void x86_tlbbatch_add_pending(struct context *context, const struct tlb_f
 
 static void x86_tlbbatch_flush(struct context *context, const struct tlb_flush *flush)
 {
-    native_flush_tlb_multi(context, flush->cpus, &(struct flush_tlb_info){.whole = true}, false);
+    if (has_invlpgb(kernel_of(context))) {
+        count_flush(context, context->machine->cpu_count > 1);
+        invlpgb_flush_all_nonglobals(context);
+    } else {
+        flush_by_ipis(context, flush->cpus, &(struct flush_tlb_info){.whole = true}, false);
+    }
 }
 
 static bool x86_pte_needs_flush(const struct kernel *kernel, pte_t old, pte_t updated)
@@ -215,9 +289,11 @@ static bool x86_pte_needs_flush(const struct kernel *kernel, pte_t old, pte_t up
 const struct arch_ops x86_ops = {
     .merges_vmas = true,
     .batches_remote_only = true,
-    .swaps_huge_pages = true,
+    .swaps_large_folios = true,
     .protects_huge_in_place = true,
     .boot = x86_boot,
+    .init_context = init_new_context,
+    .destroy_context = mm_free_global_asid,
     .switch_mm = switch_mm_irqs_off,
     .leave_lazy = x86_leave_lazy,
     .flush = flush_tlb_mm_range,

@@ -1,9 +1,7 @@
 #include "kernel/mm/fault.h"
 
-#include "kernel/mm/filemap.h"
 #include "kernel/mm/huge_memory.h"
 #include "kernel/mm/rmap.h"
-#include "kernel/mm/swap.h"
 
 bool vmf_anon_prepare(struct vm_fault *vmf)
 {
@@ -29,184 +27,46 @@ bool vmf_lock_pte(struct vm_fault *vmf)
         return false;
     if (*vmf->ref.pte == vmf->orig_pte)
         return true;
-    update_mmu_cache(vmf->context, vmf->ref.page);
+    update_mmu_cache_range(vmf->context, vmf->ref, 1);
     unlock_table(vmf->context, vmf->table);
     return false;
 }
 
-pte_t vmf_adopt_anon_folio(struct vm_fault *vmf, struct page *folio)
+pte_t vmf_adopt_folio(struct vm_fault *vmf, struct folio *folio, int entries)
 {
-    struct geometry *geometry = &vmf->kernel->geometry;
-    vpn_t page = folio_is_large(folio) ? pmd_start(geometry, vmf->ref.page) : vmf->ref.page;
-
-    folio->flags |= PG_ANON | PG_EXCLUSIVE;
-    rmap_add(vmf->kernel, folio, vmf->ref.mm, page);
+    folio->flags |= PG_ANON;
+    set_pages_anon_exclusive(vmf->kernel, folio->pfn, entries, true);
+    folio_ref_add(folio, entries - 1);
+    folio_add_rmap(vmf->kernel, folio, vmf->ref.mm, vmf->ref.page >> folio->order << folio->order,
+                   entries);
     folio_add_lru(vmf->context, folio);
     return mk_pte(folio->pfn, vmf->vma) | PTE_WRITE | PTE_DIRTY;
 }
 
-static void install_pte(struct vm_fault *vmf, pte_t pte)
+void install_ptes(struct context *context, struct pte_ref first, pte_t pte, vpn_t count)
 {
-    set_pte_at(vmf->context, vmf->ref, pte);
-    work(vmf->context, COST_PTE_MAP);
-    update_mmu_cache(vmf->context, vmf->ref.page);
+    set_ptes(context, first, pte, count);
+    work_time(context, context->costs[COST_PTE_MAP] + cost_of(context, COST_PTE_COPY, count - 1));
+    update_mmu_cache_range(context, first, count);
 }
 
-static enum fault_result do_anonymous_page(struct vm_fault *vmf)
+unsigned thp_vma_suitable_orders(const struct vm_fault *vmf)
 {
-    struct context *context = vmf->context;
-    struct page *folio = NULL;
-    IN_FUNCTION(context, ANONYMOUS_PAGE);
+    unsigned orders = mthp_orders(vmf->context->machine), suitable = 0;
 
-    pte_alloc(context, vmf->ref.mm, vmf->ref.page);
-    if (vmf->write) {
-        if (!vmf_anon_prepare(vmf))
-            return FAULT_RETRY;
-        folio = folio_alloc(context, false);
-        work_on_pages(context, COST_PAGE_CLEAR, 1);
+    while (orders) {
+        int order = take_highest_order(&orders);
+        vpn_t start = vmf->ref.page >> order << order;
+
+        if (start >= vmf->vma->start && start + ((vpn_t)1 << order) <= vmf->vma->end)
+            suitable |= 1U << order;
     }
-    if (vmf_lock_pte(vmf)) {
-        install_pte(vmf, folio ? vmf_adopt_anon_folio(vmf, folio)
-                               : mk_pte(ZERO_FRAME, vmf->vma) | PTE_SPECIAL);
-        unlock_table(context, vmf->table);
-    } else if (folio) {
-        folio_put(context, folio);
-    }
-    return FAULT_DONE;
-}
-
-/* `old` is NULL for the zero page. The caller holds a reference to its folio. */
-static enum fault_result wp_page_copy(struct vm_fault *vmf, struct page *old)
-{
-    struct context *context = vmf->context;
-
-    if (!vmf_anon_prepare(vmf))
-        return FAULT_RETRY;
-
-    struct page *copy = folio_alloc(context, false);
-
-    work_on_pages(context, old ? COST_PAGE_COPY : COST_PAGE_CLEAR, 1);
-    if (!vmf_lock_pte(vmf)) {
-        folio_put(context, copy);
-        return FAULT_DONE;
-    }
-    /* No CPU may read the old page once another can write the copy. */
-    ptep_clear_flush(context, CAUSE_COPY_ON_WRITE, vmf->ref);
-    install_pte(vmf, vmf_adopt_anon_folio(vmf, copy));
-    if (old) {
-        rmap_remove(vmf->kernel, old, vmf->ref.mm, vmf->ref.page);
-        old->folio->references--;
-    }
-    unlock_table(context, vmf->table);
-    return FAULT_DONE;
-}
-
-static bool wp_can_reuse_anon_folio(const struct vm_fault *vmf, struct page *folio)
-{
-    if ((folio_is_large(folio) && !vmf->kernel->version.wp_reuses_large_folio) ||
-        folio->flags & PG_LOCKED)
-        return false;
-    if (folio->references == 2)
-        folio_free_swap(vmf->context, folio);
-    return folio->references == 1;
-}
-
-/* A store to a read-only entry. It is called with the table locked, and unlocks it. */
-static enum fault_result do_wp_page(struct vm_fault *vmf)
-{
-    struct context *context = vmf->context;
-    struct page *page = vmf->orig_pte & PTE_SPECIAL ? NULL : pte_page(vmf->kernel, vmf->orig_pte);
-    struct page *folio = page ? page->folio : NULL;
-    bool shared = vmf->vma->flags & VM_SHARED;
-    IN_FUNCTION(context, WP_PAGE);
-
-    if (folio && shared && folio->flags & PG_LOCKED) {
-        /* Writeback or truncation is at work on it. */
-        folio_get(folio);
-        unlock_table(context, vmf->table);
-        folio_wait_locked(context, folio);
-        folio_put(context, folio);
-        return FAULT_DONE;
-    }
-    if (shared || (folio && folio->flags & PG_ANON &&
-                   (page->flags & PG_EXCLUSIVE || wp_can_reuse_anon_folio(vmf, folio)))) {
-        if (page)
-            page->flags |= shared ? PG_DIRTY : PG_EXCLUSIVE;
-        ptep_set_access_flags(context, vmf->ref, PTE_WRITE | PTE_DIRTY | PTE_YOUNG);
-        unlock_table(context, vmf->table);
-        return FAULT_DONE;
-    }
-    if (folio)
-        folio_get(folio);
-    unlock_table(context, vmf->table);
-
-    enum fault_result result = wp_page_copy(vmf, page);
-
-    if (folio) {
-        free_swap_cache(context, folio);
-        folio_put(context, folio);
-    }
-    pay_for_frees(context);
-    return result;
-}
-
-/* Maps a page of the swap cache, under the table's lock, with the caller's reference. */
-static pte_t map_swapped_page(struct vm_fault *vmf, struct page *page, bool was_read)
-{
-    struct kernel *kernel = vmf->kernel;
-    struct page *folio = page->folio;
-    uint32_t slot = pte_pfn(vmf->orig_pte);
-    /* From a synchronous device, a page that no one else wants bypasses the swap cache. */
-    bool bypass = was_read && setting(kernel->machine, P_SWAP) == SWAP_SYNC &&
-                  kernel->swap_slots[slot].entries == 1;
-    pte_t pte = mk_pte(page->pfn, vmf->vma);
-
-    swap_free(kernel, slot);
-    if (bypass || (vmf->write && folio->references == 2))
-        folio_free_swap(vmf->context, folio);
-    folio->flags |= PG_ANON;
-    if (bypass || vmf->orig_pte & PTE_SWAP_EXCLUSIVE || folio->references == 1) {
-        page->flags |= PG_EXCLUSIVE;
-        if (vmf->write)
-            pte |= PTE_WRITE | PTE_DIRTY;
-        else if (kernel->version.swapin_read_grants_write && vmf->vma->flags & VM_WRITE)
-            pte |= PTE_WRITE;
-    }
-    rmap_add(kernel, page, vmf->ref.mm, vmf->ref.page);
-    return pte;
-}
-
-static enum fault_result do_swap_page(struct vm_fault *vmf)
-{
-    struct context *context = vmf->context;
-    IN_FUNCTION(context, SWAP_PAGE);
-    struct swapped_in in = swapin_page(context, pte_pfn(vmf->orig_pte));
-
-    if (!in.page)
-        return FAULT_DONE;
-
-    struct page *folio = in.page->folio;
-
-    if (!vmf_lock_pte(vmf)) {
-        folio_unlock(context, folio);
-        free_swap_cache(context, folio);
-        folio_put(context, folio);
-        return FAULT_DONE;
-    }
-    set_pte_at(context, vmf->ref, map_swapped_page(vmf, in.page, in.was_read));
-    folio_unlock(context, folio);
-    work(context, COST_PTE_MAP);
-    vmf->orig_pte = *vmf->ref.pte;
-    if (vmf->write && !(vmf->orig_pte & PTE_WRITE))
-        return do_wp_page(vmf);
-    update_mmu_cache(context, vmf->ref.page);
-    unlock_table(context, vmf->table);
-    return FAULT_DONE;
+    return suitable;
 }
 
 static void migration_entry_wait(const struct vm_fault *vmf)
 {
-    struct page *folio = pte_page(vmf->kernel, vmf->orig_pte)->folio;
+    struct folio *folio = pte_folio(vmf->kernel, vmf->orig_pte);
 
     /* No reference is taken, for one would make the migration fail. */
     folio_wait_locked(vmf->context, folio);
@@ -261,8 +121,10 @@ static enum fault_result fault_under_vma_lock(struct vm_fault *vmf)
     struct context *context = vmf->context;
 
     vmf->vma = lock_vma_under_rcu(context, vmf->ref.mm, vmf->ref.page);
-    if (!vmf->vma)
+    if (!vmf->vma) {
+        count(context, N_VMA_LOCK_ABORT);
         return FAULT_RETRY;
+    }
     vmf->under_vma_lock = true;
 
     enum fault_result result = access_error(vmf) ? FAULT_SIGSEGV : handle_mm_fault(vmf);

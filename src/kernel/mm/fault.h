@@ -36,8 +36,31 @@ bool vmf_anon_prepare(struct vm_fault *vmf);
 /* Locks the PTE's table if the entry is still orig_pte. */
 bool vmf_lock_pte(struct vm_fault *vmf);
 
-/* The entry for a private folio that the fault has just filled. It takes the reference. */
-pte_t vmf_adopt_anon_folio(struct vm_fault *vmf, struct page *folio);
+/* Makes a new private folio the fault's, with so many entries. Returns the first of them. */
+pte_t vmf_adopt_folio(struct vm_fault *vmf, struct folio *folio, int entries);
+
+/* Sets a run of entries in the locked table, pays for them, and tells the MMU. */
+void install_ptes(struct context *context, struct pte_ref first, pte_t pte, vpn_t count);
+
+/* The orders of kernel.mthp whose aligned block around the fault lies within the VMA. */
+unsigned thp_vma_suitable_orders(const struct vm_fault *vmf);
+
+/* The first entry of the aligned block around the fault's. `pte` is the fault's own. */
+static inline struct pte_ref vmf_block(const struct vm_fault *vmf, pte_t *pte, int order)
+{
+    vpn_t index = vmf->ref.page & (((vpn_t)1 << order) - 1);
+
+    return (struct pte_ref){vmf->ref.mm, vmf->ref.page - index, pte - index};
+}
+
+/* anon_fault.c: the entry is empty, in private anonymous memory. */
+enum fault_result do_anonymous_page(struct vm_fault *vmf);
+
+/* A store to a read-only entry. It is called with the table locked, and unlocks it. */
+enum fault_result do_wp_page(struct vm_fault *vmf);
+
+/* swap_fault.c: the entry names a swap slot. */
+enum fault_result do_swap_page(struct vm_fault *vmf);
 
 /* file_fault.c: the entry is empty, in shared memory, a file or a device. */
 enum fault_result do_fault(struct vm_fault *vmf);

@@ -4,22 +4,23 @@
 #include "kernel/mm/rmap.h"
 
 /* Maps a locked page of the cache; the mapping takes a reference of its own. */
-static void set_pte_range(struct vm_fault *vmf, struct pte_ref ref, struct page *folio, pte_t bits)
+static void set_pte_range(struct vm_fault *vmf, struct pte_ref ref, struct folio *folio, pte_t bits)
 {
     pte_t pte = mk_pte(folio->pfn, vmf->vma) | bits;
 
     if (ref.page != vmf->ref.page && vmf->kernel->arch->prefaults_old &&
         setting(vmf->kernel->machine, P_HW_ACCESS_DIRTY))
         pte &= ~(pte_t)PTE_YOUNG;
+    if (pte & PTE_WRITE && folio->flags & PG_DIRTY && !vmf->write &&
+        consult(vmf->kernel->machine, P_READ_FAULT_DIRTIES))
+        pte |= PTE_DIRTY;
     if (vmf->vma->flags & VM_PFNMAP) {
         pte |= PTE_SPECIAL;
     } else {
         folio_get(folio);
-        rmap_add(vmf->kernel, folio, ref.mm, ref.page);
+        folio_add_rmap(vmf->kernel, folio, ref.mm, ref.page, 1);
     }
-    *ref.pte = pte;
-    work(vmf->context, COST_PTE_MAP);
-    update_mmu_cache(vmf->context, ref.page);
+    install_ptes(vmf->context, ref, pte, 1);
 }
 
 /* Maps the cached pages that have empty entries. Returns whether the faulting one was among them.
@@ -38,11 +39,14 @@ static bool filemap_map_pages(struct vm_fault *vmf, vpn_t start, vpn_t end)
 
     struct leaf leaf = pte_offset_map_lock(context, vma->mm, start);
 
+    /* MADV_DONTNEED may have freed the table again. */
+    if (!leaf.table)
+        return false;
     for (struct pte_ref ref = {vma->mm, start, leaf.pte}; ref.page < end;
          ref = pte_ref_at(ref, 1)) {
-        struct page *folio =
+        struct folio *folio =
             *ref.pte ? NULL
-                     : mapping_slot(vmf->kernel, vma->mapping, page_index(vma, ref.page))->page;
+                     : mapping_slot(vmf->kernel, vma->mapping, page_index(vma, ref.page))->folio;
 
         if (folio && folio_trylock(folio)) {
             set_pte_range(vmf, ref, folio, 0);
@@ -74,8 +78,8 @@ static enum fault_result do_cow_fault(struct vm_fault *vmf, struct cache_slot *s
     if (!vmf_anon_prepare(vmf))
         return FAULT_RETRY;
 
-    struct page *copy = folio_alloc(context, false);
-    struct page *original = filemap_get_locked(context, vma->mapping, slot, index);
+    struct folio *copy = folio_alloc(context, 0);
+    struct folio *original = filemap_get_locked(context, vma->mapping, slot, index);
 
     work_on_pages(context, COST_PAGE_COPY, 1);
     pte_alloc(context, vma->mm, vmf->ref.page);
@@ -83,9 +87,7 @@ static enum fault_result do_cow_fault(struct vm_fault *vmf, struct cache_slot *s
         /* An open gather may not have flushed the file's own page at this address yet. */
         if (vma->mm->open_gathers && vmf->kernel->version.cow_fault_flushes_in_gather)
             flush_tlb_page(context, CAUSE_COPY_ON_WRITE, vma->mm, vmf->ref.page);
-        set_pte_at(context, vmf->ref, vmf_adopt_anon_folio(vmf, copy));
-        work(context, COST_PTE_MAP);
-        update_mmu_cache(context, vmf->ref.page);
+        install_ptes(context, vmf->ref, vmf_adopt_folio(vmf, copy, 1), 1);
         unlock_table(context, vmf->table);
     } else {
         folio_put(context, copy);
@@ -109,7 +111,7 @@ enum fault_result do_fault(struct vm_fault *vmf)
     if (!vmf->write && !(vma->flags & VM_PFNMAP) && do_fault_around(vmf))
         return FAULT_DONE;
 
-    struct page *folio = filemap_get_locked(context, vma->mapping, slot, index);
+    struct folio *folio = filemap_get_locked(context, vma->mapping, slot, index);
 
     pte_alloc(context, vmf->ref.mm, vmf->ref.page);
     if (vmf_lock_pte(vmf)) {

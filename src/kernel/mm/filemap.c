@@ -29,9 +29,9 @@ static int free_chunk(void *key, void *value, void *data)
     struct context *context = data;
 
     for (struct cache_slot *slot = chunk->slots; slot < chunk->slots + CHUNK_SLOTS; slot++) {
-        if (slot->page) {
-            slot->page->mapping = NULL;
-            folio_put(context, slot->page);
+        if (slot->folio) {
+            slot->folio->mapping = NULL;
+            folio_put(context, slot->folio);
         } else if (slot->swap) {
             free_swap_and_cache(context, slot->swap);
         }
@@ -77,7 +77,7 @@ struct cache_slot *mapping_next_slot(struct address_space *mapping, uint64_t *in
              ++*index) {
             struct cache_slot *slot = &chunk->slots[*index - chunk->first];
 
-            if (slot->page || slot->swap)
+            if (slot->folio || slot->swap)
                 return slot;
         }
     }
@@ -85,21 +85,21 @@ struct cache_slot *mapping_next_slot(struct address_space *mapping, uint64_t *in
 }
 
 static void add_to_page_cache(struct address_space *mapping, struct cache_slot *slot,
-                              uint64_t index, struct page *folio)
+                              uint64_t index, struct folio *folio)
 {
-    *slot = (struct cache_slot){.page = folio};
+    *slot = (struct cache_slot){.folio = folio};
     folio->mapping = mapping;
     folio->index = index;
     folio_get(folio);
 }
 
-struct page *filemap_lock_slot(struct context *context, const struct cache_slot *slot)
+struct folio *filemap_lock_slot(struct context *context, const struct cache_slot *slot)
 {
-    struct page *folio = slot->page;
+    struct folio *folio = slot->folio;
 
     folio_get(folio);
     folio_lock(context, folio);
-    if (slot->page == folio)
+    if (slot->folio == folio)
         return folio;
     folio_unlock_put(context, folio);
     return NULL;
@@ -107,12 +107,12 @@ struct page *filemap_lock_slot(struct context *context, const struct cache_slot 
 
 /* Each of these two returns NULL if the slot changed while it waited. */
 
-static struct page *shmem_swapin_folio(struct context *context, struct address_space *mapping,
-                                       struct cache_slot *slot, uint64_t index)
+static struct folio *shmem_swapin_folio(struct context *context, struct address_space *mapping,
+                                        struct cache_slot *slot, uint64_t index)
 {
     struct kernel *kernel = kernel_of(context);
     uint32_t swap = slot->swap;
-    struct page *folio = swapin_page(context, swap).page;
+    struct folio *folio = swapin_folio(context, swap, 0).folio;
 
     if (!folio)
         return NULL;
@@ -129,14 +129,14 @@ static struct page *shmem_swapin_folio(struct context *context, struct address_s
     return folio;
 }
 
-static struct page *fill_hole(struct context *context, struct address_space *mapping,
-                              struct cache_slot *slot, uint64_t index)
+static struct folio *fill_hole(struct context *context, struct address_space *mapping,
+                               struct cache_slot *slot, uint64_t index)
 {
-    struct page *folio =
-        mapping->kind == MAPPING_DEVICE ? device_page_alloc(context) : folio_alloc(context, false);
+    struct folio *folio =
+        mapping->kind == MAPPING_DEVICE ? device_page_alloc(context) : folio_alloc(context, 0);
     bool evicted = slot->evicted;
 
-    if (slot->page || slot->swap) {
+    if (slot->folio || slot->swap) {
         folio_put(context, folio);
         return NULL;
     }
@@ -146,19 +146,19 @@ static struct page *fill_hole(struct context *context, struct address_space *map
         work_on_pages(context, COST_PAGE_CLEAR, 1);
     else if (evicted)
         work(context, COST_SWAP_READ);
-    *page_has_data(kernel_of(context), folio) = mapping->kind != MAPPING_SHMEM;
+    *page_has_data(kernel_of(context), folio->pfn) = mapping->kind != MAPPING_SHMEM;
     if (mapping->kind != MAPPING_DEVICE)
         folio_add_lru(context, folio);
     return folio;
 }
 
-struct page *filemap_get_locked(struct context *context, struct address_space *mapping,
-                                struct cache_slot *slot, uint64_t index)
+struct folio *filemap_get_locked(struct context *context, struct address_space *mapping,
+                                 struct cache_slot *slot, uint64_t index)
 {
-    struct page *folio = NULL;
+    struct folio *folio = NULL;
 
     while (!folio) {
-        if (slot->page)
+        if (slot->folio)
             folio = filemap_lock_slot(context, slot);
         else if (slot->swap)
             folio = shmem_swapin_folio(context, mapping, slot, index);
@@ -173,8 +173,8 @@ void filemap_read_ahead(struct context *context, struct address_space *mapping, 
 {
     for (uint64_t index = first; index < first + pages; index++) {
         struct cache_slot *slot = mapping_slot(kernel_of(context), mapping, index);
-        struct page *folio =
-            slot->page || slot->evicted ? NULL : fill_hole(context, mapping, slot, index);
+        struct folio *folio =
+            slot->folio || slot->evicted ? NULL : fill_hole(context, mapping, slot, index);
 
         if (folio) {
             folio_unlock_put(context, folio);
@@ -187,7 +187,7 @@ bool filemap_has_pages(struct kernel *kernel, struct address_space *mapping, uin
 {
     const struct cache_slot *slot = mapping_slot(kernel, mapping, first);
 
-    for (uint64_t end = first + pages; !slot->page;) {
+    for (uint64_t end = first + pages; !slot->folio;) {
         if (++first == end)
             return false;
         slot = first % CHUNK_SLOTS ? slot + 1 : mapping_slot(kernel, mapping, first);
@@ -195,7 +195,7 @@ bool filemap_has_pages(struct kernel *kernel, struct address_space *mapping, uin
     return true;
 }
 
-struct cache_slot *filemap_remove_folio(struct kernel *kernel, struct page *folio)
+struct cache_slot *filemap_remove_folio(struct kernel *kernel, struct folio *folio)
 {
     struct cache_slot *slot = mapping_slot(kernel, folio->mapping, folio->index);
 
@@ -205,13 +205,13 @@ struct cache_slot *filemap_remove_folio(struct kernel *kernel, struct page *foli
     return slot;
 }
 
-bool filemap_writepage(struct context *context, struct page *folio)
+bool filemap_writepage(struct context *context, struct folio *folio)
 {
     struct kernel *kernel = kernel_of(context);
 
     if (folio->mapping->kind == MAPPING_FILE) {
         folio->flags &= ~PG_DIRTY;
-        checker_frame_cleaned(&context->machine->checker, folio->pfn, context->line);
+        checker_frames_cleaned(&context->machine->checker, folio->pfn, 1, context->line);
         work(context, COST_SWAP_WRITE);
         return true;
     }

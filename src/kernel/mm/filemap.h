@@ -11,7 +11,7 @@ enum mapping_kind {
 };
 
 struct cache_slot {
-    struct page *page;
+    struct folio *folio;
     uint32_t swap;
     bool evicted; /* a file's page is taken to be cached until reclaim has dropped it */
 };
@@ -54,11 +54,11 @@ static inline struct cache_slot *mapping_slot(struct kernel *kernel, struct addr
 struct cache_slot *mapping_next_slot(struct address_space *mapping, uint64_t *index, uint64_t end);
 
 /* The slot's page, locked and held; NULL if the slot changed while the lock was awaited. */
-struct page *filemap_lock_slot(struct context *context, const struct cache_slot *slot);
+struct folio *filemap_lock_slot(struct context *context, const struct cache_slot *slot);
 
 /* The page of `slot`, which is at that index: brought in if need be, locked and held. */
-struct page *filemap_get_locked(struct context *context, struct address_space *mapping,
-                                struct cache_slot *slot, uint64_t index);
+struct folio *filemap_get_locked(struct context *context, struct address_space *mapping,
+                                 struct cache_slot *slot, uint64_t index);
 
 /* Caches those of a file's pages that were never evicted, as if they had always been there. */
 void filemap_read_ahead(struct context *context, struct address_space *mapping, uint64_t first,
@@ -68,7 +68,7 @@ bool filemap_has_pages(struct kernel *kernel, struct address_space *mapping, uin
                        uint64_t pages);
 
 /* Takes the cache's reference away, so the caller needs one of its own. */
-struct cache_slot *filemap_remove_folio(struct kernel *kernel, struct page *folio);
+struct cache_slot *filemap_remove_folio(struct kernel *kernel, struct folio *folio);
 
 /* Starts writing a locked, dirty folio to swap or to its file. False if it has nowhere to go. */
-bool filemap_writepage(struct context *context, struct page *folio);
+bool filemap_writepage(struct context *context, struct folio *folio);

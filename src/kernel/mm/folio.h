@@ -1,50 +1,50 @@
 /*
- * Pages and folios. A folio is one page, or a huge page's worth, and is named by its first page. It
- * has a reference for each mapping, one for the cache that it is in, and one for each holder.
+ * A folio is 2^order pages with one description. It has a reference for each entry that maps it,
+ * one for the cache that it is in, and one for each holder. A page is named by its frame number.
  */
 #pragma once
 
 #include "kernel/kernel.h"
 
-enum page_flags {
-    PG_EXCLUSIVE = 1 << 0, /* of a page: no other process maps it. The rest are of a folio. */
-    PG_LARGE = 1 << 1,
-    PG_ANON = 1 << 2,
-    PG_DIRTY = 1 << 3,
-    PG_LOCKED = 1 << 4,
-    PG_WAITERS = 1 << 5,
-    PG_LRU = 1 << 6,
-    PG_REFERENCED = 1 << 7,
-    PG_SWAPCACHE = 1 << 8,
-    PG_LAZYFREE = 1 << 9,
-    PG_DEVICE = 1 << 10,
+enum folio_flags {
+    PG_ANON = 1 << 0,
+    PG_DIRTY = 1 << 1,
+    PG_LOCKED = 1 << 2,
+    PG_WAITERS = 1 << 3,
+    PG_LRU = 1 << 4,
+    PG_REFERENCED = 1 << 5,
+    PG_SWAPCACHE = 1 << 6,
+    PG_LAZYFREE = 1 << 7,
+    PG_DEVICE = 1 << 8,
+    PG_BATCHED = 1 << 9, /* it is new, and still in a CPU's batch */
 };
 
 /* The flags from this bit up are a folio's LRU list, or the one that it is to go back to. */
 enum { PG_LIST_SHIFT = 14 };
 
-/* An entry that maps a page. See rmap.h. */
+/* One place at which an address space maps a folio. See rmap.h. */
 struct rmap {
     struct mm *mm;
-    vpn_t address;
+    vpn_t address; /* where the folio's first page lies, or would lie */
     uint64_t walk; /* the last that visited it */
+    int entries;
 };
 
-struct page {
+/* Only private anonymous folios are large. */
+struct folio {
     pfn_t pfn;
     uint16_t flags, node;
-    struct page *folio;
+    int order;
+    int references, mapcount;
+    uint32_t swap; /* the slot of its first page, while it is in the swap cache */
+    int rmap_count;
     union {
-        struct rmap only; /* most pages have one mapping, which then needs no list */
+        struct rmap only; /* most folios have one mapping, which then needs no list */
         struct list list;
     } rmaps;
-    int rmap_count;
-    uint32_t swap; /* its slot, while the folio is in the swap cache */
-
-    int references, mapcount;
     union {
         struct list lru;
-        struct page *next_queued; /* in a folio_queue, or among the free frames */
+        struct folio *next_queued; /* in a folio_queue, or among the free frames */
     };
     struct address_space *mapping;
     uint64_t index;
@@ -53,7 +53,7 @@ struct page {
 
 /* Folios that are on no LRU list, first in, first out. It must not be copied. */
 struct folio_queue {
-    struct page *first, **end;
+    struct folio *first, **end;
 };
 
 static inline void folio_queue_init(struct folio_queue *queue)
@@ -66,15 +66,15 @@ static inline bool folio_queue_empty(const struct folio_queue *queue)
     return queue->end == &queue->first;
 }
 
-static inline void push_folio(struct folio_queue *queue, struct page *folio)
+static inline void push_folio(struct folio_queue *queue, struct folio *folio)
 {
     *queue->end = folio;
     queue->end = &folio->next_queued;
 }
 
-static inline struct page *pop_folio(struct folio_queue *queue)
+static inline struct folio *pop_folio(struct folio_queue *queue)
 {
-    struct page *folio = queue->first;
+    struct folio *folio = queue->first;
 
     queue->first = folio->next_queued;
     if (queue->end == &folio->next_queued)
@@ -82,70 +82,81 @@ static inline struct page *pop_folio(struct folio_queue *queue)
     return folio;
 }
 
-/* Descriptions come in blocks that no huge page straddles. */
-enum { PAGE_BLOCK = TABLE_ENTRIES };
-
-static inline struct page *pfn_to_page(const struct kernel *kernel, pfn_t pfn)
+/* The frame is in use, and is not the zero page's. */
+static inline struct folio *pfn_folio(const struct kernel *kernel, pfn_t pfn)
 {
-    return &kernel->frames.descriptions[pfn / PAGE_BLOCK][pfn % PAGE_BLOCK];
+    return kernel->frames.folios[pfn];
 }
 
-static inline struct page *pte_page(const struct kernel *kernel, pte_t pte)
+static inline struct folio *pte_folio(const struct kernel *kernel, pte_t pte)
 {
-    return pfn_to_page(kernel, pte_pfn(pte));
+    return pfn_folio(kernel, pte_pfn(pte));
 }
 
-static inline bool folio_is_large(const struct page *folio)
+static inline bool folio_test_large(const struct folio *folio)
 {
-    return folio->flags & PG_LARGE;
+    return folio->order > 0;
 }
 
-static inline enum lru_list folio_lru_list(const struct page *folio)
+static inline int folio_nr_pages(const struct folio *folio)
+{
+    return 1 << folio->order;
+}
+
+static inline enum lru_list folio_lru_list(const struct folio *folio)
 {
     return folio->flags >> PG_LIST_SHIFT;
 }
 
-static inline void folio_set_lru_list(struct page *folio, enum lru_list list)
+static inline void folio_set_lru_list(struct folio *folio, enum lru_list list)
 {
     folio->flags = (folio->flags & ((1 << PG_LIST_SHIFT) - 1)) | list << PG_LIST_SHIFT;
 }
 
-static inline int folio_pages(const struct kernel *kernel, const struct page *folio)
-{
-    return folio_is_large(folio) ? (int)kernel->geometry.pmd_pages : 1;
-}
-
-/* NULL after the last. */
-static inline struct page *next_in_folio(const struct kernel *kernel, const struct page *folio,
-                                         struct page *page)
-{
-    return folio_is_large(folio) && page + 1 < folio + kernel->geometry.pmd_pages ? page + 1 : NULL;
-}
-
-#define for_each_page_of(page, kernel, folio) \
-    for (struct page * (page) = (folio); (page); (page) = next_in_folio(kernel, folio, page))
-
 /* Whether the caller's reference is the only one beside those of its mappings and its cache. */
-static inline bool folio_held_only_once(const struct page *folio)
+static inline bool folio_held_only_once(const struct folio *folio)
 {
     return folio->references ==
            folio->mapcount + 1 + (folio->mapping || folio->flags & PG_SWAPCACHE);
 }
 
-static inline bool *page_has_data(const struct kernel *kernel, const struct page *page)
+static inline bool *page_has_data(const struct kernel *kernel, pfn_t pfn)
 {
-    return &kernel->machine->frame_has_data[page->pfn];
+    return &kernel->machine->frame_has_data[pfn];
+}
+
+/* Linux's PageAnonExclusive: no other process maps the page. A huge mapping uses its first page's.
+ */
+static inline bool page_anon_exclusive(const struct kernel *kernel, pfn_t pfn)
+{
+    return kernel->frames.exclusive[pfn];
+}
+
+static inline void set_pages_anon_exclusive(const struct kernel *kernel, pfn_t first, vpn_t pages,
+                                            bool exclusive)
+{
+    for (vpn_t i = 0; i < pages; i++)
+        kernel->frames.exclusive[first + i] = exclusive;
+}
+
+/* Takes the highest order out of a set of them; 0 once it is empty. */
+static inline int take_highest_order(unsigned *orders)
+{
+    int order = (int)g_bit_storage(*orders) - 1;
+
+    *orders &= ~(1U << order);
+    return order;
 }
 
 /* page_alloc.c */
 
 void page_alloc_init(struct kernel *kernel);
 
-/* A folio with one reference. It may reclaim for a base page; for a huge one it may return NULL. */
-struct page *folio_alloc(struct context *context, bool huge);
+/* A folio with one reference. It may reclaim for one page; for more it may return NULL. */
+struct folio *folio_alloc(struct context *context, int order);
 
 /* A page of a device's own memory, which is not resident memory. It lets no other CPU run. */
-struct page *device_page_alloc(struct context *context);
+struct folio *device_page_alloc(struct context *context);
 
 /* Pays for clearing or copying so many pages. The CPUs of a socket share its memory's bandwidth. */
 static inline void work_on_pages(struct context *context, enum cost cost_of_4k, uint64_t pages)
@@ -158,17 +169,23 @@ static inline void work_on_pages(struct context *context, enum cost cost_of_4k, 
     node->streams--;
 }
 
-void folio_free(struct context *context, struct page *folio);
+void folio_free(struct context *context, struct folio *folio);
+
+/* Changes how many references a folio has that keeps at least one. */
+static inline void folio_ref_add(struct folio *folio, int references)
+{
+    assert_rule(folio->references > 0 && folio->references + references > 0);
+    folio->references += references;
+}
 
 /* The caller has found it by way of something that holds it. */
-static inline void folio_get(struct page *folio)
+static inline void folio_get(struct folio *folio)
 {
-    assert_rule(folio->references > 0);
-    folio->references++;
+    folio_ref_add(folio, 1);
 }
 
 /* It lets no other CPU run; pay_for_frees() settles the time. */
-static inline void folio_put(struct context *context, struct page *folio)
+static inline void folio_put(struct context *context, struct folio *folio)
 {
     assert_rule(folio->references > 0);
     if (--folio->references == 0)
@@ -185,7 +202,7 @@ void account_resident(struct context *context);
 
 /* folio_lock.c: whoever maps, writes, moves or drops a cached folio holds its lock. */
 
-static inline bool folio_trylock(struct page *folio)
+static inline bool folio_trylock(struct folio *folio)
 {
     bool was_free = !(folio->flags & PG_LOCKED);
 
@@ -194,24 +211,24 @@ static inline bool folio_trylock(struct page *folio)
 }
 
 /* Returns after the next unlock, and does not look at the folio again. */
-void folio_wait_locked(struct context *context, struct page *folio);
-void folio_sleep_until_written(struct context *context, const struct page *folio);
-void folio_wake_waiters(struct context *context, struct page *folio);
+void folio_wait_locked(struct context *context, struct folio *folio);
+void folio_sleep_until_written(struct context *context, const struct folio *folio);
+void folio_wake_waiters(struct context *context, struct folio *folio);
 
-static inline void folio_wait_writeback(struct context *context, const struct page *folio)
+static inline void folio_wait_writeback(struct context *context, const struct folio *folio)
 {
     if (now(context) < folio->written_at)
         folio_sleep_until_written(context, folio);
 }
 
 /* The caller holds a reference. */
-static inline void folio_lock(struct context *context, struct page *folio)
+static inline void folio_lock(struct context *context, struct folio *folio)
 {
     while (!folio_trylock(folio))
         folio_wait_locked(context, folio);
 }
 
-static inline void folio_unlock(struct context *context, struct page *folio)
+static inline void folio_unlock(struct context *context, struct folio *folio)
 {
     assert_rule(folio->flags & PG_LOCKED && folio->references > 0);
     folio->flags &= ~PG_LOCKED;
@@ -219,7 +236,7 @@ static inline void folio_unlock(struct context *context, struct page *folio)
         folio_wake_waiters(context, folio);
 }
 
-static inline void folio_unlock_put(struct context *context, struct page *folio)
+static inline void folio_unlock_put(struct context *context, struct folio *folio)
 {
     folio_unlock(context, folio);
     folio_put(context, folio);
@@ -227,15 +244,28 @@ static inline void folio_unlock_put(struct context *context, struct page *folio)
 
 /* lru.c: the lists change at once, and their lock is taken for the time that it would take. */
 
-void lru_link(struct kernel *kernel, struct page *folio, enum lru_list list);
-void lru_unlink(struct kernel *kernel, struct page *folio);
+void lru_link(struct kernel *kernel, struct folio *folio, enum lru_list list);
+void lru_unlink(struct kernel *kernel, struct folio *folio);
 
 /* Puts a new folio on the inactive list, by way of this CPU's batch. */
-void folio_add_lru(struct context *context, struct page *folio);
+void folio_add_lru(struct context *context, struct folio *folio);
+
+/* Lets reclaim drop a clean folio without writing it. The caller pays for the LRU lock. */
+void folio_mark_lazyfree(struct context *context, struct folio *folio);
+
+/* Empties this CPU's batches; or, if they hold folios, those of all CPUs. */
 void lru_add_drain(struct context *context);
+void lru_add_drain_all(struct context *context);
+
+/* What munmap, MADV_DONTNEED and exit begin with. */
+static inline void lru_add_drain_before_zap(struct context *context)
+{
+    if (consult(context->machine, P_LRU_DRAIN))
+        lru_add_drain(context);
+}
 
 /* Pays for moving so many folios on a node's lists, taking the lock once for each `batch`. */
 void work_on_lru(struct context *context, int node, int64_t folios, int64_t batch);
 
 /* Moves a folio from its LRU list to the queue, with a reference; false if it is on none. */
-bool folio_isolate_lru(struct kernel *kernel, struct page *folio, struct folio_queue *queue);
+bool folio_isolate_lru(struct kernel *kernel, struct folio *folio, struct folio_queue *queue);

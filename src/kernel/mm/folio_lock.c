@@ -4,11 +4,11 @@
 
 struct folio_waiter {
     struct list link;
-    struct page *folio;
+    struct folio *folio;
     struct task *task;
 };
 
-void folio_wait_locked(struct context *context, struct page *folio)
+void folio_wait_locked(struct context *context, struct folio *folio)
 {
     static struct task *const unknown;
     struct folio_waiter self = {.folio = folio, .task = current(context)};
@@ -21,7 +21,7 @@ void folio_wait_locked(struct context *context, struct page *folio)
     list_remove(&self.link);
 }
 
-void folio_wake_waiters(struct context *context, struct page *folio)
+void folio_wake_waiters(struct context *context, struct folio *folio)
 {
     struct list *waiters = &kernel_of(context)->folio_waiters;
     struct list woken;
@@ -37,7 +37,7 @@ void folio_wake_waiters(struct context *context, struct page *folio)
     wake_up_all(context, &woken);
 }
 
-void folio_sleep_until_written(struct context *context, const struct page *folio)
+void folio_sleep_until_written(struct context *context, const struct folio *folio)
 {
     while (now(context) < folio->written_at)
         sleep_on(context, folio->written_at, "a disk");

@@ -5,23 +5,17 @@
 #include "kernel/mm/swap.h"
 #include "kernel/tlb/tlbbatch.h"
 
-void folio_walk_clear(struct folio_walk *walk, vpn_t page, pte_t *first, vpn_t entries, pte_t bits)
+void folio_walk_clear(struct folio_walk *walk, struct pte_ref first, vpn_t entries, pte_t bits)
 {
-    pte_t found = 0;
+    const struct kernel *kernel = kernel_of(walk->tlb->context);
+    pte_t found = clear_young_dirty_ptes(kernel, first, entries, bits);
 
-    for (vpn_t i = 0; i < entries; i++) {
-        found |= first[i];
-        clear_young_dirty((struct pte_ref){walk->tlb->mm, page + i, first + i}, bits);
-    }
-    if (!(found & bits))
-        return;
     /* A store through an entry that is still dirty would go unnoticed. */
-    walk->tlb->urgent |= (found & bits & PTE_DIRTY) != 0;
-    if (found & PTE_HUGE)
-        tlb_flush_range(walk->tlb, LEVEL_PMD, page,
-                        walk->tlb->context->machine->geometry.pmd_pages);
-    else
-        tlb_flush_range(walk->tlb, LEVEL_PTE, page, entries);
+    walk->tlb->urgent |= (found & PTE_DIRTY) != 0;
+    if (found && *first.pte & PTE_HUGE)
+        tlb_flush_range(walk->tlb, LEVEL_PMD, first.page, kernel->geometry.pmd_pages);
+    else if (found)
+        tlb_flush_range(walk->tlb, LEVEL_PTE, first.page, entries);
 }
 
 /* Returns false if the range must be walked as PTEs. */
@@ -41,23 +35,15 @@ static bool walk_huge_pmd(struct folio_walk *walk, vpn_t start, vpn_t end)
         return false;
 
     struct pte_ref ref = {mm, start, &find_pmd(kernel, mm, start)->pte};
-    struct page *folio = pte_page(kernel, *ref.pte);
+    struct folio *folio = *ref.pte & PTE_SPECIAL ? NULL : pte_folio(kernel, *ref.pte);
 
-    if (!(*ref.pte & PTE_SPECIAL) && (folio->mapcount == 1 || walk->takes_shared)) {
+    if (folio && (folio->mapcount == 1 || walk->takes_shared)) {
         if (walk->splits_all || end - start < kernel->geometry.pmd_pages)
             return !split_mapped_folio(context, folio, table);
-        walk->visit(walk, folio, ref.page, ref.pte, 1);
+        walk->visit(walk, folio, ref, 1);
     }
     unlock_table(context, table);
     return true;
-}
-
-static bool is_mapped_once(const struct kernel *kernel, const struct page *page)
-{
-    return page_mapcount(page) <= 1 &&
-           (!folio_is_large(page->folio) ||
-            (page->folio->mapcount <= folio_pages(kernel, page->folio) &&
-             page_mapcount(page->folio) <= 1));
 }
 
 /* Returns where it stopped: at the end, or to go on after a split. */
@@ -87,16 +73,15 @@ static vpn_t walk_ptes(struct folio_walk *walk, vpn_t start, vpn_t end)
         if ((*ref.pte & (PTE_PRESENT | PTE_SPECIAL)) != PTE_PRESENT)
             continue;
 
-        struct page *page = pte_page(kernel, *ref.pte);
-        struct page *folio = page->folio;
+        struct folio *folio = pte_folio(kernel, *ref.pte);
 
-        if (!is_mapped_once(kernel, page) && !walk->takes_shared)
+        if (folio_test_large(folio))
+            entries = folio_pte_batch(kernel, ref.pte, end - ref.page, 0);
+        if (!walk->takes_shared && folio_maybe_mapped_shared(kernel, folio))
             continue;
-        if (folio_is_large(folio))
-            entries = folio_pte_batch(kernel, ref.pte, end - ref.page, PTE_DIRTY);
-        if (folio_is_large(folio) && (walk->splits_all || entries < kernel->geometry.pmd_pages))
+        if (folio_test_large(folio) && (walk->splits_all || entries < (vpn_t)folio_nr_pages(folio)))
             return ref.page + (split_mapped_folio(context, folio, leaf.table) ? 0 : entries);
-        walk->visit(walk, folio, ref.page, ref.pte, entries);
+        walk->visit(walk, folio, ref, entries);
     }
     unlock_table(context, leaf.table);
     return end;

@@ -12,8 +12,8 @@ struct folio_walk {
     bool takes_shared;  /* also folios that have other mappings */
     bool drops_swapped; /* swap entries are emptied */
 
-    /* Under the table's lock, with `entries` PTEs from that of `page`, or with one huge PMD. */
-    void (*visit)(struct folio_walk *walk, struct page *folio, vpn_t page, pte_t *first,
+    /* Under the table's lock, with a run of PTEs or with one huge PMD. */
+    void (*visit)(struct folio_walk *walk, struct folio *folio, struct pte_ref first,
                   vpn_t entries);
 
     /* Optional: after each table, without its lock. */
@@ -26,4 +26,4 @@ struct folio_walk {
 void walk_folios(struct folio_walk *walk, vpn_t start, vpn_t end);
 
 /* Clears accessed or dirty bits of what `visit` was given, and notes the flush that this needs. */
-void folio_walk_clear(struct folio_walk *walk, vpn_t page, pte_t *first, vpn_t entries, pte_t bits);
+void folio_walk_clear(struct folio_walk *walk, struct pte_ref first, vpn_t entries, pte_t bits);

@@ -14,27 +14,23 @@ static vpn_t copy_present_ptes(struct context *context, struct pte_ref source, s
                                vpn_t most)
 {
     struct kernel *kernel = kernel_of(context);
-    struct page *page = pte_maps_folio(*source.pte) ? pte_page(kernel, *source.pte) : NULL;
-    bool large = page && *source.pte & PTE_PRESENT && folio_is_large(page->folio);
-    vpn_t count = large ? folio_pte_batch(kernel, source.pte, most, 0) : 1;
+    struct folio *folio = pte_maps_folio(*source.pte) ? pte_folio(kernel, *source.pte) : NULL;
+    vpn_t count = folio && *source.pte & PTE_PRESENT
+                      ? folio_pte_batch(kernel, source.pte, most, PTE_DIRTY)
+                      : 1;
     pte_t any = 0;
 
     for (vpn_t i = 0; i < count; i++)
         any |= source.pte[i];
     if (any & PTE_WRITE)
-        contpte_unfold_partial(context, source, count);
-    for (vpn_t i = 0; i < count; i++) {
-        source.pte[i] &= ~(pte_t)PTE_WRITE;
-        if (page) {
-            page[i].flags &= ~PG_EXCLUSIVE;
-            folio_get(page->folio);
-            rmap_add(kernel, &page[i], copy.mm, copy.page + i);
-        }
+        wrprotect_ptes(context, source, count);
+    if (folio) {
+        set_pages_anon_exclusive(kernel, pte_pfn(*source.pte), count, false);
+        folio_ref_add(folio, (int)count);
+        folio_add_rmap(kernel, folio, copy.mm, folio_address(folio, copy.page, *source.pte),
+                       (int)count);
     }
-    if (count > 1)
-        set_ptes(kernel, copy, *source.pte & ~(pte_t)PTE_YOUNG, count);
-    else
-        set_pte_at(context, copy, *source.pte & ~(pte_t)PTE_YOUNG);
+    set_ptes(context, copy, *source.pte & ~(pte_t)PTE_YOUNG, count);
     return count;
 }
 
@@ -165,14 +161,14 @@ static void exit_mmap(struct context *context, struct mm *mm)
     ps_t start = now(context);
     IN_FUNCTION(context, EXIT_MMAP);
 
-    lru_add_drain(context);
+    lru_add_drain_before_zap(context);
 
     struct mmu_gather tlb = tlb_gather_mmu(context, mm, CAUSE_EXIT);
 
     if (mm->has_program)
         tlb_skip_pages(&tlb, PROGRAM_BYTES >> context->machine->geometry.page_shift);
     for_each_vma_in(vma, mm, 0, limit)
-        unmap_page_range(&tlb, vma->start, vma->end, vma->flags, NULL);
+        unmap_page_range(&tlb, vma->start, vma->end, vma->flags, (struct zap_details){0});
     free_pgtables(&tlb, 0, limit, 0, limit);
     tlb_finish_mmu(&tlb);
     for (struct vma *vma; (vma = vma_at(mm, mm->vmas.next));) {

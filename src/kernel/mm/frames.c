@@ -1,161 +1,158 @@
 #include "kernel/mm/frames.h"
 
-#include <string.h>
-
 struct frame_block {
-    struct page *freed; /* the last to come back; they are taken again before any fresh one */
+    int order;
     pfn_t first, fresh;
-    uint32_t used;
-    struct frame_block *next, *prev; /* among the partly used; `next` also chains the empty ones */
+    uint32_t used;       /* frames */
+    struct folio *freed; /* the last to come back; they are taken again before any fresh one */
+    struct frame_block *next, *prev; /* among those with room; `next` also chains the empty ones */
 };
 
-static void add_descriptions(struct kernel *kernel)
+static void add_block(struct kernel *kernel)
 {
     struct machine *machine = kernel->machine;
     struct frames *frames = &kernel->frames;
-    uint32_t count = frames->described / PAGE_BLOCK;
+    pfn_t size = (pfn_t)kernel->geometry.pmd_pages;
+    struct frame_block *block = arena_new(&machine->arena, struct frame_block, 1);
 
-    if (count == frames->capacity) {
-        size_t most = (size_t)(frames->capacity = count + count / 4 + 4) * PAGE_BLOCK;
-
-        frames->descriptions = g_renew(struct page *, frames->descriptions, frames->capacity);
-        frames->blocks =
-            g_renew(struct frame_block *, frames->blocks, most >> kernel->geometry.pmd_shift);
-        machine->frame_has_data = g_renew(bool, machine->frame_has_data, most);
+    if (frames->end == frames->capacity) {
+        frames->capacity += (frames->capacity / 4 & -size) + 2 * size;
+        frames->folios = g_renew(struct folio *, frames->folios, frames->capacity);
+        frames->exclusive = g_renew(bool, frames->exclusive, frames->capacity);
+        frames->blocks = g_renew(struct frame_block *, frames->blocks, frames->capacity / size);
+        machine->frame_has_data = g_renew(bool, machine->frame_has_data, frames->capacity);
+        checker_cover_frames(&machine->checker, frames->capacity);
     }
-    frames->descriptions[count] = arena_new(&machine->arena, struct page, PAGE_BLOCK);
-    memset(machine->frame_has_data + (size_t)count * PAGE_BLOCK, 0, PAGE_BLOCK);
-    checker_cover_frames(&machine->checker, (count + 1) * PAGE_BLOCK);
-}
-
-/* No further than needed, for a short run spends most of its time on fresh host memory. */
-static void describe_below(struct kernel *kernel, pfn_t end)
-{
-    for (struct frames *frames = &kernel->frames; frames->described < end; frames->described++) {
-        if (frames->described % PAGE_BLOCK == 0) {
-            check_room_for_pages(kernel->machine, 0);
-            add_descriptions(kernel);
-        }
-        pfn_to_page(kernel, frames->described)->pfn = frames->described;
-    }
+    machine->arena.bytes += (size_t)size * FRAME_BYTES;
+    block->first = frames->end;
+    frames->blocks[block->first / size] = frames->empty = block;
+    frames->end += size;
 }
 
 void frames_init(struct kernel *kernel)
 {
-    /* The zero pages are never mapped as folios, so their descriptions stay blank. */
-    add_descriptions(kernel);
-    kernel->frames.described = kernel->frames.end = (pfn_t)kernel->geometry.pmd_pages;
+    /* The first block is the huge zero page. */
+    add_block(kernel);
+    kernel->frames.empty = NULL;
 }
 
 void frames_release(struct kernel *kernel)
 {
-    for (pfn_t block = 1; block < kernel->frames.end >> kernel->geometry.pmd_shift; block++)
-        g_free(kernel->frames.blocks[block]);
-    g_free(kernel->frames.descriptions);
+    g_free(kernel->frames.folios);
+    g_free(kernel->frames.exclusive);
     g_free(kernel->frames.blocks);
 }
 
-static struct frame_block *take_empty_block(struct kernel *kernel)
+static bool has_room(const struct kernel *kernel, const struct frame_block *block)
 {
-    struct frames *frames = &kernel->frames;
-    struct frame_block *block = frames->empty;
-
-    if (block) {
-        frames->empty = block->next;
-        return block;
-    }
-    describe_below(kernel, frames->end + 1);
-    block = g_new0(struct frame_block, 1);
-    block->first = frames->end;
-    frames->blocks[block->first >> kernel->geometry.pmd_shift] = block;
-    frames->end += (pfn_t)kernel->geometry.pmd_pages;
-    return block;
-}
-
-static struct frame_block *block_of(const struct kernel *kernel, const struct page *page)
-{
-    return kernel->frames.blocks[page->pfn >> kernel->geometry.pmd_shift];
-}
-
-struct page *frames_alloc_block(struct kernel *kernel)
-{
-    struct frame_block *block = take_empty_block(kernel);
-    pfn_t first = block->first, size = (pfn_t)kernel->geometry.pmd_pages;
-
-    /* After a split its frames come back one by one. */
-    *block = (struct frame_block){.first = first, .fresh = first + size, .used = size};
-    describe_below(kernel, first + size);
-    return pfn_to_page(kernel, first);
-}
-
-void frames_free_block(struct kernel *kernel, const struct page *first)
-{
-    struct frame_block *block = block_of(kernel, first);
-
-    block->next = kernel->frames.empty;
-    kernel->frames.empty = block;
+    return block->freed || block->fresh - block->first < kernel->geometry.pmd_pages;
 }
 
 static void list_partial(struct frames *frames, struct frame_block *block)
 {
-    block->next = frames->partial;
+    block->next = frames->partial[block->order];
     block->prev = NULL;
     if (block->next)
         block->next->prev = block;
-    frames->partial = block;
+    frames->partial[block->order] = block;
 }
 
 static void unlist_partial(struct frames *frames, const struct frame_block *block)
 {
     if (block->next)
         block->next->prev = block->prev;
-    *(block->prev ? &block->prev->next : &frames->partial) = block->next;
+    *(block->prev ? &block->prev->next : &frames->partial[block->order]) = block->next;
 }
 
-static struct page *count_taken(struct kernel *kernel, struct frame_block *block, struct page *page)
+static void open_block(struct kernel *kernel, int order)
 {
-    if (++block->used == kernel->geometry.pmd_pages)
-        unlist_partial(&kernel->frames, block);
-    return page;
-}
+    struct frames *frames = &kernel->frames;
 
-static struct page *take_fresh_frame(struct kernel *kernel)
-{
-    struct frame_block *block = kernel->frames.partial;
-
-    if (!block) {
-        block = take_empty_block(kernel);
-        *block = (struct frame_block){.first = block->first, .fresh = block->first};
-        list_partial(&kernel->frames, block);
+    if (!frames->empty) {
+        /* Frame numbers end at 2^32, far beyond what fits any budget but the very largest. */
+        check_room_for_pages(kernel->machine, frames->end > G_MAXUINT32 / 2 ? SIZE_MAX / 2 : 0);
+        add_block(kernel);
     }
-    describe_below(kernel, block->fresh + 1);
-    return count_taken(kernel, block, pfn_to_page(kernel, block->fresh++));
+
+    struct frame_block *block = frames->empty;
+
+    frames->empty = block->next;
+    *block = (struct frame_block){order, block->first, .fresh = block->first};
+    list_partial(frames, block);
 }
 
-struct page *frames_alloc(struct kernel *kernel)
+static void close_block(struct kernel *kernel, struct frame_block *block)
 {
-    struct frame_block *block = kernel->frames.partial;
+    struct frames *frames = &kernel->frames;
 
-    if (!block || !block->freed)
-        return take_fresh_frame(kernel);
-
-    struct page *page = block->freed;
-
-    block->freed = page->next_queued;
-    return count_taken(kernel, block, page);
+    if (has_room(kernel, block))
+        unlist_partial(frames, block);
+    for (struct folio *folio = block->freed; folio; folio = folio->next_queued)
+        slab_put(&frames->folio_slab, folio);
+    block->next = frames->empty;
+    frames->empty = block;
 }
 
-void frames_free(struct kernel *kernel, struct page *page)
+static struct folio *describe(struct kernel *kernel, pfn_t pfn, int order)
 {
-    struct frame_block *block = block_of(kernel, page);
+    struct folio *folio = kernel_new(kernel, frames.folio_slab, struct folio);
 
-    page->next_queued = block->freed;
-    block->freed = page;
-    if (block->used-- == kernel->geometry.pmd_pages)
-        list_partial(&kernel->frames, block);
-    /* The last partial block stays, or a loop over one page would break up a block each round. */
-    if (!block->used && (block->next || block->prev)) {
-        unlist_partial(&kernel->frames, block);
-        frames_free_block(kernel, page);
+    *folio = (struct folio){.pfn = pfn, .order = order};
+    for (pfn_t i = 0; i < (pfn_t)1 << order; i++)
+        kernel->frames.folios[pfn + i] = folio;
+    return folio;
+}
+
+struct folio *frames_alloc(struct kernel *kernel, int order)
+{
+    if (!kernel->frames.partial[order])
+        open_block(kernel, order);
+
+    struct frame_block *block = kernel->frames.partial[order];
+    struct folio *folio = block->freed;
+
+    if (folio) {
+        block->freed = folio->next_queued;
+    } else {
+        folio = describe(kernel, block->fresh, order);
+        block->fresh += 1U << order;
     }
+    block->used += 1U << order;
+    if (!has_room(kernel, block))
+        unlist_partial(&kernel->frames, block);
+    return folio;
+}
+
+static struct frame_block *block_of(const struct kernel *kernel, const struct folio *folio)
+{
+    return kernel->frames.blocks[folio->pfn >> kernel->geometry.pmd_shift];
+}
+
+void frames_free(struct kernel *kernel, struct folio *folio)
+{
+    struct frame_block *block = block_of(kernel, folio);
+
+    block->used -= 1U << folio->order;
+    if (folio->order == block->order) {
+        if (!has_room(kernel, block))
+            list_partial(&kernel->frames, block);
+        folio->next_queued = block->freed;
+        block->freed = folio;
+    } else {
+        /* A page of a split folio is of no use to its block until the whole block is empty. */
+        slab_put(&kernel->frames.folio_slab, folio);
+    }
+    /* The last block of single pages stays, or a loop over one page would open it each round. */
+    if (!block->used && (block->order || block->next || block->prev))
+        close_block(kernel, block);
+}
+
+void frames_split(struct kernel *kernel, struct folio *folio)
+{
+    if (folio->order == kernel->geometry.pmd_shift)
+        block_of(kernel, folio)->order = 0;
+    for (pfn_t i = 1; i < (pfn_t)folio_nr_pages(folio); i++)
+        describe(kernel, folio->pfn + i, 0);
+    folio->order = 0;
+    check_room_for_pages(kernel->machine, 0);
 }

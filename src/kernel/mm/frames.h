@@ -1,18 +1,21 @@
 /*
- * Physical frames, in blocks the size of a huge page. A block whose frames all come back can be a
- * huge page again, so a long run needs no more frames than its peak. None of this lets another CPU
- * run.
+ * Physical frames, in blocks the size of a huge page. A block gives out folios of one order. When
+ * all its frames have come back it can serve any order, so a long run needs no more frames than its
+ * peak. None of this lets another CPU run.
  */
 #pragma once
 
 #include "kernel/mm/folio.h"
 
+/* What the host needs for each frame, beside its folio's description. */
+enum { FRAME_BYTES = sizeof(struct folio *) + 2 * sizeof(bool) };
+
 void frames_init(struct kernel *kernel);
 void frames_release(struct kernel *kernel);
 
-/* These give a frame's description, or that of a block's first: as it was freed, or else zeroed. */
-struct page *frames_alloc(struct kernel *kernel);
-struct page *frames_alloc_block(struct kernel *kernel);
+/* Only `pfn` and `order` of the description are set. */
+struct folio *frames_alloc(struct kernel *kernel, int order);
+void frames_free(struct kernel *kernel, struct folio *folio);
 
-void frames_free(struct kernel *kernel, struct page *page);
-void frames_free_block(struct kernel *kernel, const struct page *first);
+/* Shrinks a large folio to its first page, and gives each other page a zeroed description. */
+void frames_split(struct kernel *kernel, struct folio *folio);

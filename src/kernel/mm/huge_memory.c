@@ -13,11 +13,25 @@ static bool thp_allowed(const struct vm_fault *vmf)
            thp_enabled(vmf->kernel->machine, vma->flags);
 }
 
+/* With no folio it maps the huge zero page. The PMD is locked. */
+static void map_anon_folio_pmd(struct vm_fault *vmf, pte_t *pmd, struct folio *folio)
+{
+    struct context *context = vmf->context;
+
+    /* Until the folio is accounted, the entry only keeps a PTE table out. */
+    *pmd = make_pte(ZERO_FRAME, PTE_HUGE | PTE_SPECIAL);
+    *pmd = PTE_HUGE |
+           (folio ? vmf_adopt_folio(vmf, folio, 1) : mk_pte(ZERO_FRAME, vmf->vma) | PTE_SPECIAL);
+    count_many(context, N_THP_FAULT_ALLOC, folio != NULL);
+    work(context, COST_PTE_MAP);
+    update_mmu_cache_range(context, vmf->ref, 1);
+}
+
 enum fault_result do_huge_pmd_anonymous_page(struct vm_fault *vmf)
 {
     struct context *context = vmf->context;
     struct kernel *kernel = vmf->kernel;
-    struct page *folio = NULL;
+    struct folio *folio = NULL;
 
     if (!thp_allowed(vmf))
         return FAULT_FALLBACK;
@@ -27,7 +41,7 @@ enum fault_result do_huge_pmd_anonymous_page(struct vm_fault *vmf)
     IN_FUNCTION(context, ANONYMOUS_PAGE);
 
     if (vmf->write) {
-        folio = folio_alloc(context, true);
+        folio = folio_alloc(context, kernel->geometry.pmd_shift);
         if (!folio)
             return FAULT_FALLBACK;
         work_on_pages(context, COST_PAGE_CLEAR, kernel->geometry.pmd_pages);
@@ -39,13 +53,7 @@ enum fault_result do_huge_pmd_anonymous_page(struct vm_fault *vmf)
 
     lock_table(context, table);
     if (!pmd->pte) {
-        /* Until the folio is accounted, the entry only keeps a PTE table out. */
-        pmd->pte = make_pte(ZERO_FRAME, PTE_HUGE | PTE_SPECIAL);
-        pmd->pte = PTE_HUGE | (folio ? vmf_adopt_anon_folio(vmf, folio)
-                                     : mk_pte(ZERO_FRAME, vmf->vma) | PTE_SPECIAL);
-        count_many(context, N_THP_FAULT_ALLOC, folio != NULL);
-        work(context, COST_PTE_MAP);
-        update_mmu_cache(context, vmf->ref.page);
+        map_anon_folio_pmd(vmf, &pmd->pte, folio);
     } else if (folio) {
         folio_put(context, folio);
     }
@@ -55,22 +63,64 @@ enum fault_result do_huge_pmd_anonymous_page(struct vm_fault *vmf)
 
 static bool can_reuse_huge_page(struct context *context, pte_t pmd)
 {
+    const struct kernel *kernel = kernel_of(context);
+
     if (pmd & PTE_SPECIAL)
         return false;
 
-    struct page *folio = pte_page(kernel_of(context), pmd);
+    struct folio *folio = pte_folio(kernel, pmd);
 
     if (!(folio->flags & PG_LOCKED) && folio->references == 2)
         folio_free_swap(context, folio);
     if (folio->references == 1)
-        folio->flags |= PG_EXCLUSIVE;
-    return folio->flags & PG_EXCLUSIVE;
+        set_pages_anon_exclusive(kernel, folio->pfn, 1, true);
+    return page_anon_exclusive(kernel, folio->pfn);
+}
+
+static bool is_huge_zero_pmd(const struct vm_fault *vmf)
+{
+    const union table_entry *pmd = find_pmd(vmf->kernel, vmf->ref.mm, vmf->ref.page);
+
+    return (pmd->pte & (PTE_USED | PTE_SPECIAL)) == (PTE_USED | PTE_SPECIAL);
+}
+
+/* False if there is no memory for a huge page. */
+static bool do_huge_zero_wp_pmd(struct vm_fault *vmf)
+{
+    struct context *context = vmf->context;
+    const struct geometry *geometry = &vmf->kernel->geometry;
+    struct folio *folio = folio_alloc(context, geometry->pmd_shift);
+
+    if (!folio)
+        return false;
+    work_on_pages(context, COST_PAGE_CLEAR, geometry->pmd_pages);
+
+    struct page_table *table = lock_huge_pmd(context, vmf->ref.mm, vmf->ref.page);
+
+    if (table && is_huge_zero_pmd(vmf)) {
+        pte_t *pmd = &find_pmd(vmf->kernel, vmf->ref.mm, vmf->ref.page)->pte;
+
+        *pmd &= ~(pte_t)PTE_VALID;
+        flush_pmd_tlb_range(context, CAUSE_COPY_ON_WRITE, vmf->ref.mm,
+                            pmd_start(geometry, vmf->ref.page));
+        map_anon_folio_pmd(vmf, pmd, folio);
+    } else {
+        folio_put(context, folio);
+    }
+    if (table)
+        unlock_table(context, table);
+    return true;
 }
 
 enum fault_result handle_huge_pmd_fault(struct vm_fault *vmf)
 {
     struct context *context = vmf->context;
     struct mm *mm = vmf->ref.mm;
+
+    if (vmf->write && vmf->kernel->version.huge_zero_wp_allocates && is_huge_zero_pmd(vmf) &&
+        do_huge_zero_wp_pmd(vmf))
+        return FAULT_DONE;
+
     struct page_table *table = lock_huge_pmd(context, mm, vmf->ref.page);
     enum fault_result result = FAULT_DONE;
 
@@ -105,13 +155,13 @@ bool zap_huge_pmd(struct mmu_gather *tlb, vpn_t page)
         return false;
 
     union table_entry *pmd = find_pmd(kernel, tlb->mm, page);
-    struct page *folio = pmd->pte & PTE_SPECIAL ? NULL : pte_page(kernel, pmd->pte);
+    struct folio *folio = pmd->pte & PTE_SPECIAL ? NULL : pte_folio(kernel, pmd->pte);
     bool full = false;
 
     pmd->pte = 0;
     if (folio) {
-        rmap_remove(kernel, folio, tlb->mm, page);
-        full = tlb_remove_pages(tlb, (struct gathered){.page = folio, .references = 1});
+        folio_remove_rmap(kernel, folio, tlb->mm, page, 1);
+        full = tlb_remove_pages(tlb, (struct gathered){.folio = folio, .references = 1});
     }
     if (kernel->arch->flushes_huge_zap && !tlb->fullmm)
         flush_pmd_tlb_range(context, tlb->cause, tlb->mm, page);
@@ -146,14 +196,27 @@ bool change_huge_pmd(struct mmu_gather *tlb, const struct vma *vma, vpn_t page)
         flush_pmd_tlb_range(context, tlb->cause, tlb->mm, page);
     }
     if (kernel->version.mprotect_grants_exclusive && vma->flags & VM_WRITE &&
-        !(old & PTE_SPECIAL) && pte_page(kernel, old)->flags & PG_EXCLUSIVE)
+        !(old & PTE_SPECIAL) && page_anon_exclusive(kernel, pte_pfn(old)))
         updated |= PTE_WRITE;
     *pmd = updated;
-    if (!arch->pte_needs_flush || arch->pte_needs_flush(kernel, old, updated))
+    if (pte_needs_flush(kernel, old, updated))
         tlb_flush_range(tlb, LEVEL_PMD, page, kernel->geometry.pmd_pages);
     work(context, COST_PTE_PROTECT);
     unlock_table(context, table);
     return true;
+}
+
+void madvise_free_huge_pmd(struct mmu_gather *tlb, struct pte_ref ref)
+{
+    if (!(*ref.pte & (PTE_YOUNG | PTE_DIRTY)))
+        return;
+    /* Hardware must not set either bit while they are cleared. */
+    pte_t valid = *ref.pte & PTE_VALID;
+
+    *ref.pte &= ~valid;
+    flush_pmd_tlb_range(tlb->context, tlb->cause, ref.mm, ref.page);
+    *ref.pte = (*ref.pte | valid) & ~(pte_t)(PTE_YOUNG | PTE_DIRTY);
+    tlb_flush_range(tlb, LEVEL_PMD, ref.page, tlb->context->machine->geometry.pmd_pages);
 }
 
 bool move_huge_pmd(struct context *context, struct mm *mm, vpn_t from, vpn_t to)
@@ -170,7 +233,7 @@ bool move_huge_pmd(struct context *context, struct mm *mm, vpn_t from, vpn_t to)
     if (new_table != table)
         lock_table(context, new_table);
     *find_pmd(kernel, mm, to) = *old;
-    rmap_move(kernel, old->pte, mm, from, to);
+    rmap_move(kernel, old->pte, 1, mm, from, to);
     old->pte = 0;
     work(context, COST_PTE_COPY);
     flush_pmd_tlb_range(context, CAUSE_MREMAP, mm, from);
@@ -194,11 +257,11 @@ bool copy_huge_pmd(struct context *context, struct mm *parent, struct mm *child,
     *pmd &= ~(pte_t)PTE_WRITE;
     copy->pte = *pmd & ~(pte_t)PTE_YOUNG;
     if (!(*pmd & PTE_SPECIAL)) {
-        struct page *folio = pte_page(kernel, *pmd);
+        struct folio *folio = pte_folio(kernel, *pmd);
 
-        folio->flags &= ~PG_EXCLUSIVE;
+        set_pages_anon_exclusive(kernel, folio->pfn, 1, false);
         folio_get(folio);
-        rmap_add(kernel, folio, child, page);
+        folio_add_rmap(kernel, folio, child, page, 1);
     }
     spend(context, COST_TABLE_ALLOC);
     work(context, COST_PTE_COPY);

@@ -1,21 +1,10 @@
 /* Splitting a huge mapping into PTEs, and a large folio into pages. */
+#include "kernel/arch/contpte.h"
+#include "kernel/mm/frames.h"
 #include "kernel/mm/huge_memory.h"
 #include "kernel/mm/rmap.h"
+#include "kernel/mm/swap.h"
 #include "kernel/tlb/tlbbatch.h"
-
-/* One mapping of the folio becomes one for each page. */
-static void split_rmap(struct kernel *kernel, struct page *folio, struct mm *mm, vpn_t start)
-{
-    int pages = folio_pages(kernel, folio);
-    uint16_t exclusive = folio->flags & PG_EXCLUSIVE;
-
-    rmap_remove(kernel, folio, mm, start);
-    folio->references += pages - 1;
-    for (int i = 0; i < pages; i++) {
-        folio[i].flags = (uint16_t)((folio[i].flags & ~PG_EXCLUSIVE) | exclusive);
-        rmap_add(kernel, &folio[i], mm, start + (vpn_t)i);
-    }
-}
 
 void split_huge_pmd_locked(struct context *context, struct mm *mm, vpn_t page, bool freeze)
 {
@@ -31,21 +20,24 @@ void split_huge_pmd_locked(struct context *context, struct mm *mm, vpn_t page, b
     flush_pmd_tlb_range(context, CAUSE_SPLIT, mm, start);
     work_many(context, COST_PTE_COPY, pages);
 
-    struct page_table *table = table_alloc(kernel);
+    struct page_table *table = table_alloc(kernel, LEVEL_PTE);
     struct pte_ref first = {mm, start, pte_in(kernel, table, start)};
 
     if (pte & PTE_SPECIAL) {
         for (vpn_t i = 0; i < pages; i++)
             first.pte[i] = pte | PTE_YOUNG;
     } else {
-        struct page *folio = pte_page(kernel, pte);
+        struct folio *folio = pte_folio(kernel, pte);
 
         if (pte & PTE_DIRTY)
             folio->flags |= PG_DIRTY;
         if (!freeze && !kernel->version.pmd_split_keeps_dirty)
             pte &= ~(pte_t)PTE_DIRTY;
-        split_rmap(kernel, folio, mm, start);
-        set_ptes(kernel, first, freeze ? pte_mkmigrating(pte) : pte, pages);
+        set_pages_anon_exclusive(kernel, folio->pfn, pages,
+                                 page_anon_exclusive(kernel, folio->pfn));
+        folio_ref_add(folio, (int)pages - 1);
+        folio_add_rmap(kernel, folio, mm, start, (int)pages - 1);
+        contpte_set_ptes(kernel, first, freeze ? pte_mkmigrating(pte) : pte, pages);
     }
     pmd->table = table;
 }
@@ -60,24 +52,49 @@ void split_huge_pmd(struct context *context, struct mm *mm, vpn_t page)
     }
 }
 
+/* Takes every place off a folio's reverse map, the most recent first. */
+static GArray *take_places(struct kernel *kernel, struct folio *folio)
+{
+    GArray *places = g_array_new(false, false, sizeof(struct rmap));
+    uint64_t walk = ++kernel->rmap_walks;
+
+    for (const struct rmap *place; (place = rmap_next_unvisited(folio, walk));) {
+        g_array_append_val(places, *place);
+        folio_remove_rmap(kernel, folio, place->mm, place->address, place->entries);
+    }
+    return places;
+}
+
 /* Each page ends up locked, with one reference beside those of its mappings and its cache. */
-static void divide_folio(struct kernel *kernel, struct page *folio, struct folio_queue *isolated)
+static void divide_folio(struct kernel *kernel, struct folio *folio, struct folio_queue *isolated)
 {
     const int inherited =
         PG_ANON | PG_DIRTY | PG_LOCKED | PG_REFERENCED | PG_SWAPCACHE | PG_LAZYFREE;
-    int pages = folio_pages(kernel, folio);
+    int pages = folio_nr_pages(folio);
 
-    folio->flags &= ~PG_LARGE;
-    for (struct page *page = folio; page < folio + pages; page++) {
-        page->mapcount = page_mapcount(page);
-        page->references = page->mapcount + 1 + !!(folio->flags & PG_SWAPCACHE);
+    frames_split(kernel, folio);
+
+    g_autoptr(GArray) places = take_places(kernel, folio);
+
+    for (int i = 0; i < pages; i++) {
+        struct folio *page = pfn_folio(kernel, folio->pfn + i);
+
+        page->references = folio->flags & PG_SWAPCACHE ? 2 : 1;
+        for (guint each = places->len; each-- > 0;) {
+            const struct rmap *place = &g_array_index(places, struct rmap, each);
+
+            if (rmap_maps_page(kernel, folio, place, i)) {
+                folio_get(page);
+                folio_add_rmap(kernel, page, place->mm, place->address + i, 1);
+            }
+        }
         if (page == folio)
             continue;
-        page->folio = page;
-        page->flags |= folio->flags & inherited;
+        page->flags = folio->flags & inherited;
         page->node = folio->node;
-        page->mapping = NULL;
-        page->written_at = 0;
+        page->swap = folio->swap + i;
+        if (page->flags & PG_SWAPCACHE)
+            swap_slot(kernel, page->swap)->folio = page;
         if (isolated)
             push_folio(isolated, page);
         else
@@ -85,36 +102,47 @@ static void divide_folio(struct kernel *kernel, struct page *folio, struct folio
     }
 }
 
-bool split_folio(struct context *context, struct page *folio, struct folio_queue *isolated)
+/* Maps the pages of a divided folio again, and lets go of all but the first. */
+static void remap_pages(struct context *context, pfn_t first, int pages, bool are_isolated)
 {
     struct kernel *kernel = kernel_of(context);
-    int pages = folio_pages(kernel, folio);
+
+    for (pfn_t pfn = first; pfn < first + pages; pfn++) {
+        bool unused = kernel->version.split_drops_zero_pages && !*page_has_data(kernel, pfn);
+
+        remove_migration_ptes(context, pfn_folio(kernel, pfn),
+                              unused ? NULL : pfn_folio(kernel, pfn));
+    }
+    for (pfn_t pfn = first + 1; pfn < first + pages; pfn++) {
+        folio_unlock(context, pfn_folio(kernel, pfn));
+        if (!are_isolated)
+            folio_put(context, pfn_folio(kernel, pfn));
+    }
+}
+
+bool split_folio(struct context *context, struct folio *folio, struct folio_queue *isolated)
+{
+    struct kernel *kernel = kernel_of(context);
+    int pages = folio_nr_pages(folio);
 
     if (!folio_held_only_once(folio) || now(context) < folio->written_at)
         return false;
     try_to_migrate(context, folio, CAUSE_SPLIT, kernel->version.split_batches_flush);
     try_to_unmap_flush(context, N_BATCH_FLUSH_END);
 
-    bool divided = folio_held_only_once(folio);
+    bool divides = folio_held_only_once(folio);
 
-    if (divided)
+    if (divides) {
         divide_folio(kernel, folio, isolated);
-    for (struct page *page = folio; page < folio + pages; page++) {
-        bool unused =
-            divided && kernel->version.split_drops_zero_pages && !*page_has_data(kernel, page);
-
-        remove_migration_ptes(context, page, unused ? NULL : page);
-    }
-    for (struct page *page = folio + 1; divided && page < folio + pages; page++) {
-        folio_unlock(context, page);
-        if (!isolated)
-            folio_put(context, page);
+        remap_pages(context, folio->pfn, pages, isolated);
+    } else {
+        remove_migration_ptes(context, folio, folio);
     }
     pay_for_frees(context);
-    return divided;
+    return divides;
 }
 
-bool split_mapped_folio(struct context *context, struct page *folio, struct page_table *locked)
+bool split_mapped_folio(struct context *context, struct folio *folio, struct page_table *locked)
 {
     bool available = folio_trylock(folio);
 

@@ -1,6 +1,6 @@
 #include "kernel/mm/folio.h"
 
-void lru_link(struct kernel *kernel, struct page *folio, enum lru_list list)
+void lru_link(struct kernel *kernel, struct folio *folio, enum lru_list list)
 {
     struct pglist_data *node = &kernel->nodes[folio->node];
 
@@ -10,7 +10,7 @@ void lru_link(struct kernel *kernel, struct page *folio, enum lru_list list)
     node->folios[list]++;
 }
 
-void lru_unlink(struct kernel *kernel, struct page *folio)
+void lru_unlink(struct kernel *kernel, struct folio *folio)
 {
     folio->flags &= ~PG_LRU;
     list_unlink(&folio->lru);
@@ -24,26 +24,94 @@ void work_on_lru(struct context *context, int node, int64_t folios, int64_t batc
                     (uint64_t)MIN(folios, batch));
 }
 
+static bool batches_hold_folios(const struct context *context)
+{
+    return setting(context->machine, P_LRU_BATCHES);
+}
+
+/* Returns whether the batch must be drained now. */
+static bool folio_batch_add(struct context *context, struct folio_batch *batch, struct folio *folio)
+{
+    int size = kernel_of(context)->version.folio_batch_size;
+
+    if (batches_hold_folios(context)) {
+        if (!batch->folios)
+            batch->folios = arena_new(&context->machine->arena, struct folio *, size);
+        folio_get(folio);
+        batch->folios[batch->count] = folio;
+    }
+    return ++batch->count == size || folio_test_large(folio);
+}
+
+/* It lets no other CPU run, and returns how many folios there were. */
+static int folio_batch_move_lru(struct context *context, struct folio_batch *batch)
+{
+    int count = batch->count;
+
+    batch->count = 0;
+    for (int i = 0; batch->folios && i < count; i++) {
+        struct folio *folio = batch->folios[i];
+
+        if (folio->flags & PG_BATCHED) {
+            folio->flags &= ~PG_BATCHED;
+            lru_link(kernel_of(context), folio, LRU_INACTIVE);
+        }
+        folio_put(context, folio);
+    }
+    return count;
+}
+
+static void drain_new_folios(struct context *context, struct rq *rq)
+{
+    int count = folio_batch_move_lru(context, &rq->lru_add);
+
+    work_on_lru(context, rq->cpu->socket, count, count);
+}
+
+static void lru_add_drain_cpu(struct context *context, struct rq *rq)
+{
+    folio_batch_move_lru(context, &rq->lru_lazyfree);
+    drain_new_folios(context, rq);
+}
+
 void lru_add_drain(struct context *context)
 {
-    struct rq *rq = this_rq(context);
-    int pending = rq->lru_pending;
-
-    rq->lru_pending = 0;
-    work_on_lru(context, context->cpu->socket, pending, pending);
+    lru_add_drain_cpu(context, this_rq(context));
 }
 
-void folio_add_lru(struct context *context, struct page *folio)
+/* Linux has each CPU drain its own. */
+void lru_add_drain_all(struct context *context)
 {
-    struct kernel *kernel = kernel_of(context);
-
-    lru_link(kernel, folio, LRU_INACTIVE);
-    if (++this_rq(context)->lru_pending == kernel->version.folio_batch_size ||
-        folio_is_large(folio))
-        lru_add_drain(context);
+    for (int id = 0; batches_hold_folios(context) && id < context->machine->cpu_count; id++)
+        lru_add_drain_cpu(context, &kernel_of(context)->rqs[id]);
 }
 
-bool folio_isolate_lru(struct kernel *kernel, struct page *folio, struct folio_queue *queue)
+void folio_add_lru(struct context *context, struct folio *folio)
+{
+    if (batches_hold_folios(context))
+        folio->flags |= PG_BATCHED;
+    else
+        lru_link(kernel_of(context), folio, LRU_INACTIVE);
+    if (folio_batch_add(context, &this_rq(context)->lru_add, folio))
+        drain_new_folios(context, this_rq(context));
+}
+
+void folio_mark_lazyfree(struct context *context, struct folio *folio)
+{
+    struct folio_batch *batch = &this_rq(context)->lru_lazyfree;
+
+    if (folio->flags & (PG_BATCHED | PG_LAZYFREE))
+        return;
+    folio->flags = (folio->flags & ~PG_REFERENCED) | PG_LAZYFREE;
+    if (folio->flags & PG_LRU) {
+        lru_unlink(kernel_of(context), folio);
+        lru_link(kernel_of(context), folio, LRU_INACTIVE);
+    }
+    if (folio_batch_add(context, batch, folio))
+        folio_batch_move_lru(context, batch);
+}
+
+bool folio_isolate_lru(struct kernel *kernel, struct folio *folio, struct folio_queue *queue)
 {
     if (!(folio->flags & PG_LRU))
         return false;

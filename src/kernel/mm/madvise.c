@@ -1,5 +1,6 @@
-/* madvise and process_madvise, after mm/madvise.c. All of it runs under the read lock. */
+/* madvise and process_madvise, after mm/madvise.c. */
 #include "kernel/mm/folio_walk.h"
+#include "kernel/mm/huge_memory.h"
 #include "kernel/mm/swap.h"
 #include "kernel/mm/vmscan.h"
 #include "kernel/mm/zap.h"
@@ -9,8 +10,8 @@ static const enum flush_cause causes[] = {[ADVISE_DONTNEED] = CAUSE_DONTNEED,
                                           [ADVISE_FREE] = CAUSE_LAZYFREE,
                                           [ADVISE_PAGEOUT] = CAUSE_AGING};
 
-static void isolate_for_pageout(struct folio_walk *walk, struct page *folio, vpn_t page,
-                                pte_t *first, vpn_t entries)
+static void isolate_for_pageout(struct folio_walk *walk, struct folio *folio, struct pte_ref first,
+                                vpn_t entries)
 {
     struct context *context = walk->tlb->context;
 
@@ -19,7 +20,7 @@ static void isolate_for_pageout(struct folio_walk *walk, struct page *folio, vpn
     folio->flags &= ~PG_REFERENCED;
     walk->isolated_count += folio_isolate_lru(kernel_of(context), folio, &walk->isolated);
     if (consult(context->machine, P_PAGEOUT_AGES))
-        folio_walk_clear(walk, page, first, entries, PTE_YOUNG);
+        folio_walk_clear(walk, first, entries, PTE_YOUNG);
 }
 
 static void reclaim_isolated(struct folio_walk *walk)
@@ -33,21 +34,20 @@ static void reclaim_isolated(struct folio_walk *walk)
     shrink_folio_list(context, &walk->isolated, true);
 }
 
-static void mark_lazyfree(struct folio_walk *walk, struct page *folio, vpn_t page, pte_t *first,
+static void mark_lazyfree(struct folio_walk *walk, struct folio *folio, struct pte_ref first,
                           vpn_t entries)
 {
     struct context *context = walk->tlb->context;
-    struct kernel *kernel = kernel_of(context);
 
     if (folio->flags & PG_LOCKED ||
         (folio->flags & PG_SWAPCACHE && !folio_free_swap(context, folio)))
         return;
-    folio->flags = (folio->flags & ~(PG_DIRTY | PG_REFERENCED)) | PG_LAZYFREE;
-    folio_walk_clear(walk, page, first, entries, PTE_YOUNG | PTE_DIRTY);
-    if (folio->flags & PG_LRU) {
-        lru_unlink(kernel, folio);
-        lru_link(kernel, folio, LRU_INACTIVE);
-    }
+    folio->flags &= ~PG_DIRTY;
+    if (*first.pte & PTE_HUGE)
+        madvise_free_huge_pmd(walk->tlb, first);
+    else
+        folio_walk_clear(walk, first, entries, PTE_YOUNG | PTE_DIRTY);
+    folio_mark_lazyfree(context, folio);
     walk->isolated_count++;
 }
 
@@ -70,11 +70,13 @@ static const char *madvise_vma(struct mmu_gather *tlb, const struct vma *vma,
         return "device memory takes no advice";
     if (advice == ADVISE_FREE && vma->mapping)
         return "MADV_FREE is for private anonymous memory";
-    lru_add_drain(tlb->context);
     if (advice == ADVISE_DONTNEED) {
-        unmap_page_range(tlb, part.start, part.end, vma->flags, NULL);
+        lru_add_drain_before_zap(tlb->context);
+        unmap_page_range(tlb, part.start, part.end, vma->flags,
+                         (struct zap_details){.reclaim_pt = true});
         return NULL;
     }
+    lru_add_drain(tlb->context);
     if (advice == ADVISE_FREE)
         walk = (struct folio_walk){tlb, .drops_swapped = true, .visit = mark_lazyfree,
                                    .table_done = pay_for_lazyfree};
@@ -84,65 +86,114 @@ static const char *madvise_vma(struct mmu_gather *tlb, const struct vma *vma,
     return NULL;
 }
 
-/* Each VMA gets a gather of its own, unless there is one for the whole call. */
-static const char *madvise_range(struct context *context, struct mm *mm,
-                                 const struct advised_range *advised, struct mmu_gather *whole_call)
+struct madvise_behavior {
+    struct context *context;
+    struct mm *mm;
+    struct mmu_gather *tlb; /* for the whole call; or NULL, and each VMA gets one of its own */
+    bool holds_mmap_lock;
+};
+
+static const char *madvise_vma_behavior(const struct madvise_behavior *call, const struct vma *vma,
+                                        const struct advised_range *advised)
 {
-    struct page_range range = advised->range;
+    struct page_range part = {MAX(advised->range.start, vma->start),
+                              MIN(advised->range.end, vma->end)};
 
-    for_each_vma_in(vma, mm, range.start, range.end) {
-        struct page_range part = {MAX(range.start, vma->start), MIN(range.end, vma->end)};
-        const char *refusal;
+    if (call->tlb)
+        return madvise_vma(call->tlb, vma, part, advised->advice);
 
-        if (whole_call) {
-            refusal = madvise_vma(whole_call, vma, part, advised->advice);
-        } else {
-            struct mmu_gather tlb = tlb_gather_mmu(context, mm, causes[advised->advice]);
+    struct mmu_gather tlb = tlb_gather_mmu(call->context, call->mm, causes[advised->advice]);
+    const char *refusal = madvise_vma(&tlb, vma, part, advised->advice);
 
-            refusal = madvise_vma(&tlb, vma, part, advised->advice);
-            tlb_finish_mmu(&tlb);
-        }
-        if (refusal)
-            return refusal;
-    }
-    return range_is_mapped(mm, range.start, range.end) ? NULL : NOT_MAPPED;
+    tlb_finish_mmu(&tlb);
+    return refusal;
 }
 
-static const char *madvise_in_one_gather(struct context *context, struct mm *mm,
-                                         const struct advised_range *ranges, size_t count)
+static bool may_take_vma_lock(const struct madvise_behavior *call, enum advice advice)
 {
+    return advice != ADVISE_PAGEOUT && consult(call->context->machine, P_MADVISE_VMA_LOCK);
+}
+
+/* The locked VMA that holds the whole range, or NULL. */
+static struct vma *try_vma_read_lock(const struct madvise_behavior *call, struct page_range range)
+{
+    struct vma *vma = lock_vma_under_rcu(call->context, call->mm, range.start);
+
+    if (vma && range.end > vma->end) {
+        vma_end_read(call->context, vma);
+        return NULL;
+    }
+    return vma;
+}
+
+/* Once a call has mmap_lock, it keeps that for the ranges that follow. */
+static void madvise_lock(struct madvise_behavior *call)
+{
+    if (!call->holds_mmap_lock)
+        down_read(call->context, &call->mm->mmap_lock);
+    call->holds_mmap_lock = true;
+}
+
+static const char *madvise_walk_vmas(struct madvise_behavior *call,
+                                     const struct advised_range *advised)
+{
+    struct page_range range = advised->range;
+    struct vma *locked = !call->holds_mmap_lock && may_take_vma_lock(call, advised->advice)
+                             ? try_vma_read_lock(call, range)
+                             : NULL;
+    const char *refusal;
+
+    if (locked) {
+        refusal = madvise_vma_behavior(call, locked, advised);
+        vma_end_read(call->context, locked);
+        return refusal;
+    }
+    madvise_lock(call);
+    for_each_vma_in(vma, call->mm, range.start, range.end)
+        if ((refusal = madvise_vma_behavior(call, vma, advised)))
+            return refusal;
+    return range_is_mapped(call->mm, range.start, range.end) ? NULL : NOT_MAPPED;
+}
+
+/* The call's gather opens before a VMA's lock is tried, and closes after that is dropped. */
+static const char *do_madvise(struct context *context, const struct advised_range *ranges,
+                              size_t count, bool one_gather)
+{
+    struct madvise_behavior call = {context, current(context)->mm};
+    struct mmu_gather tlb;
     const char *refusal = NULL;
 
-    down_read(context, &mm->mmap_lock);
-
-    struct mmu_gather tlb = tlb_gather_mmu(context, mm, causes[ranges->advice]);
-
+    if (!may_take_vma_lock(&call, ranges->advice))
+        madvise_lock(&call);
+    if (one_gather) {
+        tlb = tlb_gather_mmu(context, call.mm, causes[ranges->advice]);
+        call.tlb = &tlb;
+    }
     for (size_t i = 0; i < count && !refusal; i++)
-        refusal = madvise_range(context, mm, &ranges[i], &tlb);
-    tlb_finish_mmu(&tlb);
-    up_read(context, &mm->mmap_lock);
+        refusal = madvise_walk_vmas(&call, &ranges[i]);
+    if (one_gather)
+        tlb_finish_mmu(&tlb);
+    if (call.holds_mmap_lock)
+        up_read(context, &call.mm->mmap_lock);
     return refusal;
 }
 
 const char *sys_madvise(struct context *context, const struct advised_range *ranges, size_t count)
 {
-    struct mm *mm = current(context)->mm;
+    bool one_gather = kernel_of(context)->version.madvise_has_one_gather;
     const char *refusal = NULL;
     /* Faults go on meanwhile, so the call answers only for what was cached before it began. */
     stamp_t began = checker_divide(&context->machine->checker);
     IN_SYSCALL(context, MADVISE, MADVISE);
 
-    if (count > 1 && consult(context->machine, P_BATCHED_MADVISE)) {
-        refusal = madvise_in_one_gather(context, mm, ranges, count);
-    } else {
-        for (size_t i = 0; i < count && !refusal; i++) {
-            down_read(context, &mm->mmap_lock);
-            refusal = madvise_range(context, mm, &ranges[i], NULL);
-            up_read(context, &mm->mmap_lock);
-        }
-    }
+    if (count > 1 && consult(context->machine, P_BATCHED_MADVISE))
+        refusal = do_madvise(context, ranges, count, true);
+    else
+        for (size_t i = 0; i < count && !refusal; i++)
+            refusal = do_madvise(context, &ranges[i], 1,
+                                 one_gather && ranges[i].advice != ADVISE_PAGEOUT);
     for (size_t i = 0; i < count && !refusal; i++)
         if (ranges[i].advice == ADVISE_DONTNEED)
-            note_revoked(context, mm, ranges[i].range, false, began);
+            note_revoked(context, current(context)->mm, ranges[i].range, false, began);
     return refusal;
 }

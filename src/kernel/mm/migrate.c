@@ -8,25 +8,25 @@
 
 enum { MAX_BATCHED_MIGRATION = 512 };
 
-static void isolate_for_migration(struct folio_walk *walk, struct page *folio, vpn_t page,
-                                  pte_t *first, vpn_t entries)
+static void isolate_for_migration(struct folio_walk *walk, struct folio *folio,
+                                  struct pte_ref first, vpn_t entries)
 {
     walk->isolated_count +=
         folio_isolate_lru(kernel_of(walk->tlb->context), folio, &walk->isolated);
 }
 
 /* The copy takes the original's place in its cache. */
-static void folio_migrate_mapping(struct kernel *kernel, struct page *copy, struct page *original)
+static void folio_migrate_mapping(struct kernel *kernel, struct folio *copy, struct folio *original)
 {
     copy->flags = (original->flags & ~PG_WAITERS) | PG_LOCKED;
     copy->swap = original->swap;
     copy->mapping = original->mapping;
     copy->index = original->index;
-    *page_has_data(kernel, copy) = *page_has_data(kernel, original);
+    *page_has_data(kernel, copy->pfn) = *page_has_data(kernel, original->pfn);
     if (copy->mapping) {
-        mapping_slot(kernel, copy->mapping, copy->index)->page = copy;
+        mapping_slot(kernel, copy->mapping, copy->index)->folio = copy;
     } else if (copy->flags & PG_SWAPCACHE) {
-        kernel->swap_slots[copy->swap].page = copy;
+        swap_slot(kernel, copy->swap)->folio = copy;
     } else {
         return;
     }
@@ -36,14 +36,14 @@ static void folio_migrate_mapping(struct kernel *kernel, struct page *copy, stru
     original->flags &= ~PG_SWAPCACHE;
 }
 
-static void put_back(struct context *context, struct page *folio)
+static void put_back(struct context *context, struct folio *folio)
 {
     folio_unlock(context, folio);
     folio_add_lru(context, folio);
     folio_put(context, folio);
 }
 
-static void migrate_folio_move(struct context *context, struct page *original, struct page *copy)
+static void migrate_folio_move(struct context *context, struct folio *original, struct folio *copy)
 {
     if (!folio_held_only_once(original)) {
         folio_put(context, copy);
@@ -52,7 +52,7 @@ static void migrate_folio_move(struct context *context, struct page *original, s
         return;
     }
     count(context, N_PGMIGRATE);
-    checker_frame_cleaned(&context->machine->checker, original->pfn, context->line);
+    checker_frames_cleaned(&context->machine->checker, original->pfn, 1, context->line);
     folio_migrate_mapping(kernel_of(context), copy, original);
     work_on_pages(context, COST_PAGE_COPY, 1);
     remove_migration_ptes(context, original, copy);
@@ -71,7 +71,7 @@ static void migrate_pages_batch(struct context *context, struct folio_queue *fol
     folio_queue_init(&copies);
     for (int taken = 0; !folio_queue_empty(folios) && taken < (batched ? MAX_BATCHED_MIGRATION : 1);
          taken++) {
-        struct page *folio = folios->first;
+        struct folio *folio = folios->first;
 
         /* With locked folios in hand it waits for nothing: no lock, and no free memory. */
         if (taken && (folio->flags & PG_LOCKED ||
@@ -86,7 +86,7 @@ static void migrate_pages_batch(struct context *context, struct folio_queue *fol
         }
         push_folio(&unmapped, folio);
         folio_wait_writeback(context, folio);
-        push_folio(&copies, folio_alloc(context, false));
+        push_folio(&copies, folio_alloc(context, 0));
         try_to_migrate(context, folio, CAUSE_MIGRATION, batched);
     }
     try_to_unmap_flush(context, N_BATCH_FLUSH_END);
@@ -102,6 +102,7 @@ const char *sys_migrate(struct context *context, struct page_range range)
     IN_SYSCALL(context, MIGRATE_PAGES, MIGRATE);
 
     lru_add_drain(context);
+    lru_add_drain_all(context);
     down_read(context, &mm->mmap_lock);
 
     bool mapped = range_is_mapped(mm, range.start, range.end);

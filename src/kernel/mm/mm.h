@@ -47,8 +47,11 @@ struct mm {
 
     struct cpumask cpumask;
     struct cacheline mask_line; /* also holds tlb_gen */
-    uint64_t context_id;
+    uint64_t context_id;        /* its ASID or PID; x86 has the next four instead */
     uint64_t tlb_gen;
+    ps_t next_trim_cpumask;
+    int global_asid;
+    bool in_asid_transition;
     int open_gathers;
     struct deferral *deferral; /* the flushes that a policy has put off, or NULL */
     uint64_t unmaps_deferred, unmaps_flushed;
@@ -116,7 +119,7 @@ void anon_vma_prepare(struct kernel *kernel, struct vma *vma);
 
 /* vma_lock.c */
 
-/* For a page fault: the VMA, read-locked without mmap_lock; or NULL. */
+/* The VMA over a page, read-locked without mmap_lock; or NULL. */
 struct vma *lock_vma_under_rcu(struct context *context, struct mm *mm, vpn_t page);
 void vma_end_read(struct context *context, struct vma *vma);
 void vma_start_write(struct context *context, struct vma *vma);

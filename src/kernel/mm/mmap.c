@@ -42,15 +42,16 @@ void add_vma(struct context *context, const struct vma *model)
 static void unmap_region(struct context *context, struct mm *mm, const struct list *detached,
                          struct page_range range, struct page_range gap)
 {
-    lru_add_drain(context);
+    lru_add_drain_before_zap(context);
 
     struct mmu_gather tlb = tlb_gather_mmu(context, mm, CAUSE_MUNMAP);
 
     for_each_node(node, detached) {
         const struct vma *vma = container_of(node, struct vma, link);
 
-        unmap_page_range(&tlb, vma->start, vma->end, vma->flags, NULL);
+        unmap_page_range(&tlb, vma->start, vma->end, vma->flags, (struct zap_details){0});
     }
+    tlb_free_vmas(&tlb);
     for_each_node(node, detached)
         list_remove(&container_of(node, struct vma, link)->mapping_link);
     free_pgtables(&tlb, range.start, range.end, gap.start, gap.end);

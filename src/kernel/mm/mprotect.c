@@ -4,85 +4,70 @@
 #include "kernel/tlb/tlbbatch.h"
 
 /* Whether a store would only fault to be allowed, so that the entry may as well be writable now. */
-static inline bool can_change_pte_writable(const struct kernel *kernel, const struct vma *vma,
-                                           pte_t pte)
+static bool can_change_pte_writable(const struct kernel *kernel, const struct vma *vma, pte_t pte)
 {
-    if (!(pte & PTE_DIRTY) &&
-        (vma->flags & VM_SHARED || !kernel->version.mprotect_grants_exclusive))
+    if (!(vma->flags & VM_WRITE))
         return false;
-    return vma->flags & VM_SHARED ||
-           (!(pte & PTE_SPECIAL) && pte_page(kernel, pte)->flags & PG_EXCLUSIVE);
+    if (vma->flags & VM_SHARED)
+        return pte & PTE_DIRTY;
+    return (pte & PTE_DIRTY || kernel->version.mprotect_grants_exclusive) && !(pte & PTE_SPECIAL) &&
+           page_anon_exclusive(kernel, pte_pfn(pte));
 }
 
-/* Neighbours are nearly always alike, so the architecture is asked only when the change differs. */
-struct flush_verdict {
-    pte_t old, updated;
-    bool needed;
-};
-
-static inline bool needs_flush(const struct kernel *kernel, struct flush_verdict *last, pte_t old,
-                               pte_t updated)
+static vpn_t mprotect_folio_pte_batch(const struct kernel *kernel, const pte_t *first, vpn_t most)
 {
-    if (((old ^ last->old) | (updated ^ last->updated)) & PTE_FLAGS)
-        *last = (struct flush_verdict){old, updated,
-                                       !kernel->arch->pte_needs_flush ||
-                                           kernel->arch->pte_needs_flush(kernel, old, updated)};
-    return last->needed;
+    return kernel->version.batches_all_ptes && !(*first & PTE_SPECIAL)
+               ? folio_pte_batch(kernel, first, most, PTE_WRITE)
+               : 1;
 }
 
-/* Returns how many entries it changed. The table is locked. */
-static int64_t change_ptes(struct mmu_gather *tlb, const struct vma *vma, struct pte_ref ref,
-                           vpn_t end)
+/* The run is set again in parts, for some of its pages may become writable and others not. */
+static void change_present_ptes(struct mmu_gather *tlb, const struct vma *vma, struct pte_ref first,
+                                vpn_t count)
 {
-    struct context *context = tlb->context;
-    const struct kernel *kernel = kernel_of(context);
-    pte_t protection = vma->page_prot;
-    bool may_upgrade = vma->flags & VM_WRITE && !(protection & PTE_WRITE);
-    struct flush_verdict last = {0};
-    vpn_t run = 0; /* of entries that need a flush, up to this one */
-    int64_t changed = 0;
+    const struct kernel *kernel = kernel_of(tlb->context);
+    pte_t old = modify_prot_start_ptes(tlb->context, first, count);
 
-    for (; ref.page < end; ref = pte_ref_at(ref, 1)) {
-        if (*ref.pte & PTE_PRESENT) {
-            pte_t old = ptep_get_and_clear(context, ref);
-            pte_t updated = pte_modify(old, protection);
+    for (vpn_t done = 0, part; done < count; done += part) {
+        pte_t updated = pte_modify(pte_advance_pfn(old, done), vma->page_prot);
+        bool writable = can_change_pte_writable(kernel, vma, updated);
 
-            if (may_upgrade && can_change_pte_writable(kernel, vma, updated))
-                updated |= PTE_WRITE;
-            set_pte_at(context, ref, updated);
-            changed++;
-            if (needs_flush(kernel, &last, old, updated)) {
-                run++;
-                continue;
-            }
-        } else if (*ref.pte & PTE_MIGRATING) {
-            *ref.pte = pte_modify(*ref.pte, protection);
-        }
-        if (run)
-            tlb_flush_range(tlb, LEVEL_PTE, ref.page - run, run);
-        run = 0;
+        for (part = 1; done + part < count; part++)
+            if (can_change_pte_writable(kernel, vma, pte_advance_pfn(updated, part)) != writable)
+                break;
+        if (writable)
+            updated |= PTE_WRITE;
+        set_ptes(tlb->context, pte_ref_at(first, done), updated, part);
+        if (pte_needs_flush(kernel, old, updated))
+            tlb_flush_range(tlb, LEVEL_PTE, first.page + done, part);
     }
-    if (run)
-        tlb_flush_range(tlb, LEVEL_PTE, end - run, run);
-    return changed;
 }
 
-/* The same, or -1 if there is no table after all. */
+/* Returns how many entries it changed, or -1 if there is no table after all. */
 static int64_t change_pte_range(struct mmu_gather *tlb, const struct vma *vma, vpn_t start,
                                 vpn_t end)
 {
     struct context *context = tlb->context;
+    int64_t changed = 0;
 
     tlb_change_page_size(tlb, false);
 
     struct leaf leaf = pte_offset_map_lock(context, tlb->mm, start);
+    struct pte_ref ref = {tlb->mm, start, leaf.pte};
 
     if (!leaf.table)
         return -1;
     flush_tlb_batched_pending(context, tlb->mm);
-
-    int64_t changed = change_ptes(tlb, vma, (struct pte_ref){tlb->mm, start, leaf.pte}, end);
-
+    for (vpn_t count; ref.page < end; ref = pte_ref_at(ref, count)) {
+        count = 1;
+        if (*ref.pte & PTE_PRESENT) {
+            count = mprotect_folio_pte_batch(kernel_of(context), ref.pte, end - ref.page);
+            change_present_ptes(tlb, vma, ref, count);
+            changed += (int64_t)count;
+        } else if (*ref.pte & PTE_MIGRATING) {
+            *ref.pte = pte_modify(*ref.pte, vma->page_prot);
+        }
+    }
     spend_many(context, COST_PTE_SCAN, end - start);
     work_many(context, COST_PTE_PROTECT, (uint64_t)changed);
     unlock_table(context, leaf.table);

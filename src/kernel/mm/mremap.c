@@ -1,8 +1,18 @@
 /* mremap, after mm/mremap.c. The old address is flushed before anyone can find the new one. */
+#include "kernel/arch/contpte.h"
 #include "kernel/mm/huge_memory.h"
 #include "kernel/mm/rmap.h"
 #include "kernel/syscall_entry.h"
 #include "kernel/tlb/tlbbatch.h"
+
+/* Only a contiguous block is moved as a run, and not from its last entry. */
+static vpn_t mremap_folio_pte_batch(const struct kernel *kernel, struct pte_ref ref, vpn_t most)
+{
+    if (!kernel->version.batches_all_ptes || !(*ref.pte & PTE_CONTIGUOUS) ||
+        (ref.page + 1) % cont_ptes(kernel) == 0)
+        return 1;
+    return folio_pte_batch(kernel, ref.pte, most, PTE_WRITE);
+}
 
 static void move_ptes(struct context *context, struct mm *mm, vpn_t from, vpn_t to, vpn_t pages)
 {
@@ -21,16 +31,17 @@ static void move_ptes(struct context *context, struct mm *mm, vpn_t from, vpn_t 
     if (target.table != source.table)
         lock_table(context, target.table);
     flush_tlb_batched_pending(context, mm);
-    for (vpn_t i = 0; i < pages; i++) {
+    for (vpn_t i = 0, count; i < pages; i += count) {
+        count = mremap_folio_pte_batch(kernel, pte_ref_at(old, i), pages - i);
         if (!old.pte[i])
             continue;
 
-        pte_t pte = ptep_get_and_clear(context, pte_ref_at(old, i));
+        pte_t pte = get_and_clear_ptes(context, pte_ref_at(old, i), count);
 
         any_present |= (pte & PTE_PRESENT) != 0;
-        rmap_move(kernel, pte, mm, from + i, to + i);
-        set_pte_at(context, pte_ref_at(new, i), pte);
-        moved++;
+        rmap_move(kernel, pte, (int)count, mm, from + i, to + i);
+        set_ptes(context, pte_ref_at(new, i), pte, count);
+        moved += count;
     }
     spend_many(context, COST_PTE_SCAN, pages);
     work_many(context, COST_PTE_COPY, moved);
@@ -53,7 +64,7 @@ static void move_normal_pmd(struct context *context, struct mm *mm, vpn_t from, 
     find_pmd(kernel, mm, to)->table = table;
     table->moved = checker_divide(&context->machine->checker);
     for (vpn_t i = 0; i < kernel->geometry.pmd_pages; i++)
-        rmap_move(kernel, table->entries[i].pte, mm, from + i, to + i);
+        rmap_move(kernel, table->entries[i].pte, 1, mm, from + i, to + i);
     work(context, COST_PTE_COPY);
     flush_tlb_range(context, CAUSE_MREMAP, mm, from, from + kernel->geometry.pmd_pages);
     unlock_table(context, table);

@@ -34,26 +34,23 @@ static void add_resident(struct context *context, int64_t pages)
         account_resident(context);
 }
 
-static struct page *take_frames(struct context *context, bool huge)
+static struct folio *take_frames(struct context *context, int order)
 {
     struct kernel *kernel = kernel_of(context);
-    struct page *folio = huge ? frames_alloc_block(kernel) : frames_alloc(kernel);
-    int pages = huge ? (int)kernel->geometry.pmd_pages : 1;
+    struct folio *folio = frames_alloc(kernel, order);
 
-    for (int i = 0; i < pages; i++) {
-        folio[i].flags = 0;
-        folio[i].folio = folio;
-        *page_has_data(kernel, &folio[i]) = false;
-    }
-    folio->flags = huge ? PG_LARGE : 0;
+    for (int i = 0; i < 1 << order; i++)
+        *page_has_data(kernel, folio->pfn + i) = kernel->frames.exclusive[folio->pfn + i] = false;
+    folio->flags = 0;
     folio->node = (uint16_t)context->cpu->socket;
     folio->references = 1;
+    folio->written_at = 0;
     return folio;
 }
 
-struct page *device_page_alloc(struct context *context)
+struct folio *device_page_alloc(struct context *context)
 {
-    struct page *page = take_frames(context, false);
+    struct folio *page = take_frames(context, 0);
 
     page->flags = PG_DEVICE;
     return page;
@@ -65,19 +62,19 @@ static void work_on_zone(struct context *context, uint64_t pages)
                 COST_ZONE_PAGE, pages);
 }
 
-struct page *folio_alloc(struct context *context, bool huge)
+struct folio *folio_alloc(struct context *context, int order)
 {
     struct kernel *kernel = kernel_of(context);
 
     assert_earliest(context);
-    if (kernel->resident.limit && !make_room(context, huge))
+    if (kernel->resident.limit && !make_room(context, order))
         return NULL;
 
-    struct page *folio = take_frames(context, huge);
+    struct folio *folio = take_frames(context, order);
     struct rq *rq = this_rq(context);
 
-    add_resident(context, huge ? (int64_t)kernel->geometry.pmd_pages : 1);
-    if (huge) {
+    add_resident(context, folio_nr_pages(folio));
+    if (order) {
         work_on_zone(context, 1);
     } else if (rq->spare_pages-- == 0) {
         rq->spare_pages = PCP_BATCH - 1;
@@ -87,54 +84,29 @@ struct page *folio_alloc(struct context *context, bool huge)
     return folio;
 }
 
-static void free_frames(struct context *context, struct page *folio, bool huge)
+void folio_free(struct context *context, struct folio *folio)
 {
-    struct machine *machine = context->machine;
-    int pages = huge ? (int)machine->geometry.pmd_pages : 1;
+    struct kernel *kernel = kernel_of(context);
 
-    for (int i = 0; i < pages; i++)
-        checker_frame_freed(&machine->checker, folio->pfn + i, context->line);
-    if (huge)
-        frames_free_block(kernel_of(context), folio);
-    else
-        frames_free(kernel_of(context), folio);
-    if (!(folio->flags & PG_DEVICE)) {
-        add_resident(context, -pages);
-        current(context)->unpaid_frees++;
-    }
-}
-
-static void free_folio(struct context *context, struct page *folio)
-{
     g_assert(folio->mapcount == 0 && !folio->mapping &&
              !(folio->flags & (PG_SWAPCACHE | PG_LOCKED)));
-    /* Here and not when it is taken again, since it seldom needs a store. */
-    if (folio->written_at)
-        folio->written_at = 0;
     if (folio->flags & PG_LRU) {
-        lru_unlink(kernel_of(context), folio);
+        lru_unlink(kernel, folio);
         current(context)->unpaid_lru_removals++;
     }
-    if (folio_is_large(folio))
-        free_frames(context, folio, true);
-    else
-        free_frames(context, folio, false);
-}
-
-void folio_free(struct context *context, struct page *folio)
-{
-    free_folio(context, folio);
+    if (!(folio->flags & PG_DEVICE)) {
+        add_resident(context, -folio_nr_pages(folio));
+        current(context)->unpaid_frees++;
+    }
+    checker_frames_freed(&context->machine->checker, folio->pfn, folio_nr_pages(folio),
+                         context->line);
+    frames_free(kernel, folio);
 }
 
 void folios_put(struct context *context, struct folio_queue *queue)
 {
-    *queue->end = NULL;
-    for (struct page *folio = queue->first, *next; folio; folio = next) {
-        next = folio->next_queued;
-        if (--folio->references == 0)
-            free_folio(context, folio);
-    }
-    folio_queue_init(queue);
+    while (!folio_queue_empty(queue))
+        folio_put(context, pop_folio(queue));
 }
 
 void pay_for_frees(struct context *context)

@@ -1,7 +1,6 @@
 #include "kernel/mm/pgtable.h"
 
 #include "hw/mmu.h"
-#include "kernel/mm/folio.h"
 
 vpn_t next_populated(const struct kernel *kernel, const struct mm *mm, vpn_t page, vpn_t end)
 {
@@ -20,14 +19,21 @@ vpn_t next_populated(const struct kernel *kernel, const struct mm *mm, vpn_t pag
     return end;
 }
 
-struct page_table *table_alloc(struct kernel *kernel)
+struct page_table *table_alloc(struct kernel *kernel, enum table_level level)
 {
-    return &kernel_new(kernel, table_slab, struct ptdesc)->table;
+    size_t entries = MAX(level == LEVEL_PTE ? kernel->geometry.pmd_pages : 0, TABLE_ENTRIES);
+    struct slab *slab = entries > TABLE_ENTRIES ? &kernel->large_table_slab : &kernel->table_slab;
+    struct ptdesc *ptdesc =
+        slab_get(slab, &kernel->machine->arena,
+                 sizeof(*ptdesc) + sizeof(struct page_table) + entries * sizeof(union table_entry));
+
+    ptdesc->slab = slab;
+    return (struct page_table *)ptdesc->table;
 }
 
 void table_free(struct context *context, const struct mm *mm, struct page_table *table)
 {
-    struct ptdesc *ptdesc = container_of(table, struct ptdesc, table);
+    struct ptdesc *ptdesc = table_ptdesc(table);
 
     /* A truncation may have found the table just before it was unlinked. */
     if (ptdesc->lock.holder) {
@@ -35,13 +41,14 @@ void table_free(struct context *context, const struct mm *mm, struct page_table 
         unlock_table(context, table);
     }
     mmu_table_freed(context, table, mm->space);
-    slab_put(&kernel_of(context)->table_slab, ptdesc);
+    slab_put(ptdesc->slab, ptdesc);
 }
 
-static void populate(struct kernel *kernel, union table_entry *entry, int *added)
+static void populate(struct kernel *kernel, union table_entry *entry, enum table_level level,
+                     int *added)
 {
     if (!entry->pte) {
-        entry->table = table_alloc(kernel);
+        entry->table = table_alloc(kernel, level);
         ++*added;
     }
 }
@@ -51,7 +58,7 @@ static union table_entry *pmd_populate(struct kernel *kernel, struct mm *mm, vpn
     union table_entry *entry = entry_at(&kernel->geometry, mm->root.pgd, LEVEL_PGD, page);
 
     for (enum table_level level = LEVEL_PUD; level >= LEVEL_PMD; level--) {
-        populate(kernel, entry, added);
+        populate(kernel, entry, level, added);
         entry = entry_at(&kernel->geometry, entry->table, level, page);
     }
     return entry;
@@ -59,7 +66,7 @@ static union table_entry *pmd_populate(struct kernel *kernel, struct mm *mm, vpn
 
 void pte_populate(struct kernel *kernel, struct mm *mm, vpn_t page, int *added)
 {
-    populate(kernel, pmd_populate(kernel, mm, page, added), added);
+    populate(kernel, pmd_populate(kernel, mm, page, added), LEVEL_PTE, added);
 }
 
 static void pay_for_tables(struct context *context, int added)
@@ -115,27 +122,4 @@ struct page_table *lock_huge_pmd(struct context *context, const struct mm *mm, v
         unlock_table(context, table);
     }
     return NULL;
-}
-
-pte_t ptep_clear_flush(struct context *context, enum flush_cause cause, struct pte_ref ref)
-{
-    IN_FUNCTION(context, PTEP_CLEAR_FLUSH);
-    pte_t pte = ptep_get_and_clear(context, ref);
-
-    if (pte_accessible(kernel_of(context), ref.mm, pte))
-        flush_tlb_page(context, cause, ref.mm, ref.page);
-    return pte;
-}
-
-vpn_t folio_pte_batch(const struct kernel *kernel, const pte_t *first, vpn_t most, pte_t ignored)
-{
-    vpn_t folio_left =
-        kernel->geometry.pmd_pages - (pte_pfn(*first) & (kernel->geometry.pmd_pages - 1));
-    vpn_t count = 1;
-
-    ignored |= PTE_WRITE | PTE_YOUNG;
-    while (kernel->version.batches_ptes && count < MIN(most, folio_left) &&
-           (first[count] | ignored) == (*first | ignored) + (count << PTE_NUMBER_SHIFT))
-        count++;
-    return count;
 }

@@ -13,7 +13,6 @@ enum {
     PTE_SWAP = PTE_PRESENT << 3,          /* its number is a swap slot */
     PTE_SWAP_EXCLUSIVE = PTE_PRESENT << 4,
     PTE_MIGRATING = PTE_PRESENT << 5, /* keeps its frame and rights until the folio is unlocked */
-    CONTIGUOUS_PTES = 1 << CONTIGUOUS_BITS,
 };
 
 /* The first block of frames is the huge zero page, and its first frame the zero page. */
@@ -21,7 +20,8 @@ enum { ZERO_FRAME = 0 };
 
 struct ptdesc {
     struct spinlock lock;
-    struct page_table table;
+    struct slab *slab;
+    _Alignas(struct page_table) char table[];
 };
 
 /* Whether a folio's reverse map has this entry. */
@@ -43,6 +43,11 @@ static inline pte_t pte_mkmigrating(pte_t pte)
 static inline pte_t pte_with_pfn(pte_t pte, pfn_t pfn)
 {
     return make_pte(pfn, pte & PTE_FLAGS);
+}
+
+static inline pte_t pte_advance_pfn(pte_t pte, vpn_t pages)
+{
+    return pte + (pages << PTE_NUMBER_SHIFT);
 }
 
 static inline pte_t mk_pte(pfn_t pfn, const struct vma *vma)
@@ -104,7 +109,7 @@ static inline pte_t *pte_in(const struct kernel *kernel, struct page_table *tabl
 vpn_t next_populated(const struct kernel *kernel, const struct mm *mm, vpn_t page, vpn_t end);
 
 /* A table must be empty when it is freed. */
-struct page_table *table_alloc(struct kernel *kernel);
+struct page_table *table_alloc(struct kernel *kernel, enum table_level level);
 void table_free(struct context *context, const struct mm *mm, struct page_table *table);
 
 /* Adds the missing tables over a page, and counts them. It lets no other CPU run. */
@@ -120,9 +125,14 @@ static inline void pte_alloc(struct context *context, struct mm *mm, vpn_t page)
         pte_alloc_missing(context, mm, page);
 }
 
+static inline struct ptdesc *table_ptdesc(struct page_table *table)
+{
+    return container_of(table, struct ptdesc, table);
+}
+
 static inline struct spinlock *table_lock(struct page_table *table)
 {
-    return &container_of(table, struct ptdesc, table)->lock;
+    return &table_ptdesc(table)->lock;
 }
 
 static inline void lock_table(struct context *context, struct page_table *table)
@@ -159,57 +169,60 @@ static inline void assert_pte_locked(struct context *context, struct pte_ref ref
                 current(context));
 }
 
-/* contpte.c: changing part of a contiguous block, or completing one, takes a flush. */
-
-void contpte_unfold(struct context *context, struct mm *mm, vpn_t page, pte_t *pte);
-void contpte_try_fold(struct context *context, struct pte_ref ref);
-
-/* Unfolds the blocks that `count` entries cover only in part. */
-void contpte_unfold_partial(struct context *context, struct pte_ref first, vpn_t count);
-
-/* Fills empty entries with consecutive frames of one folio. It lets no other CPU run. */
-void set_ptes(const struct kernel *kernel, struct pte_ref first, pte_t pte, vpn_t count);
-
-static inline void contpte_try_unfold(struct context *context, struct pte_ref ref)
-{
-    if (*ref.pte & PTE_CONTIGUOUS)
-        contpte_unfold(context, ref.mm, ref.page, ref.pte);
-}
-
-static inline pte_t ptep_get_and_clear(struct context *context, struct pte_ref ref)
-{
-    assert_pte_locked(context, ref);
-    contpte_try_unfold(context, ref);
-
-    pte_t pte = *ref.pte;
-
-    *ref.pte = 0;
-    return pte;
-}
+/* Points `count` entries at consecutive pages of one folio. */
+void set_ptes(struct context *context, struct pte_ref first, pte_t pte, vpn_t count);
 
 static inline void set_pte_at(struct context *context, struct pte_ref ref, pte_t pte)
 {
-    assert_pte_locked(context, ref);
-    *ref.pte = pte & ~(pte_t)PTE_CONTIGUOUS;
-    if (ref.page % CONTIGUOUS_PTES == CONTIGUOUS_PTES - 1)
-        contpte_try_fold(context, ref);
+    set_ptes(context, ref, pte, 1);
 }
 
-/* Clears accessed or dirty bits; in a contiguous block, of all its entries. */
-void clear_young_dirty(struct pte_ref ref, pte_t bits);
+/*
+ * Begins a change of rights, and returns the first entry with the accessed and dirty bits of them
+ * all. Unlike Linux it leaves them in place, so that a walk of the reverse map always finds them.
+ */
+pte_t modify_prot_start_ptes(struct context *context, struct pte_ref first, vpn_t count);
+
+/* Empties a run of entries. It returns the same. */
+pte_t get_and_clear_ptes(struct context *context, struct pte_ref first, vpn_t count);
+pte_t ptep_clear_flush(struct context *context, enum flush_cause cause, struct pte_ref ref);
+void wrprotect_ptes(struct context *context, struct pte_ref first, vpn_t count);
+
+/* Clears accessed or dirty bits, of whole contiguous blocks. Returns those that any entry had. */
+pte_t clear_young_dirty_ptes(const struct kernel *kernel, struct pte_ref first, vpn_t count,
+                             pte_t bits);
+
+/* Clears the accessed bits of a run or of a huge PMD, and returns whether any was set. */
+bool clear_flush_young_ptes(struct context *context, struct pte_ref first, vpn_t count);
 
 /* Adds accessed, dirty or write bits to a PTE or a huge PMD. */
 void ptep_set_access_flags(struct context *context, struct pte_ref ref, pte_t bits);
 
-pte_t ptep_clear_flush(struct context *context, enum flush_cause cause, struct pte_ref ref);
+/*
+ * How many entries from `first`, and at most `most`, map consecutive pages of its folio alike. Of
+ * the write and dirty bits, only those in `respected` must agree.
+ */
+vpn_t folio_pte_batch(const struct kernel *kernel, const pte_t *first, vpn_t most, pte_t respected);
 
-/* How many entries from `first` map consecutive pages of one folio alike. Only 6.12 batches. */
-vpn_t folio_pte_batch(const struct kernel *kernel, const pte_t *first, vpn_t most, pte_t ignored);
+static inline bool pte_range_none(const pte_t *first, vpn_t count)
+{
+    for (vpn_t i = 0; i < count; i++)
+        if (first[i])
+            return false;
+    return true;
+}
 
-static inline void update_mmu_cache(struct context *context, vpn_t page)
+/* Whether mprotect's change of an entry needs a flush. */
+static inline bool pte_needs_flush(const struct kernel *kernel, pte_t old, pte_t updated)
+{
+    return !kernel->arch->pte_needs_flush || kernel->arch->pte_needs_flush(kernel, old, updated);
+}
+
+static inline void update_mmu_cache_range(struct context *context, struct pte_ref first,
+                                          vpn_t count)
 {
     const struct arch_ops *arch = kernel_of(context)->arch;
 
-    if (arch->update_mmu_cache)
-        arch->update_mmu_cache(context, page);
+    if (arch->update_mmu_cache_range)
+        arch->update_mmu_cache_range(context, first.mm, first.page, count);
 }

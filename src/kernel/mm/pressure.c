@@ -23,7 +23,7 @@ static int64_t isolate_lru_folios(struct context *context, int number, enum lru_
     int64_t taken = 0;
 
     for (; taken < SWAP_CLUSTER_MAX && node->folios[list]; taken++) {
-        struct page *oldest = container_of(node->lists[list].next, struct page, lru);
+        struct folio *oldest = container_of(node->lists[list].next, struct folio, lru);
 
         if (list == LRU_WRITEBACK && now(context) < oldest->written_at)
             break;
@@ -42,7 +42,7 @@ static int64_t shrink_active_list(struct context *context, int node)
     int64_t taken = isolate_lru_folios(context, node, LRU_ACTIVE, &isolated);
 
     while (!folio_queue_empty(&isolated)) {
-        struct page *folio = pop_folio(&isolated);
+        struct folio *folio = pop_folio(&isolated);
 
         if (folio_trylock(folio)) {
             folio_referenced(context, folio);
@@ -67,6 +67,8 @@ static int64_t shrink_node(struct context *context, int number, enum counter cou
     folio_queue_init(&isolated);
     kernel->reclaimers++;
     work(context, COST_RECLAIM_PAGE);
+    if (setting(context->machine, P_LRU_BATCHES))
+        lru_add_drain(context);
     if (!isolate_lru_folios(context, number, LRU_WRITEBACK, &isolated)) {
         if (node->folios[LRU_INACTIVE] < node->folios[LRU_ACTIVE])
             shrink_active_list(context, number);
@@ -108,8 +110,8 @@ static void kswapd(struct context *context)
         }
         if (node->folios[LRU_WRITEBACK] &&
             free_pages(kernel) < kernel->resident.limit / HIGH_WATERMARK_SHARE) {
-            const struct page *oldest =
-                container_of(node->lists[LRU_WRITEBACK].next, struct page, lru);
+            const struct folio *oldest =
+                container_of(node->lists[LRU_WRITEBACK].next, struct folio, lru);
 
             if (now(context) < oldest->written_at)
                 sleep_on(context, oldest->written_at, NULL);
@@ -163,6 +165,8 @@ static void direct_reclaim(struct context *context)
             reclaimed = shrink_node(context, node, N_PGSTEAL_DIRECT, &scanned);
             writing += kernel->nodes[node].folios[LRU_WRITEBACK];
         }
+        if (!reclaimed)
+            lru_add_drain_all(context);
         fruitless = reclaimed || writing ? 0 : fruitless + MAX(scanned, 1);
         if (fruitless >
             FRUITLESS_PASSES * (kernel->resident.pages + TABLE_ENTRIES) * (1 + kernel->reclaimers))
@@ -184,13 +188,13 @@ bool may_get_page(const struct kernel *kernel)
     return possible;
 }
 
-bool make_room(struct context *context, bool huge)
+bool make_room(struct context *context, int order)
 {
     struct kernel *kernel = kernel_of(context);
     int64_t low = kernel->resident.limit / LOW_WATERMARK_SHARE;
 
-    if (huge)
-        return free_pages(kernel) - (int64_t)kernel->geometry.pmd_pages > low;
+    if (order)
+        return free_pages(kernel) - (INT64_C(1) << order) > low;
     if (free_pages(kernel) <= low)
         wakeup_kswapd(context);
     direct_reclaim(context);

@@ -1,100 +1,184 @@
 #include "kernel/mm/rmap.h"
 
+/* One of a folio's several places. A table finds it, so that a thousand sharers need no search. */
 struct listed_rmap {
-    struct list link; /* the records that the present walk has not visited come first */
-    struct rmap record;
+    struct list link; /* the places that the present walk has not visited come first */
+    const struct folio *folio;
+    struct rmap place;
 };
 
-static struct rmap *record_at(struct list *node)
+static guint hash_listed(const void *key)
 {
-    return &container_of(node, struct listed_rmap, link)->record;
+    const struct listed_rmap *listed = key;
+
+    return listed->folio->pfn * 0x9e3779b1U + listed->place.mm->space * 0x85ebca6bU +
+           (guint)listed->place.address;
 }
 
-static void list_record(struct kernel *kernel, struct page *page, struct rmap record)
+static gboolean is_same_listed(const void *left, const void *right)
+{
+    const struct listed_rmap *a = left, *b = right;
+
+    return a->folio == b->folio && a->place.mm == b->place.mm &&
+           a->place.address == b->place.address;
+}
+
+void rmap_init(struct kernel *kernel)
+{
+    kernel->listed_rmaps = g_hash_table_new(hash_listed, is_same_listed);
+}
+
+static struct listed_rmap *listed_at(struct list *node)
+{
+    return container_of(node, struct listed_rmap, link);
+}
+
+static struct listed_rmap *find_listed(const struct kernel *kernel, const struct folio *folio,
+                                       struct mm *mm, vpn_t address)
+{
+    return g_hash_table_lookup(kernel->listed_rmaps,
+                               &(struct listed_rmap){.folio = folio, .place = {mm, address}});
+}
+
+static void list_place(struct kernel *kernel, struct folio *folio, struct rmap place)
 {
     struct listed_rmap *listed = kernel_new(kernel, rmap_slab, struct listed_rmap);
 
-    listed->record = record;
-    list_add_before(page->rmaps.list.next, &listed->link);
+    *listed = (struct listed_rmap){.folio = folio, .place = place};
+    list_add_before(folio->rmaps.list.next, &listed->link);
+    g_hash_table_add(kernel->listed_rmaps, listed);
 }
 
-static struct rmap unlist_record(struct kernel *kernel, struct list *node)
+static struct rmap unlist_place(struct kernel *kernel, struct listed_rmap *listed)
 {
-    list_unlink(node);
-    slab_put(&kernel->rmap_slab, container_of(node, struct listed_rmap, link));
-    return *record_at(node);
+    g_hash_table_remove(kernel->listed_rmaps, listed);
+    list_unlink(&listed->link);
+    slab_put(&kernel->rmap_slab, listed);
+    return listed->place;
 }
 
-static void add_further_record(struct kernel *kernel, struct page *page, struct mm *mm,
-                               vpn_t address)
+static void add_further_place(struct kernel *kernel, struct folio *folio, struct rmap place)
 {
-    if (page->rmap_count == 1) {
-        struct rmap first = page->rmaps.only;
+    struct listed_rmap *known = NULL;
 
-        list_init(&page->rmaps.list);
-        list_record(kernel, page, first);
+    if (folio->rmap_count == 1) {
+        struct rmap first = folio->rmaps.only;
+
+        list_init(&folio->rmaps.list);
+        list_place(kernel, folio, first);
+    } else if ((known = find_listed(kernel, folio, place.mm, place.address))) {
+        place.entries += unlist_place(kernel, known).entries;
     }
-    list_record(kernel, page, (struct rmap){mm, address});
+    list_place(kernel, folio, place);
+    folio->rmap_count += !known;
 }
 
-void rmap_add(struct kernel *kernel, struct page *page, struct mm *mm, vpn_t address)
+void folio_add_rmap(struct kernel *kernel, struct folio *folio, struct mm *mm, vpn_t address,
+                    int entries)
 {
-    if (page->rmap_count)
-        add_further_record(kernel, page, mm, address);
-    else
-        page->rmaps.only = (struct rmap){mm, address};
-    page->rmap_count++;
-    page->folio->mapcount++;
-}
+    const struct rmap *only = &folio->rmaps.only;
 
-static void remove_listed_record(struct kernel *kernel, struct page *page, const struct mm *mm,
-                                 vpn_t address)
-{
-    struct list *head = &page->rmaps.list;
-
-    /* From both ends: a walk puts its record last, and processes mostly go in order of age. */
-    for (struct list *ends[] = {head->prev, head->next}; ends[0] != head;
-         ends[0] = ends[0]->prev, ends[1] = ends[1]->next) {
-        for (int end = 0; end < 2; end++) {
-            if (record_at(ends[end])->mm == mm && record_at(ends[end])->address == address) {
-                unlist_record(kernel, ends[end]);
-                if (page->rmap_count == 1)
-                    page->rmaps.only = unlist_record(kernel, head->next);
-                return;
-            }
-        }
+    assert_rule(folio->references > 0);
+    folio->mapcount += entries;
+    if (!folio->rmap_count ||
+        (folio->rmap_count == 1 && only->mm == mm && only->address == address)) {
+        folio->rmaps.only = (struct rmap){mm, address, .entries = folio->mapcount};
+        folio->rmap_count = 1;
+    } else {
+        add_further_place(kernel, folio, (struct rmap){mm, address, .entries = entries});
     }
-    g_assert_not_reached();
 }
 
-void rmap_remove(struct kernel *kernel, struct page *page, const struct mm *mm, vpn_t address)
+static void remove_listed_entries(struct kernel *kernel, struct folio *folio,
+                                  struct listed_rmap *listed, int entries)
 {
-    if (--page->rmap_count)
-        remove_listed_record(kernel, page, mm, address);
-    else if (page->rmaps.only.mm != mm || page->rmaps.only.address != address)
-        g_assert_not_reached();
-    page->folio->mapcount--;
+    listed->place.entries -= entries;
+    if (listed->place.entries)
+        return;
+    unlist_place(kernel, listed);
+    if (--folio->rmap_count == 1)
+        folio->rmaps.only = unlist_place(kernel, listed_at(folio->rmaps.list.next));
 }
 
-void rmap_move(struct kernel *kernel, pte_t pte, struct mm *mm, vpn_t from, vpn_t to)
+void folio_remove_rmap(struct kernel *kernel, struct folio *folio, struct mm *mm, vpn_t address,
+                       int entries)
+{
+    assert_rule(folio->mapcount >= entries);
+    folio->mapcount -= entries;
+    if (folio->rmap_count > 1) {
+        remove_listed_entries(kernel, folio, find_listed(kernel, folio, mm, address), entries);
+    } else {
+        assert_rule(folio->rmaps.only.mm == mm && folio->rmaps.only.address == address);
+        folio->rmaps.only.entries = folio->mapcount;
+        folio->rmap_count = folio->mapcount > 0;
+    }
+}
+
+void rmap_move(struct kernel *kernel, pte_t pte, int entries, struct mm *mm, vpn_t from, vpn_t to)
 {
     if (pte_maps_folio(pte)) {
-        rmap_remove(kernel, pte_page(kernel, pte), mm, from);
-        rmap_add(kernel, pte_page(kernel, pte), mm, to);
+        struct folio *folio = pte_folio(kernel, pte);
+
+        folio_remove_rmap(kernel, folio, mm, folio_address(folio, from, pte), entries);
+        folio_add_rmap(kernel, folio, mm, folio_address(folio, to, pte), entries);
     }
 }
 
-const struct rmap *rmap_next_unvisited(struct page *page, uint64_t walk)
+const struct rmap *rmap_next_unvisited(struct folio *folio, uint64_t walk)
 {
-    struct rmap *record = &page->rmaps.only;
-    struct list *list = &page->rmaps.list;
+    struct list *list = &folio->rmaps.list;
+    struct rmap *place = folio->rmap_count > 1 ? &listed_at(list->next)->place : &folio->rmaps.only;
 
-    if (page->rmap_count > 1)
-        record = record_at(list->next);
-    if (!page->rmap_count || record->walk == walk)
+    if (!folio->rmap_count || place->walk == walk)
         return NULL;
-    if (page->rmap_count > 1)
+    if (folio->rmap_count > 1)
         list_add_before(list, list_pop(list));
-    record->walk = walk;
-    return record;
+    place->walk = walk;
+    return place;
+}
+
+bool rmap_maps_page(const struct kernel *kernel, const struct folio *folio,
+                    const struct rmap *place, vpn_t index)
+{
+    vpn_t page = place->address + index;
+    struct leaf leaf = find_leaf(&kernel->geometry, &place->mm->root, page);
+
+    if (!leaf.pte || !pte_maps_folio(*leaf.pte))
+        return false;
+    return pte_pfn(*leaf.pte) + (leaf.table ? 0 : page & (kernel->geometry.pmd_pages - 1)) ==
+           folio->pfn + index;
+}
+
+/* The entries that map one page of the folio, counted up to `enough`. */
+static int page_mapcount(const struct kernel *kernel, const struct folio *folio, vpn_t index,
+                         int enough)
+{
+    int count = 0;
+
+    if (folio->rmap_count <= 1)
+        return folio->rmap_count && rmap_maps_page(kernel, folio, &folio->rmaps.only, index);
+    for_each_node(node, &folio->rmaps.list)
+        if (rmap_maps_page(kernel, folio, &listed_at(node)->place, index) && ++count == enough)
+            break;
+    return count;
+}
+
+bool folio_maybe_mapped_shared(const struct kernel *kernel, const struct folio *folio)
+{
+    if (folio->rmap_count <= 1 || !folio_test_large(folio))
+        return folio->rmap_count > 1;
+    if (!kernel->version.tracks_folio_owners)
+        return folio->mapcount > folio_nr_pages(folio) || page_mapcount(kernel, folio, 0, 2) > 1;
+    for_each_node(node, &folio->rmaps.list)
+        if (listed_at(node)->place.mm != listed_at(folio->rmaps.list.next)->place.mm)
+            return true;
+    return false;
+}
+
+bool folio_test_partially_mapped(const struct kernel *kernel, const struct folio *folio)
+{
+    for (int index = 0; folio->mapcount && index < folio_nr_pages(folio); index++)
+        if (!page_mapcount(kernel, folio, index, 1))
+            return true;
+    return false;
 }

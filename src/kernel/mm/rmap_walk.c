@@ -1,205 +1,164 @@
-/* What is done to every mapping of a folio, after mm/rmap.c. */
+/* What is done to every mapping of a folio, after mm/rmap.c and mm/migrate.c. */
 #include "kernel/mm/huge_memory.h"
-#include "kernel/mm/rmap.h"
+#include "kernel/mm/page_vma_mapped.h"
 #include "kernel/mm/swap.h"
-#include "kernel/tlb/mmu_context.h"
 #include "kernel/tlb/tlbbatch.h"
 
-/* One pass over the mappings of some pages, each under the lock of its table. */
-struct page_vma_mapped_walk {
-    struct context *context;
-    struct page *page, *end;
-    uint64_t number;
-    struct pte_ref ref;
-    struct page_table *table;
-};
+enum unmap_flush { FLUSH_IN_BATCH, FLUSH_AS_PAGE, FLUSH_AS_RANGE };
 
-static struct page_vma_mapped_walk walk_pages(struct context *context, struct page *first,
-                                              int pages)
-{
-    return (struct page_vma_mapped_walk){context, first, first + pages,
-                                         .number = ++kernel_of(context)->rmap_walks};
-}
-
-static struct page_vma_mapped_walk walk_folio(struct context *context, struct page *folio)
-{
-    assert_rule(folio->flags & PG_LOCKED && folio->references > 0);
-    return walk_pages(context, folio, folio_pages(kernel_of(context), folio));
-}
-
-static void page_vma_mapped_walk_done(struct page_vma_mapped_walk *walk)
-{
-    if (walk->table)
-        unlock_table(walk->context, walk->table);
-    if (walk->ref.mm)
-        mmdrop(walk->context, walk->ref.mm);
-    walk->table = NULL;
-    walk->ref.mm = NULL;
-}
-
-/* The entry may have gone or moved while its lock was awaited; a moved one has a new record. */
-static bool lock_mapping(struct page_vma_mapped_walk *walk, struct mm *mm, vpn_t address)
+/* Clears a run of entries, and moves their dirty bit to the folio. Returns the first. */
+static pte_t clear_and_flush(const struct page_vma_mapped_walk *walk, vpn_t count,
+                             enum flush_cause cause, enum unmap_flush how)
 {
     struct context *context = walk->context;
-    struct kernel *kernel = kernel_of(context);
+    struct pte_ref ref = walk->ref;
+    pte_t old = how == FLUSH_AS_PAGE ? ptep_clear_flush(context, cause, ref)
+                                     : get_and_clear_ptes(context, ref, count);
 
-    mmgrab(mm);
-    walk->ref = (struct pte_ref){mm, address, NULL};
-    work(context, COST_RMAP_VISIT);
-    if (folio_is_large(walk->page) && (walk->table = lock_huge_pmd(context, mm, address))) {
-        walk->ref.pte = &find_pmd(kernel, mm, address)->pte;
-    } else {
-        struct leaf leaf = pte_offset_map_lock(context, mm, address);
-
-        walk->table = leaf.table;
-        walk->ref.pte = leaf.pte;
-    }
-    return walk->table && pte_maps_folio(*walk->ref.pte) &&
-           pte_pfn(*walk->ref.pte) == walk->page->pfn;
-}
-
-static bool page_vma_mapped_walk(struct page_vma_mapped_walk *walk)
-{
-    for (;;) {
-        page_vma_mapped_walk_done(walk);
-
-        const struct rmap *record;
-
-        while (!(record = rmap_next_unvisited(walk->page, walk->number)))
-            if (++walk->page == walk->end)
-                return false;
-        if (lock_mapping(walk, record->mm, record->address))
-            return true;
-    }
-}
-
-/* Clears the walk's entry, with a flush now or in the task's batch. */
-static pte_t clear_mapping(const struct page_vma_mapped_walk *walk, enum flush_cause cause,
-                           bool may_defer)
-{
-    struct context *context = walk->context;
-    pte_t old;
-
-    if (may_defer && should_defer_flush(context, walk->ref.mm)) {
-        old = ptep_get_and_clear(context, walk->ref);
-        set_tlb_ubc_flush_pending(context, cause, walk->ref, 1, old);
-    } else {
-        old = ptep_clear_flush(context, cause, walk->ref);
-    }
+    if (how == FLUSH_IN_BATCH)
+        set_tlb_ubc_flush_pending(context, cause, ref, count, old);
+    else if (how == FLUSH_AS_RANGE)
+        flush_tlb_range(context, cause, ref.mm, ref.page, ref.page + count);
     if (old & PTE_DIRTY)
-        walk->page->folio->flags |= PG_DIRTY;
+        walk->folio->flags |= PG_DIRTY;
     return old;
 }
 
-static bool try_to_unmap_one(const struct page_vma_mapped_walk *walk, enum flush_cause cause)
+static void set_swap_pte(const struct page_vma_mapped_walk *walk, pfn_t pfn)
 {
     struct kernel *kernel = kernel_of(walk->context);
-    struct page *page = walk->page;
-    struct page *folio = page->folio;
-    pte_t old = clear_mapping(walk, cause, cause == CAUSE_RECLAIM);
+    uint32_t slot = walk->folio->swap + (pfn - walk->folio->pfn);
+
+    swap_duplicate(kernel, slot);
+    *walk->ref.pte =
+        make_pte(slot, PTE_SWAP | (page_anon_exclusive(kernel, pfn) ? PTE_SWAP_EXCLUSIVE : 0));
+    set_pages_anon_exclusive(kernel, pfn, 1, false);
+}
+
+/* Unmaps the walk's PTE, or its run. False if a lazily freed page turns out to be in use. */
+static bool try_to_unmap_one(struct page_vma_mapped_walk *walk, enum flush_cause cause)
+{
+    struct context *context = walk->context;
+    struct kernel *kernel = kernel_of(context);
+    struct folio *folio = walk->folio;
+    /* A page that goes to swap needs an entry of its own. */
+    vpn_t count = folio->flags & PG_LAZYFREE ? page_vma_mapped_take_run(walk, PTE_WRITE) : 1;
+    enum unmap_flush how = kernel->version.unmap_flushes_range ? FLUSH_AS_RANGE : FLUSH_AS_PAGE;
+
+    if (cause == CAUSE_RECLAIM && should_defer_flush(context, walk->ref.mm))
+        how = FLUSH_IN_BATCH;
+
+    pte_t old = clear_and_flush(walk, count, cause, how);
 
     if (folio->flags & PG_LAZYFREE) {
         if (folio->flags & PG_DIRTY || !folio_held_only_once(folio)) {
             folio->flags &= ~PG_LAZYFREE;
-            set_pte_at(walk->context, walk->ref, old);
+            set_ptes(context, walk->ref, old, count);
             return false;
         }
     } else if (folio->flags & PG_ANON) {
-        swap_duplicate(kernel, page->swap);
-        *walk->ref.pte =
-            make_pte(page->swap, PTE_SWAP | (page->flags & PG_EXCLUSIVE ? PTE_SWAP_EXCLUSIVE : 0));
-        page->flags &= ~PG_EXCLUSIVE;
+        set_swap_pte(walk, pte_pfn(old));
     }
-    rmap_remove(kernel, page, walk->ref.mm, walk->ref.page);
-    folio->references--;
+    folio_remove_rmap(kernel, folio, walk->ref.mm, walk->place.address, (int)count);
+    folio_ref_add(folio, -(int)count);
     return true;
 }
 
-void try_to_unmap(struct context *context, struct page *folio, enum flush_cause cause)
+void try_to_unmap(struct context *context, struct folio *folio, enum flush_cause cause)
 {
     IN_FUNCTION(context, TRY_TO_UNMAP);
-    struct page_vma_mapped_walk walk = walk_folio(context, folio);
+    struct page_vma_mapped_walk walk = folio_vma_walk(context, folio);
 
-    while (page_vma_mapped_walk(&walk)) {
+    while (folio->mapcount && page_vma_mapped_walk(&walk)) {
         if (*walk.ref.pte & PTE_HUGE)
             split_huge_pmd_locked(context, walk.ref.mm, walk.ref.page, false);
-        else if (!try_to_unmap_one(&walk, cause) || !folio->mapcount)
+        else if (!try_to_unmap_one(&walk, cause))
             break;
     }
     page_vma_mapped_walk_done(&walk);
 }
 
-void try_to_migrate(struct context *context, struct page *folio, enum flush_cause cause,
+static void try_to_migrate_one(const struct page_vma_mapped_walk *walk, enum flush_cause cause,
+                               bool may_defer)
+{
+    bool defers = may_defer && should_defer_flush(walk->context, walk->ref.mm);
+    pte_t old = clear_and_flush(walk, 1, cause, defers ? FLUSH_IN_BATCH : FLUSH_AS_PAGE);
+
+    *walk->ref.pte = pte_mkmigrating(old);
+}
+
+void try_to_migrate(struct context *context, struct folio *folio, enum flush_cause cause,
                     bool may_defer)
 {
     IN_FUNCTION(context, TRY_TO_UNMAP);
-    struct page_vma_mapped_walk walk = walk_folio(context, folio);
+    struct page_vma_mapped_walk walk = folio_vma_walk(context, folio);
 
     while (page_vma_mapped_walk(&walk)) {
-        if (*walk.ref.pte & PTE_HUGE) {
+        if (*walk.ref.pte & PTE_HUGE)
             split_huge_pmd_locked(context, walk.ref.mm, walk.ref.page, true);
-        } else if (*walk.ref.pte & PTE_PRESENT) {
-            pte_t old = clear_mapping(&walk, cause, may_defer);
-
-            *walk.ref.pte = pte_mkmigrating(old);
-        }
+        else if (*walk.ref.pte & PTE_PRESENT)
+            try_to_migrate_one(&walk, cause, may_defer);
     }
 }
 
-void remove_migration_ptes(struct context *context, struct page *page, struct page *target)
+/* Only a single page moves to another target; a large folio just gets its entries back. */
+static void remove_migration_pte(const struct page_vma_mapped_walk *walk, struct folio *target)
 {
+    struct context *context = walk->context;
     struct kernel *kernel = kernel_of(context);
-    struct page_vma_mapped_walk walk = walk_pages(context, page, 1);
+    struct folio *folio = walk->folio;
+    struct pte_ref ref = walk->ref;
+    pte_t pte = pte_mkpresent(*ref.pte);
 
-    while (page_vma_mapped_walk(&walk)) {
-        pte_t pte = pte_mkpresent(*walk.ref.pte);
-
-        if (!(*walk.ref.pte & PTE_MIGRATING))
-            continue;
-        if (!consult(context->machine, P_MIGRATION_KEEPS_BITS))
-            pte &= ~(pte_t)(PTE_YOUNG | PTE_DIRTY);
-        if (target != page) {
-            rmap_remove(kernel, page, walk.ref.mm, walk.ref.page);
-            page->folio->references--;
-        }
+    if (!consult(context->machine, P_MIGRATION_KEEPS_BITS))
+        pte &= ~(pte_t)(PTE_YOUNG | PTE_DIRTY);
+    if (target != folio) {
+        folio_remove_rmap(kernel, folio, ref.mm, ref.page, 1);
+        folio_ref_add(folio, -1);
         if (!target) {
             pte &= ~(pte_t)(PTE_WRITE | PTE_DIRTY);
-            *walk.ref.pte = pte_with_pfn(pte | PTE_SPECIAL | PTE_YOUNG, ZERO_FRAME);
-            continue;
+            *ref.pte = pte_with_pfn(pte | PTE_SPECIAL | PTE_YOUNG, ZERO_FRAME);
+            return;
         }
-        if (target != page) {
-            rmap_add(kernel, target, walk.ref.mm, walk.ref.page);
-            folio_get(target);
-            target->flags &= page->flags | ~PG_EXCLUSIVE;
-        }
-        set_pte_at(context, walk.ref, pte_with_pfn(pte, target->pfn));
-        update_mmu_cache(context, walk.ref.page);
+        folio_get(target);
+        folio_add_rmap(kernel, target, ref.mm, ref.page, 1);
+        set_pages_anon_exclusive(kernel, target->pfn, 1, page_anon_exclusive(kernel, folio->pfn));
+        pte = pte_with_pfn(pte, target->pfn);
     }
+    set_pte_at(context, ref, pte);
+    update_mmu_cache_range(context, ref, 1);
 }
 
-int folio_referenced(struct context *context, struct page *folio)
+void remove_migration_ptes(struct context *context, struct folio *folio, struct folio *target)
 {
-    struct page_vma_mapped_walk walk = walk_folio(context, folio);
-    int referenced = 0;
+    struct page_vma_mapped_walk walk = folio_vma_walk(context, folio);
+
+    while (page_vma_mapped_walk(&walk))
+        if (*walk.ref.pte & PTE_MIGRATING)
+            remove_migration_pte(&walk, target);
+}
+
+int folio_referenced(struct context *context, struct folio *folio)
+{
+    struct page_vma_mapped_walk walk = folio_vma_walk(context, folio);
+    int referenced = 0, last_counted = 0;
 
     while (page_vma_mapped_walk(&walk)) {
-        if (*walk.ref.pte & PTE_YOUNG) {
-            clear_young_dirty(walk.ref, PTE_YOUNG);
-            referenced++;
-            flush_tlb(context, &(struct tlb_flush){FLUSH_YOUNG, CAUSE_AGING, walk.ref.mm,
-                                                   walk.ref.page, .end = walk.ref.page + 1});
+        if (clear_flush_young_ptes(context, walk.ref, page_vma_mapped_take_run(&walk, 0))) {
+            referenced += last_counted != walk.places;
+            last_counted = walk.places;
         }
     }
     return referenced;
 }
 
-void folio_mkclean(struct context *context, struct page *folio)
+void folio_mkclean(struct context *context, struct folio *folio)
 {
-    struct page_vma_mapped_walk walk = walk_folio(context, folio);
+    struct page_vma_mapped_walk walk = folio_vma_walk(context, folio);
 
     while (page_vma_mapped_walk(&walk)) {
         if (*walk.ref.pte & (PTE_WRITE | PTE_DIRTY)) {
-            pte_t old = clear_mapping(&walk, CAUSE_WRITEBACK, false);
+            pte_t old = clear_and_flush(&walk, 1, CAUSE_WRITEBACK, FLUSH_AS_PAGE);
 
             *walk.ref.pte = old & ~(pte_t)(PTE_WRITE | PTE_DIRTY);
         }

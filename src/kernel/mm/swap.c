@@ -1,82 +1,55 @@
 #include "kernel/mm/swap.h"
 
-static uint32_t add_slot(struct kernel *kernel)
+void add_to_swap(struct kernel *kernel, struct folio *folio)
 {
-    if (++kernel->swap_count >= kernel->swap_capacity) {
-        check_room_for_pages(kernel->machine, 2 * sizeof(struct swap_slot) * kernel->swap_count);
-        kernel->swap_capacity = 2 * kernel->swap_count + TABLE_ENTRIES;
-        kernel->swap_slots = g_renew(struct swap_slot, kernel->swap_slots, kernel->swap_capacity);
-    }
-    return kernel->swap_count;
-}
+    assert_rule(folio->flags & PG_LOCKED);
+    folio->swap = swap_alloc(kernel, folio->order);
 
-static uint32_t slot_alloc(struct kernel *kernel)
-{
-    uint32_t slot = kernel->first_free_swap;
+    struct swap_slot *run = swap_slot(kernel, folio->swap);
 
-    if (!slot)
-        return add_slot(kernel);
-    kernel->first_free_swap = kernel->swap_slots[slot].entries;
-    return slot;
-}
-
-static void release_if_unused(struct kernel *kernel, uint32_t number)
-{
-    struct swap_slot *slot = &kernel->swap_slots[number];
-
-    if (!slot->entries && !slot->page && !slot->readers) {
-        slot->entries = kernel->first_free_swap;
-        kernel->first_free_swap = number;
-    }
-}
-
-void add_to_swap(struct kernel *kernel, struct page *folio)
-{
-    for_each_page_of(page, kernel, folio) {
-        page->swap = slot_alloc(kernel);
-        kernel->swap_slots[page->swap] = (struct swap_slot){.page = page};
-    }
+    for (int i = 0; i < folio_nr_pages(folio); i++)
+        run[i].folio = folio;
     folio->flags |= PG_SWAPCACHE | PG_DIRTY;
     folio_get(folio);
 }
 
 void swap_free(struct kernel *kernel, uint32_t slot)
 {
-    kernel->swap_slots[slot].entries--;
-    release_if_unused(kernel, slot);
+    swap_slot(kernel, slot)->entries--;
+    swap_release_if_unused(kernel, slot);
 }
 
 void free_swap_and_cache(struct context *context, uint32_t slot)
 {
     struct kernel *kernel = kernel_of(context);
-    struct page *page = kernel->swap_slots[slot].page;
+    struct folio *folio = swap_slot(kernel, slot)->folio;
 
     swap_free(kernel, slot);
-    if (page) {
-        folio_get(page->folio);
-        free_swap_cache(context, page->folio);
-        folio_put(context, page->folio);
+    if (folio) {
+        folio_get(folio);
+        free_swap_cache(context, folio);
+        folio_put(context, folio);
     }
 }
 
-void delete_from_swap_cache(struct kernel *kernel, struct page *folio)
+void delete_from_swap_cache(struct kernel *kernel, struct folio *folio)
 {
-    for_each_page_of(page, kernel, folio) {
-        kernel->swap_slots[page->swap].page = NULL;
-        release_if_unused(kernel, page->swap);
+    for (int i = 0; i < folio_nr_pages(folio); i++) {
+        swap_slot(kernel, folio->swap + i)->folio = NULL;
+        swap_release_if_unused(kernel, folio->swap + i);
     }
     folio->flags &= ~PG_SWAPCACHE;
-    folio->references--;
+    folio_ref_add(folio, -1);
 }
 
-bool folio_free_swap(struct context *context, struct page *folio)
+bool folio_free_swap(struct context *context, struct folio *folio)
 {
     struct kernel *kernel = kernel_of(context);
 
     if (!(folio->flags & PG_SWAPCACHE) || now(context) < folio->written_at)
         return false;
-    for (int i = folio_pages(kernel, folio) - 1; i >= 0; i--)
-        if (kernel->swap_slots[folio[i].swap].entries)
+    for (int i = folio_nr_pages(folio) - 1; i >= 0; i--)
+        if (swap_slot(kernel, folio->swap + i)->entries)
             return false;
     delete_from_swap_cache(kernel, folio);
     folio->flags |= PG_DIRTY;
@@ -84,7 +57,7 @@ bool folio_free_swap(struct context *context, struct page *folio)
 }
 
 /* False for a synchronous device, which is done already. */
-static bool start_disk(const struct context *context, struct page *folio)
+static bool start_disk(const struct context *context, struct folio *folio)
 {
     if (setting(context->machine, P_SWAP) != SWAP_ASYNC)
         return false;
@@ -92,94 +65,105 @@ static bool start_disk(const struct context *context, struct page *folio)
     return true;
 }
 
-void swap_writepage(struct context *context, struct page *folio)
+void swap_writepage(struct context *context, struct folio *folio)
 {
     struct kernel *kernel = kernel_of(context);
-    int pages = folio_pages(kernel, folio);
+    struct swap_slot *run = swap_slot(kernel, folio->swap);
+    const bool *has_data = page_has_data(kernel, folio->pfn);
+    int pages = folio_nr_pages(folio);
     bool on_device = !kernel->version.swap_has_zeromap;
 
-    for (int i = 0; i < pages; i++)
-        on_device |= *page_has_data(kernel, &folio[i]);
+    for (int i = 0; i < pages && !on_device; i++)
+        on_device = has_data[i];
     for (int i = 0; i < pages; i++) {
-        struct swap_slot *slot = &kernel->swap_slots[folio[i].swap];
-
-        slot->has_data = *page_has_data(kernel, &folio[i]);
-        slot->on_device = on_device;
-        checker_frame_cleaned(&context->machine->checker, folio[i].pfn, context->line);
+        run[i].has_data = has_data[i];
+        run[i].on_device = on_device;
     }
+    checker_frames_cleaned(&context->machine->checker, folio->pfn, pages, context->line);
     folio->flags &= ~PG_DIRTY;
     if (on_device) {
         count_many(context, N_PSWPOUT, pages);
-        work_many(context, COST_SWAP_WRITE, (uint64_t)pages);
+        work_many(context, COST_SWAP_WRITE, pages);
         start_disk(context, folio);
     }
 }
 
-static void swap_read_folio(struct context *context, struct page *folio, uint32_t number)
+static void swap_read_folio(struct context *context, struct folio *folio, uint32_t first)
 {
     struct kernel *kernel = kernel_of(context);
-    struct swap_slot *slot = &kernel->swap_slots[number];
+    struct swap_slot *run = swap_slot(kernel, first);
+    int pages = folio_nr_pages(folio);
 
-    slot->page = folio;
-    folio->swap = number;
+    for (int i = 0; i < pages; i++) {
+        run[i].folio = folio;
+        *page_has_data(kernel, folio->pfn + i) = run[i].has_data;
+    }
+    folio->swap = first;
     folio->flags |= PG_SWAPCACHE | PG_LOCKED;
     folio_get(folio);
-    *page_has_data(kernel, folio) = slot->has_data;
-    if (slot->on_device) {
-        count(context, N_PSWPIN);
-        work(context, COST_SWAP_READ);
+    if (run->on_device) {
+        count_many(context, N_PSWPIN, pages);
+        work_many(context, COST_SWAP_READ, pages);
         if (start_disk(context, folio))
             folio_wait_writeback(context, folio);
     } else {
-        work_on_pages(context, COST_PAGE_CLEAR, 1);
+        work_on_pages(context, COST_PAGE_CLEAR, pages);
     }
     folio_add_lru(context, folio);
 }
 
-/* The cached page, if it still is that once its folio is locked. */
-static struct page *lock_cached_page(struct context *context, uint32_t slot)
+/* The cached folio, if it still has the slot's page once it is locked. */
+static struct folio *lock_cached_folio(struct context *context, uint32_t slot)
 {
     struct kernel *kernel = kernel_of(context);
-    struct page *page = kernel->swap_slots[slot].page;
-    struct page *folio = page->folio;
+    struct folio *folio = swap_slot(kernel, slot)->folio;
 
     folio_get(folio);
     folio_lock(context, folio);
-    if (kernel->swap_slots[slot].page == page && page->folio == folio)
-        return page;
+    if (swap_slot(kernel, slot)->folio == folio)
+        return folio;
     folio_unlock_put(context, folio);
     return NULL;
 }
 
-/* Ends the caller's count as a reader, unless it returns NULL because the slot has changed. */
-static struct page *read_into_new_page(struct context *context, uint32_t number)
+static bool can_read_run(const struct kernel *kernel, uint32_t number, int order)
 {
-    struct page *fresh = folio_alloc(context, false);
-    struct swap_slot *slot = &kernel_of(context)->swap_slots[number];
+    const struct swap_slot *run = swap_slot(kernel, number >> order << order);
 
-    if (slot->page || !slot->entries) {
-        folio_put(context, fresh);
-        return NULL;
-    }
-    /* The locked folio keeps the slot from here on. */
-    slot->readers--;
-    swap_read_folio(context, fresh, number);
-    return fresh;
+    for (int i = 0; i < 1 << order; i++)
+        if (run[i].folio || !run[i].entries || run[i].on_device != run->on_device)
+            return false;
+    return true;
 }
 
-struct swapped_in swapin_page(struct context *context, uint32_t slot)
+/* NULL if the run cannot be read, which may have changed while the folio was allocated. */
+static struct folio *alloc_swap_folio(struct context *context, uint32_t slot, int order)
 {
     struct kernel *kernel = kernel_of(context);
-    struct page *page = NULL;
+    struct folio *folio = can_read_run(kernel, slot, order) ? folio_alloc(context, order) : NULL;
 
-    kernel->swap_slots[slot].readers++;
-    while (!page && kernel->swap_slots[slot].entries) {
-        if (kernel->swap_slots[slot].page)
-            page = lock_cached_page(context, slot);
-        else if ((page = read_into_new_page(context, slot)))
-            return (struct swapped_in){page, .was_read = true};
+    if (folio && !can_read_run(kernel, slot, order)) {
+        folio_put(context, folio);
+        return NULL;
     }
-    kernel->swap_slots[slot].readers--;
-    release_if_unused(kernel, slot);
-    return (struct swapped_in){page};
+    return folio;
+}
+
+struct swapped_in swapin_folio(struct context *context, uint32_t slot, unsigned orders)
+{
+    struct kernel *kernel = kernel_of(context);
+    struct swapped_in in = {0};
+
+    swap_slot(kernel, slot)->readers++;
+    while (!in.folio && swap_slot(kernel, slot)->entries) {
+        in.was_read = !swap_slot(kernel, slot)->folio;
+        in.folio = in.was_read ? alloc_swap_folio(context, slot, take_highest_order(&orders))
+                               : lock_cached_folio(context, slot);
+    }
+    swap_slot(kernel, slot)->readers--;
+    if (!in.folio)
+        swap_release_if_unused(kernel, slot);
+    else if (in.was_read)
+        swap_read_folio(context, in.folio, slot >> in.folio->order << in.folio->order);
+    return in;
 }

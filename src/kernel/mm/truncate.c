@@ -15,7 +15,8 @@ void sys_writeback(struct context *context, struct address_space *mapping, uint6
     for (const struct cache_slot *slot;
          mapping->kind == MAPPING_FILE && (slot = mapping_next_slot(mapping, &first, end));
          first++) {
-        struct page *folio = slot->page->flags & PG_DIRTY ? filemap_lock_slot(context, slot) : NULL;
+        struct folio *folio =
+            slot->folio->flags & PG_DIRTY ? filemap_lock_slot(context, slot) : NULL;
 
         if (!folio)
             continue;
@@ -65,7 +66,8 @@ static void unmap_mapping_range(struct context *context, struct address_space *m
         struct mapped_part *part = container_of(list_pop(&parts), struct mapped_part, link);
         struct mmu_gather tlb = tlb_gather_mmu(context, part->mm, CAUSE_TRUNCATE);
 
-        unmap_page_range(&tlb, part->range.start, part->range.end, part->vm_flags, mapping);
+        unmap_page_range(&tlb, part->range.start, part->range.end, part->vm_flags,
+                         (struct zap_details){.only = mapping});
         tlb_finish_mmu(&tlb);
         mmdrop(context, part->mm);
         slab_put(&kernel->part_slab, part);
@@ -73,17 +75,17 @@ static void unmap_mapping_range(struct context *context, struct address_space *m
 }
 
 /* Locks the first cached page from `*index` on, and empties the swap entries on the way. */
-static struct page *lock_next_page(struct context *context, struct address_space *mapping,
-                                   uint64_t *index, uint64_t end)
+static struct folio *lock_next_page(struct context *context, struct address_space *mapping,
+                                    uint64_t *index, uint64_t end)
 {
     for (struct cache_slot *slot; (slot = mapping_next_slot(mapping, index, end));) {
-        if (!slot->page) {
+        if (!slot->folio) {
             free_swap_and_cache(context, slot->swap);
             slot->swap = 0;
             continue;
         }
 
-        struct page *folio = filemap_lock_slot(context, slot);
+        struct folio *folio = filemap_lock_slot(context, slot);
 
         if (folio)
             return folio;
@@ -94,7 +96,7 @@ static struct page *lock_next_page(struct context *context, struct address_space
 void sys_truncate(struct context *context, struct address_space *mapping, uint64_t first,
                   uint64_t end)
 {
-    struct page *folio;
+    struct folio *folio;
     IN_FUNCTION(context, TRUNCATE);
 
     mapping->references++;

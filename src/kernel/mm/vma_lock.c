@@ -21,10 +21,7 @@ struct vma *lock_vma_under_rcu(struct context *context, struct mm *mm, vpn_t pag
 {
     struct vma *vma = vma_lookup(mm, page);
 
-    if (vma && vma_start_read(context, vma))
-        return vma;
-    count(context, N_VMA_LOCK_ABORT);
-    return NULL;
+    return vma && vma_start_read(context, vma) ? vma : NULL;
 }
 
 void vma_end_read(struct context *context, struct vma *vma)
@@ -49,10 +46,10 @@ static void wait_for_readers(struct context *context, struct vma *vma)
 
     note_lock_contended(context, LOCK_VMA);
     vma->waiting_writer = current(context);
-    while (vma->readers && now(context) < give_up)
+    while (vma->readers && now(context) < give_up && kernel_of(context)->version.vma_writer_spins)
         context_spin(context, give_up);
     while (vma->readers)
-        sleep_on_lock(context, &nobody, "the faults on a VMA");
+        sleep_on_lock(context, &nobody, "the readers of a VMA");
     vma->waiting_writer = NULL;
 }
 

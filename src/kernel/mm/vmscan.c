@@ -6,10 +6,10 @@
 #include "kernel/mm/swap.h"
 #include "kernel/tlb/tlbbatch.h"
 
-enum verdict { KEEP, ACTIVATE, RECLAIM };
+enum verdict { KEEP, ACTIVATE, RECLAIM, LEAVE_TO_WRITEBACK };
 
 /* A folio that is found in use gets one more trip round the inactive list, then promotion. */
-static enum verdict folio_check_references(struct context *context, struct page *folio)
+static enum verdict folio_check_references(struct context *context, struct folio *folio)
 {
     int referenced = folio_referenced(context, folio);
     bool before = folio->flags & PG_REFERENCED;
@@ -21,29 +21,32 @@ static enum verdict folio_check_references(struct context *context, struct page 
     return before || referenced > 1 ? ACTIVATE : KEEP;
 }
 
-static bool partly_mapped(const struct kernel *kernel, const struct page *folio)
+/* CONFIG_THP_SWAP, without which a large folio is split before it goes to swap. */
+static bool has_thp_swap(const struct kernel *kernel)
 {
-    return folio->mapcount < folio_pages(kernel, folio) &&
-           (!page_mapcount(folio) || folio->mapcount > 1) && page_mapcount(&folio[1]);
+    return kernel->arch->swaps_large_folios && setting(kernel->machine, P_PAGE_SIZE) == 4096;
 }
 
-static bool prepare_swap(struct context *context, struct page *folio, struct folio_queue *folios)
+static bool prepare_swap(struct context *context, struct folio *folio, struct folio_queue *folios)
 {
     struct kernel *kernel = kernel_of(context);
 
     if (consult(context->machine, P_SWAP) == SWAP_NONE)
         return false;
-    if (folio_is_large(folio) &&
+    if (folio_test_large(folio) &&
         (!folio_held_only_once(folio) ||
-         ((!kernel->arch->swaps_huge_pages || partly_mapped(kernel, folio)) &&
+         ((!has_thp_swap(kernel) || folio_test_partially_mapped(kernel, folio)) &&
           !split_folio(context, folio, folios))))
         return false;
     add_to_swap(kernel, folio);
     return true;
 }
 
-static enum verdict pageout(struct context *context, struct page *folio)
+static enum verdict pageout(struct context *context, struct folio *folio)
 {
+    if (folio->mapping && folio->mapping->kind == MAPPING_FILE &&
+        !kernel_of(context)->version.reclaim_writes_files)
+        return LEAVE_TO_WRITEBACK;
     /* A CPU could still store through an entry whose flush is in the batch. */
     try_to_unmap_flush_dirty(context);
     if (!folio_held_only_once(folio))
@@ -57,7 +60,7 @@ static enum verdict pageout(struct context *context, struct page *folio)
     return RECLAIM;
 }
 
-static enum verdict remove_mapping(struct context *context, struct page *folio)
+static enum verdict remove_mapping(struct context *context, struct folio *folio)
 {
     if (!folio_held_only_once(folio) || now(context) < folio->written_at)
         return KEEP;
@@ -68,7 +71,7 @@ static enum verdict remove_mapping(struct context *context, struct page *folio)
     return RECLAIM;
 }
 
-static enum verdict shrink_folio(struct context *context, struct page *folio,
+static enum verdict shrink_folio(struct context *context, struct folio *folio,
                                  struct folio_queue *folios, bool ignore_references)
 {
     enum verdict verdict = RECLAIM;
@@ -97,12 +100,30 @@ static void flush_and_free(struct context *context, struct folio_queue *unused, 
     pay_for_frees(context);
 }
 
+/*
+ * Dirty pages of files stay locked until the batch is flushed, so that writeback cannot overtake
+ * it. There is no flusher thread: under memory pressure the reclaimer then does its work.
+ */
+static void unlock_dirty_files(struct context *context, struct folio_queue *dirty,
+                               struct folio_queue *kept, bool writes)
+{
+    while (!folio_queue_empty(dirty)) {
+        struct folio *folio = pop_folio(dirty);
+
+        if (writes)
+            filemap_writepage(context, folio);
+        folio_unlock(context, folio);
+        folio_set_lru_list(folio, writes ? LRU_INACTIVE : LRU_ACTIVE);
+        push_folio(kept, folio);
+    }
+}
+
 static void put_back(struct context *context, struct folio_queue *kept)
 {
     int64_t folios = 0;
 
     for (; !folio_queue_empty(kept); folios++) {
-        struct page *folio = pop_folio(kept);
+        struct folio *folio = pop_folio(kept);
 
         lru_link(kernel_of(context), folio,
                  now(context) < folio->written_at && !folio->mapcount ? LRU_WRITEBACK
@@ -117,21 +138,25 @@ static void put_back(struct context *context, struct folio_queue *kept)
 int64_t shrink_folio_list(struct context *context, struct folio_queue *folios,
                           bool ignore_references)
 {
-    struct folio_queue unused;
-    struct folio_queue kept;
+    struct folio_queue unused, kept, dirty_files;
     int64_t batched = 0;
     int64_t reclaimed = 0;
     IN_FUNCTION(context, SHRINK_FOLIO_LIST);
 
     folio_queue_init(&unused);
     folio_queue_init(&kept);
+    folio_queue_init(&dirty_files);
     omit_flushes_of(context, OMIT_RECLAIM);
     while (!folio_queue_empty(folios)) {
-        struct page *folio = pop_folio(folios);
+        struct folio *folio = pop_folio(folios);
         enum verdict verdict = KEEP;
 
         if (folio_trylock(folio)) {
             verdict = shrink_folio(context, folio, folios, ignore_references);
+            if (verdict == LEAVE_TO_WRITEBACK) {
+                push_folio(&dirty_files, folio);
+                continue;
+            }
             folio_unlock(context, folio);
         }
         if (verdict != RECLAIM) {
@@ -139,7 +164,7 @@ int64_t shrink_folio_list(struct context *context, struct folio_queue *folios,
             push_folio(&kept, folio);
             continue;
         }
-        reclaimed += folio_pages(kernel_of(context), folio);
+        reclaimed += folio_nr_pages(folio);
         push_folio(&unused, folio);
         if (++batched == consult(context->machine, P_RECLAIM_BATCH)) {
             flush_and_free(context, &unused, N_BATCH_FLUSH_FULL);
@@ -148,6 +173,7 @@ int64_t shrink_folio_list(struct context *context, struct folio_queue *folios,
     }
     flush_and_free(context, &unused, N_BATCH_FLUSH_END);
     omit_flushes_of(context, OMIT_NONE);
+    unlock_dirty_files(context, &dirty_files, &kept, !ignore_references);
     put_back(context, &kept);
     return reclaimed;
 }

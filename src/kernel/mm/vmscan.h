@@ -18,5 +18,6 @@ void set_memory_limit(struct context *context, int64_t pages);
 /* Whether one more page fits, or reclaim has something to work on. */
 bool may_get_page(const struct kernel *kernel);
 
-/* Reclaims until one more page fits. For a huge page it does not reclaim, and may return false. */
-bool make_room(struct context *context, bool huge);
+/* Reclaims until one more page fits. For a large folio it does not reclaim, and may return false.
+ */
+bool make_room(struct context *context, int order);

@@ -12,69 +12,88 @@ struct zap {
     bool force_flush, force_break;
 };
 
-/* Returns how many entries it took: in 6.12, all that map one large folio alike. */
-static inline vpn_t zap_present_ptes(struct zap *zap, struct pte_ref ref, vpn_t most)
+/* Takes the run of entries that map one folio alike, and returns its length. */
+static vpn_t zap_present_ptes(struct zap *zap, struct pte_ref ref, vpn_t most)
 {
     struct context *context = zap->tlb->context;
     struct kernel *kernel = kernel_of(context);
-    struct page *page = pte_page(kernel, *ref.pte);
-    struct page *folio = page->folio;
+    struct folio *folio = pte_folio(kernel, *ref.pte);
+    vpn_t count = folio_test_large(folio) ? folio_pte_batch(kernel, ref.pte, most, 0) : 1;
+    pte_t old = get_and_clear_ptes(context, ref, count);
     bool delays_rmap = false;
-    vpn_t count = 1;
 
-    if (folio_is_large(folio)) {
-        count = folio_pte_batch(kernel, ref.pte, most, PTE_DIRTY);
-        contpte_unfold_partial(context, ref, count);
-    } else if (*ref.pte & PTE_DIRTY && !(folio->flags & PG_ANON)) {
+    if (old & PTE_DIRTY && !(folio->flags & PG_ANON)) {
         /* Writeback must find this mapping, and wait for its lock, until no TLB can store to it. */
         folio->flags |= PG_DIRTY;
         delays_rmap = guarded(context, ZAP_DIRTY_LOCKED);
         zap->force_flush |= delays_rmap;
     }
-    for (vpn_t i = 0; i < count; i++) {
-        ref.pte[i] = 0;
-        if (!delays_rmap)
-            rmap_remove(kernel, &page[i], ref.mm, ref.page + i);
-    }
+    if (!delays_rmap)
+        folio_remove_rmap(kernel, folio, ref.mm, folio_address(folio, ref.page, old), (int)count);
     tlb_flush_range(zap->tlb, LEVEL_PTE, ref.page, count);
     if (tlb_remove_pages(zap->tlb,
-                         (struct gathered){page, NULL, ref.page, (int)count, delays_rmap}))
+                         (struct gathered){folio, NULL, ref.page, (int)count, delays_rmap}))
         zap->force_flush = zap->force_break = true;
     return count;
 }
 
-static inline vpn_t zap_entries(struct zap *zap, struct pte_ref ref, vpn_t most)
+/* The zero page, device memory, or a swap or migration entry. */
+static void zap_other_pte(struct zap *zap, struct pte_ref ref)
 {
     struct context *context = zap->tlb->context;
-    struct kernel *kernel = kernel_of(context);
-    pte_t pte = *ref.pte;
+    pte_t pte = get_and_clear_ptes(context, ref, 1);
 
-    if (zap->only && (pte & PTE_SWAP || pte_page(kernel, pte)->mapping != zap->only))
-        return 1;
-    if ((pte & (PTE_PRESENT | PTE_SPECIAL)) == PTE_PRESENT) {
-        vpn_t count = zap_present_ptes(zap, ref, most);
-
-        zap->zapped += count;
-        return count;
-    }
-    *ref.pte = 0;
-    zap->zapped++;
     if (pte & PTE_PRESENT) {
         tlb_flush_range(zap->tlb, LEVEL_PTE, ref.page, 1);
     } else if (pte & PTE_SWAP) {
         free_swap_and_cache(context, pte_pfn(pte));
     } else {
-        rmap_remove(kernel, pte_page(kernel, pte), ref.mm, ref.page);
-        folio_put(context, pte_page(kernel, pte)->folio);
+        struct folio *folio = pte_folio(kernel_of(context), pte);
+
+        folio_remove_rmap(kernel_of(context), folio, ref.mm, folio_address(folio, ref.page, pte),
+                          1);
+        folio_put(context, folio);
     }
-    return 1;
 }
 
-/* Returns where to go on. */
+static bool should_zap(const struct zap *zap, pte_t pte)
+{
+    if (!pte || !zap->only)
+        return pte;
+    return !(pte & PTE_SWAP) && pte_pfn(pte) != ZERO_FRAME &&
+           pte_folio(kernel_of(zap->tlb->context), pte)->mapping == zap->only;
+}
+
+/* Returns how many entries it has dealt with. */
+static vpn_t do_zap_pte_range(struct zap *zap, struct pte_ref ref, vpn_t most)
+{
+    vpn_t count = 1;
+
+    if (!should_zap(zap, *ref.pte))
+        return count;
+    if ((*ref.pte & (PTE_PRESENT | PTE_SPECIAL)) == PTE_PRESENT)
+        count = zap_present_ptes(zap, ref, most);
+    else
+        zap_other_pte(zap, ref);
+    zap->zapped += count;
+    return count;
+}
+
+/* `table_start` is where the range came into this table. */
+static bool pte_table_reclaim_possible(struct context *context, struct zap_details details,
+                                       vpn_t table_start, vpn_t end)
+{
+    return details.reclaim_pt && end - table_start == context->machine->geometry.pmd_pages &&
+           consult(context->machine, P_RECLAIM_PAGE_TABLES);
+}
+
+/* Goes from `start` to `end` within one table, or until the gather is full. Returns where it got.
+ */
 static vpn_t zap_pte_range(struct mmu_gather *tlb, vpn_t start, vpn_t end,
-                           const struct address_space *only)
+                           const struct address_space *only, bool reclaims_table)
 {
     struct context *context = tlb->context;
+    const struct kernel *kernel = kernel_of(context);
     struct zap zap = {.tlb = tlb, .only = only};
 
     tlb_change_page_size(tlb, false);
@@ -88,21 +107,28 @@ static vpn_t zap_pte_range(struct mmu_gather *tlb, vpn_t start, vpn_t end,
     struct pte_ref ref = {tlb->mm, start, leaf.pte};
 
     while (ref.page < end && !zap.force_break)
-        ref = pte_ref_at(ref, *ref.pte ? zap_entries(&zap, ref, end - ref.page) : 1);
+        ref = pte_ref_at(ref, do_zap_pte_range(&zap, ref, end - ref.page));
     spend_many(context, COST_PTE_SCAN, ref.page - start);
     work_many(context, COST_PTE_ZAP, zap.zapped);
     if (zap.force_flush) {
         tlb_flush_mmu_tlbonly(tlb);
         tlb_flush_rmaps(tlb);
     }
+    /* A fault may have come in while an earlier part of the range was flushed. */
+    reclaims_table = reclaims_table && ref.page == end &&
+                     pte_range_none(&leaf.table->entries->pte, kernel->geometry.pmd_pages);
+    if (reclaims_table)
+        unlink_table(&tlb->mm->root, find_pmd(kernel, tlb->mm, start));
     unlock_table(context, leaf.table);
     if (zap.force_flush)
         tlb_flush_mmu(tlb);
+    if (reclaims_table)
+        tlb_remove_table(tlb, leaf.table, LEVEL_PMD, pmd_start(&kernel->geometry, start));
     return ref.page;
 }
 
 void unmap_page_range(struct mmu_gather *tlb, vpn_t start, vpn_t end, unsigned vm_flags,
-                      const struct address_space *only)
+                      struct zap_details details)
 {
     struct context *context = tlb->context;
     const struct kernel *kernel = kernel_of(context);
@@ -110,13 +136,15 @@ void unmap_page_range(struct mmu_gather *tlb, vpn_t start, vpn_t end, unsigned v
 
     work(context, COST_VMA_VISIT);
     for (vpn_t page = start; (page = next_populated(kernel, tlb->mm, page, end)) < end;) {
+        vpn_t table_start = MAX(start, pmd_start(&kernel->geometry, page));
         vpn_t next = pmd_addr_end(&kernel->geometry, page, end);
 
         if (!is_huge_mapped(kernel, tlb->mm, page))
-            page = zap_pte_range(tlb, page, next, only);
-        else if (!only && next - page < kernel->geometry.pmd_pages)
+            page = zap_pte_range(tlb, page, next, details.only,
+                                 pte_table_reclaim_possible(context, details, table_start, next));
+        else if (!details.only && next - page < kernel->geometry.pmd_pages)
             split_huge_pmd(context, tlb->mm, page);
-        else if (only || zap_huge_pmd(tlb, page))
+        else if (details.only || zap_huge_pmd(tlb, page))
             page = next;
     }
     tlb_end_vma(tlb, vm_flags);

@@ -3,9 +3,13 @@
 
 #include "kernel/tlb/mmu_gather.h"
 
-/* If `only` is given, entries that map anything else are left. */
+struct zap_details {
+    const struct address_space *only; /* if it is given, entries that map anything else are left */
+    bool reclaim_pt;                  /* a PTE table that the range covers wholly may go too */
+};
+
 void unmap_page_range(struct mmu_gather *tlb, vpn_t start, vpn_t end, unsigned vm_flags,
-                      const struct address_space *only);
+                      struct zap_details details);
 
 /* Frees the tables over an emptied range that lie wholly within [floor, ceiling). */
 void free_pgtables(struct mmu_gather *tlb, vpn_t start, vpn_t end, vpn_t floor, vpn_t ceiling);

@@ -16,7 +16,7 @@ struct mm *mm_alloc(struct kernel *kernel)
     cpumask_clear_all(&cpumask);
     *mm = (struct mm){
         .space = ++kernel->spaces,
-        .root = {table_alloc(kernel)},
+        .root = {table_alloc(kernel, LEVEL_PGD)},
         .vma_tree = vma_tree_new(),
         .lock_seq = 1,
         .users = 1,

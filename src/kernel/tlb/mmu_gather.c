@@ -57,7 +57,7 @@ void tlb_flush_rmaps(struct mmu_gather *tlb)
 
     for (size_t i = tlb->first_delayed; tlb->delays_rmap && i < tlb->held; i++)
         if (held[i].delays_rmap)
-            rmap_remove(kernel_of(tlb->context), held[i].page, tlb->mm, held[i].address);
+            folio_remove_rmap(kernel_of(tlb->context), held[i].folio, tlb->mm, held[i].address, 1);
     tlb->delays_rmap = false;
 }
 
@@ -67,10 +67,10 @@ void free_gathered(struct context *context, const struct mm *mm, const struct ga
     uint64_t tables = 0;
 
     for (size_t i = 0; i < count; i++) {
-        if (held[i].page) {
-            struct page *folio = held[i].page->folio;
+        if (held[i].folio) {
+            struct folio *folio = held[i].folio;
 
-            folio->references -= held[i].references - 1;
+            folio_ref_add(folio, 1 - held[i].references);
             free_swap_cache(context, folio);
             folio_put(context, folio);
         } else {
@@ -191,9 +191,21 @@ void tlb_change_page_size(struct mmu_gather *tlb, bool huge)
 
 void tlb_end_vma(struct mmu_gather *tlb, unsigned vm_flags)
 {
+    const struct kernel *kernel = kernel_of(tlb->context);
+    bool device = vm_flags & VM_PFNMAP;
+
     /* The gather holds no reference to device memory; only the linked VMA keeps it alive. */
-    tlb->urgent |= (vm_flags & VM_PFNMAP) != 0;
-    if (!tlb->fullmm && (!kernel_of(tlb->context)->arch->merges_vmas ||
-                         (vm_flags & VM_PFNMAP && guarded(tlb->context, PFNMAP_FLUSH))))
+    tlb->urgent |= device;
+    tlb->vma_pfn |= device;
+    if (!tlb->fullmm &&
+        (!kernel->arch->merges_vmas ||
+         (device && !kernel->version.flushes_pfnmap_once && guarded(tlb->context, PFNMAP_FLUSH))))
+        tlb_flush_mmu_tlbonly(tlb);
+}
+
+void tlb_free_vmas(struct mmu_gather *tlb)
+{
+    if (!tlb->fullmm && tlb->vma_pfn && kernel_of(tlb->context)->version.flushes_pfnmap_once &&
+        guarded(tlb->context, PFNMAP_FLUSH))
         tlb_flush_mmu_tlbonly(tlb);
 }

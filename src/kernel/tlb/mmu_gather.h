@@ -8,7 +8,7 @@
 #include "kernel/mm/pgtable.h"
 
 struct gathered {
-    struct page *page; /* the first of `references` mappings of one folio; or NULL for a table */
+    struct folio *folio; /* with `references` of its mappings; or NULL for a table */
     struct page_table *table;
     vpn_t address;
     int references;
@@ -23,7 +23,8 @@ struct mmu_gather {
     uint64_t entries;
     unsigned cleared_levels;
     bool fullmm, freed_tables;
-    bool urgent; /* holding pages does not make its range safe, so no policy may defer the flush */
+    bool urgent;  /* holding pages does not make its range safe, so no policy may defer the flush */
+    bool vma_pfn; /* it has covered a device mapping */
     enum { NO_SIZE_YET, BASE_PAGES, HUGE_PAGES } page_size;
 
     size_t held, first_delayed;
@@ -61,6 +62,9 @@ void tlb_discard_range(struct mmu_gather *tlb);
 
 void tlb_change_page_size(struct mmu_gather *tlb, bool huge);
 void tlb_end_vma(struct mmu_gather *tlb, unsigned vm_flags);
+
+/* The VMAs that it has covered are about to be unlinked from their files. */
+void tlb_free_vmas(struct mmu_gather *tlb);
 void tlb_flush_mmu_tlbonly(struct mmu_gather *tlb);
 
 /* Removes the reverse mappings that had to outlive the flush. */

@@ -215,7 +215,7 @@ static uint64_t pages_in(const struct gathered *items, size_t count)
     uint64_t pages = 0;
 
     for (size_t i = 0; i < count; i++)
-        pages += items[i].page ? (uint64_t)items[i].references : 1;
+        pages += items[i].folio ? (uint64_t)items[i].references : 1;
     return pages;
 }
 

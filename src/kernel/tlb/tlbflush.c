@@ -19,20 +19,24 @@ void report_flush(struct context *context, const struct tlb_flush *flush, enum f
     notify_observer(context, (struct event){.kind = EVENT_FLUSH, .flush = &notice});
 }
 
-/* The kinds that are complete when they return. A policy is asked about those of one mm. */
+/* The kinds that are complete when they return. A policy is asked about shootdowns of one mm. */
 static void flush_and_wait(struct context *context, struct tlb_flush *flush)
 {
     const struct kernel *kernel = kernel_of(context);
     IN_FUNCTION(context, FLUSH_TLB);
 
     work(context, COST_FLUSH_CALL);
-    if (kernel->policy && flush->mm) {
+    if (kernel->policy && flush->kind != FLUSH_BATCH && flush->kind != FLUSH_LOCAL) {
         policy_flush(context, *flush);
         return;
     }
     report_flush(context, flush, FLUSH_BEGUN);
-    (flush->kind == FLUSH_BATCH ? kernel->arch->tlbbatch_flush : kernel->arch->flush)(context,
-                                                                                      flush);
+    if (flush->kind == FLUSH_BATCH)
+        kernel->arch->tlbbatch_flush(context, flush);
+    else if (flush->kind == FLUSH_LOCAL)
+        kernel->arch->flush_local(context, flush);
+    else
+        kernel->arch->flush(context, flush);
 }
 
 void flush_tlb(struct context *context, struct tlb_flush *flush)

@@ -13,7 +13,8 @@ enum flush_kind {
     FLUSH_GATHERED,  /* tlb_flush() of a range */
     FLUSH_FULLMM,    /* tlb_flush() at exit, or of a gather that overlapped another */
     FLUSH_MM,        /* flush_tlb_mm() */
-    FLUSH_YOUNG,     /* ptep_clear_flush_young(): nothing relies on it, so nothing waits for it */
+    FLUSH_LOCAL, /* of rights that were added, on this CPU only: the others flush if they fault */
+    FLUSH_YOUNG, /* ptep_clear_flush_young(): nothing relies on it, so nothing waits for it */
     FLUSH_BATCH_ADD, /* arch_tlbbatch_add_pending(): the next kind completes it */
     FLUSH_BATCH,     /* arch_tlbbatch_flush(): of no one address space */
 };

@@ -1,0 +1,3 @@
+description: QEMU 7.2 virt with every feature; 16 KiB pages
+extends: qemu-arm64-range
+page_size: 16KiB

@@ -1,0 +1,91 @@
+#include "kernel/mm/page_vma_mapped.h"
+
+#include "kernel/tlb/mmu_context.h"
+
+static void unlock_entry(struct page_vma_mapped_walk *walk)
+{
+    if (walk->table)
+        unlock_table(walk->context, walk->table);
+    walk->table = NULL;
+}
+
+void page_vma_mapped_walk_done(struct page_vma_mapped_walk *walk)
+{
+    unlock_entry(walk);
+    if (walk->place.mm)
+        mmdrop(walk->context, walk->place.mm);
+    walk->place.mm = NULL;
+}
+
+static bool next_place(struct page_vma_mapped_walk *walk)
+{
+    page_vma_mapped_walk_done(walk);
+
+    const struct rmap *place = rmap_next_unvisited(walk->folio, walk->number);
+
+    if (!place)
+        return false;
+    walk->place = *place;
+    walk->places++;
+    walk->next_index = 0;
+    mmgrab(place->mm);
+    return true;
+}
+
+/* The entry may have gone or moved while its lock was awaited; a moved one has a new place. */
+static bool lock_entry(struct page_vma_mapped_walk *walk, vpn_t index)
+{
+    struct context *context = walk->context;
+    struct pte_ref *ref = &walk->ref;
+
+    *ref = (struct pte_ref){walk->place.mm, walk->place.address + index, NULL};
+    work(context, COST_RMAP_VISIT);
+    if (folio_test_large(walk->folio) &&
+        (walk->table = lock_huge_pmd(context, ref->mm, ref->page))) {
+        ref->pte = &find_pmd(kernel_of(context), ref->mm, ref->page)->pte;
+        walk->next_index = folio_nr_pages(walk->folio);
+    } else {
+        struct leaf leaf = pte_offset_map_lock(context, ref->mm, ref->page);
+
+        walk->table = leaf.table;
+        ref->pte = leaf.pte;
+    }
+    return walk->table && pte_maps_folio(*ref->pte) &&
+           pte_pfn(*ref->pte) == walk->folio->pfn + index;
+}
+
+bool page_vma_mapped_walk(struct page_vma_mapped_walk *walk)
+{
+    const struct folio *folio = walk->folio;
+
+    for (;;) {
+        unlock_entry(walk);
+        if ((!walk->place.mm || walk->next_index == (vpn_t)folio_nr_pages(folio)) &&
+            !next_place(walk))
+            return false;
+
+        vpn_t index = walk->next_index++;
+
+        /* A single page's lock is taken even if its entry is gone, to wait for a zap's flush. */
+        if (folio_test_large(folio) &&
+            !rmap_maps_page(kernel_of(walk->context), folio, &walk->place, index))
+            continue;
+        if (lock_entry(walk, index))
+            return true;
+    }
+}
+
+vpn_t page_vma_mapped_take_run(struct page_vma_mapped_walk *walk, pte_t respected)
+{
+    const struct kernel *kernel = kernel_of(walk->context);
+
+    if (!folio_test_large(walk->folio) || !kernel->version.batches_all_ptes ||
+        *walk->ref.pte & PTE_HUGE)
+        return 1;
+
+    vpn_t left = pmd_addr_end(&kernel->geometry, walk->ref.page, UINT64_MAX) - walk->ref.page;
+    vpn_t run = folio_pte_batch(kernel, walk->ref.pte, left, respected);
+
+    walk->next_index += run - 1;
+    return run;
+}
