@@ -135,6 +135,7 @@ static uint64_t seed_count(void)
 
 static void on_every_machine_and_kernel(struct shape shape)
 {
+    static const char *const kernels[] = {"6.12", "6.1", "7.3"};
     g_autoptr(GPtrArray) machines = g_ptr_array_new();
     struct rng rng = {(uint64_t)shape.threads};
     int runs = 0;
@@ -142,12 +143,12 @@ static void on_every_machine_and_kernel(struct shape shape)
     for (const struct shipped_file *file = shipped_files; file->name; file++)
         if (strcmp(file->folder, "configs/machines") == 0)
             g_ptr_array_add(machines, (void *)file->name);
-    for (uint64_t seed = 0; seed < 2 * seed_count(); seed++) {
+    for (uint64_t seed = 0; seed < G_N_ELEMENTS(kernels) * seed_count(); seed++) {
         for (guint i = 0; i < machines->len; i++) {
             g_autofree char *text = random_trace(&rng, shape);
             g_autofree char *keys = g_strdup_printf(
                 "kernel=linux-%s seed=%d machine.cpus=%s kernel.swap=%s kernel.lazy_tlb=%s",
-                seed % 2 ? "6.1" : "6.12", (int)seed, pick(&rng, "2|4|9|70"),
+                kernels[seed % G_N_ELEMENTS(kernels)], (int)seed, pick(&rng, "2|4|9|70"),
                 pick(&rng, shape.limited ? "sync|async" : "none|sync|sync|async"),
                 pick(&rng, "refcount|shootdown"));
             g_autoptr(sim_result_t) result = check(machines->pdata[i], keys, text);
@@ -205,6 +206,53 @@ static void oversubscription_and_asid_rollover(void **state)
     }
 }
 
+/* Each case names a metric that shows that its feature took part. */
+static void large_folios_and_hardware_features(void **state)
+{
+    static const struct {
+        const char *machine, *keys, *evidence;
+    } cases[] = {
+        {"qemu-arm64", "kernel=linux-6.12 kernel.mthp=16KiB+64KiB", "mthp.fault_alloc"},
+        {"qemu-arm64-range", "kernel.mthp=16KiB+64KiB", "mthp.fault_alloc"},
+        {"qemu-arm64-range", "kernel.mthp=64KiB machine.bbml3=on", "mthp.fault_alloc"},
+        {"qemu-arm64", "kernel.mthp=64KiB machine.spurious_faults=on", "tlb.spurious_faults"},
+        {"qemu-arm64-16k", "kernel.mthp=64KiB+2MiB machine.spurious_faults=on", "tlbi.vale1"},
+        {"qemu-arm64-64k", "kernel.mthp=256KiB+2MiB", "mthp.fault_alloc"},
+        {"qemu-riscv64-sbi", "kernel.mthp=32KiB machine.smt=2 machine.sbi.queue_depth=1",
+         "mthp.fault_alloc"},
+        {"qemu-riscv64-svinval", "kernel.mthp=64KiB machine.spurious_faults=on", "sinval.va_asid"},
+        {"qemu-ppc64-radix", "kernel.mthp=16KiB machine.spurious_faults=on", "mthp.fault_alloc"},
+        {"qemu-x86-64", "kernel=linux-6.12 kernel.mthp=16KiB+128KiB", "mthp.fault_alloc"},
+        {"qemu-x86-64", "machine.pcid=on machine.invlpgb=on kernel.global_asid_cpus=2", "invlpgb"},
+        {"qemu-x86-64",
+         "machine.pcid=on machine.invlpgb=on kernel.global_asid_cpus=1 kernel.mthp=64KiB "
+         "machine.spurious_faults=on kernel.time_slice=20us",
+         "tlbsync"},
+    };
+    static const struct shape shapes[] = {
+        {1, .threads = 4, .steps = 40, .pinned = true},
+        {3, .threads = 3, .steps = 12, .limited = true},
+    };
+    struct rng rng = {7};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        double evidence = 0;
+
+        for (uint64_t seed = 0; seed < 3 * seed_count(); seed++) {
+            struct shape shape = shapes[seed % 3 == 2];
+            g_autofree char *text = random_trace(&rng, shape);
+            g_autofree char *keys =
+                g_strdup_printf("kernel=linux-7.3 machine.cpus=4 kernel.swap=%s seed=%d %s",
+                                pick(&rng, "sync|async"), (int)seed, cases[i].keys);
+            g_autoptr(sim_result_t) result = check(cases[i].machine, keys, text);
+
+            evidence += total(result, cases[i].evidence);
+        }
+        if (!evidence)
+            fail_msg("%s %s never counted %s", cases[i].machine, cases[i].keys, cases[i].evidence);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -212,6 +260,7 @@ int main(void)
         cmocka_unit_test(racing_threads),
         cmocka_unit_test(processes_under_memory_pressure),
         cmocka_unit_test(oversubscription_and_asid_rollover),
+        cmocka_unit_test(large_folios_and_hardware_features),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

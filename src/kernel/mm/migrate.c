@@ -98,7 +98,6 @@ static void migrate_pages_batch(struct context *context, struct folio_queue *fol
 const char *sys_migrate(struct context *context, struct page_range range)
 {
     struct mm *mm = current(context)->mm;
-    const struct geometry *geometry = &context->machine->geometry;
     IN_SYSCALL(context, MIGRATE_PAGES, MIGRATE);
 
     lru_add_drain(context);
@@ -114,7 +113,7 @@ const char *sys_migrate(struct context *context, struct page_range range)
     folio_queue_init(&walk.isolated);
     for (vpn_t page = range.start;
          mapped && (page = next_populated(kernel_of(context), mm, page, range.end)) < range.end;) {
-        vpn_t next = MIN(pmd_start(geometry, page) + MAX_BATCHED_MIGRATION, range.end);
+        vpn_t next = MIN((page | (MAX_BATCHED_MIGRATION - 1)) + 1, range.end);
 
         walk_folios(&walk, page, next);
         work_on_lru(context, context->cpu->socket, walk.isolated_count, walk.isolated_count);
