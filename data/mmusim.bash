@@ -31,7 +31,7 @@ _mmusim_from_help() {
     elif [[ $2 == measure ]]; then
         _mmusim_names "$1" workloads
     elif [[ $help == *'[EXPERIMENT]'* ]]; then
-        _mmusim_names "$1" experiments
+        { _mmusim_names "$1" experiments && _mmusim_names "$1" workloads; } | sort -u
     fi
 }
 

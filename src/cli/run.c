@@ -57,7 +57,7 @@ static GStrv parse(struct run_command *command, char **arguments, GError **error
         .operands = "[EXPERIMENT]",
         .max_operands = 1,
         .summary = "Simulate each variant of an experiment, and compare them. EXPERIMENT is a\n"
-                   "shipped name, a YAML file, a trace, or a JSON result to run again.",
+                   "shipped experiment or workload, a YAML file, a trace, or a JSON result.",
         .epilogue = "Examples:\n"
                     "  mmusim run riscv-batched-unmap --set workload.sleepers=0\n"
                     "  mmusim run --machine power9 --workload my.trace --format json\n",

@@ -32,6 +32,15 @@ static bool load_default(struct experiment *experiment, enum part part, const ch
     return true;
 }
 
+/* A name that is both an experiment's and a workload's means the experiment. */
+static bool names_workload(const char *reference)
+{
+    g_autofree char *lower = g_ascii_strdown(reference, -1);
+
+    return g_str_has_suffix(lower, ".trace") || (!file_ref_exists(FILE_EXPERIMENT, reference) &&
+                                                 file_ref_exists(FILE_WORKLOAD, reference));
+}
+
 static bool read_reference(struct experiment *experiment, const char *reference, GError **error)
 {
     if (!reference)
@@ -42,7 +51,7 @@ static bool read_reference(struct experiment *experiment, const char *reference,
     const struct node *node = scalar(experiment->pool, reference, "");
     struct layer layer = option_layer(experiment);
 
-    if (!g_str_has_suffix(reference, ".trace"))
+    if (!names_workload(reference))
         return experiment_read_reference(experiment, node, NULL, error);
     layer.changes = experiment->changes;
     return layer_set(&layer, part_keys[PART_WORKLOAD], node, error);

@@ -91,6 +91,13 @@ static bool locate(struct pool *pool, enum file_kind kind, const struct node *re
     return true;
 }
 
+bool file_ref_exists(enum file_kind kind, const char *reference)
+{
+    g_autofree char *completed = g_strconcat(reference, kinds[kind].extension, NULL);
+
+    return shipped_find(kinds[kind].folder, reference) || is_file(reference) || is_file(completed);
+}
+
 const struct file_ref *file_ref_find(struct pool *pool, enum file_kind kind,
                                      const struct node *reference, const struct file_ref *parent,
                                      GError **error)

@@ -23,6 +23,9 @@ const char *file_ref_folder(enum file_kind kind);
 /* "; did you mean 'NAME'?", or how to see the shipped names. The caller frees it. */
 char *file_ref_suggest(enum file_kind kind, const char *name);
 
+/* Whether a name on the command line is a shipped one or a file, with or without its extension. */
+bool file_ref_exists(enum file_kind kind, const char *reference);
+
 /* `reference` is a scalar in `parent`. Fails if there is no such file, or it is an ancestor. */
 const struct file_ref *file_ref_find(struct pool *pool, enum file_kind kind,
                                      const struct node *reference, const struct file_ref *parent,
