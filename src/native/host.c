@@ -99,14 +99,13 @@ static void add_vmstat_line(struct native_result *result, char *line, int sign)
         return;
     g_snprintf(name, sizeof name, "vmstat.%s", key);
 
-    /* The second is there with CONFIG_DEBUG_TLBFLUSH. */
-    int metric = strcmp(key, "nr_tlb_remote_flush") ? metric_find(name) : M_COUNTER(N_SHOOTDOWNS);
+    int metric = metric_find(name);
 
     if (metric >= 0)
         add_counter(result, metric, sign * g_ascii_strtoll(line, NULL, 10));
 }
 
-/* Only x86 counts flush interrupts apart from other cross-calls. */
+/* Only x86 has this row. It counts requests, of which one interrupt may handle several. */
 static void add_interrupts_line(struct native_result *result, char *line, int sign)
 {
     char *next = strchr(line, ':');
@@ -118,7 +117,7 @@ static void add_interrupts_line(struct native_result *result, char *line, int si
         line = next;
         sum += g_ascii_strtoll(line, &next, 10);
     }
-    add_counter(result, M_COUNTER(N_IPIS), sign * sum);
+    add_counter(result, M_COUNTER(N_IPI_FLUSH), sign * sum);
 }
 
 static void add_file(struct native_result *result, const char *path, int sign,

@@ -22,7 +22,7 @@ static void add_spread(struct grid *grid, const struct measurement *measurement,
         least = MIN(least, measurement->runs[i].metrics[metric]);
         most = MAX(most, measurement->runs[i].metrics[metric]);
     }
-    if (most == 0 && metric != M_COUNTER(N_IPIS))
+    if (most == 0 && metric != M_COUNTER(N_IPI_FLUSH))
         return;
     grid_row(grid);
     grid_add(grid, metric_table[metric].name);

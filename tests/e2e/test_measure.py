@@ -37,6 +37,13 @@ def is_running(pid):
 
 
 class Measure(Case):
+    def test_the_hosts_tlb_row_counts_requests_and_not_interrupts(self):
+        done = self.mmusim("measure", self.write("t.trace", FAULTS), "--format=json")
+        metrics = json.loads(done.stdout)["runs"][0]["metrics"]
+        self.assertFalse({"ipis", "shootdowns"} & set(metrics))
+        self.assertEqual("ipi.flush" in metrics,
+                         "TLB shootdowns" in Path("/proc/interrupts").read_text())
+
     def trace(self, lines):
         return self.write("t.trace", lines.replace("; ", "\n"))
 
