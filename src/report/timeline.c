@@ -177,14 +177,18 @@ static void append_slice(GString *out, const struct slice *slice, int process)
                            slice->line);
 }
 
-static void append_request(GString *out, const struct event *event, int process)
+/*
+ * Each end of an arrow is a slice of its own, with no length, so that it cannot bind to another
+ * slice at the same time. Perfetto reads the id as one hexadecimal number.
+ */
+static void append_request(GString *out, const struct event *event, int process, guint processes)
 {
-    bool sends = event->kind == EVENT_SEND;
-
-    begin_event(out, sends ? 's' : 'f', "shootdown", process, event->cpu);
+    begin_event(out, 'X', "shootdown", process, event->cpu);
     append_microseconds(out, "ts", event->time / NS);
-    g_string_append_printf(out, ",\"cat\":\"flush\",\"id\":\"%d:%" PRIu64 "\"%s}", process,
-                           event->flow, sends ? "" : ",\"bp\":\"e\"");
+    g_string_append_printf(
+        out, ",\"dur\":0,\"cat\":\"flush\",\"bind_id\":\"0x%" PRIx64 "\",\"%s\":true}",
+        event->flow * processes + (guint)process,
+        event->kind == EVENT_SEND ? "flow_out" : "flow_in");
 }
 
 static void append_mark(GString *out, const struct event *event, int process)
@@ -218,7 +222,8 @@ static GArray *sorted_slices(const struct timeline *timeline)
     return slices;
 }
 
-static void append_timeline(GString *out, const struct timeline *timeline, int process)
+static void append_timeline(GString *out, const struct timeline *timeline, int process,
+                            guint processes)
 {
     g_autoptr(GArray) slices = sorted_slices(timeline);
 
@@ -229,7 +234,7 @@ static void append_timeline(GString *out, const struct timeline *timeline, int p
         const struct event *event = &g_array_index(timeline->requests, struct event, i);
 
         if (g_hash_table_lookup(timeline->sent, GSIZE_TO_POINTER(event->flow)))
-            append_request(out, event, process);
+            append_request(out, event, process, processes);
     }
     for (guint i = 0; i < timeline->marks->len; i++)
         append_mark(out, &g_array_index(timeline->marks, struct event, i), process);
@@ -239,6 +244,6 @@ void timelines_append(GString *out, const GPtrArray *timelines)
 {
     g_string_append(out, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
     for (guint i = 0; i < timelines->len; i++)
-        append_timeline(out, timelines->pdata[i], (int)i + 1);
+        append_timeline(out, timelines->pdata[i], (int)i + 1, timelines->len);
     g_string_append(out, "\n]}\n");
 }
