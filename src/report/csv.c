@@ -1,5 +1,6 @@
 #include "util/csv.h"
 
+#include "report/dataset.h"
 #include "report/report.h"
 
 static void add_metric_names(GString *csv)
@@ -14,11 +15,18 @@ static void add_metrics(GString *csv, const double *metrics)
         csv_add_number(csv, metrics[metric]);
 }
 
+static void add_names(GString *csv, const char *const names[PART_COUNT])
+{
+    for (int part = 0; part < PART_COUNT; part++)
+        csv_add_text(csv, names[part]);
+}
+
 void csv_add_run_columns(GString *csv)
 {
     csv_add_text(csv, "variant");
     add_metric_names(csv);
     csv_add_text(csv, "assumed_costs");
+    add_names(csv, name_columns);
     csv_add_text(csv, "status");
 }
 
@@ -31,6 +39,7 @@ void csv_add_run(GString *csv, const struct finished_run *run)
     for (int metric = 0; !run->result && metric < METRIC_COUNT; metric++)
         csv_add_text(csv, "");
     csv_add_number(csv, plan_assumed_costs(run->plan, NULL));
+    add_names(csv, run->plan->names);
     csv_add_text(csv, run->result ? run_status(run->result) : "failed");
 }
 
@@ -39,12 +48,14 @@ static void append_cpu_rows(GString *out, const struct finished_run *runs, size_
     csv_add_text(out, "cpu");
     csv_add_text(out, "variant");
     add_metric_names(out);
+    add_names(out, name_columns);
     csv_end_row(out);
     for (const struct finished_run *run = runs; run < runs + count; run++) {
         for (int cpu = 0; cpu < run->result->cpu_count; cpu++) {
             csv_add_number(out, cpu);
             csv_add_text(out, run->plan->variant);
             add_metrics(out, run->result->cpus[cpu]);
+            add_names(out, run->plan->names);
             csv_end_row(out);
         }
     }

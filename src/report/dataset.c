@@ -2,11 +2,13 @@
 
 #include <math.h>
 
-#include "config/change.h"
+#include "config/file_ref.h"
 #include "config/result_file.h"
 #include "config/value.h"
 #include "util/error.h"
 #include "util/text.h"
+
+const char *const name_columns[PART_COUNT] = {"machine_name", "kernel_name", "workload_name"};
 
 /* A CPU leaves out the metrics that are zero. A run leaves out those that it does not know. */
 static void add_json_cell(GString *csv, const json_t *value, bool per_cpu)
@@ -28,6 +30,22 @@ struct json_table {
     bool has_metric[METRIC_COUNT];
 };
 
+static void add_json_names(GString *csv, const json_t *run)
+{
+    g_autoptr(pool_t) pool = pool_new();
+
+    for (int part = 0; part < PART_COUNT; part++) {
+        const json_t *keys = json_object_get(json_object_get(run, "config"), part_keys[part]);
+        const char *name = json_string_value(json_object_get(keys, "name"));
+        const char *file =
+            json_string_value(json_object_get(json_object_get(keys, "extends"), "file"));
+
+        if (!name)
+            name = file ? file_ref_name(pool, file) : "";
+        csv_add_text(csv, name);
+    }
+}
+
 static void add_json_row(const struct json_table *table, const json_t *run, const json_t *metrics)
 {
     const char *key;
@@ -42,6 +60,7 @@ static void add_json_row(const struct json_table *table, const json_t *run, cons
         if (table->has_metric[metric])
             add_json_cell(table->csv, json_object_get(metrics, metric_table[metric].name),
                           table->per_cpu);
+    add_json_names(table->csv, run);
     csv_end_row(table->csv);
 }
 
@@ -70,6 +89,8 @@ static char *json_as_csv(const json_t *runs, bool per_cpu)
         if (table.has_metric[metric])
             csv_add_text(csv, metric_table[metric].name);
     }
+    for (int part = 0; part < PART_COUNT; part++)
+        csv_add_text(csv, name_columns[part]);
     csv_end_row(csv);
     json_array_foreach(runs, index, run) {
         const json_t *cpus = json_object_get(run, "cpus");

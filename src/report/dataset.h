@@ -4,8 +4,12 @@
  */
 #pragma once
 
+#include "config/change.h"
 #include "schema/metrics.h"
 #include "util/csv.h"
+
+/* The columns that name a row's machine, kernel and workload. A table may lack them. */
+extern const char *const name_columns[PART_COUNT];
 
 /* Reads a CSV file, or a JSON result as a row for each run or, with `per_cpu`, for each CPU. */
 struct csv *dataset_load(const char *path, bool per_cpu, GError **error);

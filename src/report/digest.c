@@ -1,6 +1,6 @@
 #include "report/digest.h"
 
-enum { MIN_FUNCTIONS = 4, MAX_FUNCTIONS = 12, SHOWN_LOCKS = 2, SHOWN_STALLS = 1 };
+enum { SHOWN_ACTIVITIES = 3, SHOWN_FUNCTIONS = 4 };
 
 enum section {
     RUN,
@@ -22,6 +22,7 @@ static const char *const headings[END] = {"Run",      "Flushes",   "Batches", "T
 struct digest {
     double largest[METRIC_COUNT]; /* over the runs */
     bool shown[METRIC_COUNT];
+    int room; /* for further rows */
 };
 
 static bool is_named(int metric, const char *prefix)
@@ -35,13 +36,20 @@ static bool is_headline(int metric)
            metric == M_FENCES;
 }
 
+/* These change what the other figures mean, so no lack of room hides them. */
+static bool is_caveat(int metric)
+{
+    return metric == M_VIOLATIONS || metric == M_COUNTER(N_LATE_HITS) ||
+           metric == M_COUNTER(N_REFUSED) || is_named(metric, "policy.");
+}
+
 static enum section counter_section(int metric)
 {
     if (metric == M_COUNTER(N_OPS))
         return RUN;
     if (is_headline(metric) || metric == M_COUNTER(N_FLUSH_WAITS) ||
         metric == M_COUNTER(N_LOCAL_FLUSHES) || metric == M_COUNTER(N_IPI_LAZY) ||
-        metric_table[metric].architectures != ON_ALL)
+        is_named(metric, "policy.") || metric_table[metric].architectures != ON_ALL)
         return FLUSHES;
     if (is_named(metric, "batch."))
         return BATCHES;
@@ -65,23 +73,12 @@ static enum section section_of(int metric)
     return metric_table[metric].unit == UNIT_BYTES ? MEMORY : RUN;
 }
 
-/* Whether a metric is on the screen whenever it is not zero. */
-static bool is_essential(int metric)
+/* Shows a metric if there is one, it is not zero and there is room. */
+static void offer(struct digest *digest, int metric)
 {
-    switch (section_of(metric)) {
-    case EVENTS:
-        return metric == M_COUNTER(N_PGFAULT);
-    case TLB:
-        return metric == M_COUNTER(N_L1_HITS) || metric == M_COUNTER(N_L2_HITS) ||
-               metric == M_COUNTER(N_TLB_MISSES);
-    case LOCKS:
-        return metric < M_FIRST_LOCK;
-    case FUNCTIONS:
-    case STALLS:
-        return false;
-    default:
-        return metric != M_IDLE_TIME && metric != M_COUNTER(N_OPS) &&
-               metric != M_COUNTER(N_LOCAL_FLUSHES) && metric != M_COUNTER(N_BATCH_DEFERRED);
+    if (metric >= 0 && digest->room > 0 && digest->largest[metric] > 0 && !digest->shown[metric]) {
+        digest->shown[metric] = true;
+        digest->room--;
     }
 }
 
@@ -97,56 +94,42 @@ static int next_largest(const struct digest *digest, int first, int count, int s
     return best;
 }
 
-static void choose_locks(struct digest *digest)
+static void offer_section(struct digest *digest, enum section section)
+{
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        if (section_of(metric) == section)
+            offer(digest, metric);
+}
+
+static int most_awaited_lock(struct digest *digest)
 {
     /* A lock that nobody waited for is of no interest, however often it was taken. */
     for (int lock = 0; lock < LOCK_CLASS_COUNT; lock++)
         if (digest->largest[M_LOCK(lock, LOCK_CONTENDED)] == 0)
             digest->largest[M_LOCK(lock, LOCK_WAIT_TIME)] = 0;
-    for (int i = 0; i < SHOWN_LOCKS; i++) {
-        int wait =
-            next_largest(digest, M_LOCK(0, LOCK_WAIT_TIME), LOCK_CLASS_COUNT, LOCK_FIGURE_COUNT);
-
-        if (wait >= 0)
-            digest->shown[wait] = digest->shown[wait - LOCK_WAIT_TIME + LOCK_HOLD_TIME] = true;
-    }
+    return next_largest(digest, M_LOCK(0, LOCK_WAIT_TIME), LOCK_CLASS_COUNT, LOCK_FIGURE_COUNT);
 }
 
-static void choose_stalls(struct digest *digest)
+/* Fills the room, the most useful rows first. */
+static void choose_rows(struct digest *digest)
 {
-    for (int i = 0; i < SHOWN_STALLS; i++) {
-        int longest =
-            next_largest(digest, M_STALL(0, STALL_MAXIMUM), STALL_KIND_COUNT, STALL_FIGURE_COUNT);
-
-        if (longest >= 0)
-            digest->shown[longest] = digest->shown[longest - STALL_MAXIMUM + STALL_P99] = true;
-    }
-}
-
-/* Gives up what is of least use while the rows do not fit. Returns the room that is left. */
-static int make_room(struct digest *digest, int room)
-{
-    static const int spare[] = {M_MEAN_RESIDENT, M_NS_PER_OP};
-
-    for (int metric = 0; metric < METRIC_COUNT; metric++)
-        room -= digest->shown[metric];
-    for (size_t i = 0; i < G_N_ELEMENTS(spare) && room < MIN_FUNCTIONS; i++) {
-        room += digest->shown[spare[i]];
-        digest->shown[spare[i]] = false;
-    }
-    return room;
-}
-
-static void choose_functions(struct digest *digest, int room)
-{
-    /* These two repeat rows of the CPU time. */
+    /* User time is mostly spinning, and the two functions repeat rows of the CPU time. */
+    digest->largest[M_ACTIVITY(ACTIVITY_USER)] = 0;
     digest->largest[M_FUNCTION(FN_USER)] = digest->largest[M_FUNCTION(FN_TLB_REFILL)] = 0;
-    for (int i = 0; i < CLAMP(room, MIN_FUNCTIONS, MAX_FUNCTIONS); i++) {
-        int metric = next_largest(digest, M_FIRST_FUNCTION, FUNCTION_COUNT, 1);
-
-        if (metric >= 0)
-            digest->shown[metric] = true;
-    }
+    offer(digest, M_OPS_PER_S);
+    for (int i = 0; i < SHOWN_ACTIVITIES; i++)
+        offer(digest, next_largest(digest, M_FIRST_ACTIVITY, ACTIVITY_COUNT, 1));
+    offer(digest, M_COUNTER(N_TLB_MISSES));
+    offer(digest, M_COUNTER(N_PGFAULT));
+    offer(digest, most_awaited_lock(digest));
+    offer(digest,
+          next_largest(digest, M_STALL(0, STALL_MAXIMUM), STALL_KIND_COUNT, STALL_FIGURE_COUNT));
+    offer(digest, M_COUNTER(N_FLUSH_WAITS));
+    offer(digest, M_PEAK_RESIDENT);
+    offer(digest, M_COUNTER(N_BATCH_FLUSH_DIRTY));
+    offer_section(digest, FLUSHES);
+    for (int i = 0; i < SHOWN_FUNCTIONS; i++)
+        offer(digest, next_largest(digest, M_FIRST_FUNCTION, FUNCTION_COUNT, 1));
 }
 
 static int compare_rows(const void *a, const void *b, void *data)
@@ -170,20 +153,18 @@ static int compare_rows(const void *a, const void *b, void *data)
 int digest_rows(const struct finished_run *runs, size_t count, bool full, int room,
                 struct digest_row rows[METRIC_COUNT])
 {
-    struct digest digest = {0};
+    struct digest digest = {.room = room};
     int chosen = 0;
 
     for (int metric = 0; metric < METRIC_COUNT; metric++) {
         for (size_t i = 0; i < count; i++)
             digest.largest[metric] = MAX(digest.largest[metric], runs[i].result->metrics[metric]);
         digest.shown[metric] =
-            is_headline(metric) || (digest.largest[metric] > 0 && (full || is_essential(metric)));
+            is_headline(metric) || (digest.largest[metric] > 0 && (full || is_caveat(metric)));
+        digest.room -= digest.shown[metric];
     }
-    if (!full) {
-        choose_locks(&digest);
-        choose_stalls(&digest);
-        choose_functions(&digest, make_room(&digest, room));
-    }
+    if (!full)
+        choose_rows(&digest);
     for (int metric = 0; metric < METRIC_COUNT; metric++)
         if (digest.shown[metric])
             rows[chosen++] = (struct digest_row){headings[section_of(metric)], metric};

@@ -10,7 +10,7 @@ struct digest_row {
 
 /*
  * Fills `rows` and returns their number. Metrics that are zero in every run are left out. Unless
- * `full`, only the largest functions, locks and stalls are kept, so that about `room` rows remain.
+ * `full`, only the `room` most useful are kept, and any that change the meaning of the rest.
  */
 int digest_rows(const struct finished_run *runs, size_t count, bool full, int room,
                 struct digest_row rows[METRIC_COUNT]);

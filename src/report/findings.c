@@ -1,6 +1,7 @@
 /* What a run must say beside its numbers, in every format. */
 #include <inttypes.h>
 
+#include "config/value.h"
 #include "report/figure.h"
 #include "report/report.h"
 
@@ -90,6 +91,35 @@ void notes_add(GPtrArray *notes, const char *format, ...)
         g_ptr_array_add(notes, g_steal_pointer(&note));
 }
 
+static void add_policy_note(GPtrArray *notes, const struct plan *plan, const char *verb,
+                            double count, const char *what)
+{
+    g_autofree char *figure = figure_text(UNIT_COUNT, count);
+
+    if (count > 0)
+        notes_add(notes, "in '%s', %s %s %s %s", plan->variant, plan->policy->ops->name, verb,
+                  figure, what);
+}
+
+static void add_policy_caveats(const struct finished_run *run, GPtrArray *notes)
+{
+    const struct plan *plan = run->plan;
+    const double *counts = run->result->metrics + M_FIRST_COUNTER;
+    double batches =
+        counts[N_BATCH_FLUSH_DIRTY] + counts[N_BATCH_FLUSH_FULL] + counts[N_BATCH_FLUSH_END];
+    double others = counts[N_SHOOTDOWNS] + counts[N_LOCAL_FLUSHES] - batches;
+
+    add_policy_note(notes, plan, "let", counts[N_LATE_HITS],
+                    "accesses reach a page that a finished call had revoked");
+    add_policy_note(notes, plan, "put off", counts[N_POLICY_DEFERRED], "flushes");
+    add_policy_note(notes, plan, "left a CPU out of a flush", counts[N_POLICY_SKIPPED], "times");
+    if (others <= 0 && counts[N_POLICY_DEFERRED] == 0 && counts[N_POLICY_SKIPPED] == 0)
+        notes_add(notes, "in '%s', %s was never asked about a flush in the measured time",
+                  plan->variant, plan->policy->ops->name);
+    add_policy_note(notes, plan, "did not see the", batches,
+                    "flushes of batched reclaim; set kernel.batched_unmap=false");
+}
+
 void run_add_caveats(const struct finished_run *run, GPtrArray *notes)
 {
     const struct plan *plan = run->plan;
@@ -98,6 +128,15 @@ void run_add_caveats(const struct finished_run *run, GPtrArray *notes)
     if (listed > 0 && plan->settings.value[P_CPUS] > listed)
         notes_add(notes, "%s lists %" PRId64 " CPUs; the extra CPUs repeat its last cluster",
                   plan->names[PART_MACHINE], listed);
+    if (run->result && plan->policy)
+        add_policy_caveats(run, notes);
+    if (run->result && plan->settings.value[P_OMIT_FLUSH] != OMIT_NONE) {
+        g_autofree char *call =
+            value_text(&param_table[P_OMIT_FLUSH], plan->settings.value[P_OMIT_FLUSH]);
+
+        notes_add(notes, "in '%s', %s leaves out the flushes of %s", plan->variant,
+                  param_table[P_OMIT_FLUSH].key, call);
+    }
     if (run->result && run->result->end == SIM_BOUNDED)
         notes_add(notes, "a run stopped at its bound (%s or %s), before the trace ended",
                   param_table[P_MAX_TIME].key, param_table[P_MAX_EVENTS].key);

@@ -1,4 +1,5 @@
 core_sources += files(
+  'answer.c',
   'baseline.c',
   'catalogue.c',
   'csv.c',
@@ -14,6 +15,7 @@ core_sources += files(
   'plot/gnuplot.c',
   'plot/gnuplot_axes.c',
   'plot/gnuplot_script.c',
+  'plot/labels.c',
   'sources.c',
   'story.c',
   'summary.c',

@@ -34,7 +34,7 @@ json_t *metrics_to_json(const double *metrics);
 /* The whole result, from an array of such elements. */
 void report_json(GString *out, json_t *runs);
 
-/* The cells of a run in any CSV: its status, the costs that it assumed, and every metric. */
+/* The cells of a run in any CSV: every metric, the costs that it assumed, its names and status. */
 void csv_add_run_columns(GString *csv);
 void csv_add_run(GString *csv, const struct finished_run *run);
 
@@ -50,7 +50,7 @@ void append_findings(GString *out, const struct finished_run *run);
 /* How many of the costs that apply to the machine are assumed; `total` may be NULL. */
 int plan_assumed_costs(const struct plan *plan, int *total);
 
-/* What a reader must know about the machine's CPUs or the run's end. The texts go into `notes`. */
+/* What a reader must know about the CPUs, the flushes or the run's end. It goes into `notes`. */
 void run_add_caveats(const struct finished_run *run, GPtrArray *notes);
 
 /* Adds a line to a list that owns its lines, unless it has it already. */

@@ -59,6 +59,15 @@ bool summary_text(GString *out, const struct csv *table, const GArray *metrics, 
     return true;
 }
 
+static void add_part_names(GString *out, const struct csv *table, const struct csv_row *row)
+{
+    for (int part = 0; part < PART_COUNT; part++) {
+        int column = csv_column(table, name_columns[part]);
+
+        csv_add_text(out, column < 0 ? "" : row->cells[column]);
+    }
+}
+
 bool summary_csv(GString *out, const struct csv *table, GError **error)
 {
     g_autoptr(GArray) keys = dataset_keys(table);
@@ -75,6 +84,8 @@ bool summary_csv(GString *out, const struct csv *table, GError **error)
                                    table->columns[column]);
         }
     }
+    for (int part = 0; part < PART_COUNT; part++)
+        csv_add_text(out, name_columns[part]);
     csv_end_row(out);
     for (guint i = 0; i < groups->len; i++) {
         const GPtrArray *rows = groups->pdata[i];
@@ -91,6 +102,7 @@ bool summary_csv(GString *out, const struct csv *table, GError **error)
             csv_add_number(out, estimate.mean);
             csv_add_number(out, estimate.margin);
         }
+        add_part_names(out, table, rows->pdata[0]);
         csv_end_row(out);
     }
     return true;
@@ -108,11 +120,31 @@ bool goal_parse(const char *text, struct goal *goal, GError **error)
 }
 
 struct best_point {
-    const char *group; /* the labels of the points that it is compared with */
-    const struct csv_row *row;
+    const struct csv_row *row; /* NULL while there is none */
     struct estimate estimate;
     int ties;
 };
+
+/* The points that are compared with one another. */
+struct point_group {
+    const char *labels; /* that they share */
+    struct best_point flushing, unflushed;
+};
+
+/* A window that ends before the first flush has the gains of putting it off, and not its cost. */
+static bool holds_flush(const struct csv *table, const GPtrArray *rows)
+{
+    int remote = csv_column(table, metric_table[M_COUNTER(N_SHOOTDOWNS)].name);
+    int local = csv_column(table, metric_table[M_COUNTER(N_LOCAL_FLUSHES)].name);
+
+    for (guint i = 0; i < rows->len && remote >= 0 && local >= 0; i++) {
+        const struct csv_row *row = rows->pdata[i];
+
+        if (g_str_equal(row->cells[remote], "0") && g_str_equal(row->cells[local], "0"))
+            return false;
+    }
+    return true;
+}
 
 static bool is_eligible(const struct csv *table, const GPtrArray *rows)
 {
@@ -131,25 +163,38 @@ static void keep_better(struct best_point *best, struct goal goal, const struct 
     if (best->row && estimate->mean == best->estimate.mean)
         best->ties++;
     else if (!best->row || (estimate->mean > best->estimate.mean) == goal.highest)
-        *best = (struct best_point){best->group, row, *estimate, 0};
+        *best = (struct best_point){row, *estimate, 0};
+}
+
+static void append_point(GString *line, const struct csv *table, struct goal goal,
+                         const struct best_point *best, const GArray *compared)
+{
+    g_autofree char *figure = estimate_text(metric_table[goal.metric].unit, &best->estimate);
+
+    g_string_append_printf(line, "%s at %s", figure, dataset_describe(table, best->row, compared));
+    if (best->ties > 0)
+        g_string_append_printf(line, ", tied with %d more", best->ties);
 }
 
 static void append_best(GString *out, const struct csv *table, struct goal goal,
-                        const struct best_point *best, const GArray *compared)
+                        const struct point_group *group, const GArray *compared)
 {
-    const struct metric_info *metric = &metric_table[goal.metric];
-    g_autofree char *figure = estimate_text(metric->unit, &best->estimate);
+    const struct best_point *best = &group->flushing, *unflushed = &group->unflushed;
     g_autoptr(GString) line = g_string_new(NULL);
 
-    g_string_printf(line, "Best (%s) %s%s%s: ", goal.highest ? "highest" : "lowest", metric->name,
-                    *best->group ? " for " : "", best->group);
-    if (best->row)
-        g_string_append_printf(line, "%s at %s", figure,
-                               dataset_describe(table, best->row, compared));
+    g_string_printf(line, "Best (%s) %s%s%s: ", goal.highest ? "highest" : "lowest",
+                    metric_table[goal.metric].name, *group->labels ? " for " : "", group->labels);
+    if (best->row || unflushed->row)
+        append_point(line, table, goal, best->row ? best : unflushed, compared);
     else
         g_string_append(line, "no point is safe and finished");
-    if (best->ties > 0)
-        g_string_append_printf(line, ", tied with %d more", best->ties);
+    if (unflushed->row && !best->row) {
+        g_string_append(line, "; but no point's window held a flush");
+    } else if (unflushed->row && (unflushed->estimate.mean > best->estimate.mean) == goal.highest) {
+        g_string_append(line, ". Left out, because its window held no flush: ");
+        append_point(line, table, goal, unflushed, compared);
+        g_string_append(line, "; measure for longer if one was still to come");
+    }
     append_wrapped(out, line->str, 0, SIZE_MAX);
     g_string_append_c(out, '\n');
 }
@@ -187,20 +232,21 @@ bool summary_best(GString *out, const struct csv *table, struct goal goal, const
     divide_keys(table, keys, by, grouping, compared);
     for (guint i = 0; i < groups->len; i++) {
         const GPtrArray *rows = groups->pdata[i];
-        const char *group = dataset_describe(table, rows->pdata[0], grouping);
-        struct best_point *best = g_hash_table_lookup(index, group);
+        const char *labels = dataset_describe(table, rows->pdata[0], grouping);
+        struct point_group *group = g_hash_table_lookup(index, labels);
         struct estimate estimate;
 
-        if (!best) {
-            best = pool_make(table->pool, struct best_point);
-            best->group = group;
-            g_ptr_array_add(bests, best);
-            g_hash_table_insert(index, (char *)group, best);
+        if (!group) {
+            group = pool_make(table->pool, struct point_group);
+            group->labels = labels;
+            g_ptr_array_add(bests, group);
+            g_hash_table_insert(index, (char *)labels, group);
         }
         if (!dataset_estimate(table, rows, column, &estimate, error))
             return false;
         if (is_eligible(table, rows))
-            keep_better(best, goal, rows->pdata[0], &estimate);
+            keep_better(holds_flush(table, rows) ? &group->flushing : &group->unflushed, goal,
+                        rows->pdata[0], &estimate);
     }
     for (guint i = 0; i < bests->len; i++)
         append_best(out, table, goal, bests->pdata[i], compared);

@@ -1,13 +1,14 @@
-/* The report for a terminal: what was run, the variants side by side, then notes and findings. */
+/* The report for a terminal: the answer, what was run, the variants side by side, and findings. */
 #include <inttypes.h>
 
 #include "config/value.h"
+#include "report/answer.h"
 #include "report/digest.h"
 #include "report/figure.h"
 #include "report/grid.h"
 #include "report/sources.h"
 
-enum { SCREEN_ROWS = 45, MAX_DIFFERENCES = 6, SOURCE_ROWS = 4 };
+enum { SCREEN_ROWS = 30, LEAST_TABLE_ROWS = 12, MAX_DIFFERENCES = 5, SOURCE_ROWS = 3 };
 
 /* With more, the shares would make the table too wide. */
 enum { MAX_RUNS_WITH_SHARES = 2 };
@@ -229,10 +230,33 @@ static void append_cpus(GString *out, const struct finished_run *runs, size_t co
     grid_append(grid, g_string_append_c(out, '\n'), 0);
 }
 
+static void append_notes(GString *out, const GPtrArray *notes)
+{
+    for (guint i = 0; i < notes->len; i++) {
+        append_wrapped(g_string_append(out, "Note: "), notes->pdata[i], strlen("Note: "),
+                       SCREEN_COLUMNS);
+        g_string_append(out, ".\n");
+    }
+}
+
+/* What changes the meaning of the answer stands right under it. */
+static void append_answer(GString *out, const struct finished_run *runs, size_t count)
+{
+    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *answer = answer_text(runs, count);
+
+    for (size_t i = 0; i < count; i++)
+        run_add_caveats(&runs[i], notes);
+    append_wrapped(out, answer, 0, SCREEN_COLUMNS);
+    append_notes(g_string_append_c(out, '\n'), notes);
+    g_string_append_c(out, '\n');
+}
+
 static void append_footer(GString *out, const struct finished_run *runs, size_t count)
 {
     g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
     size_t clean_length = g_string_append_c(out, '\n')->len;
+    bool any_late = false;
 
     for (size_t i = 0; i < count; i++) {
         int total, assumed = plan_assumed_costs(runs[i].plan, &total);
@@ -240,16 +264,13 @@ static void append_footer(GString *out, const struct finished_run *runs, size_t 
         if (assumed > 0)
             notes_add(notes, "%d of the %d costs of %s are assumed, so times are estimates",
                       assumed, total, runs[i].plan->names[PART_MACHINE]);
-        run_add_caveats(&runs[i], notes);
+        any_late |= runs[i].result->metrics[M_COUNTER(N_LATE_HITS)] > 0;
         append_findings(out, &runs[i]);
     }
     if (out->len == clean_length)
-        g_string_append(out, "The stale-translation checker found no violation.\n");
-    for (guint i = 0; i < notes->len; i++) {
-        append_wrapped(g_string_append(out, "Note: "), notes->pdata[i], strlen("Note: "),
-                       SCREEN_COLUMNS);
-        g_string_append(out, ".\n");
-    }
+        g_string_append_printf(out, "The stale-translation checker found no violation%s.\n",
+                               any_late ? " but the late accesses that the policy accepts" : "");
+    append_notes(out, notes);
 }
 
 static int count_lines(const GString *text)
@@ -265,16 +286,22 @@ void report_text(GString *out, const struct finished_run *runs, size_t count,
                  const struct report_options *options)
 {
     g_autoptr(GString) heading = g_string_new(NULL);
+    g_autoptr(GString) sources = g_string_new(NULL);
     g_autoptr(GString) footer = g_string_new(NULL);
 
+    append_answer(heading, runs, count);
     append_heading(heading, runs, count);
-    append_sources(footer, runs, count,
-                   options->full ? MAX_RANKED_SOURCES : (int)(SOURCE_ROWS / count));
+    append_sources(sources, runs, count,
+                   options->full ? MAX_RANKED_SOURCES : MAX(SOURCE_ROWS / (int)count, 1));
     append_footer(footer, runs, count);
+
+    int room = SCREEN_ROWS - count_lines(heading) - count_lines(footer);
+
+    if (!options->full && room - count_lines(sources) < LEAST_TABLE_ROWS)
+        g_string_truncate(sources, 0);
     g_string_append(out, heading->str);
-    append_table(out, runs, count, options->full,
-                 SCREEN_ROWS - count_lines(heading) - count_lines(footer));
+    append_table(out, runs, count, options->full, room - count_lines(sources));
     if (options->per_cpu)
         append_cpus(out, runs, count);
-    g_string_append(out, footer->str);
+    g_string_append(g_string_append(out, sources->str), footer->str);
 }

@@ -14,7 +14,7 @@
 
 enum { MAX_LISTED_BYTES = 160, IDENTITY_HEAD = 2 };
 
-/* The last columns, counted from the end. Those between the keys and the status hold numbers. */
+/* The last columns, counted from the end. Those between keys and status hold numbers or names. */
 enum { IDENTITY_CELL = 1, POINT_CELL, ERROR_CELL, STATUS_CELL };
 
 static bool parse_integer(const char *text, int64_t *value)
@@ -153,13 +153,21 @@ static char *header_of(const struct csv *file)
     return g_string_free(header, FALSE);
 }
 
-static bool add_number(GString *line, const struct csv *file, const struct csv_row *row, int column,
-                       GError **error)
+static bool is_name_column(const char *column)
+{
+    for (int part = 0; part < PART_COUNT; part++)
+        if (g_ascii_strcasecmp(column, name_columns[part]) == 0)
+            return true;
+    return false;
+}
+
+static bool add_cell(GString *line, const struct csv *file, const struct csv_row *row, int column,
+                     GError **error)
 {
     double number;
 
-    if (!*row->cells[column])
-        csv_add_text(line, "");
+    if (!*row->cells[column] || is_name_column(file->columns[column]))
+        csv_add_text(line, row->cells[column]);
     else if (dataset_number(file, row, column, &number, error))
         csv_add_number(line, number);
     else
@@ -178,7 +186,7 @@ static char *line_of(const struct csv *file, const struct csv_row *row, int keys
         csv_add_text(line, file->separator == ',' ? row->cells[column]
                                                   : dataset_label(file, row, column));
     for (int column = keys; column < file->column_count - STATUS_CELL; column++)
-        if (!add_number(line, file, row, column, error))
+        if (!add_cell(line, file, row, column, error))
             return NULL;
     if (!word_parse(STATUS_WORDS, end[-STATUS_CELL], &status, error)) {
         g_prefix_error(error, "%s:%d: status: ", file->name, row->line);

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from pathlib import Path
 
 import harness
 
@@ -49,6 +50,11 @@ wait ready
 munmap a 0 1
 join
 """
+
+
+def example(name):
+    """The option that loads an example policy."""
+    return f"--load-policy={Path(harness.MMUSIM).parent / 'examples' / name}.so"
 
 
 def rows(text):

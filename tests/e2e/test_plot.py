@@ -36,11 +36,21 @@ class Plot(fixtures.Case):
 
     def test_lines_are_sorted_scaled_and_averaged(self):
         texts = self.texts("t.csv", "--x", "machine.cpus", "--y", "ns_per_op")
-        self.assertLessEqual({"machine.cpus", "ns_per_op", "before", "after", "time (\u00b5s)"},
-                             set(texts))
+        self.assertLessEqual({"CPUs (machine.cpus)", "ns_per_op", "before", "after",
+                              "time per operation (\u00b5s)"}, set(texts))
         before, after = self.blocks()
         self.assertEqual([row[:2] for row in before + after], [[4, 1], [8, 2.0005], [4, 0.50025]])
         self.assertAlmostEqual(before[1][5], 2.0005 + 12.706 * 0.5)
+
+    def test_a_plot_names_what_was_run(self):
+        self.mmusim("sweep", "drop.trace", "--vary", "kernel=linux-6.1,linux-6.12", "-o", "s.csv",
+                    "--summary", "means.csv")
+        machine = "Machine: qemu-riscv64-sbi."
+        for table in ("s.csv", "means.csv"):
+            self.assertIn(f"{machine} Kernels: linux-6.1, linux-6.12. Workload: drop.",
+                          self.texts(table, "--title", "Mine"))
+        self.assertIn(f"{machine} Kernel: linux-6.1. Workload: drop.",
+                      self.texts("s.csv", "--where", "kernel=linux-6.1"))
 
     def test_a_log_axis_shows_zero(self):
         self.assertIn("0", self.texts("t.csv", "--y", "ipis", "--logy", "--logx"))
@@ -84,7 +94,7 @@ class Plot(fixtures.Case):
         for name, start in (("p.svg", b"<?xml"), ("p.PNG", b"\x89PNG"), ("p.pdf", b"%PDF")):
             self.mmusim(*sweep, name)
             self.assertTrue((self.dir / name).read_bytes().startswith(start))
-        self.assertRegex(self.mmusim(*sweep, "-").stdout, "(?s)ipis, count.*fences, count.*ranged")
+        self.assertRegex(self.mmusim(*sweep, "-").stdout, "(?s)ipis, IPIs.*fences, fence.*ranged")
 
     def test_the_kept_script_draws_the_same(self):
         self.texts("t.csv", "--y", "ipis")

@@ -2,10 +2,10 @@
 
 import shlex
 import subprocess
-from pathlib import Path
 
 import fixtures
-from harness import CC, MMUSIM, SOURCE
+from fixtures import example
+from harness import CC, SOURCE
 
 RANGED, FULL, DEFERRED, BY_CHANCE, ONLY_THIS_CPU, EVERY_THIRD_FULL, NO_SUCH_ACTION = range(1, 8)
 
@@ -22,10 +22,6 @@ compute 100us
 munmap a 0 1
 join
 """
-
-
-def example(name):
-    return f"--load-policy={Path(MMUSIM).parent / 'examples' / name}.so"
 
 
 class Policies(fixtures.Case):

@@ -36,9 +36,15 @@ class Formats(fixtures.Case):
         self.assertRegex(text, r"kernel.flush_ceiling +64 +1\n")
         self.assertIn("assumed", text)
         self.assertNotIn("sbi.rfence", text)
-        self.assertLessEqual(len(text.splitlines()), 45)
+        self.assertLessEqual(len(text.splitlines()), 30)
         self.assertLessEqual(max(map(len, text.splitlines())), 100)
         self.assertIn("requests.sent", self.mmusim("run", "e.yaml", "--full").stdout)
+
+    def test_a_workload_runs_by_its_name(self):
+        self.assertEqual(self.runs("munmap-loop"), self.runs("--workload=munmap-loop"))
+        self.assertEqual(self.metrics("drop"), self.metrics("drop.trace"))
+        self.write("munmap-loop.yaml", "workload: drop.trace\n")
+        self.assertEqual(self.metrics("munmap-loop"), self.metrics("drop.trace"))
 
     def test_extra_cpus_are_reported(self):
         arguments = ["run", "e.yaml", "--set", "machine.clusters=[{cpus: 2}]",
@@ -77,6 +83,72 @@ class Formats(fixtures.Case):
         self.write("stuck.trace", "wait nobody\n")
         self.assertRegex(self.mmusim("run", "stuck.trace", status=1).stdout, "DEADLOCK.*\n.*nobody")
         self.assertIn("nobody", self.runs("stuck.trace", status=1)[0]["deadlock"])
+
+
+class Answer(fixtures.Case):
+    def answer(self, *arguments, status=0):
+        """The report's first paragraph, as one line."""
+        text = self.mmusim("run", *arguments, status=status).stdout
+        self.assertLessEqual(len(text.splitlines()), 30)
+        return " ".join(text.split("\n\n")[0].split())
+
+    def compare(self, lines, *values, **options):
+        self.write("t.trace", "param n = 1\n" + lines)
+        variants = {name: {"workload.n": value} for name, value in zip("abc", values)}
+        return self.answer(self.write("x.yaml", json.dumps(
+            {"workload": "t.trace", "variants": variants})), **options)
+
+    def test_one_run(self):
+        self.assertRegex(self.answer("e.yaml", "--variant=full"),
+                         "^The run takes .* for 4 operations, with 4 shootdowns and 12 IPIs. "
+                         "Its largest overhead is the time in TLB flushes")
+
+    def test_the_same_work_is_compared_by_time(self):
+        lines = "measure_begin\ncompute (n * 1ms)\nmeasure_end\n"
+        self.assertEqual(self.compare(lines, 4, 3),
+                         "'b' takes 25.0% less time than 'a' (3.000 ms against 4.000 ms). The "
+                         "largest cause is the time in user code (3.000 ms against 4.000 ms).")
+        self.assertIn("'c' takes 3.0 times as much time as 'a'", self.compare(lines, 1, 4, 3))
+        self.assertEqual(self.compare(lines, 2, 2), "'b' takes as long as 'a', within 0.1%.")
+
+    def test_different_work_is_compared_by_rate(self):
+        lines = "measure_begin\ncompute 1ms\nop n\nmeasure_end\n"
+        self.assertIn("'b' does 50.0% more operations a second than 'a' (3,000 against 2,000)",
+                      self.compare(lines, 2, 3))
+        self.assertIn("cannot be compared: 'a' has no rate", self.compare(lines, 0, 3))
+
+    def test_spinning_threads_are_not_the_cause(self):
+        self.assertIn("largest cause is the time in TLB flushes",
+                      self.answer("e.yaml", "--set=machine.cpus=32", "--set=workload.pages=64"))
+
+    def test_an_unfinished_run_wins_nothing(self):
+        self.assertIn("cannot be compared: 'b' deadlocked",
+                      self.compare("compute 1ms\nif n == 2\nwait x\nend\n", 1, 2, status=1))
+
+    def test_an_unsafe_run_says_so_first(self):
+        self.assertRegex(self.answer(self.write("racy.trace", fixtures.RACY_TRACE),
+                                     "--set=kernel.omit_flush=munmap", status=1),
+                         "^Variant 'default' is unsafe.*leaves out the flushes of munmap")
+
+    def with_policy(self, name, *arguments):
+        return self.answer(*arguments, fixtures.example(name), f"--set=kernel.flush_policy={name}")
+
+    def test_what_a_policy_changed(self):
+        self.assertRegex(self.with_policy("lazy-unmap", "dontneed", "--set=workload.duration=2ms"),
+                         r"let [\d,]+ accesses reach a page .* revoked.* put off [\d,]+ flushes")
+        self.assertRegex(self.with_policy("skip-idle", "pageout", "--set=workload.rounds=2",
+                                          "--set=kernel.batched_unmap=false"),
+                         "left a CPU out of a flush")
+
+    def test_a_policy_that_was_never_asked(self):
+        self.write("t.trace", "spawn 1 spin\nmmap a 64 private\ntouch a 0 64 write\n"
+                              "measure_begin\npageout a 0 64\nmeasure_end\n")
+        for machine in ("qemu-riscv64-sbi", "qemu-x86-64", "qemu-arm64"):
+            for batched in (True, False):
+                answer = self.with_policy("skip-idle", "t.trace", "--machine", machine,
+                                          f"--set=kernel.batched_unmap={batched}")
+                self.assertEqual(("never asked" in answer, "batched reclaim" in answer),
+                                 (batched, batched))
 
 
 class Expectations(fixtures.Case):
@@ -137,13 +209,13 @@ class Timeline(fixtures.Case):
         return json.loads(self.read("t.json"))["traceEvents"]
 
     def assert_well_formed(self, events):
-        """Slices nest on each track, and each end of an arrow lies in a slice."""
+        """Slices nest on each track, and each arrow has a hexadecimal id and two ends."""
         def span(event):
             start = round(event["ts"] * 1000)
             return start, start + round(event.get("dur", 0) * 1000)
 
         tracks = {}
-        for event in (event for event in events if event["ph"] == "X"):
+        for event in (event for event in events if event.get("dur")):
             tracks.setdefault((event["pid"], event["tid"]), []).append(span(event))
         for spans in tracks.values():
             open_ends = []
@@ -151,11 +223,11 @@ class Timeline(fixtures.Case):
                 open_ends = [open_end for open_end in open_ends if open_end > start]
                 self.assertLessEqual(end, min(open_ends, default=end))
                 open_ends.append(end)
-        arrows = [event for event in events if event["ph"] in "sf"]
-        self.assertLessEqual(set(Counter(event["id"] for event in arrows).values()), {2})
-        for event in arrows:
-            self.assertTrue(any(start <= span(event)[0] <= end
-                                for start, end in tracks[event["pid"], event["tid"]]))
+        starts, ends = ([int(event["bind_id"], 16) for event in events if event.get(key)]
+                        for key in ("flow_out", "flow_in"))
+        self.assertEqual(sorted(starts), sorted(set(ends)))
+        self.assertEqual(len(starts), len(ends))
+        self.assertLessEqual({event["dur"] for event in events if "bind_id" in event}, {0})
 
     def test_tracks_slices_and_arrows(self):
         events = self.events()

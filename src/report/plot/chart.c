@@ -1,5 +1,6 @@
 #include "report/plot/chart.h"
 
+#include "report/plot/labels.h"
 #include "util/error.h"
 #include "util/units.h"
 
@@ -166,7 +167,8 @@ static struct panel *panel_of(struct builder *builder, const struct csv_row *row
         struct panel *panel = pool_make(builder->pool, struct panel);
 
         *panel = (struct panel){
-            title, dataset_unit(builder->table, metric),
+            title, *name ? column_words(builder->table, metric) : "total",
+            dataset_unit(builder->table, metric),
             keep_array(builder->pool, g_array_new(FALSE, FALSE, sizeof(struct datum)))};
         g_ptr_array_add(builder->chart->panels, panel);
     }
@@ -258,8 +260,9 @@ static bool place_levels(struct builder *builder, GError **error)
     struct chart *chart = builder->chart;
     g_autofree double *positions = g_new(double, chart->levels->len);
     const char *unit = NULL;
+    int x = column_at(builder->roles.x, 0);
     bool numeric = chart->kind == CHART_LINES ||
-                   (chart->kind == CHART_AUTO && g_ascii_strcasecmp(chart->x_label, "cpu") != 0);
+                   (chart->kind == CHART_AUTO && x != csv_column(builder->table, "cpu"));
 
     for (guint i = 0; numeric && i < chart->levels->len; i++) {
         numeric = read_position(builder->table, chart_level(chart, i)->label, &positions[i], &unit);
@@ -273,8 +276,7 @@ static bool place_levels(struct builder *builder, GError **error)
     chart->log_x = numeric && (chart->log_x || is_geometric(positions, chart->levels->len));
     for (guint i = 0; numeric && i < chart->levels->len; i++)
         ((struct level *)chart->levels->pdata[i])->position = positions[i];
-    if (numeric && unit)
-        chart->x_label = pool_printf(builder->pool, "%s (%s)", chart->x_label, unit);
+    chart->x_label = key_label(builder->table, x, numeric ? unit : NULL);
     return true;
 }
 
@@ -305,9 +307,9 @@ const struct chart *chart_new(const struct csv *table, const struct chart_reques
     }
     if (!assign_roles(&builder, request, error) || !add_data(&builder, error))
         return NULL;
-    chart->x_label = table->columns[column_at(builder.roles.x, 0)];
+    chart->caption = table_caption(table);
     if (chart->kind == CHART_HEATMAP)
-        chart->series_label = table->columns[column_at(builder.roles.by, 0)];
+        chart->series_label = key_label(table, column_at(builder.roles.by, 0), NULL);
     if (chart->kind != CHART_STACK)
         chart->metric_count = (int)builder.roles.y->len;
     if (!place_levels(&builder, error))

@@ -30,7 +30,7 @@ struct datum {
 };
 
 struct panel {
-    const char *title;
+    const char *title, *quantity; /* "ipis", "IPIs" */
     enum metric_unit unit;
     GArray *data; /* by series, then by position */
 };
@@ -38,7 +38,7 @@ struct panel {
 /* In a stack the series are metrics, and in a heat map they are rows. */
 struct chart {
     enum chart_kind kind;
-    const char *title, *x_label, *series_label;
+    const char *title, *caption, *x_label, *series_label;
     bool numeric_x, log_x, log_y;
     GPtrArray *levels, *series, *panels;
     int metric_count; /* panels come in runs of this many, one for each metric */

@@ -178,11 +178,10 @@ static struct extent value_extent(const struct chart *chart, const struct panel 
 static const char *choose_unit(enum metric_unit unit, double typical, double *divisor)
 {
     static const char *const names[][4] = {
-        [UNIT_COUNT] = {"count", "count (thousands)", "count (millions)", "count (billions)"},
-        [UNIT_NS] = {"time (ns)", "time (\u00b5s)", "time (ms)", "time (s)"},
-        [UNIT_PER_SECOND] = {"per second", "thousands per second", "millions per second",
-                             "billions per second"},
-        [UNIT_BYTES] = {"size (bytes)", "size (KiB)", "size (MiB)", "size (GiB)"},
+        [UNIT_COUNT] = {"", " (thousands)", " (millions)", " (billions)"},
+        [UNIT_NS] = {" (ns)", " (\u00b5s)", " (ms)", " (s)"},
+        [UNIT_PER_SECOND] = {"", " (thousands)", " (millions)", " (billions)"},
+        [UNIT_BYTES] = {" (bytes)", " (KiB)", " (MiB)", " (GiB)"},
     };
     double step = unit == UNIT_BYTES ? 1024 : 1000;
     int multiple = 0;
@@ -219,7 +218,10 @@ struct scale value_axis_append(GString *script, const struct chart *chart,
     struct scale scale = {0};
 
     scale.unit = choose_unit(panel->unit, typical, &scale.divisor);
-    append_label(script, axis, scale.unit);
+
+    g_autofree char *label = g_strconcat(panel->quantity, scale.unit, NULL);
+
+    append_label(script, axis, label);
     g_string_append_printf(script, "unset logscale %s\nset %stics autofreq\nset format %s '%%g'\n",
                            axis, axis, axis);
     if (logarithmic)

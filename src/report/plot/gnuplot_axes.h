@@ -10,7 +10,7 @@
 struct scale {
     double divisor;   /* from the metric's unit to the axis's */
     double zero;      /* on a log axis, where zero is drawn; 0 on a linear one */
-    const char *unit; /* of a value axis: "time (ms)" */
+    const char *unit; /* of a value axis: " (ms)", or "" for a plain count */
 };
 
 static inline double scale_apply(struct scale scale, double value)

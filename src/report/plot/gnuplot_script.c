@@ -1,6 +1,7 @@
 /* A chart's script: the page, the templates from plots/templates, then each panel with its data. */
 #include <math.h>
 
+#include "report/grid.h"
 #include "report/plot/gnuplot_axes.h"
 #include "util/shipped.h"
 
@@ -42,6 +43,15 @@ static int panel_columns(const struct chart *chart)
     return panels == 4 ? 2 : MIN(panels, 3);
 }
 
+/* The lines under the title, for a page of that width. */
+static GStrv caption_lines(const struct chart *chart, int width)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    append_wrapped(text, chart->caption, 0, (size_t)width);
+    return g_strsplit(text->str, "\n", -1);
+}
+
 static struct page lay_out(const struct chart *chart, enum picture_format format)
 {
     bool heatmap = chart->kind == CHART_HEATMAP;
@@ -54,8 +64,11 @@ static struct page lay_out(const struct chart *chart, enum picture_format format
     page.right = heatmap ? 15 : 3;
     page.top = 2;
     page.bottom = 3 + x_axis_rows(chart, page.panel_width);
-    page.title_rows = chart->title ? 2 : 0;
     page.width = page.columns * (page.left + page.panel_width + page.right);
+
+    g_auto(GStrv) caption = caption_lines(chart, page.width);
+
+    page.title_rows = (chart->title ? 2 : 0) + (*caption ? (int)g_strv_length(caption) + 1 : 0);
     if (!heatmap && longest_series(chart) > 0) {
         int across = MAX(page.width / (longest_series(chart) * 8 / 7 + LEGEND_SAMPLE), 1);
 
@@ -112,6 +125,23 @@ void gnuplot_append_page(GString *script, int columns, int rows, enum picture_fo
     gnuplot_append_template(script, "style");
 }
 
+static void append_titles(const struct writer *writer)
+{
+    g_auto(GStrv) caption = caption_lines(writer->chart, writer->page.width);
+    double height = writer->page.height, row = 1.2;
+
+    if (writer->chart->title) {
+        gnuplot_append_text(g_string_append(writer->script, "set label "), writer->chart->title,
+                            false);
+        APPEND(writer->script, " at screen 0.5, screen # center font ',14'\n", 1 - row / height);
+        row += 1.5;
+    }
+    for (int i = 0; caption[i]; i++) {
+        gnuplot_append_text(g_string_append(writer->script, "set label "), caption[i], false);
+        APPEND(writer->script, " at screen 0.5, screen # center\n", 1 - (row + i) / height);
+    }
+}
+
 static void append_page(const struct writer *writer)
 {
     const struct page *page = &writer->page;
@@ -121,11 +151,7 @@ static void append_page(const struct writer *writer)
     if (page->legend_rows > 0)
         APPEND(writer->script, "set key at screen 0.5, screen # center top maxrows #\n",
                legend / height, page->legend_rows);
-    if (writer->chart->title) {
-        gnuplot_append_text(g_string_append(writer->script, "set label 1 "), writer->chart->title,
-                            false);
-        APPEND(writer->script, " at screen 0.5, screen # center font ',14'\n", 1 - 1.2 / height);
-    }
+    append_titles(writer);
     APPEND(writer->script, "set multiplot layout #,# margins #,#,#,# spacing #,#\n", page->rows,
            page->columns, page->left / width, 1 - page->right / width,
            (page->bottom + legend) / height, 1 - (page->top + page->title_rows) / height,
@@ -227,11 +253,11 @@ static void append_panel(struct writer *writer, const struct panel *panel, bool 
 
     writer->y = value_axis_append(g_string_append_c(writer->script, '\n'), writer->chart, panel);
 
-    /* A terminal cannot turn the label of the y axis, so the title says the unit. */
-    g_autofree char *title =
-        writer->in_terminal
-            ? g_strconcat(panel->title, *panel->title ? ", " : "", writer->y.unit, NULL)
-            : g_strdup(panel->title);
+    /* A terminal cannot turn the label of the y axis, so the title says it. */
+    g_autofree char *title = writer->in_terminal
+                                 ? g_strconcat(panel->title, *panel->title ? ", " : "",
+                                               panel->quantity, writer->y.unit, NULL)
+                                 : g_strdup(panel->title);
 
     gnuplot_append_text(g_string_append(writer->script, "set title "), title, false);
     g_string_append_c(writer->script, '\n');
@@ -245,7 +271,7 @@ static void append_panel(struct writer *writer, const struct panel *panel, bool 
     }
     /* The last term draws nothing, and lets a panel with no data keep its axes. */
     g_string_append_printf(writer->script, "%sNaN notitle\n%s", command->str,
-                           first ? "unset label 1\n" : "");
+                           first ? "unset label\n" : "");
 }
 
 void gnuplot_append_script(GString *script, const struct chart *chart, enum picture_format format)

@@ -1,0 +1,7 @@
+/* The sentences that open the text report. */
+#pragma once
+
+#include "report/report.h"
+
+/* Which variant is faster, by how much and mostly why; or for one run, what it took. */
+char *answer_text(const struct finished_run *runs, size_t count);
