@@ -56,7 +56,7 @@ int command_merge(char **arguments, GError **error)
         .options =
             (const GOptionEntry[]){
                 OPTION_TEXT("output", 'o', &output, "FILE", "Write the table to this file"),
-                OPTION_FLAG("partial", 0, &partial, "Write it even if points are missing"),
+                OPTION_FLAG("partial", 0, &partial, "Accept points that are missing or failed"),
                 REVIEW_OPTIONS(&review),
                 {0}},
     };
@@ -64,19 +64,25 @@ int command_merge(char **arguments, GError **error)
 
     if (!paths || !cli_check_outputs(OUTPUTS(output), NULL, error) ||
         !read_shards(&table, paths, error) ||
-        !review_check(&review, table.header, output, (const char *const *)paths, error) ||
-        !check_complete(&table, partial, error))
+        !review_check(&review, table.header, output, (const char *const *)paths, error))
         return EXIT_FAILURE;
 
     g_autoptr(GString) text = sweep_table_text(&table);
     g_autoptr(csv_t) rows = csv_parse("the merged table", text->str, error);
+    bool any_failed = rows && review_failures(rows);
 
-    if (!rows || !cli_write(output, text->str, text->len, error))
+    if (!rows || !check_complete(&table, partial, error) ||
+        !cli_write(output, text->str, text->len, error))
         return EXIT_FAILURE;
 
     bool found = review_statuses(rows);
 
     if (!review_print(&review, rows, true, cli_is_standard_output(output), error))
         return EXIT_FAILURE;
+    if (any_failed && !partial) {
+        set_input_error(error, "the failed points have no figures; run their shards again, or "
+                               "merge with --partial");
+        return EXIT_FAILURE;
+    }
     return found ? EXIT_FINDING : EXIT_SUCCESS;
 }

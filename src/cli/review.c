@@ -5,7 +5,7 @@
 #include "report/plot/gnuplot.h"
 #include "report/summary.h"
 
-enum { MEANS_SHOWN = 40, POINTS_SHOWN = 5 };
+enum { MEANS_SHOWN = 40, POINTS_SHOWN = 5, FAILURES_SHOWN = 50 };
 
 static bool check_columns(const struct picture *picture, const char *header, GError **error)
 {
@@ -82,7 +82,7 @@ bool review_print(const struct review *review, struct csv *table, bool show_mean
 }
 
 /* Returns how many points have that status. */
-static guint report_status(const struct csv *table, const char *status)
+static guint report_status(const struct csv *table, const char *status, guint shown)
 {
     g_autoptr(GArray) keys = columns_new();
     int message = csv_column(table, "error");
@@ -93,23 +93,28 @@ static guint report_status(const struct csv *table, const char *status)
     for (guint i = 0; i < table->rows->len; i++) {
         const struct csv_row *row = csv_row(table, i);
 
-        if (g_str_equal(dataset_status(table, row), status) && ++count <= POINTS_SHOWN)
+        if (g_str_equal(dataset_status(table, row), status) && ++count <= shown)
             cli_note("%s at %s%s%s", status, dataset_describe(table, row, keys),
                      *row->cells[message] ? ": " : "", row->cells[message]);
     }
     if (count > 0)
-        cli_note("%u of %u points have the status '%s'", count, table->rows->len, status);
+        cli_note("%u of %u points have the status '%s'%s", count, table->rows->len, status,
+                 count > shown ? "; the table's column 'status' marks them all" : "");
     return count;
+}
+
+bool review_failures(const struct csv *table)
+{
+    return report_status(table, "failed", FAILURES_SHOWN) > 0;
 }
 
 bool review_statuses(const struct csv *table)
 {
-    report_status(table, "bounded");
-    report_status(table, "failed");
+    report_status(table, "bounded", POINTS_SHOWN);
 
-    guint deadlocks = report_status(table, "deadlock");
+    guint deadlocks = report_status(table, "deadlock", POINTS_SHOWN);
 
-    return deadlocks + report_status(table, "violation") > 0;
+    return deadlocks + report_status(table, "violation", POINTS_SHOWN) > 0;
 }
 
 void review_clear(struct review *review)

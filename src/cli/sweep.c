@@ -14,7 +14,8 @@
 
 #define INTERRUPTED "\nmmusim: interrupted; the finished points are kept"
 
-enum { MAX_ARRAY_TASKS = 100000 };
+/* The second is the default of MaxArraySize in slurm.conf. */
+enum { MAX_ARRAY_TASKS = 100000, USUAL_ARRAY_LIMIT = 1001 };
 
 struct sweep_command {
     struct inputs inputs;
@@ -126,8 +127,6 @@ static bool read_options(struct sweep_command *command, const struct sweep *swee
     if (command->shards && !command->slurm)
         return fail_input(error,
                           "--shards sizes the array of --slurm; to run one, use --shard I/N");
-    if (!cli_format(command->format_word, command->output, FORMAT_CSV, &command->format, error))
-        return false;
     command->options.keep_runs = command->format == FORMAT_JSON;
     return cli_jobs(command->jobs, &command->options.jobs, error) &&
            read_shard(command->shard, &command->options, error) &&
@@ -152,6 +151,9 @@ static int write_slurm(const struct sweep_command *command, const char *referenc
     }
     if (!cli_number("--shards", command->shards, TYPE_COUNT, 1, MAX_ARRAY_TASKS, &shards, error))
         return EXIT_FAILURE;
+    if (shards > USUAL_ARRAY_LIMIT)
+        cli_note("warning: Slurm refuses an array of more than 1,001 tasks unless its MaxArraySize "
+                 "was raised; see 'scontrol show config', or use fewer --shards");
     words_add(options, "vary", command->varied);
     if (command->overwrite)
         g_ptr_array_add(options, g_strdup("--overwrite"));
@@ -184,16 +186,26 @@ static void interrupt_overwriting(int number)
                INTERRUPTED "; to resume, remove the old output and leave out --overwrite\n");
 }
 
-static bool open_journal(struct sweep_command *command, struct sweep *sweep, GError **error)
+/* Before the points are checked, which can take long. */
+static bool claim_output(struct sweep_command *command, GError **error)
+{
+    if (!cli_format(command->format_word, command->output, FORMAT_CSV, &command->format, error))
+        return false;
+    if (command->format != FORMAT_CSV || command->slurm ||
+        cli_is_standard_output(command->output) || output_is_stream(command->output))
+        return true;
+    if (cli_check_outputs(OUTPUTS(command->output), NULL, error))
+        command->options.journal = journal_open(command->output, error);
+    return command->options.journal != NULL;
+}
+
+static bool resume(struct sweep_command *command, struct sweep *sweep, GError **error)
 {
     size_t kept = 0;
 
-    if (command->format != FORMAT_CSV || cli_is_standard_output(command->output) ||
-        output_is_stream(command->output))
-        return true;
-    command->options.journal =
-        journal_open(command->output, &sweep->table, command->overwrite, error);
     if (!command->options.journal)
+        return true;
+    if (!journal_resume(command->options.journal, &sweep->table, command->overwrite, error))
         return false;
     for (size_t point = 0; point < sweep->table.count; point++)
         kept += sweep->table.rows[point] != NULL;
@@ -215,7 +227,7 @@ static bool simulate(struct sweep_command *command, struct sweep *sweep, GError 
 {
     struct progress progress = progress_start();
 
-    if (!open_journal(command, sweep, error))
+    if (!resume(command, sweep, error))
         return false;
 
     struct sweep_options options = command->options;
@@ -284,6 +296,8 @@ static int conclude(struct sweep_command *command, const struct sweep *sweep, st
         verdict->checked = sweep_check_expectations(sweep, rows, verdict->misses);
     verdict_compare(verdict, runs, !command->inputs.variants && !command->shard);
 
+    review_failures(rows);
+
     bool found = review_statuses(rows);
     bool met = verdict_print(verdict);
 
@@ -300,7 +314,8 @@ int command_sweep(char **arguments, GError **error)
     g_auto(sweep_command_t) command = {0};
     g_auto(GStrv) operands = parse(&command, arguments, error);
     g_autoptr(experiment_t) experiment = operands ? load(&command, operands[0], error) : NULL;
-    g_autoptr(sweep_t) sweep = experiment ? sweep_new(experiment, error) : NULL;
+    g_autoptr(sweep_t) sweep =
+        experiment && claim_output(&command, error) ? sweep_new(experiment, error) : NULL;
 
     if (!sweep || !read_options(&command, sweep, error))
         return EXIT_FAILURE;

@@ -10,8 +10,9 @@
 #include "util/output.h"
 
 struct journal {
-    char *path;
+    char *output, *path;
     int descriptor;
+    bool locked;
 };
 
 static bool absorb(struct sweep_table *table, struct csv *parsed, GError **error)
@@ -29,23 +30,21 @@ static bool refuse_journal(const struct journal *journal, GError **error)
     return fail_environment(error, "%s: cannot write it: %s", journal->path, g_strerror(errno));
 }
 
-/* Spread over a second: a sweep that was just killed holds its lock until it is gone. */
-enum { LOCK_TRIES = 50 };
+/* A sweep that was just killed holds its lock until it is gone, so try for a tenth of a second. */
+enum { LOCK_TRIES = 10, LOCK_PAUSE_US = 10000 };
 
-static bool lock(struct journal *journal, GError **error)
+static bool take_lock(int descriptor)
 {
-    journal->descriptor = open(journal->path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, DEFFILEMODE);
-    if (journal->descriptor < 0)
-        return refuse_journal(journal, error);
-    /* Any other failure is a file system with no locks, as clusters have. */
-    for (int tries = 0; flock(journal->descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-         tries++) {
-        if (tries == LOCK_TRIES)
-            return fail_environment(
-                error, "%s: another sweep is writing it; wait, or use another file", journal->path);
-        g_usleep(G_USEC_PER_SEC / LOCK_TRIES);
+    struct stat status;
+
+    for (int tries = 0; tries < LOCK_TRIES; tries++) {
+        /* Any other failure is a file system with no locks, as clusters have. */
+        if (flock(descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+            /* A sweep that finished meanwhile has removed the file, and its lock guards nothing. */
+            return fstat(descriptor, &status) == 0 && status.st_nlink > 0;
+        g_usleep(LOCK_PAUSE_US);
     }
-    return true;
+    return false;
 }
 
 /* Reads the journal's whole rows, and leaves it ready for the next. */
@@ -68,19 +67,34 @@ static bool recover(struct journal *journal, struct sweep_table *table, bool ove
     return length > 0 || journal_append(journal, table->header, error);
 }
 
-struct journal *journal_open(const char *output, struct sweep_table *table, bool overwrite,
-                             GError **error)
+static bool lock(struct journal *journal, GError **error)
+{
+    journal->descriptor = open(journal->path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, DEFFILEMODE);
+    if (journal->descriptor < 0)
+        return refuse_journal(journal, error);
+    journal->locked = take_lock(journal->descriptor);
+    return journal->locked ||
+           fail_environment(error, "%s: another sweep is writing it; wait, or use another file",
+                            journal->output);
+}
+
+struct journal *journal_open(const char *output, GError **error)
 {
     g_autoptr(journal_t) journal = g_new(struct journal, 1);
+
+    *journal = (struct journal){g_strdup(output), g_strconcat(output, ".partial", NULL)};
+    return lock(journal, error) ? g_steal_pointer(&journal) : NULL;
+}
+
+bool journal_resume(struct journal *journal, struct sweep_table *table, bool overwrite,
+                    GError **error)
+{
     struct stat status;
 
-    *journal = (struct journal){g_strconcat(output, ".partial", NULL), -1};
-    if (!overwrite && stat(output, &status) == 0 && status.st_size > 0 &&
-        !absorb(table, csv_load(output, error), error))
-        return NULL;
-    if (!lock(journal, error) || !recover(journal, table, overwrite, error))
-        return NULL;
-    return g_steal_pointer(&journal);
+    if (!overwrite && stat(journal->output, &status) == 0 && status.st_size > 0 &&
+        !absorb(table, csv_load(journal->output, error), error))
+        return false;
+    return recover(journal, table, overwrite, error);
 }
 
 bool journal_append(struct journal *journal, const char *row, GError **error)
@@ -95,8 +109,11 @@ void journal_discard(const struct journal *journal)
 
 void journal_close(struct journal *journal)
 {
+    if (journal->locked && lseek(journal->descriptor, 0, SEEK_END) == 0)
+        journal_discard(journal);
     if (journal->descriptor >= 0)
         close(journal->descriptor);
+    g_free(journal->output);
     g_free(journal->path);
     g_free(journal);
 }

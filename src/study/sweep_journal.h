@@ -8,18 +8,22 @@
 
 struct journal;
 
+/* Claims `output` for this sweep by locking its journal. It fails if another sweep has it. */
+struct journal *journal_open(const char *output, GError **error);
+
 /*
- * Locks the journal of `output`, and adds to `table` the points that it and an earlier `output`
- * hold. Files of another sweep are refused, unless `overwrite` says to ignore both.
+ * Adds to `table` the points that the journal and an earlier output hold. Files of another sweep
+ * are refused, unless `overwrite` says to ignore both.
  */
-struct journal *journal_open(const char *output, struct sweep_table *table, bool overwrite,
-                             GError **error);
+bool journal_resume(struct journal *journal, struct sweep_table *table, bool overwrite,
+                    GError **error);
 
 bool journal_append(struct journal *journal, const char *row, GError **error);
 
 /* Removes the journal's file, once the output is written. */
 void journal_discard(const struct journal *journal);
 
+/* Removes the file too if it is empty. */
 void journal_close(struct journal *journal);
 
 typedef struct journal journal_t;

@@ -1,5 +1,6 @@
 """Sweeps: their values, their table, and every way to share out the points."""
 
+import fcntl
 import json
 import os
 import resource
@@ -109,6 +110,14 @@ class Table(fixtures.Case):
             "Best (highest) fences for full: 32 at machine.cpus=8, workload.pages=1, "
             "tied with 2 more"])
 
+    def test_a_window_with_no_flush_is_not_the_best(self):
+        sweep = ["sweep", "allocator", "--set=workload.duration=1ms", "--best=ops_per_s", "-o",
+                 "s.csv", "--overwrite"]
+        self.assertRegex(self.mmusim(*sweep, "--vary=workload.decay=0us,1s").stdout,
+                         "at workload.decay=0us. Left out, .* no flush: .* at workload.decay=1s")
+        self.assertIn("but no point's window held a flush",
+                      self.mmusim(*sweep, "--vary=workload.decay=1s,2s").stdout)
+
     def test_seeds_give_a_mean_and_an_interval(self):
         done = self.mmusim("sweep", "drop.trace", "--set", "workload.jitter=100", "--vary",
                            "seed=1,2", "-o", "s.csv", "--summary", "mean.csv", "--y", "ops")
@@ -158,6 +167,32 @@ class Sharing(fixtures.Case):
         self.mmusim("sweep", self.write("t.trace", "op\n"), "--vary", "seed=1000..1100:2",
                     "--shard", "0/50", "-o", "0.csv")
         self.refused(["merge", "0.csv"], "point 3: seed=1006 ")
+
+    def test_merge_names_failed_points(self):
+        self.write("t.trace", "param n = 1\nmmap a 2 private\ntouch a 0 n write\n")
+        for shard in range(2):
+            self.mmusim("sweep", "t.trace", "--vary=workload.n=1..10", f"--shard={shard}/2",
+                        "-o", f"{shard}.csv", status=2)
+        done = self.mmusim("merge", "0.csv", "1.csv", status=2)
+        self.assertEqual(len(fixtures.rows(done.stdout)), 10)
+        for n in range(3, 11):
+            self.assertIn(f"failed at workload.n={n},", done.stderr)
+        self.refused(["merge", "0.csv"], "failed at workload.n=9,", "missing point 1")
+        self.mmusim("merge", "0.csv", "1.csv", "--partial")
+
+    def test_a_second_sweep_on_one_file_is_refused_before_its_points_are_checked(self):
+        impossible = [*SWEEP, "--kernel=linux-6.1", "--overwrite", "-o", "s.csv"]
+        with open(self.dir / "s.csv.partial", "w") as journal:
+            fcntl.flock(journal, fcntl.LOCK_EX)
+            self.refused(impossible, "s.csv: another sweep", status=3)
+            self.assertTrue(os.path.exists(journal.name))
+        self.refused(impossible, "no IPI route")
+        self.assertFalse(os.path.exists(journal.name))
+
+    def test_a_slurm_array_past_the_usual_limit(self):
+        for shards, warns in ((1001, False), (1002, True)):
+            done = self.mmusim(*SWEEP, "--slurm", "job.sh", "--shards", shards)
+            self.assertEqual("MaxArraySize" in done.stderr, warns)
 
     def test_merge_reads_each_cell(self):
         whole = self.mmusim("sweep", "drop.trace").stdout
