@@ -20,6 +20,7 @@ unit_tests = [
 # Each name is a file of end-to-end tests of the binary, e2e/test_NAME.py.
 e2e_tests = [
   'calibrate',
+  'compat',
   'config',
   'counts',
   'studies',
