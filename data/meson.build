@@ -2,9 +2,20 @@ install_data('mmusim.bash',
   rename: 'mmusim',
   install_dir: get_option('datadir') / 'bash-completion' / 'completions',
 )
+
+# The manual keeps the layout of the source tree, and has every file that it links to.
+manual_dir = get_option('datadir') / 'doc' / 'mmusim'
 foreach folder : ['docs', 'plots']
-  install_subdir('..' / folder, install_dir: get_option('datadir') / 'doc' / 'mmusim')
+  install_subdir('..' / folder, install_dir: manual_dir)
 endforeach
+install_subdir('../examples', install_dir: manual_dir, exclude_files: 'meson.build')
+install_subdir('../include', install_dir: manual_dir)
+install_data('../README.md', install_dir: manual_dir)
+install_data('../configs/measurements/hardware.csv',
+  install_dir: manual_dir / 'configs' / 'measurements',
+)
+install_data('../src/schema/costs.def', install_dir: manual_dir / 'src' / 'schema')
+install_data('../tests/rig/README.md', install_dir: manual_dir / 'tests' / 'rig')
 
 # The program writes the rest itself, which a cross build cannot ask of it.
 if meson.is_cross_build()

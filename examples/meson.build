@@ -4,5 +4,7 @@ foreach name : ['adaptive-ceiling', 'lazy-unmap', 'skip-idle']
   example_policies += shared_module(name, name + '.c',
     name_prefix: '',
     include_directories: public_headers,
+    install: true,
+    install_dir: get_option('libdir') / 'mmusim',
   )
 endforeach

@@ -20,6 +20,18 @@ def manual_blocks(page, language):
     return re.findall(f"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
 
 
+def prose(path):
+    """A Markdown page without its code blocks."""
+    return re.sub(r"^```.*?^```", "", path.read_text(encoding="utf-8"),
+                  flags=re.MULTILINE | re.DOTALL)
+
+
+def links(page):
+    """The file and the anchor, which may be empty, of each local link on a page."""
+    return [((page.parent / path if path else page).resolve(), anchor)
+            for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose(page))]
+
+
 class Case(unittest.TestCase):
     """Each test runs in its own empty directory, `self.dir`."""
 

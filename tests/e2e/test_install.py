@@ -11,7 +11,7 @@ import unittest
 from pathlib import Path
 
 import fixtures
-from harness import CC, MMUSIM, SOURCE, manual_blocks
+from harness import CC, MMUSIM, SOURCE, links, manual_blocks
 
 BUILD = Path(MMUSIM).parent
 LIBRARY = SOURCE / "tests" / "library"
@@ -34,6 +34,17 @@ class Installed(fixtures.Case):
     def test_the_program_finds_its_shipped_files(self):
         self.assertEqual(output(self.installed("bin/mmusim"), "run", "e.yaml", cwd=self.dir),
                          self.mmusim("run", "e.yaml").stdout)
+
+    def test_the_manual_has_all_that_it_links_to(self):
+        pages = list(self.installed("doc/mmusim").glob("**/*.md"))
+        self.assertGreater(len(pages), 20)
+        self.assertEqual([(page.name, target) for page in pages for target, _ in links(page)
+                          if not target.exists()], [])
+
+    def test_an_example_policy_runs(self):
+        self.assertIn("skip-idle left a CPU out", self.mmusim(
+            "run", self.installed("examples/skip-idle.yaml"),
+            "--load-policy", self.installed("mmusim/skip-idle.so")).stdout)
 
     def build_outside(self, source):
         """Builds a.out against the installed library, and returns the environment to run it in."""
@@ -73,7 +84,7 @@ class Installed(fixtures.Case):
 
     def test_the_library_exports_only_its_header(self):
         symbols = output("nm", "--dynamic", "--defined-only", self.installed("libmmusim.so"))
-        header = self.installed("mmusim.h").read_text() + self.installed("policy.h").read_text()
+        header = "".join(path.read_text() for path in (SOURCE / "include").glob("mmusim/*.h"))
         self.assertEqual(set(re.findall(r" [TDBR] ([a-z]\w*)", symbols)),
                          set(re.findall(r"^MMUSIM_API .*?(\w+)\(", header, re.MULTILINE)))
 
