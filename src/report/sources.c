@@ -27,7 +27,8 @@ static void add_source(struct grid *grid, const char *label, const struct rankin
     grid_row(grid);
     grid_add(grid, label);
     grid_add(grid, source->call);
-    grid_take(grid, number_or_dash(source->thread, ""));
+    grid_take(grid, !source->thread && source->line ? g_strdup("several")
+                                                    : number_or_dash(source->thread, ""));
     grid_take(grid, size_text(source));
     grid_take(grid, number_or_dash(source->line, source->has_other_lines ? "+" : ""));
     grid_take(grid, figure_text(UNIT_COUNT, (double)source->shootdowns));

@@ -79,29 +79,59 @@ static bool outranks(const struct shootdown_source *a, const struct shootdown_so
                                           : strcmp(a->call, b->call) < 0;
 }
 
-static void rank(struct ranking *ranking, const struct shootdown_source *source)
+/* Moves into `source` what other threads did at its line. Thread 0 then stands for them all. */
+static void absorb_same_line(struct ranking *ranking, struct shootdown_source *source)
 {
+    int kept = 0;
+
+    for (int i = 0; i < ranking->count; i++) {
+        const struct shootdown_source *other = &ranking->sources[i];
+
+        if (other->line != source->line || strcmp(other->call, source->call) != 0) {
+            ranking->sources[kept++] = *other;
+            continue;
+        }
+        source->thread = other->thread == source->thread ? source->thread : 0;
+        source->least_bytes = MIN(source->least_bytes, other->least_bytes);
+        source->most_bytes = MAX(source->most_bytes, other->most_bytes);
+        source->has_other_lines |= other->has_other_lines;
+        source->shootdowns += other->shootdowns;
+        source->time = MIN(source->time + other->time, TIME_LIMIT);
+        source->worst_time = MAX(source->worst_time, other->worst_time);
+    }
+    ranking->count = kept;
+}
+
+static void rank(struct ranking *ranking, struct shootdown_source source)
+{
+    ranking->total_time = MIN(ranking->total_time + source.time, TIME_LIMIT);
+    absorb_same_line(ranking, &source);
+
     int place = ranking->count;
 
-    ranking->total_time = MIN(ranking->total_time + source->time, TIME_LIMIT);
     ranking->count = MIN(ranking->count + 1, MAX_RANKED_SOURCES);
-    for (; place > 0 && outranks(source, &ranking->sources[place - 1]); place--)
+    for (; place > 0 && outranks(&source, &ranking->sources[place - 1]); place--)
         if (place < MAX_RANKED_SOURCES)
             ranking->sources[place] = ranking->sources[place - 1];
     if (place < MAX_RANKED_SOURCES)
-        ranking->sources[place] = *source;
+        ranking->sources[place] = source;
+}
+
+static int compare_sources(const void *a, const void *b)
+{
+    return outranks(b, a) - outranks(a, b);
 }
 
 void rank_sources_of(struct thread *thread)
 {
-    GHashTableIter sources;
-    void *source;
-
     if (!thread->sources)
         return;
-    g_hash_table_iter_init(&sources, thread->sources);
-    while (g_hash_table_iter_next(&sources, NULL, &source))
-        rank(&thread->run->ranking, source);
+
+    g_autoptr(GList) sources =
+        g_list_sort(g_hash_table_get_values(thread->sources), compare_sources);
+
+    for (const GList *item = sources; item; item = item->next)
+        rank(&thread->run->ranking, *(struct shootdown_source *)item->data);
     refund_memory(thread->run, (size_t)g_hash_table_size(thread->sources) * SOURCE_BYTES);
     g_clear_pointer(&thread->sources, g_hash_table_unref);
 }
@@ -120,6 +150,6 @@ struct ranking finish_ranking(struct run *run)
             MIN(background.time + (kswapd ? kswapd->interference.time : 0), TIME_LIMIT);
     }
     if (background.shootdowns > 0)
-        rank(&run->ranking, &background);
+        rank(&run->ranking, background);
     return run->ranking;
 }

@@ -51,6 +51,14 @@ class Sources(Case):
         self.assertEqual((first["line"], first["other_lines"], first["shootdowns"]), (6, True, 3))
         self.assertEqual((second["line"], second["other_lines"]), (10, False))
 
+    def test_threads_that_run_one_line_are_one_source(self):
+        self.write("t.trace", "spawn 1 spin\nthreads 20 on 0\nmmap a[thread] 1 private\nrepeat 3\n"
+                   "touch a[thread] 0 1 write\ndontneed a[thread] 0 1\nend\nend\njoin\n")
+        (source,) = [each for each in self.runs("t.trace")[0]["sources"]
+                     if each["call"] == "dontneed"]
+        self.assertEqual((source["thread"], source["line"], source["shootdowns"]), (0, 6, 20 * 3))
+        self.assertRegex(self.mmusim("run", "t.trace").stdout, "dontneed +several +4KiB +6 +60 ")
+
     def test_only_the_windows_count(self):
         run = self.run_trace(LOOP + "touch a 0 1 write\nmeasure_begin\nmunmap a 0 1\nmeasure_end")
         self.assertEqual([each["call"] for each in run["sources"]], ["munmap"])
