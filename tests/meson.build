@@ -5,6 +5,7 @@ unit_tests = [
   'riscv',
   'memory',
   'engine',
+  'features',
   'frames',
   'funnel',
   'host_memory',

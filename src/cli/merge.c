@@ -56,7 +56,7 @@ int command_merge(char **arguments, GError **error)
         .options =
             (const GOptionEntry[]){
                 OPTION_TEXT("output", 'o', &output, "FILE", "Write the table to this file"),
-                OPTION_FLAG("partial", 0, &partial, "Accept points that are missing or failed"),
+                OPTION_FLAG("partial", 0, &partial, "Write it even if points are missing"),
                 REVIEW_OPTIONS(&review),
                 {0}},
     };
@@ -69,8 +69,9 @@ int command_merge(char **arguments, GError **error)
 
     g_autoptr(GString) text = sweep_table_text(&table);
     g_autoptr(csv_t) rows = csv_parse("the merged table", text->str, error);
-    bool any_failed = rows && review_failures(rows);
 
+    if (rows)
+        review_failures(rows);
     if (!rows || !check_complete(&table, partial, error) ||
         !cli_write(output, text->str, text->len, error))
         return EXIT_FAILURE;
@@ -79,10 +80,5 @@ int command_merge(char **arguments, GError **error)
 
     if (!review_print(&review, rows, true, cli_is_standard_output(output), error))
         return EXIT_FAILURE;
-    if (any_failed && !partial) {
-        set_input_error(error, "the failed points have no figures; run their shards again, or "
-                               "merge with --partial");
-        return EXIT_FAILURE;
-    }
     return found ? EXIT_FINDING : EXIT_SUCCESS;
 }

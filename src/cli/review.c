@@ -103,9 +103,9 @@ static guint report_status(const struct csv *table, const char *status, guint sh
     return count;
 }
 
-bool review_failures(const struct csv *table)
+void review_failures(const struct csv *table)
 {
-    return report_status(table, "failed", FAILURES_SHOWN) > 0;
+    report_status(table, "failed", FAILURES_SHOWN);
 }
 
 bool review_statuses(const struct csv *table)

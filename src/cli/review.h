@@ -32,8 +32,8 @@ bool review_append_means(GString *out, const struct review *review, const struct
 bool review_print(const struct review *review, struct csv *table, bool show_means,
                   bool output_is_taken, GError **error);
 
-/* Names the points that failed to run, and returns whether there are any. */
-bool review_failures(const struct csv *table);
+/* Names the points that failed to run. */
+void review_failures(const struct csv *table);
 
 /* Reports the other points that are not ok. Returns whether any has a violation or a deadlock. */
 bool review_statuses(const struct csv *table);

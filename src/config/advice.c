@@ -97,6 +97,24 @@ static char *why_param_unused(const struct plan *plan, const struct sim_result *
     return was_consulted(plan, result, param) ? NULL : g_strdup(info->why_unused);
 }
 
+/* The model has neither limit, but a real system would have to be built for so many harts. */
+static void warn_of_many_harts(struct advice *advice, const struct plan *plan)
+{
+    enum { OPENSBI_HARTS = 128, LINUX_HARTS = 512 };
+    int64_t harts = plan_runs_on(plan, ON_RISCV) ? plan->settings.value[P_CPUS] : 0;
+
+    if (harts > OPENSBI_HARTS)
+        g_hash_table_insert(advice->warnings, "OpenSBI's harts",
+                            g_strdup_printf("a stock OpenSBI runs at most %d harts; this machine "
+                                            "needs a larger SBI_HARTMASK_MAX_BITS",
+                                            OPENSBI_HARTS));
+    if (harts > LINUX_HARTS)
+        g_hash_table_insert(advice->warnings, "Linux's harts",
+                            g_strdup_printf("a stock Linux runs at most %d harts; this machine "
+                                            "needs a larger range for NR_CPUS",
+                                            LINUX_HARTS));
+}
+
 bool measured_nothing(const struct trace *trace, const double *metrics)
 {
     return trace_has_windows(trace) && metrics[M_TIME] == 0 && metrics[M_COUNTER(N_OPS)] == 0;
@@ -123,6 +141,7 @@ void advice_add(struct advice *advice, const struct plan *plan, const struct sim
         if (((const struct change *)plan->dropped->pdata[i])->by_user)
             record(advice, plan->dropped->pdata[i],
                    g_strdup_printf("%s has no such parameter", plan->workload->file));
+    warn_of_many_harts(advice, plan);
     if (result && measured_nothing(plan->workload->trace, result->metrics))
         g_hash_table_add(advice->unmeasured, (char *)plan->workload->file);
 }

@@ -1,6 +1,6 @@
 """The shipped experiments show the effects that they are about, for the reasons that they give."""
 
-from harness import Case
+from harness import SOURCE, Case
 
 
 class Studies(Case):
@@ -54,6 +54,20 @@ class Studies(Case):
         self.assertGreater(clean["before"]["sbi.rfence"], 10 * clean["after"]["sbi.rfence"])
         self.assertLess(dirty["before"]["sbi.rfence"], 1.2 * dirty["after"]["sbi.rfence"])
         self.assertGreater(dirty["after"]["batch.flush_dirty"], 0.9 * dirty["after"]["sbi.rfence"])
+
+    def test_each_change_from_6_12_to_7_3_meets_its_expectations(self):
+        experiments = sorted((SOURCE / "configs" / "experiments").glob("change-*.yaml"))
+        self.assertEqual(len(experiments), 10)
+        for experiment in experiments:
+            with self.subTest(experiment.stem):
+                self.assertIn("expect:", experiment.read_text())
+                self.mmusim("run", experiment.stem)
+
+    def test_more_harts_than_stock_software_runs_get_a_warning(self):
+        for harts, warnings in (128, 0), (129, 1), (513, 2):
+            done = self.mmusim("run", "--machine=qemu-riscv64-sbi", "--workload=guard-pages",
+                               f"--set=machine.cpus={harts}")
+            self.assertEqual(done.stderr.count("harts"), warnings)
 
     def test_every_workload_runs_on_every_architecture(self):
         workloads = self.mmusim("list", "workloads", "--format", "csv").stdout.splitlines()[1:]

@@ -173,12 +173,11 @@ class Sharing(fixtures.Case):
         for shard in range(2):
             self.mmusim("sweep", "t.trace", "--vary=workload.n=1..10", f"--shard={shard}/2",
                         "-o", f"{shard}.csv", status=2)
-        done = self.mmusim("merge", "0.csv", "1.csv", status=2)
+        done = self.mmusim("merge", "0.csv", "1.csv")
         self.assertEqual(len(fixtures.rows(done.stdout)), 10)
         for n in range(3, 11):
             self.assertIn(f"failed at workload.n={n},", done.stderr)
         self.refused(["merge", "0.csv"], "failed at workload.n=9,", "missing point 1")
-        self.mmusim("merge", "0.csv", "1.csv", "--partial")
 
     def test_a_second_sweep_on_one_file_is_refused_before_its_points_are_checked(self):
         impossible = [*SWEEP, "--kernel=linux-6.1", "--overwrite", "-o", "s.csv"]
