@@ -48,7 +48,7 @@ class Counts(Case):
         self.assertEqual(measured, traces.keys())
 
     def test_reference_tables(self):
-        self.check_tables(REFERENCE, 23)
+        self.check_tables(REFERENCE, 29)
 
     def test_paths_that_random_scenarios_found(self):
-        self.check_tables(REFERENCE / "more", 12)
+        self.check_tables(REFERENCE / "more", 14)
