@@ -21,9 +21,11 @@ struct call_tree {
     uint16_t child[FUNCTION_COUNT][MAX_CALL_PATHS]; /* 0 until that call has been made */
 };
 
+/* Once the tree is full, the time of a new call stays with its caller. */
 static inline path_t call_tree_add(struct call_tree *calls, path_t caller, enum function function)
 {
-    g_assert(calls->count < MAX_CALL_PATHS);
+    if (calls->count == MAX_CALL_PATHS)
+        return caller;
     calls->child[function][caller] = (uint16_t)calls->count;
     calls->parent[calls->count] = (uint16_t)caller;
     calls->function[calls->count] = (uint8_t)function;

@@ -68,6 +68,8 @@ struct run {
     GString *deadlock;
     GError *trace_error; /* it has its place already, unlike the machine's failure */
     ps_t deadline;
+    struct actor watchdog;
+    bool was_cut_short;                 /* with threads left in the middle of their calls */
     int64_t next_check, steps_to_check; /* the steps so far are their difference */
 };
 
@@ -163,6 +165,10 @@ static inline bool take_step(struct context *context, struct run *run)
     cond_resched(context);
     return !current(context)->must_stop;
 }
+
+/* deadline.c */
+
+void start_watchdog(struct run *run);
 
 /* sources.c */
 

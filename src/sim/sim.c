@@ -44,10 +44,10 @@ static struct sim_result *collect(struct run *run)
     struct sim_result *result = g_new0(struct sim_result, 1);
     const struct machine *machine = run->machine;
 
-    if (run->live_threads)
+    if (!run->live_threads)
+        g_assert(run->was_cut_short || machine->requests_sent == machine->requests_handled);
+    else if (!run->was_cut_short)
         end_stuck_run(run);
-    else
-        g_assert(machine->requests_sent == machine->requests_handled);
     result->end = run->end;
     result->events = machine->engine.events;
     result->deadlock = run->deadlock ? g_strdup(run->deadlock->str) : NULL;
@@ -110,6 +110,7 @@ struct sim_result *sim_run(const struct sim_input *input, GError **error)
     if (perturbation)
         perturb_run(&run, perturbation);
     start_main_thread(&run);
+    start_watchdog(&run);
     engine_run(&machine->engine);
     if (run.trace_error)
         g_propagate_error(error, run.trace_error);

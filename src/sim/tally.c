@@ -33,8 +33,14 @@ static struct path_summary *summarise_paths(const struct call_tree *calls)
 }
 
 static void add_ledger(total_t *values, const struct ledger *ledger, const struct call_tree *calls,
-                       const struct path_summary *paths)
+                       const struct path_summary *paths, ps_t measured)
 {
+    ps_t busy = 0;
+
+    for (path_t path = 0; ledger && path < calls->count; path++)
+        busy += ledger->time[path];
+    /* Work that overhangs the end of a window can make a CPU busy for longer than the window. */
+    values[M_IDLE_TIME] += MAX(measured - busy, 0);
     if (!ledger)
         return;
     for (int counter = 0; counter < COUNTER_COUNT; counter++) {
@@ -72,13 +78,11 @@ static double three_decimals(double value)
     return round(value * 1000) / 1000;
 }
 
-static void write_row(double *row, total_t *values, ps_t time, int cpus)
+static void write_row(double *row, total_t *values, ps_t time)
 {
-    total_t busy = values[M_USER_TIME] + values[M_SYSTEM_TIME];
     double ops = (double)values[M_COUNTER(N_OPS)];
 
     values[M_TIME] = time;
-    values[M_IDLE_TIME] = MAX((total_t)time * cpus - busy, 0);
     for (int metric = 0; metric < METRIC_COUNT; metric++) {
         total_t value = values[metric];
 
@@ -98,10 +102,10 @@ static void tally_cpu(const struct machine *machine, int id, const struct path_s
     const struct ledger *ledger = machine->cpus[id].ledger;
     total_t values[METRIC_COUNT] = {0};
 
-    add_ledger(values, ledger, machine->calls, paths);
+    add_ledger(values, ledger, machine->calls, paths, time);
     for (enum stall kind = 0; ledger && kind < STALL_KIND_COUNT; kind++)
         set_stall(values, kind, ledger->stalls[kind]);
-    write_row(row, values, time, 1);
+    write_row(row, values, time);
 }
 
 static void tally_stalls(const struct machine *machine, total_t *values)
@@ -132,7 +136,7 @@ void tally(const struct run *run, struct sim_result *result)
     int page_shift = machine->geometry.page_shift;
 
     for (int id = 0; id < machine->cpu_count; id++)
-        add_ledger(values, machine->cpus[id].ledger, machine->calls, paths);
+        add_ledger(values, machine->cpus[id].ledger, machine->calls, paths, time);
     tally_stalls(machine, values);
     values[M_VIOLATIONS] = machine->checker.violation_count;
     values[M_PEAK_RESIDENT] = kernel->resident.peak << page_shift;
@@ -141,7 +145,7 @@ void tally(const struct run *run, struct sim_result *result)
             (((total_t)kernel->resident.pages * time - kernel->resident.absent_page_time)
              << page_shift) /
             time;
-    write_row(result->metrics, values, time, machine->cpu_count);
+    write_row(result->metrics, values, time);
 
     result->cpu_count = machine->cpu_count;
     if (run->input->want_cpus) {
