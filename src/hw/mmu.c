@@ -111,7 +111,7 @@ static bool set_access_bits(const struct machine *machine, pte_t *pte, vpn_t pag
 }
 
 /* Checks the rights and the accessed and dirty bits; it sets the bits if the hardware does that. */
-static bool accept_leaf(const struct machine *machine, pte_t *pte, vpn_t page, bool write)
+static PER_PAGE bool accept_leaf(const struct machine *machine, pte_t *pte, vpn_t page, bool write)
 {
     if (!(*pte & PTE_VALID))
         return false;

@@ -47,7 +47,7 @@ struct invalidation sfence_effect(struct sfence fence)
                        : invalidate_pages(asid, fence.first, fence.count, fence.stride_shift);
 }
 
-void sfence_vma(struct context *context, struct sfence fence, enum counter counters)
+PER_PAGE void sfence_vma(struct context *context, struct sfence fence, enum counter counters)
 {
     enum counter form = counters + (fence.whole ? 2 : 0) + (fence.asid == ALL_ASIDS);
     uint64_t instructions = fence.whole ? 1 : fence.count;

@@ -41,7 +41,7 @@ static inline bool has_lazy_entry(const struct tlb *tlb, vpn_t page)
     return page - tlb->lazy.first < tlb->lazy.pages;
 }
 
-struct tlb_entry *tlb_find(struct tlb *tlb, int asid, vpn_t page)
+PER_PAGE struct tlb_entry *tlb_find(struct tlb *tlb, int asid, vpn_t page)
 {
     if (!tlb->population) {
         if (likely(!has_lazy_entry(tlb, page)))
@@ -69,7 +69,8 @@ static void fill_apart(struct tlb *tlb, int asid, vpn_t page, pte_t pte, uint32_
     lazy->fills[0] = (struct lazy_entry){pte, stamp};
 }
 
-void tlb_fill(struct tlb *tlb, int asid, vpn_t page, pte_t pte, uint32_t space, stamp_t stamp)
+PER_PAGE void tlb_fill(struct tlb *tlb, int asid, vpn_t page, pte_t pte, uint32_t space,
+                       stamp_t stamp)
 {
     struct lazy_entries *lazy = &tlb->lazy;
     vpn_t pages = lazy->pages;
@@ -107,7 +108,7 @@ static void invalidate_any(struct tlb *tlb, const struct invalidation *what)
         entries_invalidate(tlb, what);
 }
 
-void tlb_invalidate(struct tlb *tlb, struct invalidation what)
+PER_PAGE void tlb_invalidate(struct tlb *tlb, struct invalidation what)
 {
     /* The fence after a fault is by far the most frequent, and nearly always finds nothing. */
     if (!what.whole && what.count == 1 && what.walks == WALKS_KEPT &&

@@ -3,6 +3,7 @@
 #include "kernel/arch/arch.h"
 #include "kernel/mm/filemap.h"
 #include "kernel/mm/frames.h"
+#include "kernel/mm/i_mmap.h"
 #include "kernel/mm/rmap.h"
 #include "kernel/mm/swapfile.h"
 #include "kernel/sched/sched.h"
@@ -31,6 +32,7 @@ struct kernel *kernel_boot(struct machine *machine)
     smp_init(kernel);
     page_alloc_init(kernel);
     rmap_init(kernel);
+    kernel->i_mmap = i_mmap_new();
     swapon(kernel);
     return kernel;
 }
@@ -48,4 +50,5 @@ void kernel_free(struct kernel *kernel)
     frames_release(kernel);
     swapoff(kernel);
     g_hash_table_unref(kernel->listed_rmaps);
+    g_tree_unref(kernel->i_mmap);
 }

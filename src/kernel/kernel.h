@@ -99,6 +99,8 @@ struct kernel {
     uint32_t spaces, anon_vmas;
     uint64_t rmap_walks;
     GHashTable *listed_rmaps;
+    GTree *i_mmap;
+    uint64_t vmas_made;
     struct slab task_slab, mm_slab, vma_slab, table_slab, large_table_slab, rmap_slab, call_slab;
     struct slab mapping_slab, chunk_slab, part_slab;
 };

@@ -20,6 +20,7 @@ core_sources += files(
   'mm/frames.c',
   'mm/huge_memory.c',
   'mm/huge_split.c',
+  'mm/i_mmap.c',
   'mm/lru.c',
   'mm/madvise.c',
   'mm/migrate.c',

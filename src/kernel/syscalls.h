@@ -34,8 +34,9 @@ struct advised_range {
     enum advice advice;
 };
 
-/* madvise() for one range, and process_madvise() for more. */
-const char *sys_madvise(struct context *context, const struct advised_range *ranges, size_t count);
+const char *sys_madvise(struct context *context, struct advised_range range);
+const char *sys_process_madvise(struct context *context, const struct advised_range *ranges,
+                                size_t count);
 
 /* Moves the range's pages to new frames on the caller's socket, as mbind() does. */
 const char *sys_migrate(struct context *context, struct page_range range);

@@ -192,7 +192,7 @@ static const char *advise(struct context *context, const struct action *action,
     struct thread *thread = thread_of(context);
 
     if (!thread->batching)
-        return sys_madvise(context, &advised, 1);
+        return sys_madvise(context, advised);
     /* An array grows by doubling. */
     if (thread->batch_bytes == 2 * sizeof(advised) * thread->batch->len) {
         charge_memory(thread->run, 2 * sizeof(advised), "end the batch sooner");
@@ -216,7 +216,8 @@ static void end_batch(struct context *context, struct thread *thread)
 {
     const GArray *batch = thread->batch;
     const char *refusal =
-        batch->len ? sys_madvise(context, (struct advised_range *)batch->data, batch->len) : NULL;
+        batch->len ? sys_process_madvise(context, (struct advised_range *)batch->data, batch->len)
+                   : NULL;
 
     thread->batching = false;
     if (refusal && !thread->batch_may_fail)

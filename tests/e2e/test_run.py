@@ -257,6 +257,42 @@ class Timeline(fixtures.Case):
         self.assertIn(len([event for event in events if event["ph"] != "M"]), range(50, 71))
 
 
+class Bounds(fixtures.Case):
+    def trace(self, lines):
+        return self.write("t.trace", lines.replace("; ", "\n"))
+
+    def test_max_time_ends_a_long_call_and_a_reclaim_loop(self):
+        for lines in ("mmap a 64MiB private; touch a 0 64MiB write; measure_begin; "
+                      "migrate a 0 64MiB; measure_end",
+                      "mmap a 64MiB private; touch a 0 64MiB write; measure_begin; "
+                      "memory_limit 1MiB; mmap b 1 private; touch b 0 1 write; measure_end"):
+            trace = self.trace(lines)
+            call = self.metrics(trace)["time_ns"]
+            whole = self.metrics(self.trace(lines.replace("measure_begin; ", "")
+                                            .replace("; measure_end", "")))["time_ns"]
+            bound = int(whole - call / 2)
+            ended = self.metrics(trace, f"--set=run.max_time={bound}ns")["time_ns"]
+            self.assertAlmostEqual(ended / bound, 1, delta=0.011)
+
+    def test_idle_time_adds_up_when_work_overhangs_the_window(self):
+        (run,) = self.runs(self.trace(
+            "mmap a 2MiB private huge; threads 1 on 1; wait go; touch a 0 1 write; end; "
+            "measure_begin; post go; compute 20us; measure_end; join"))
+        self.assertGreater(run["cpus"][1]["cpu.system_ns"], run["metrics"]["time_ns"])
+        self.assertAlmostEqual(sum(cpu["cpu.idle_ns"] for cpu in run["cpus"]),
+                               run["metrics"]["cpu.idle_ns"], delta=len(run["cpus"]))
+
+    def test_forked_huge_pages_under_a_limit_do_not_run_out_of_memory(self):
+        metrics = self.metrics(self.trace(
+            "mmap a 16MiB private huge; touch a 0 16MiB write; memory_limit 4MiB; "
+            "processes 4 on process; repeat 50; touch a random(0,4095) 1 write; op; end; end; join"))
+        self.assertEqual(metrics["ops"], 200)
+
+    def test_swap_is_advised_only_where_there_is_none(self):
+        trace = self.trace("memory_limit 4; mmap a 9 private; touch a 0 9 write")
+        self.refused(["run", trace, "--set=kernel.swap=none"], "give kernel.swap a device")
+
+
 class Advice(fixtures.Case):
     def test_try_is_advised_only_where_it_is_allowed(self):
         message = self.mmusim("run", self.write("t.trace", "mmap a 127TiB private anywhere\n" * 2),

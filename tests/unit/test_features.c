@@ -143,6 +143,33 @@ static void a_riscv_fence_spares_the_sibling_hart(void **state)
     assert_int_equal(on_cpu(result, 1, "tlb.misses"), 0);
 }
 
+static void truncation_finds_each_mapping_of_a_page_whatever_its_length(void **state)
+{
+    /* Pages 1,000 and 1,001 are in a, in b once it has grown, and in c; d ends just before. */
+    assert_metrics(simulate(X86, "",
+                            "mmap a 4096 shared file f\nmmap b 1 shared file f offset 900\n"
+                            "mremap b 200\nmmap c 1 shared file f offset 1001\n"
+                            "mmap d 8 shared file f offset 992\n"
+                            "touch a 1000 1 write\ntouch b 100 1 write\ntouch c 0 1 write\n"
+                            "touch d 7 1 write\nmeasure_begin\ntruncate a 1000 2\nmeasure_end\n"),
+                   "local_flushes=3 time.fn.try_to_unmap_ns=0");
+}
+
+static void a_folio_in_another_cpus_batch_is_not_reclaimed(void **state)
+{
+#define WRITTEN "mmap a 17 private\ntouch a 0 17 write\n"
+#define PAGEOUT_FROM_CPU_1 "pin 1\npageout a 0 16\npin 0\n"
+    assert_metrics(simulate(X86, CURRENT, WRITTEN PAGEOUT_FROM_CPU_1), "vmstat.pswpout=0");
+    /* Migration leaves nothing in a batch. */
+    assert_metrics(simulate(X86, CURRENT, WRITTEN "migrate a 0 16\n" PAGEOUT_FROM_CPU_1),
+                   "vmstat.pswpout=16");
+    /* Not yet marked as lazily freed, the pages get swap entries, but they cannot be written. */
+    assert_metrics(simulate(X86, CURRENT,
+                            WRITTEN "free a 0 16\n" PAGEOUT_FROM_CPU_1
+                                    "free a 16 1\npageout a 0 16\n"),
+                   "vmstat.pswpout=0");
+}
+
 static void assert_refused(const char *machine, const char *keys, const char *reason)
 {
     g_autoptr(GError) error = NULL;
@@ -175,6 +202,8 @@ int main(void)
         cmocka_unit_test(a_contiguous_block_grows_with_the_page),
         cmocka_unit_test(a_sender_passes_over_a_full_queue_from_opensbi_1_3),
         cmocka_unit_test(a_riscv_fence_spares_the_sibling_hart),
+        cmocka_unit_test(truncation_finds_each_mapping_of_a_page_whatever_its_length),
+        cmocka_unit_test(a_folio_in_another_cpus_batch_is_not_reclaimed),
         cmocka_unit_test(impossible_combinations_are_refused_with_the_reason),
     };
 

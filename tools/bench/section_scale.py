@@ -22,6 +22,12 @@ GROWTH = {
     "VMAs": (6_000, "mmap a {n} private\ntouch a 0 {n} write\nrepeat {n} / 2 as i\n"
                     "mprotect a 2*i 1 r\nend\nrepeat {n} as i\nmmap b[i] 1 shared anywhere\nend\n"
                     "repeat {n} as i\nmunmap a i 1\nmunmap b[i] 0 1\nend\n"),
+    "processes that share pages": (
+        250, "mmap a 256 private\ntouch a 0 256 write\n"
+             "processes {n}\nsleep random(1, 100) * 1ms\nend\njoin\n"),
+    "VMAs of one file": (
+        2_000, "repeat {n} as i\nmmap a[i] 1 shared file f offset i anywhere\n"
+               "touch a[i] 0 1 write\nend\nrepeat {n} as i\ntruncate a[i] 0 1\nend\n"),
     "rounds": (2_000, "spawn 1 spin\nrepeat {n}\nmmap a 16 shared\nmmap b 16 private\n"
                       "touch a 0 16 write\ntouch b 0 16 write\nthreads 1\npageout a 0 16\nend\n"
                       "fork_exit\njoin\nmunmap a 0 16\nmunmap b 0 16\nend\n"),
@@ -61,7 +67,16 @@ def growth(trace: Path) -> Iterator[Figure]:
                          at_most=0.5)
 
 
+def huge_pages(trace: Path) -> Figure:
+    trace.write_text("threads 64\nmmap a[thread] 1600MiB private huge\n"
+                     "touch a[thread] 0 1600MiB write\nbarrier all 64\nend\n")
+    cost = cost_of("run", trace, "--machine", "milan", runs=1)
+    return Figure(f"100 GiB of huge pages ({cost.seconds:.1f} s)", cost.peak_mib, "MiB",
+                  at_most=1024)
+
+
 def figures() -> Iterator[Figure]:
     yield from cpus()
     with tempfile.TemporaryDirectory() as scratch:
         yield from growth(Path(scratch) / "growth.trace")
+        yield huge_pages(Path(scratch) / "huge.trace")

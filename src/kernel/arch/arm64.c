@@ -151,7 +151,11 @@ static void flush_tlb_range_nosync(struct context *context, const struct tlb_flu
     IN_FUNCTION(context, FLUSH_TLB);
 
     count_flush(context, context->machine->cpu_count > 1);
-    flush_tlb_range_op(context, &vale1is, flush->mm, flush->start, flush->end, 0);
+    if (flush->end - flush->start > 1 &&
+        above_ceiling(context, flush, flush->end - flush->start, false))
+        flush_asid(context, flush->mm);
+    else
+        flush_tlb_range_op(context, &vale1is, flush->mm, flush->start, flush->end, 0);
 }
 
 static void arm64_tlbbatch_add_pending(struct context *context, const struct tlb_flush *flush,

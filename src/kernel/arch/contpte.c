@@ -31,7 +31,7 @@ static void contpte_convert(struct context *context, struct pte_ref ref, pte_t c
                                                block.page + size, .entries = size});
 }
 
-void contpte_try_unfold_partial(struct context *context, struct pte_ref first, vpn_t count)
+PER_PAGE void contpte_try_unfold_partial(struct context *context, struct pte_ref first, vpn_t count)
 {
     const struct kernel *kernel = kernel_of(context);
     struct pte_ref last = pte_ref_at(first, count - 1);
@@ -50,7 +50,7 @@ static bool may_be_contiguous(const struct kernel *kernel, vpn_t page, pte_t pte
            pte_folio(kernel, pte)->order >= kernel->geometry.contiguous_shift;
 }
 
-void contpte_try_fold(struct context *context, struct pte_ref ref)
+PER_PAGE void contpte_try_fold(struct context *context, struct pte_ref ref)
 {
     const struct kernel *kernel = kernel_of(context);
     const pte_t used = PTE_YOUNG | PTE_DIRTY;

@@ -169,6 +169,7 @@ static bool radix_pte_needs_flush(const struct kernel *kernel, pte_t old, pte_t 
 }
 
 const struct arch_ops radix_ops = {
+    .modify_makes_young = PTE_USED,
     .merges_vmas = true,
     .gathers_by_size = true,
     .flushes_huge_zap = true,

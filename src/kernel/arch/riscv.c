@@ -172,6 +172,7 @@ static void riscv_access_flags_set(struct context *context, const struct access_
 }
 
 const struct arch_ops riscv_ops = {
+    .modify_makes_young = PTE_VALID,
     .swaps_large_folios = true,
     .flushes_in_firmware = riscv_use_sbi_for_rfence,
     .switch_mm = riscv_switch_mm,

@@ -22,7 +22,7 @@ static void wait_for_turn(struct context *context, struct spinlock *lock, enum l
     task->lock_holder = NULL;
 }
 
-void spin_lock(struct context *context, struct spinlock *lock, enum lock_class class)
+PER_PAGE void spin_lock(struct context *context, struct spinlock *lock, enum lock_class class)
 {
     ps_t asked_at = measured_now(context);
     IN_FUNCTION(context, SPIN_LOCK);

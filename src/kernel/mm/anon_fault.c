@@ -2,6 +2,7 @@
 #include "kernel/mm/fault.h"
 #include "kernel/mm/rmap.h"
 #include "kernel/mm/swap.h"
+#include "kernel/mm/vmscan.h"
 
 /* The largest folio whose block of entries is empty and that memory allows; at least one page. */
 static struct folio *alloc_anon_folio(struct vm_fault *vmf)
@@ -149,6 +150,12 @@ enum fault_result do_wp_page(struct vm_fault *vmf)
         (page_anon_exclusive(vmf->kernel, pfn) || wp_can_reuse_anon_folio(vmf, folio))) {
         set_pages_anon_exclusive(vmf->kernel, pfn, 1, true);
         return wp_page_reuse(vmf);
+    }
+    /* A reference held during reclaim would pin the whole large folio, so it faults again after. */
+    if (folio && folio_test_large(folio) && is_at_memory_limit(vmf->kernel)) {
+        unlock_table(context, vmf->table);
+        make_room(context, 0);
+        return FAULT_DONE;
     }
     if (folio)
         folio_get(folio);

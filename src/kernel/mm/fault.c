@@ -17,7 +17,7 @@ bool vmf_anon_prepare(struct vm_fault *vmf)
     return true;
 }
 
-bool vmf_lock_pte(struct vm_fault *vmf)
+PER_PAGE bool vmf_lock_pte(struct vm_fault *vmf)
 {
     struct leaf leaf = pte_offset_map_lock(vmf->context, vmf->ref.mm, vmf->ref.page);
 
@@ -43,7 +43,7 @@ pte_t vmf_adopt_folio(struct vm_fault *vmf, struct folio *folio, int entries)
     return mk_pte(folio->pfn, vmf->vma) | PTE_WRITE | PTE_DIRTY;
 }
 
-void install_ptes(struct context *context, struct pte_ref first, pte_t pte, vpn_t count)
+PER_PAGE void install_ptes(struct context *context, struct pte_ref first, pte_t pte, vpn_t count)
 {
     set_ptes(context, first, pte, count);
     work_time(context, context->costs[COST_PTE_MAP] + cost_of(context, COST_PTE_COPY, count - 1));
@@ -101,7 +101,7 @@ static enum fault_result handle_pmd_fault(struct vm_fault *vmf)
     return pmd->pte & PTE_USED ? handle_huge_pmd_fault(vmf) : FAULT_FALLBACK;
 }
 
-static enum fault_result handle_mm_fault(struct vm_fault *vmf)
+static PER_PAGE enum fault_result handle_mm_fault(struct vm_fault *vmf)
 {
     enum fault_result result = FAULT_FALLBACK;
 

@@ -4,7 +4,8 @@
 #include "kernel/mm/rmap.h"
 
 /* Maps a locked page of the cache; the mapping takes a reference of its own. */
-static void set_pte_range(struct vm_fault *vmf, struct pte_ref ref, struct folio *folio, pte_t bits)
+static PER_PAGE void set_pte_range(struct vm_fault *vmf, struct pte_ref ref, struct folio *folio,
+                                   pte_t bits)
 {
     pte_t pte = mk_pte(folio->pfn, vmf->vma) | bits;
 
@@ -42,16 +43,18 @@ static bool filemap_map_pages(struct vm_fault *vmf, vpn_t start, vpn_t end)
     /* MADV_DONTNEED may have freed the table again. */
     if (!leaf.table)
         return false;
-    for (struct pte_ref ref = {vma->mm, start, leaf.pte}; ref.page < end;
-         ref = pte_ref_at(ref, 1)) {
-        struct folio *folio =
-            *ref.pte ? NULL
-                     : mapping_slot(vmf->kernel, vma->mapping, page_index(vma, ref.page))->folio;
+
+    const struct cache_slot *slot = NULL;
+
+    for (vpn_t i = 0, index = page_index(vma, start); i < end - start; i++, index++) {
+        slot = i && index % CHUNK_SLOTS ? slot + 1 : mapping_slot(vmf->kernel, vma->mapping, index);
+
+        struct folio *folio = leaf.pte[i] ? NULL : slot->folio;
 
         if (folio && folio_trylock(folio)) {
-            set_pte_range(vmf, ref, folio, 0);
+            set_pte_range(vmf, (struct pte_ref){vma->mm, start + i, &leaf.pte[i]}, folio, 0);
             folio_unlock(context, folio);
-            served |= ref.page == vmf->ref.page;
+            served |= start + i == vmf->ref.page;
         }
     }
     unlock_table(context, leaf.table);

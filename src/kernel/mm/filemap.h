@@ -24,7 +24,7 @@ struct cache_chunk {
 };
 
 struct address_space {
-    struct list link, vmas;
+    struct list link;
     enum mapping_kind kind;
     int references;
     GTree *chunks;

@@ -103,7 +103,7 @@ static struct folio *describe(struct kernel *kernel, pfn_t pfn, int order)
     return folio;
 }
 
-struct folio *frames_alloc(struct kernel *kernel, int order)
+PER_PAGE struct folio *frames_alloc(struct kernel *kernel, int order)
 {
     if (!kernel->frames.partial[order])
         open_block(kernel, order);

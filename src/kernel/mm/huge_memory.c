@@ -189,7 +189,7 @@ bool change_huge_pmd(struct mmu_gather *tlb, const struct vma *vma, vpn_t page)
 
     pte_t *pmd = &find_pmd(kernel, tlb->mm, page)->pte;
     pte_t old = *pmd;
-    pte_t updated = pte_modify(old, vma->page_prot);
+    pte_t updated = present_pte_modify(kernel_of(context), old, vma->page_prot);
 
     if (!arch->protects_huge_in_place) {
         *pmd &= ~(pte_t)PTE_VALID;

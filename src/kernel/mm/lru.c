@@ -43,8 +43,26 @@ static bool folio_batch_add(struct context *context, struct folio_batch *batch, 
     return ++batch->count == size || folio_test_large(folio);
 }
 
+static void lru_add(struct kernel *kernel, struct folio *folio)
+{
+    folio->flags &= ~PG_BATCHED;
+    lru_link(kernel, folio, LRU_INACTIVE);
+}
+
+static void lru_lazyfree(struct kernel *kernel, struct folio *folio)
+{
+    if (folio->flags & (PG_SWAPCACHE | PG_LAZYFREE))
+        return;
+    folio->flags = (folio->flags & ~PG_REFERENCED) | PG_LAZYFREE;
+    if (folio->flags & PG_LRU) {
+        lru_unlink(kernel, folio);
+        lru_link(kernel, folio, LRU_INACTIVE);
+    }
+}
+
 /* It lets no other CPU run, and returns how many folios there were. */
-static int folio_batch_move_lru(struct context *context, struct folio_batch *batch)
+static int folio_batch_move_lru(struct context *context, struct folio_batch *batch,
+                                void (*move)(struct kernel *, struct folio *))
 {
     int count = batch->count;
 
@@ -52,10 +70,9 @@ static int folio_batch_move_lru(struct context *context, struct folio_batch *bat
     for (int i = 0; batch->folios && i < count; i++) {
         struct folio *folio = batch->folios[i];
 
-        if (folio->flags & PG_BATCHED) {
-            folio->flags &= ~PG_BATCHED;
-            lru_link(kernel_of(context), folio, LRU_INACTIVE);
-        }
+        /* One that reclaim has isolated meanwhile is left alone. */
+        if (folio->flags & (PG_BATCHED | PG_LRU))
+            move(kernel_of(context), folio);
         folio_put(context, folio);
     }
     return count;
@@ -63,14 +80,14 @@ static int folio_batch_move_lru(struct context *context, struct folio_batch *bat
 
 static void drain_new_folios(struct context *context, struct rq *rq)
 {
-    int count = folio_batch_move_lru(context, &rq->lru_add);
+    int count = folio_batch_move_lru(context, &rq->lru_add, lru_add);
 
     work_on_lru(context, rq->cpu->socket, count, count);
 }
 
 static void lru_add_drain_cpu(struct context *context, struct rq *rq)
 {
-    folio_batch_move_lru(context, &rq->lru_lazyfree);
+    folio_batch_move_lru(context, &rq->lru_lazyfree, lru_lazyfree);
     drain_new_folios(context, rq);
 }
 
@@ -86,7 +103,7 @@ void lru_add_drain_all(struct context *context)
         lru_add_drain_cpu(context, &kernel_of(context)->rqs[id]);
 }
 
-void folio_add_lru(struct context *context, struct folio *folio)
+PER_PAGE void folio_add_lru(struct context *context, struct folio *folio)
 {
     if (batches_hold_folios(context))
         folio->flags |= PG_BATCHED;
@@ -102,13 +119,10 @@ void folio_mark_lazyfree(struct context *context, struct folio *folio)
 
     if (folio->flags & (PG_BATCHED | PG_LAZYFREE))
         return;
-    folio->flags = (folio->flags & ~PG_REFERENCED) | PG_LAZYFREE;
-    if (folio->flags & PG_LRU) {
-        lru_unlink(kernel_of(context), folio);
-        lru_link(kernel_of(context), folio, LRU_INACTIVE);
-    }
+    if (!batches_hold_folios(context))
+        lru_lazyfree(kernel_of(context), folio);
     if (folio_batch_add(context, batch, folio))
-        folio_batch_move_lru(context, batch);
+        folio_batch_move_lru(context, batch, lru_lazyfree);
 }
 
 bool folio_isolate_lru(struct kernel *kernel, struct folio *folio, struct folio_queue *queue)

@@ -178,7 +178,8 @@ static const char *do_madvise(struct context *context, const struct advised_rang
     return refusal;
 }
 
-const char *sys_madvise(struct context *context, const struct advised_range *ranges, size_t count)
+static const char *vector_madvise(struct context *context, const struct advised_range *ranges,
+                                  size_t count)
 {
     bool one_gather = kernel_of(context)->version.madvise_has_one_gather;
     const char *refusal = NULL;
@@ -195,5 +196,25 @@ const char *sys_madvise(struct context *context, const struct advised_range *ran
     for (size_t i = 0; i < count && !refusal; i++)
         if (ranges[i].advice == ADVISE_DONTNEED)
             note_revoked(context, current(context)->mm, ranges[i].range, false, began);
+    return refusal;
+}
+
+const char *sys_madvise(struct context *context, struct advised_range range)
+{
+    return vector_madvise(context, &range, 1);
+}
+
+const char *sys_process_madvise(struct context *context, const struct advised_range *ranges,
+                                size_t count)
+{
+    struct mm *mm = current(context)->mm;
+
+    /* It holds even its caller's address space, so POWER does not take a lone thread to be alone.
+     */
+    mm->users++;
+
+    const char *refusal = vector_madvise(context, ranges, count);
+
+    mm->users--;
     return refusal;
 }

@@ -74,8 +74,7 @@ static void migrate_pages_batch(struct context *context, struct folio_queue *fol
         struct folio *folio = folios->first;
 
         /* With locked folios in hand it waits for nothing: no lock, and no free memory. */
-        if (taken && (folio->flags & PG_LOCKED ||
-                      (kernel->resident.limit && kernel->resident.pages >= kernel->resident.limit)))
+        if (taken && (folio->flags & PG_LOCKED || is_at_memory_limit(kernel)))
             break;
         folio_lock(context, folio);
         pop_folio(folios);
@@ -123,5 +122,7 @@ const char *sys_migrate(struct context *context, struct page_range range)
         page = next;
     }
     up_read(context, &mm->mmap_lock);
+    /* Linux migrates with the per-CPU batches disabled, so no copy stays in one. */
+    lru_add_drain_all(context);
     return mapped ? NULL : NOT_MAPPED;
 }

@@ -14,7 +14,7 @@ enum vm_flags {
 };
 
 struct vma {
-    struct list link, mapping_link;
+    struct list link;
     struct mm *mm;
     vpn_t start, end;
     uint64_t pgoff;
@@ -23,6 +23,8 @@ struct vma {
     pte_t page_prot;
     uint32_t anon_vma;             /* 0 until it has had a private page */
     struct address_space *mapping; /* NULL for private anonymous memory */
+    uint64_t serial;               /* in order of creation, from 1 */
+    unsigned length_bits;          /* its place in the kernel's i_mmap */
 
     struct cacheline lock_line;
     int readers;

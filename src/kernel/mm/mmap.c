@@ -1,4 +1,5 @@
 /* mmap and munmap, after mm/mmap.c and mm/vma.c. */
+#include "kernel/mm/i_mmap.h"
 #include "kernel/mm/zap.h"
 #include "kernel/syscall_entry.h"
 
@@ -53,7 +54,7 @@ static void unmap_region(struct context *context, struct mm *mm, const struct li
     }
     tlb_free_vmas(&tlb);
     for_each_node(node, detached)
-        list_remove(&container_of(node, struct vma, link)->mapping_link);
+        vma_unlink_file(kernel_of(context), container_of(node, struct vma, link));
     free_pgtables(&tlb, range.start, range.end, gap.start, gap.end);
     tlb_finish_mmu(&tlb);
 }

@@ -29,7 +29,7 @@ static void change_present_ptes(struct mmu_gather *tlb, const struct vma *vma, s
     pte_t old = modify_prot_start_ptes(tlb->context, first, count);
 
     for (vpn_t done = 0, part; done < count; done += part) {
-        pte_t updated = pte_modify(pte_advance_pfn(old, done), vma->page_prot);
+        pte_t updated = present_pte_modify(kernel, pte_advance_pfn(old, done), vma->page_prot);
         bool writable = can_change_pte_writable(kernel, vma, updated);
 
         for (part = 1; done + part < count; part++)

@@ -1,6 +1,7 @@
 /* mremap, after mm/mremap.c. The old address is flushed before anyone can find the new one. */
 #include "kernel/arch/contpte.h"
 #include "kernel/mm/huge_memory.h"
+#include "kernel/mm/i_mmap.h"
 #include "kernel/mm/rmap.h"
 #include "kernel/syscall_entry.h"
 #include "kernel/tlb/tlbbatch.h"
@@ -121,7 +122,7 @@ static bool expand_in_place(struct context *context, struct vma *vma, struct pag
     if (vma->end != old.end || old.start + pages > room)
         return false;
     vma_start_write(context, vma);
-    vma->end = old.start + pages;
+    vma_expand(kernel_of(context), vma, old.start + pages);
     work(context, COST_VMA_CHANGE);
     vma_merge(context, vma);
     return true;

@@ -62,7 +62,7 @@ static void work_on_zone(struct context *context, uint64_t pages)
                 COST_ZONE_PAGE, pages);
 }
 
-struct folio *folio_alloc(struct context *context, int order)
+PER_PAGE struct folio *folio_alloc(struct context *context, int order)
 {
     struct kernel *kernel = kernel_of(context);
 
@@ -84,7 +84,7 @@ struct folio *folio_alloc(struct context *context, int order)
     return folio;
 }
 
-void folio_free(struct context *context, struct folio *folio)
+PER_PAGE void folio_free(struct context *context, struct folio *folio)
 {
     struct kernel *kernel = kernel_of(context);
 

@@ -54,7 +54,7 @@ static bool lock_entry(struct page_vma_mapped_walk *walk, vpn_t index)
            pte_pfn(*ref->pte) == walk->folio->pfn + index;
 }
 
-bool page_vma_mapped_walk(struct page_vma_mapped_walk *walk)
+PER_PAGE bool page_vma_mapped_walk(struct page_vma_mapped_walk *walk)
 {
     const struct folio *folio = walk->folio;
 

@@ -94,7 +94,7 @@ void pte_alloc_missing(struct context *context, struct mm *mm, vpn_t page)
     pay_for_tables(context, added);
 }
 
-struct leaf pte_offset_map_lock(struct context *context, struct mm *mm, vpn_t page)
+PER_PAGE struct leaf pte_offset_map_lock(struct context *context, struct mm *mm, vpn_t page)
 {
     const struct kernel *kernel = kernel_of(context);
     struct leaf leaf;

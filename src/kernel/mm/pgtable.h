@@ -61,6 +61,13 @@ static inline pte_t pte_modify(pte_t pte, pte_t protection)
     return pte & PTE_PRESENT ? pte : pte & ~(pte_t)PTE_VALID;
 }
 
+/* The same for a present entry. Some architectures have the accessed bit in each protection. */
+static inline pte_t present_pte_modify(const struct kernel *kernel, pte_t pte, pte_t protection)
+{
+    pte = pte_modify(pte, protection);
+    return pte & kernel->arch->modify_makes_young ? pte | PTE_YOUNG : pte;
+}
+
 /* Whether a TLB might hold this entry. */
 static inline bool pte_accessible(const struct kernel *kernel, const struct mm *mm, pte_t pte)
 {

@@ -87,6 +87,11 @@ static int64_t free_pages(const struct kernel *kernel)
     return kernel->resident.limit - kernel->resident.pages;
 }
 
+bool is_at_memory_limit(const struct kernel *kernel)
+{
+    return kernel->resident.limit && free_pages(kernel) <= 0;
+}
+
 static int64_t evictable_folios(const struct pglist_data *node)
 {
     return node->folios[LRU_INACTIVE] + node->folios[LRU_ACTIVE];
@@ -149,7 +154,7 @@ static void direct_reclaim(struct context *context)
     int sockets = context->machine->socket_count;
     int64_t fruitless = 0;
 
-    while (kernel->resident.limit && free_pages(kernel) <= 0) {
+    while (is_at_memory_limit(kernel)) {
         int64_t writing = 0;
         int64_t reclaimed = 0;
         int64_t scanned = 0;
@@ -173,7 +178,9 @@ static void direct_reclaim(struct context *context)
             machine_fail(
                 context->machine, ERROR_INPUT,
                 "out of memory: nothing under the memory limit can be reclaimed, so a real "
-                "process would be killed; raise the limit, or give kernel.swap a device");
+                "process would be killed; raise the limit%s",
+                setting(context->machine, P_SWAP) == SWAP_NONE ? ", or give kernel.swap a device"
+                                                               : "");
         if (!reclaimed && (writing || !scanned))
             sleep_on(context, now(context) + RECLAIM_THROTTLE, "free memory");
     }
@@ -181,7 +188,7 @@ static void direct_reclaim(struct context *context)
 
 bool may_get_page(const struct kernel *kernel)
 {
-    bool possible = !kernel->resident.limit || free_pages(kernel) > 0;
+    bool possible = !is_at_memory_limit(kernel);
 
     for (int node = 0; !possible && node < kernel->machine->socket_count; node++)
         possible = evictable_folios(&kernel->nodes[node]) > 0;

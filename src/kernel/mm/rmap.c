@@ -73,8 +73,8 @@ static void add_further_place(struct kernel *kernel, struct folio *folio, struct
     folio->rmap_count += !known;
 }
 
-void folio_add_rmap(struct kernel *kernel, struct folio *folio, struct mm *mm, vpn_t address,
-                    int entries)
+PER_PAGE void folio_add_rmap(struct kernel *kernel, struct folio *folio, struct mm *mm,
+                             vpn_t address, int entries)
 {
     const struct rmap *only = &folio->rmaps.only;
 
@@ -100,8 +100,8 @@ static void remove_listed_entries(struct kernel *kernel, struct folio *folio,
         folio->rmaps.only = unlist_place(kernel, listed_at(folio->rmaps.list.next));
 }
 
-void folio_remove_rmap(struct kernel *kernel, struct folio *folio, struct mm *mm, vpn_t address,
-                       int entries)
+PER_PAGE void folio_remove_rmap(struct kernel *kernel, struct folio *folio, struct mm *mm,
+                                vpn_t address, int entries)
 {
     assert_rule(folio->mapcount >= entries);
     folio->mapcount -= entries;

@@ -36,7 +36,7 @@ static void set_swap_pte(const struct page_vma_mapped_walk *walk, pfn_t pfn)
 }
 
 /* Unmaps the walk's PTE, or its run. False if a lazily freed page turns out to be in use. */
-static bool try_to_unmap_one(struct page_vma_mapped_walk *walk, enum flush_cause cause)
+static PER_PAGE bool try_to_unmap_one(struct page_vma_mapped_walk *walk, enum flush_cause cause)
 {
     struct context *context = walk->context;
     struct kernel *kernel = kernel_of(context);

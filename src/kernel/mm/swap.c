@@ -1,6 +1,6 @@
 #include "kernel/mm/swap.h"
 
-void add_to_swap(struct kernel *kernel, struct folio *folio)
+PER_PAGE void add_to_swap(struct kernel *kernel, struct folio *folio)
 {
     assert_rule(folio->flags & PG_LOCKED);
     folio->swap = swap_alloc(kernel, folio->order);
@@ -65,7 +65,7 @@ static bool start_disk(const struct context *context, struct folio *folio)
     return true;
 }
 
-void swap_writepage(struct context *context, struct folio *folio)
+PER_PAGE void swap_writepage(struct context *context, struct folio *folio)
 {
     struct kernel *kernel = kernel_of(context);
     struct swap_slot *run = swap_slot(kernel, folio->swap);
@@ -149,18 +149,19 @@ static struct folio *alloc_swap_folio(struct context *context, uint32_t slot, in
     return folio;
 }
 
-struct swapped_in swapin_folio(struct context *context, uint32_t slot, unsigned orders)
+PER_PAGE struct swapped_in swapin_folio(struct context *context, uint32_t slot, unsigned orders)
 {
     struct kernel *kernel = kernel_of(context);
+    struct swap_slot *wanted = swap_slot(kernel, slot);
     struct swapped_in in = {0};
 
-    swap_slot(kernel, slot)->readers++;
-    while (!in.folio && swap_slot(kernel, slot)->entries) {
-        in.was_read = !swap_slot(kernel, slot)->folio;
+    wanted->readers++;
+    while (!in.folio && wanted->entries) {
+        in.was_read = !wanted->folio;
         in.folio = in.was_read ? alloc_swap_folio(context, slot, take_highest_order(&orders))
                                : lock_cached_folio(context, slot);
     }
-    swap_slot(kernel, slot)->readers--;
+    wanted->readers--;
     if (!in.folio)
         swap_release_if_unused(kernel, slot);
     else if (in.was_read)

@@ -82,7 +82,7 @@ uint32_t swap_alloc(struct kernel *kernel, int order)
     return slot;
 }
 
-void swap_release_if_unused(struct kernel *kernel, uint32_t slot)
+PER_PAGE void swap_release_if_unused(struct kernel *kernel, uint32_t slot)
 {
     struct swap_cluster *cluster = swap_cluster(kernel, slot);
 

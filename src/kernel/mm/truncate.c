@@ -1,4 +1,5 @@
 /* What is done to a file behind the backs of those who map it: writeback and truncation. */
+#include "kernel/mm/i_mmap.h"
 #include "kernel/mm/rmap.h"
 #include "kernel/mm/swap.h"
 #include "kernel/mm/zap.h"
@@ -44,24 +45,23 @@ static void unmap_mapping_range(struct context *context, struct address_space *m
 {
     struct kernel *kernel = kernel_of(context);
     struct list parts;
+    GPtrArray *vmas = i_mmap_find(kernel, mapping, first, end);
 
     list_init(&parts);
-    for_each_node(node, &mapping->vmas) {
-        const struct vma *vma = container_of(node, struct vma, mapping_link);
+    for (guint i = 0; i < vmas->len; i++) {
+        const struct vma *vma = vmas->pdata[i];
         uint64_t from = MAX(first, vma->pgoff);
         uint64_t to = MIN(end, page_index(vma, vma->end));
+        struct mapped_part *part = kernel_new(kernel, part_slab, struct mapped_part);
 
-        if (from < to) {
-            struct mapped_part *part = kernel_new(kernel, part_slab, struct mapped_part);
-
-            part->mm = vma->mm;
-            part->range =
-                (struct page_range){vma->start + from - vma->pgoff, vma->start + to - vma->pgoff};
-            part->vm_flags = vma->flags;
-            mmgrab(part->mm);
-            list_add_before(&parts, &part->link);
-        }
+        part->mm = vma->mm;
+        part->range =
+            (struct page_range){vma->start + from - vma->pgoff, vma->start + to - vma->pgoff};
+        part->vm_flags = vma->flags;
+        mmgrab(part->mm);
+        list_add_before(&parts, &part->link);
     }
+    g_ptr_array_unref(vmas);
     while (!list_empty(&parts)) {
         struct mapped_part *part = container_of(list_pop(&parts), struct mapped_part, link);
         struct mmu_gather tlb = tlb_gather_mmu(context, part->mm, CAUSE_TRUNCATE);

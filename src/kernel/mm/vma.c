@@ -1,5 +1,6 @@
 #include "kernel/mm/filemap.h"
 #include "kernel/mm/huge_memory.h"
+#include "kernel/mm/i_mmap.h"
 
 /* VMAs never overlap, so moving a boundary keeps the tree's order. */
 static int compare_ends(const void *left, const void *right)
@@ -65,6 +66,7 @@ struct vma *vma_insert(struct kernel *kernel, const struct vma *model)
         .pgoff = model->pgoff,
         .anon_vma = model->anon_vma,
         .mapping = model->mapping,
+        .serial = ++kernel->vmas_made,
         .lock_seq = mm->lock_seq,
     };
     vma_set_flags(vma, model->flags);
@@ -72,11 +74,9 @@ struct vma *vma_insert(struct kernel *kernel, const struct vma *model)
     GTreeNode *next = g_tree_node_next(g_tree_insert_node(mm->vma_tree, vma, vma));
 
     list_add_before(next ? &((struct vma *)g_tree_node_key(next))->link : &mm->vmas, &vma->link);
-    list_init(&vma->mapping_link);
-    if (vma->mapping) {
+    if (vma->mapping)
         vma->mapping->references++;
-        list_add_before(&vma->mapping->vmas, &vma->mapping_link);
-    }
+    vma_link_file(kernel, vma);
     return vma;
 }
 
@@ -91,7 +91,7 @@ void vma_free(struct context *context, struct vma *vma)
 {
     struct address_space *mapping = vma->mapping;
 
-    list_remove(&vma->mapping_link);
+    vma_unlink_file(kernel_of(context), vma);
     slab_put(&kernel_of(context)->vma_slab, vma);
     if (mapping)
         mapping_put(context, mapping);
@@ -150,7 +150,7 @@ static bool absorb_next(struct context *context, struct vma *lower)
     vma_start_write(context, lower);
     vma_start_write(context, upper);
     vma_detach(upper);
-    lower->end = upper->end;
+    vma_expand(kernel_of(context), lower, upper->end);
     lower->anon_vma = MAX(lower->anon_vma, upper->anon_vma);
     vma_free(context, upper);
     return true;

@@ -17,14 +17,14 @@ static bool vma_start_read(struct context *context, struct vma *vma)
     return true;
 }
 
-struct vma *lock_vma_under_rcu(struct context *context, struct mm *mm, vpn_t page)
+PER_PAGE struct vma *lock_vma_under_rcu(struct context *context, struct mm *mm, vpn_t page)
 {
     struct vma *vma = vma_lookup(mm, page);
 
     return vma && vma_start_read(context, vma) ? vma : NULL;
 }
 
-void vma_end_read(struct context *context, struct vma *vma)
+PER_PAGE void vma_end_read(struct context *context, struct vma *vma)
 {
     struct task *writer = --vma->readers ? NULL : vma->waiting_writer;
     IN_FUNCTION(context, VMA_LOCK);

@@ -15,6 +15,8 @@ int64_t shrink_folio_list(struct context *context, struct folio_queue *folios,
 /* Bounds resident memory, in pages; 0 lifts the bound. */
 void set_memory_limit(struct context *context, int64_t pages);
 
+bool is_at_memory_limit(const struct kernel *kernel);
+
 /* Whether one more page fits, or reclaim has something to work on. */
 bool may_get_page(const struct kernel *kernel);
 

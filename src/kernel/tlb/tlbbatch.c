@@ -7,8 +7,8 @@ bool should_defer_flush(struct context *context, const struct mm *mm)
             cpumask_any_but(&mm->cpumask, context->cpu->id));
 }
 
-void set_tlb_ubc_flush_pending(struct context *context, enum flush_cause cause,
-                               struct pte_ref first, vpn_t pages, pte_t old)
+PER_PAGE void set_tlb_ubc_flush_pending(struct context *context, enum flush_cause cause,
+                                        struct pte_ref first, vpn_t pages, pte_t old)
 {
     struct task *task = current(context);
 
