@@ -10,8 +10,10 @@ int command_import(char **arguments, GError **error)
         .operands = "LOG",
         .min_operands = 1,
         .max_operands = 1,
-        .summary = "Turn a log of 'strace -f', or the output of 'perf script', into a trace.\n"
-                   "LOG may be - for standard input. No path or data of the log is kept.",
+        .summary =
+            "Turn a log of 'strace -f', 'perf script', 'perf trace', ftrace or\n"
+            "'trace-cmd report' into a trace. One with only tlb_flush events gets a summary.\n"
+            "LOG may be - for standard input. No path or data of the log is kept.",
         .epilogue = "Example:\n"
                     "  strace -f -tt -T -o app.log ./app\n"
                     "  mmusim import app.log -o app.trace\n"

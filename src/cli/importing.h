@@ -5,8 +5,9 @@
 #include "import/import.h"
 
 struct importing {
-    char *output, *touch, *touch_limit, *place, *clock;
-    GOptionEntry entries[6]; /* for usage.shared_options; they point into this struct */
+    char *output, *touch, *touch_limit, *place, *clock, *silent, *arch, *page_size, *thp;
+    gboolean names, no_check;
+    GOptionEntry entries[12]; /* for usage.shared_options; they point into this struct */
     struct import_options options;
 };
 
@@ -16,7 +17,7 @@ void importing_clear(struct importing *importing);
 /* Fills in `options` from what was typed. */
 bool importing_read_options(struct importing *importing, GError **error);
 
-/* Imports the log, which may be "-", writes the trace, and says what was skipped and assumed. */
+/* Imports the log, which may be "-", writes the trace, and says how far to trust it. */
 bool importing_convert(const struct importing *importing, const char *log, GError **error);
 
 typedef struct importing importing_t;

@@ -14,7 +14,7 @@ struct run_command {
     struct verdict verdict;
     char *format_word, *output, *jobs;
     char *timeline, *timeline_from, *timeline_to, *timeline_events;
-    gboolean full, per_cpu;
+    gboolean full, per_cpu, symbols;
 
     int64_t format;
     struct timeline_window window;
@@ -42,6 +42,7 @@ static GStrv parse(struct run_command *command, char **arguments, GError **error
         RESULT_OPTIONS(&command->format_word, &command->output),
         OPTION_FLAG("full", 0, &command->full, "Text: show every metric that is not zero"),
         OPTION_FLAG("per-cpu", 0, &command->per_cpu, "Text and CSV: give a row for each CPU"),
+        OPTION_FLAG("symbols", 0, &command->symbols, "Text: give CPU time by perf's symbols too"),
         OPTION_TEXT("jobs", 'j', &command->jobs, "N", "Variants at once (default: all cores)"),
         VERDICT_OPTIONS(&command->verdict),
         OPTION_TEXT("timeline", 0, &command->timeline, "FILE",
@@ -139,7 +140,7 @@ static json_t *runs_to_json(const struct batch *batch)
 static bool write_report(const struct run_command *command, const struct batch *batch,
                          GError **error)
 {
-    const struct report_options options = {command->full, command->per_cpu};
+    const struct report_options options = {command->full, command->per_cpu, command->symbols};
     g_autoptr(GString) out = g_string_new(NULL);
 
     if (command->format == FORMAT_JSON) {

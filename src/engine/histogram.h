@@ -27,12 +27,17 @@ static inline int histogram_bucket(ps_t duration)
 
 void histogram_seek(struct histogram *histogram, ps_t duration);
 
-static inline void histogram_add(struct histogram *histogram, ps_t duration)
+static inline void histogram_add_many(struct histogram *histogram, ps_t duration, int64_t count)
 {
     if (unlikely(duration != histogram->last || !histogram->last_bucket))
         histogram_seek(histogram, duration);
-    histogram->count++;
-    ++*histogram->last_bucket;
+    histogram->count += count;
+    *histogram->last_bucket += count;
+}
+
+static inline void histogram_add(struct histogram *histogram, ps_t duration)
+{
+    histogram_add_many(histogram, duration, 1);
 }
 
 void histogram_merge(struct histogram *total, const struct histogram *part);

@@ -54,12 +54,33 @@ ps_t saturated_product(ps_t cost, uint64_t times)
     return __builtin_mul_overflow(cost, times, &total) ? MOST_WORK : MIN(total, MOST_WORK);
 }
 
+static struct histogram *stall_histogram(struct machine *machine, struct ledger *ledger,
+                                         enum stall kind)
+{
+    if (unlikely(!ledger->stalls[kind]))
+        ledger->stalls[kind] = arena_new(&machine->arena, struct histogram, 1);
+    return ledger->stalls[kind];
+}
+
+/* A broadcast makes no event on its victims, so those since the last time count at their mean. */
+static void record_broadcasts(struct context *thread)
+{
+    struct broadcast_sum all = thread->machine->fabric.measured;
+    int64_t count = all.count - thread->broadcasts_recorded.count;
+
+    if (count > 0)
+        histogram_add_many(stall_histogram(thread->machine, thread->cpu->ledger, STALL_BROADCAST),
+                           (all.stall - thread->broadcasts_recorded.stall) / count, count);
+    thread->broadcasts_recorded = all;
+}
+
 /* Broadcasts that arrive while it is stalled overlap the stall, so one payment settles it all. */
 static void pay_broadcast_stall(struct context *context)
 {
     const struct fabric *fabric = &context->machine->fabric;
     IN_FUNCTION(context, BROADCAST_STALL);
 
+    record_broadcasts(context);
     spend_time(context, fabric->stall_total - context->stall_seen);
     engine_yield(&context->machine->engine);
     context->stall_seen = fabric->stall_total;
@@ -175,6 +196,7 @@ void cpu_detach(struct context *thread)
     if (machine->observer)
         for (path_t path = thread->path; path; path = machine->calls->parent[path])
             notify_leave(thread, path);
+    record_broadcasts(thread);
     thread->cpu->active[RUN_THREAD] = NULL;
     thread->cpu->core->busy_threads--;
     machine->busy_cpus--;
@@ -194,6 +216,7 @@ void context_arrive(struct context *thread)
     thread->cpu->core->busy_threads++;
     thread->machine->busy_cpus++;
     thread->stall_seen = thread->machine->fabric.stall_total;
+    thread->broadcasts_recorded = thread->machine->fabric.measured;
     context_refresh(thread);
     if (thread->machine->observer)
         notify_reentry(thread, thread->path);
@@ -214,11 +237,7 @@ bool context_park(struct context *thread, ps_t deadline)
 
 void record_stall(struct context *context, enum stall kind, ps_t duration)
 {
-    struct histogram **histogram = &context->ledger->stalls[kind];
-
-    if (unlikely(!*histogram))
-        *histogram = arena_new(&context->machine->arena, struct histogram, 1);
-    histogram_add(*histogram, duration);
+    histogram_add(stall_histogram(context->machine, context->ledger, kind), duration);
 }
 
 void notify_observer(struct context *context, struct event event)

@@ -22,6 +22,12 @@ void mmu_broadcast(struct context *context, struct invalidation what, struct bro
     fabric->free_at = MAX(fabric->free_at, now(context)) + broadcast.occupancy;
     fabric->stall_total += broadcast.stall;
     context->stall_seen += broadcast.stall;
+    if (machine->window.open) {
+        fabric->measured.count++;
+        fabric->measured.stall += broadcast.stall;
+        context->broadcasts_recorded.count++;
+        context->broadcasts_recorded.stall += broadcast.stall;
+    }
     context->broadcasts_done =
         MAX(fabric->free_at, now(context) + broadcast.issue) + fabric->latency;
     assert_earliest(context);

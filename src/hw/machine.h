@@ -44,6 +44,11 @@ struct cpu {
     } lines[RUN_LEVEL_COUNT];
 };
 
+struct broadcast_sum {
+    int64_t count;
+    ps_t stall;
+};
+
 struct machine {
     struct engine engine;
     struct window window;
@@ -60,6 +65,7 @@ struct machine {
     struct fabric {
         ps_t free_at, latency;
         ps_t stall_total; /* what all broadcasts so far took from each CPU that was busy */
+        struct broadcast_sum measured; /* the same within the windows */
     } fabric;
     struct sbi *sbi;
     void (*interrupt_handlers[RUN_LEVEL_COUNT])(struct context *context);

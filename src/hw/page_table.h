@@ -21,7 +21,7 @@ enum {
     PTE_HUGE = 1 << 5,
     PTE_CONTIGUOUS = 1 << 6,
     PTE_FIRST_SOFTWARE_BIT = 1 << 7,
-    PTE_NUMBER_SHIFT = 16,
+    PTE_NUMBER_SHIFT = 24,
     PTE_FLAGS = (1 << PTE_NUMBER_SHIFT) - 1,
 };
 

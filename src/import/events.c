@@ -42,6 +42,7 @@ static void enter_kernel(struct recorded_thread *thread, int64_t time)
         if (program->least_gap <= MAX_OVERHEAD_NS)
             thread->clock += program->least_gap;
     }
+    thread->away_since = NO_TIME;
     thread_advance(thread, time);
 }
 
@@ -78,51 +79,88 @@ void thread_seen(struct recorded_thread *thread, int64_t time, int cpu)
     program->event++;
     program->now = MAX(program->now, time);
     program->has_times |= time != NO_TIME;
+    program->cpu_count = MAX(program->cpu_count, cpu + 1);
     thread->was_seen = true;
     if (thread->gap_is_wait)
         wake(thread, time, true);
     thread->gap_is_wait = false;
     if (cpu != NO_CPU && cpu != thread->cpu && program->options.placement != THREADS_SPREAD) {
         program->has_cpus = true;
-        thread->cpu = cpu;
-        thread_write(thread, "pin pinned ? %d %% cpus : any", cpu);
+        thread_pin(thread, cpu);
     }
-}
-
-static bool reaches_trace(enum call_kind kind)
-{
-    return kind >= CALL_MMAP && kind <= CALL_CLONE;
 }
 
 void thread_drop_call(struct recorded_thread *thread)
 {
-    if (thread->in_call && !thread->call_was_applied && reaches_trace(thread->call.info->kind))
+    if (thread->in_call && !thread->call_was_applied &&
+        call_changes_memory(thread->call.info->kind))
         program_skip(thread->program, PARTIAL_CALLS);
     thread->in_call = false;
 }
 
+/* A few calls at its start, as for a heap of its own, are no work. */
+bool thread_sleep_if_silent(struct recorded_thread *thread, int64_t time)
+{
+    enum { SILENCE_TO_START = 9 };
+    struct program *program = thread->program;
+    int64_t silence = time - thread->clock;
+
+    if (program_shows_blocking(program) || program->options.silence == SILENCE_SPINS ||
+        thread == thread->process->leader || silence < BLOCKING_CALL_NS ||
+        silence / SILENCE_TO_START < thread->clock - thread->birth)
+        return false;
+    program->assumed_sleep = true;
+    sleep_until(thread, time);
+    return true;
+}
+
+/* The C library purges a thread's stack just before it exits. */
+static bool is_farewell(const struct recorded_thread *thread, const struct call *call)
+{
+    uint64_t address = call->argument[0];
+    const struct span *span =
+        call->info->kind == CALL_MADVISE
+            ? layout_find(layout_of(thread), (struct range){address, address + 1})
+            : NULL;
+
+    return call->info->kind == CALL_EXIT || (span && span->content == CONTENT_STACK);
+}
+
 void thread_enter_call(struct recorded_thread *thread, int64_t time, const struct call *call)
 {
+    struct program *program = thread->program;
+    enum call_kind kind = call->info->kind;
+
     thread_drop_call(thread);
+    if (thread->process->toucher == thread && !prepares_huge_pages(thread->process, call))
+        settle_touches(thread->process);
+    if (is_farewell(thread, call))
+        thread_sleep_if_silent(thread, time);
     enter_kernel(thread, time);
+    program->shows_other_calls |= kind == CALL_OTHER;
+    program->shows_waits |= kind == CALL_SLEEP || call_is_futex_wait(call);
     thread->call = *call;
     thread->in_call = true;
     thread->in_fault = thread->call_was_applied = false;
     thread->call_time = time;
-    thread->call_event = thread->program->event;
+    thread->call_event = program->event;
     thread->call_away = 0;
-    if (call->info->kind == CALL_FUTEX && !call_is_futex_wait(call))
+    g_clear_pointer(&thread->call_ranges, g_array_unref);
+    if (kind == CALL_FUTEX && !call_is_futex_wait(call))
         stamp_set(&thread->process->last_wake, thread);
+    if (kind == CALL_EXIT_GROUP)
+        thread_begin_exit_group(thread);
 }
 
+/* The trace has no line for the call, only for the time that it took. */
 static void leave_unmodelled(struct recorded_thread *thread, int64_t time, enum outcome outcome)
 {
     const struct call *call = &thread->call;
     enum call_kind kind = call->info->kind;
 
     if (kind == CALL_UNMODELLED)
-        program_skip(thread->program, call->info->name);
-    else if (kind == CALL_OTHER)
+        program_skip(thread->program, program_unmodelled(thread->program, call->info->name));
+    else if (kind == CALL_OTHER || kind == CALL_EXEC || call_is_on_file(kind))
         program_skip(thread->program, "calls that do not change mappings");
     if (time != NO_TIME || !thread->program->has_times)
         wake(thread, time, outcome == OUTCOME_DONE);
@@ -131,21 +169,16 @@ static void leave_unmodelled(struct recorded_thread *thread, int64_t time, enum 
             kind == CALL_SLEEP || kind == CALL_WAIT_CHILD || call_is_futex_wait(call);
 }
 
-/* Returns what kept the call out of the trace, or NULL. */
-static const char *apply(struct recorded_thread *thread, enum outcome outcome, uint64_t result)
+static const char *apply_clone(struct recorded_thread *thread, enum outcome outcome, uint64_t child)
 {
-    const struct call *call = &thread->call;
-    enum call_kind kind = call->info->kind;
-    bool needs_result = kind != CALL_MUNMAP && kind != CALL_MPROTECT && kind != CALL_MADVISE;
-
+    if (thread->call_was_applied)
+        return NULL;
     if (outcome == OUTCOME_FAILED)
-        return "failed calls";
-    if (!call->complete || (outcome == OUTCOME_UNKNOWN && needs_result))
+        return FAILED_CALLS;
+    if (outcome == OUTCOME_UNKNOWN)
         return PARTIAL_CALLS;
-    if (kind != CALL_CLONE)
-        return memory_apply(thread, result);
-    if (!thread->call_was_applied && result > 0 && result <= INT32_MAX)
-        thread_clone(thread, (int64_t)result, thread->call_time, call->argument[0]);
+    if (child > 0 && child <= INT32_MAX)
+        thread_clone_by_call(thread, (int64_t)child);
     return NULL;
 }
 
@@ -163,13 +196,16 @@ void thread_leave_call(struct recorded_thread *thread, int64_t time, enum outcom
         process_exit(thread->process, thread->call_time);
     } else if (kind == CALL_EXEC && outcome == OUTCOME_DONE) {
         drop_time(thread_exec(thread, thread->call_time), time);
-    } else if (reaches_trace(kind)) {
-        const char *obstacle = apply(thread, outcome, result);
+    } else if (call_changes_memory(kind)) {
+        const char *obstacle = kind == CALL_CLONE ? apply_clone(thread, outcome, result)
+                                                  : memory_apply(thread, outcome, result);
 
         if (obstacle)
             program_skip(program, obstacle);
         else
             drop_time(thread, time);
+    } else if (call_is_on_file(kind) && outcome != OUTCOME_FAILED && file_apply(thread, result)) {
+        drop_time(thread, time);
     } else {
         leave_unmodelled(thread, time, outcome);
     }

@@ -3,8 +3,6 @@
 /* An index rests this long before it serves again, so its last user has mostly been waited for. */
 enum { RESTING_MAPPINGS = 256 };
 
-static const struct range everything = {0, UINT64_MAX};
-
 /* Spans do not overlap, so their ends order them. */
 static int compare_spans(gconstpointer first, gconstpointer second, gpointer data G_GNUC_UNUSED)
 {
@@ -78,7 +76,7 @@ static void add_span(struct layout *layout, struct span span)
 
 void layout_follow_all(struct layout *layout, struct recorded_thread *thread)
 {
-    for_each_span(span, layout, everything)
+    for_each_span(span, layout, EVERYTHING)
         thread_follow(thread, span->last_use);
     for (guint i = 0; i < layout->mappings->len; i++)
         thread_follow(thread, layout_mapping(layout, (int)i)->emptied);
@@ -90,19 +88,25 @@ struct layout *layout_fork(struct layout *layout, struct recorded_thread *parent
 
     layout_follow_all(layout, parent);
     g_array_append_vals(copy->mappings, layout->mappings->data, layout->mappings->len);
+    for_each_span(span, layout, EVERYTHING) {
+        struct span inherited = *span;
+
+        inherited.last_use = (struct stamp){0};
+        if (span->flags & SPAN_DONTFORK) {
+            layout_mapping(copy, span->mapping)->live_bytes -= span->range.end - span->range.start;
+        } else {
+            inherited.flags &= ~SPAN_LOCKED;
+            add_span(copy, inherited);
+        }
+        /* What others do to the span from now on must not come before the fork. */
+        stamp_set(&span->last_use, parent);
+    }
     for (guint i = 0; i < layout->mappings->len; i++) {
         layout_mapping(copy, (int)i)->emptied = (struct stamp){0};
         if (layout_mapping(copy, (int)i)->live_bytes == 0)
             g_queue_push_tail(&copy->empty_mappings, GINT_TO_POINTER(i));
     }
-    for_each_span(span, layout, everything) {
-        struct span inherited = *span;
-
-        inherited.last_use = (struct stamp){0};
-        add_span(copy, inherited);
-        /* What others do to the span from now on must not come before the fork. */
-        stamp_set(&span->last_use, parent);
-    }
+    copy->has_calls = layout->has_calls;
     copy->program_break = layout->program_break;
     copy->heap = layout->heap;
     copy->is_known = layout->is_known;
@@ -113,7 +117,8 @@ static bool continues(const struct span *span, const struct span *next, enum lik
 {
     return next->range.start == span->range.end && next->mapping == span->mapping &&
            (likeness == SAME_MAPPING ||
-            (next->access == span->access && next->content == span->content));
+            (next->access == span->access && next->content == span->content &&
+             next->flags == span->flags));
 }
 
 bool layout_next_run(const struct layout *layout, struct range *rest, enum likeness likeness,
@@ -159,6 +164,7 @@ void layout_claim(struct layout *layout, struct recorded_thread *thread, struct 
 static bool can_join(const struct span *span, const struct span *next)
 {
     return continues(span, next, SAME_STATE) && span->is_resident == next->is_resident &&
+           span->may_be_resident == next->may_be_resident &&
            span->last_use.thread == next->last_use.thread &&
            (span->is_resident || span->last_use.event == next->last_use.event);
 }

@@ -7,21 +7,18 @@
 #include "import/program.h"
 #include "workload/action.h"
 
-enum { RECORDED_PAGE = 4096 };
-
-struct range {
-    uint64_t start, end;
-};
-
 /* The region m[INDEX], where the index is its place in the layout's array. */
 struct mapping {
     struct range range;
     uint64_t live_bytes;
-    int64_t file; /* 0 for none */
+    int64_t file;    /* 0 for none */
+    uint64_t offset; /* in that */
     struct stamp emptied;
 };
 
 enum content { CONTENT_DATA, CONTENT_RESERVE, CONTENT_STACK, CONTENT_FILE };
+
+enum span_flag { SPAN_EXECUTES = 1, SPAN_SHARED = 2, SPAN_LOCKED = 4, SPAN_DONTFORK = 8 };
 
 /* Mapped addresses that are alike. */
 struct span {
@@ -29,7 +26,9 @@ struct span {
     int mapping;
     enum access access;
     enum content content;
-    bool is_resident; /* by a fault in the log */
+    unsigned flags;
+    bool is_resident;     /* by a fault in the log */
+    bool may_be_resident; /* since before the log */
     struct stamp last_use;
 };
 
@@ -40,7 +39,12 @@ struct layout {
     uint64_t program_break; /* 0 until the log shows it */
     int heap;               /* the mapping that brk last grew, or -1 */
     bool is_known;          /* the log has shown it from its start */
+    bool has_faults, has_calls;
+    int64_t last_shared_file;
+    uint64_t future_locks; /* the flags of mlockall, if new mappings are locked */
 };
+
+#define EVERYTHING ((struct range){0, UINT64_MAX})
 
 struct layout *layout_new(void);
 void layout_free(struct layout *layout);

@@ -34,6 +34,11 @@ static bool check_is_text(const GString *bytes, const char *name, GError **error
                           "%s: this is perf's binary data; import the output of 'perf "
                           "script --show-switch-events -i %s'",
                           name, name);
+    if (g_str_has_prefix(start, "\027\010Dtracing"))
+        return fail_input(error,
+                          "%s: this is trace-cmd's binary data; import the output of 'trace-cmd "
+                          "report -i %s'",
+                          name, name);
     if (g_str_has_prefix(start, "\x1f\x8b") || g_str_has_prefix(start, "\x28\xb5\x2f\xfd") ||
         g_str_has_prefix(start, "\3757zXZ"))
         return fail_input(error, "%s: it is compressed; unpack it into 'mmusim import -'", name);
@@ -78,6 +83,21 @@ bool log_start(struct log *log, FILE *file, const char *name, GError **error)
     return check_is_text(log->bytes, name, error);
 }
 
+/* Drops the escape sequences that colour a terminal. */
+static void drop_colours(char *line)
+{
+    char *to = strchr(line, '\033');
+
+    for (const char *from = to; from && (*to = *from); from++) {
+        size_t digits = from[0] == '\033' && from[1] == '[' ? strspn(from + 2, "0123456789;") : 0;
+
+        if (from[0] == '\033' && from[1] == '[' && g_ascii_isalpha(from[2 + digits]))
+            from += 2 + digits;
+        else
+            to++;
+    }
+}
+
 /* A NUL ends a line too: a program such as `find -print0` puts them in front of strace's calls. */
 char *log_line(struct log *log)
 {
@@ -93,6 +113,7 @@ char *log_line(struct log *log)
 
     line[length] = '\0';
     log->next = MIN(log->next + length + 1, log->bytes->len);
+    drop_colours(line);
     return line;
 }
 

@@ -15,6 +15,7 @@ bool program_init(struct program *program, const struct import_options *options,
         .options = *options,
         .threads = g_hash_table_new(NULL, NULL),
         .processes = g_ptr_array_new(),
+        .segments = g_hash_table_new(NULL, NULL),
         .now = NO_TIME,
         .event = 1,
         .least_gap = INT64_MAX,
@@ -29,6 +30,8 @@ void program_finish(struct program *program)
     while (program->processes->len > 0)
         process_exit(program->processes->pdata[program->processes->len - 1], program->now);
     stamp_set(&program->last_exit, NULL);
+    if (program->corrections.text)
+        strand_end(&program->spool, &program->corrections);
     g_clear_pointer(&program->root, thread_unref);
 }
 
@@ -38,6 +41,8 @@ void program_clear(struct program *program)
     spool_close(&program->spool);
     g_hash_table_unref(program->threads);
     g_ptr_array_unref(program->processes);
+    g_hash_table_unref(program->segments);
+    flushes_clear(&program->flushes);
     g_tree_unref(program->skipped);
     g_tree_unref(program->guessed);
 }
@@ -65,4 +70,16 @@ void program_skip(struct program *program, const char *what)
 void program_guess(struct program *program, const char *what)
 {
     tally(program->guessed, what);
+}
+
+const char *program_unmodelled(struct program *program, const char *what)
+{
+    program->unmodelled_count++;
+    return what;
+}
+
+void program_lose_events(struct program *program)
+{
+    program->lost_events = true;
+    program_skip(program, "gaps where the recorder lost events");
 }

@@ -1,182 +1,147 @@
 #include "import/record.h"
 
 #include <errno.h>
-#include <signal.h>
-#include <string.h>
+#include <inttypes.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "import/perf_record.h"
+#include "import/snapshot.h"
 #include "util/error.h"
+#include "util/output.h"
 #include "workload/scratch.h"
 
+#define PERF_NEEDS                                                                          \
+    "it needs the package linux-perf, and root, or else CAP_PERFMON and the right to read " \
+    "/sys/kernel/tracing"
+
+enum { POLL_US = 10000, STRACE_OWN_BYTES = 8 << 20 };
+
 struct recording {
-    int data_file, log_file; /* perf writes the first, which then becomes text in the second */
-    char *data, *log;        /* their paths */
-    GPtrArray *perf;         /* the start of its command line, or NULL for strace */
+    struct recording_request request;
+    int data_file, log_file, message_file; /* the recorder's data becomes text in the log */
+    char *data, *log;                      /* their paths */
+    struct perf_record perf;
+    bool uses_perf;
     char *caveat;
+
+    pid_t recorder, command; /* each is 0 unless it is a child that has not been waited for */
+    int gate;                /* of the command, or -1 */
+    int recorder_status, command_status;
+    int64_t faults, peak_bytes, end_us;
 };
-
-/* A command line under construction. Its words are constants, or outlive it. */
-static void add_words(GPtrArray *words, const char *const *more)
-{
-    for (; *more; more++)
-        g_ptr_array_add(words, (char *)*more);
-}
-
-#define ADD_WORDS(words, ...) add_words(words, (const char *const[]){__VA_ARGS__, NULL})
-
-#define CALL_EVENTS(name) "syscalls:sys_enter_" name ",syscalls:sys_exit_" name ","
-
-/* clang-format off */
-static const char call_events[] =
-    CALL_EVENTS("mmap") CALL_EVENTS("munmap") CALL_EVENTS("mprotect") CALL_EVENTS("madvise")
-    CALL_EVENTS("mremap") CALL_EVENTS("brk") CALL_EVENTS("futex") CALL_EVENTS("wait4")
-    CALL_EVENTS("clone*") "task:task_newtask,sched:sched_process_exec,sched:sched_process_exit";
-/* clang-format on */
-
-/* The signals that are blocked during a recording, and taken while waiting for it. */
-static sigset_t awaited_signals(void)
-{
-    sigset_t signals;
-
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGHUP);
-    sigaddset(&signals, SIGCHLD);
-    return signals;
-}
-
-/* The caller holds these off, and the command must not inherit that. */
-static void restore_signals(gpointer data G_GNUC_UNUSED)
-{
-    sigset_t awaited = awaited_signals();
-
-    sigprocmask(SIG_UNBLOCK, &awaited, NULL);
-    (void)signal(SIGINT, SIG_DFL);
-    (void)signal(SIGQUIT, SIG_DFL);
-    (void)signal(SIGPIPE, SIG_DFL);
-    (void)signal(SIGXFSZ, SIG_DFL);
-}
-
-/* Whether the recorder can run `true`. If not, `*why` is the first thing that it said. */
-static bool works(const struct recording *recording, GPtrArray *start, char **why)
-{
-    g_autoptr(GPtrArray) words = g_ptr_array_copy(start, NULL, NULL);
-    g_autoptr(GError) error = NULL;
-    g_autofree char *said = NULL;
-    int status;
-
-    ADD_WORDS(words, "--", "true");
-    g_ptr_array_add(words, NULL);
-
-    bool ran = g_spawn_sync(NULL, (char **)words->pdata, NULL,
-                            G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL, NULL,
-                            &said, &status, &error);
-    /* The trial must not pass for the command, and perf tries to rename a file that has data. */
-    bool emptied =
-        ftruncate(recording->data_file, 0) == 0 && ftruncate(recording->log_file, 0) == 0;
-
-    if (ran && status == 0 && emptied)
-        return true;
-    g_free(*why);
-    if (error)
-        *why = g_strdup("it is not installed");
-    else if (strstr(said, "ermission") || strstr(said, "paranoid") || strstr(said, "not permitted"))
-        *why = g_strdup("it is not permitted");
-    else
-        *why = g_strndup(g_strchug(said), strcspn(g_strchug(said), "\n"));
-    return false;
-}
-
-static GPtrArray *perf_words(const struct recording *recording, bool on_x86, bool large_buffer)
-{
-    GPtrArray *words = g_ptr_array_new();
-
-    ADD_WORDS(words, "perf", "record", "--quiet", "--no-buildid", "--no-buildid-cache", "--output",
-              recording->data, "--count=1", "--data", "--sample-cpu", "--switch-events", "--event",
-              call_events, "--event", "minor-faults,major-faults");
-    if (large_buffer)
-        ADD_WORDS(words, "--mmap-pages=32M");
-    /* The flushes that the kernel sent are not replayed. They are there to compare with. */
-    if (on_x86)
-        ADD_WORDS(words, "--event", "exceptions:page_fault_user,exceptions:page_fault_kernel",
-                  "--event", "tlb:tlb_flush", "--filter", "reason == 4");
-    else
-        ADD_WORDS(words, "--event", "page-faults");
-    return words;
-}
-
-static bool choose_perf(struct recording *recording, char **why)
-{
-    for (int attempt = 0; attempt < 4; attempt++) {
-        bool on_x86 = attempt < 2;
-        g_autoptr(GPtrArray) words = perf_words(recording, on_x86, attempt % 2 == 0);
-
-        if (!works(recording, words, why))
-            continue;
-        recording->perf = g_steal_pointer(&words);
-        if (!on_x86)
-            recording->caveat = g_strdup("this kernel does not tell read faults from write faults, "
-                                         "so a fault on writable memory counts as a write");
-        return true;
-    }
-    return false;
-}
 
 static GPtrArray *strace_words(const struct recording *recording)
 {
     GPtrArray *words = g_ptr_array_new();
 
-    ADD_WORDS(words, "strace", "-f", "-q", "-ttt", "-T", "-s0", "-o", recording->log);
+    ADD_WORDS(words, "strace", recording->request.keeps_names ? "-fqY" : "-fq", "-ttt", "-T", "-s0",
+              "--abbrev=!process_madvise", "-o", recording->data);
     return words;
 }
 
-static bool choose(struct recording *recording, enum recorder wanted, GError **error)
+static bool strace_works(const struct recording *recording, char **why)
 {
-    g_autofree char *why_not_perf = NULL, *why_not_strace = NULL;
-    g_autoptr(GPtrArray) strace = strace_words(recording);
+    g_autoptr(GPtrArray) words = strace_words(recording);
 
-    if (wanted != RECORDER_STRACE && choose_perf(recording, &why_not_perf))
+    ADD_WORDS(words, "--", "true");
+
+    g_autofree char *output = tool_output(words, why);
+
+    /* The trial must not pass for the command. */
+    return ftruncate(recording->data_file, 0) == 0 && output;
+}
+
+static void dismiss_command(struct recording *recording)
+{
+    if (recording->gate < 0)
+        return;
+    close(recording->gate);
+    waitpid(recording->command, NULL, 0);
+    recording->gate = -1;
+    recording->command = 0;
+}
+
+/* perf attaches to a command too: if it ran that, it would end with it and miss a daemon. */
+static bool prepare_perf(struct recording *recording, char **why)
+{
+    char **command = recording->request.command;
+    g_autoptr(GError) error = NULL;
+
+    if (command && !(recording->command = start_behind_gate(command, &recording->gate, &error))) {
+        *why = g_strdup(error->message);
+        return false;
+    }
+    recording->uses_perf =
+        perf_record_start(&recording->perf, command ? recording->command : recording->request.pid,
+                          recording->data, recording->message_file, why);
+    recording->recorder = recording->perf.pid;
+    if (!recording->uses_perf)
+        dismiss_command(recording);
+    else if (!recording->perf.tells_writes)
+        recording->caveat = g_strdup("this kernel does not tell read faults from write faults, "
+                                     "so a fault on writable memory counts as a write");
+    return recording->uses_perf;
+}
+
+static bool choose(struct recording *recording, GError **error)
+{
+    enum recorder wanted = recording->request.recorder;
+    bool attaches = !recording->request.command;
+    g_autofree char *why_not_perf = NULL, *why_not_strace = NULL;
+
+    if (wanted != RECORDER_STRACE && prepare_perf(recording, &why_not_perf))
         return true;
-    if (wanted == RECORDER_PERF)
-        return fail_environment(error,
-                                "cannot record with perf (%s); it needs the package "
-                                "linux-perf, and usually root",
-                                why_not_perf);
+    /* strace pauses a running process at each call, so it must be asked for. */
+    if (wanted == RECORDER_PERF || (wanted == RECORDER_AUTO && attaches))
+        return fail_environment(error, "cannot record with perf (%s); " PERF_NEEDS, why_not_perf);
 
     g_autofree char *perf =
         why_not_perf ? g_strdup_printf("cannot use perf (%s); ", why_not_perf) : g_strdup("");
 
-    if (!works(recording, strace, &why_not_strace))
+    if (!strace_works(recording, &why_not_strace))
         return fail_environment(error, "%scannot use strace (%s); install one and allow it", perf,
                                 why_not_strace);
-    recording->caveat = g_strconcat(perf,
-                                    "with strace, page faults and CPUs are lost, so touched "
-                                    "pages are assumed, and its own delays lengthen the gaps",
-                                    NULL);
+    recording->caveat =
+        g_strconcat(perf,
+                    "with strace, page faults and CPUs are lost, so touched "
+                    "pages are assumed, and its pauses at each call lengthen the gaps",
+                    NULL);
     return true;
 }
 
-struct recording *recording_new(enum recorder wanted, GError **error)
+struct recording *recording_new(const struct recording_request *request, GError **error)
 {
-    g_autoptr(recording_t) recording = g_new0(struct recording, 1);
+    g_autoptr(recording_t) recording = g_new(struct recording, 1);
 
-    recording->data_file = scratch_open(error);
-    recording->log_file = recording->data_file < 0 ? -1 : scratch_open(error);
-    if (recording->log_file < 0)
+    *recording = (struct recording){*request, -1, -1, -1, .perf.control = -1, .gate = -1};
+    if (!request->command && !(recording->request.pid = process_of_thread(request->pid))) {
+        set_input_error(error, "there is no process %d", request->pid);
+        return NULL;
+    }
+    if ((recording->data_file = scratch_open(error)) < 0 ||
+        (recording->log_file = scratch_open(error)) < 0 ||
+        (recording->message_file = scratch_open(error)) < 0)
         return NULL;
     recording->data = scratch_path(recording->data_file);
     recording->log = scratch_path(recording->log_file);
-    return choose(recording, wanted, error) ? g_steal_pointer(&recording) : NULL;
+    return choose(recording, error) ? g_steal_pointer(&recording) : NULL;
 }
 
 void recording_free(struct recording *recording)
 {
-    if (recording->data_file >= 0)
-        close(recording->data_file);
-    if (recording->log_file >= 0)
-        close(recording->log_file);
-    g_clear_pointer(&recording->perf, g_ptr_array_unref);
+    const int descriptors[] = {recording->data_file, recording->log_file, recording->message_file,
+                               recording->perf.control};
+
+    dismiss_command(recording);
+    if (recording->recorder) {
+        kill(recording->recorder, SIGTERM);
+        waitpid(recording->recorder, NULL, 0);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(descriptors); i++)
+        if (descriptors[i] >= 0)
+            close(descriptors[i]);
     g_free(recording->data);
     g_free(recording->log);
     g_free(recording->caveat);
@@ -193,112 +158,200 @@ const char *recording_log(const struct recording *recording)
     return recording->log;
 }
 
-static void add_children(GArray *family, pid_t parent)
+/* On the clock of the recorder's log. */
+static int64_t now_us(const struct recording *recording)
 {
-    g_autofree char *folder = g_strdup_printf("/proc/%d/task", parent);
-    g_autoptr(GDir) threads = g_dir_open(folder, 0, NULL);
+    return recording->uses_perf ? g_get_monotonic_time() : g_get_real_time();
+}
 
-    for (const char *thread; threads && (thread = g_dir_read_name(threads));) {
-        g_autofree char *path = g_build_filename(folder, thread, "children", NULL), *pids = NULL;
+/* Waits for the children that have ended, and adds up what the kernel counted for the program. */
+static void reap(struct recording *recording)
+{
+    for (siginfo_t ended = {0};
+         waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 && ended.si_pid;
+         ended.si_pid = 0) {
+        bool is_recorder = ended.si_pid == recording->recorder;
+        int64_t recorders_faults = is_recorder ? process_faults(ended.si_pid) : 0;
+        struct rusage usage;
+        int status;
 
-        if (!g_file_get_contents(path, &pids, NULL, NULL))
-            continue;
-
-        char *at = pids;
-
-        for (pid_t child; (child = (pid_t)g_ascii_strtoll(at, &at, 10)) > 0;)
-            g_array_append_val(family, child);
+        wait4(ended.si_pid, &status, 0, &usage);
+        /* The command is strace's child, and counts as part of it. */
+        if (recording->request.command && !(is_recorder && recording->uses_perf)) {
+            recording->faults += usage.ru_minflt + usage.ru_majflt - recorders_faults;
+            recording->peak_bytes = MAX(recording->peak_bytes, usage.ru_maxrss * 1024);
+        }
+        if (is_recorder) {
+            recording->recorder = 0;
+            recording->recorder_status = status;
+        } else if (ended.si_pid == recording->command) {
+            recording->command = 0;
+            recording->command_status = status;
+        }
     }
 }
 
-/*
- * Like Ctrl-C, the signal goes to all the command's processes, and the recorder ends with them.
- * It would not pass the signal on: strace blocks both, and perf dies of SIGHUP.
- */
-static void forward_signal(pid_t recorder, int number)
+static void stop_recorder(struct recording *recording)
 {
-    g_autoptr(GArray) family = g_array_new(false, false, sizeof(pid_t));
-
-    add_children(family, recorder);
-    for (guint i = 0; i < family->len; i++)
-        add_children(family, g_array_index(family, pid_t, i));
-    for (guint i = 0; i < family->len; i++)
-        kill(g_array_index(family, pid_t, i), number);
+    if (recording->recorder && recording->uses_perf)
+        perf_record_send(&recording->perf, "disable");
+    recording->end_us = now_us(recording);
+    if (recording->recorder)
+        kill(recording->recorder, SIGINT);
+    for (reap(recording); recording->recorder; reap(recording))
+        wait_for_signal(G_USEC_PER_SEC);
 }
 
-static bool wait_for(pid_t child, int *status)
+static bool has_other_children(const struct recording *recording)
 {
-    sigset_t awaited = awaited_signals();
-    pid_t ended;
+    g_autoptr(GArray) children = list_children(getpid());
 
-    while ((ended = waitpid(child, status, WNOHANG)) == 0) {
-        /* No SIGCHLD comes if it is ignored, hence the limit. */
-        int number = sigtimedwait(&awaited, NULL, &(struct timespec){.tv_sec = 1});
+    return children->len > (recording->recorder ? 1 : 0);
+}
 
-        if (number == SIGTERM || number == SIGHUP)
-            forward_signal(child, number);
+static void follow_command(struct recording *recording)
+{
+    bool was_signalled = false, has_told = false;
+
+    for (reap(recording); recording->recorder || recording->command; reap(recording)) {
+        bool is_left_to_children = recording->uses_perf && !recording->command;
+
+        if (is_left_to_children && (was_signalled || !has_other_children(recording))) {
+            stop_recorder(recording);
+            return;
+        }
+        if (is_left_to_children && !has_told)
+            recording->request.notify("the command has left processes behind; recording until "
+                                      "they end, or until Ctrl-C");
+        has_told |= is_left_to_children;
+
+        int number = wait_for_signal(G_USEC_PER_SEC);
+
+        if (number)
+            forward_signal(recording->recorder, number);
+        was_signalled |= number != 0;
     }
-    return ended == child;
 }
 
-/* `output` is a descriptor, or -1 for the caller's. */
-static bool run_and_wait(GPtrArray *words, int output, int *status, GError **error)
+static void follow_process(struct recording *recording)
 {
-    g_autoptr(GError) problem = NULL;
-    GPid child;
+    pid_t pid = recording->request.pid;
+    int64_t duration = recording->request.duration_us, start = g_get_monotonic_time();
+    int64_t faults_before = process_faults(pid);
 
-    g_ptr_array_add(words, NULL);
-    if (!g_spawn_async_with_fds(NULL, (char **)words->pdata, NULL,
-                                G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD |
-                                    G_SPAWN_CHILD_INHERITS_STDIN,
-                                restore_signals, NULL, &child, -1, output, -1, &problem))
-        return fail_environment(error, "%s", problem->message);
-    return wait_for(child, status) || fail_environment(error, "lost track of %s: %s",
-                                                       (char *)words->pdata[0], g_strerror(errno));
+    if (!duration)
+        recording->request.notify("recording until the process ends, or until Ctrl-C");
+    do {
+        recording->peak_bytes = MAX(recording->peak_bytes, process_resident_bytes(pid));
+        recording->faults = MAX(recording->faults, process_faults(pid) - faults_before);
+        reap(recording);
+    } while (recording->recorder && (!duration || g_get_monotonic_time() - start < duration) &&
+             !wait_for_signal(POLL_US));
+    stop_recorder(recording);
 }
 
-static bool print_perf_data(const struct recording *recording, GError **error)
+static bool start_recorder(struct recording *recording, GError **error)
 {
-    g_autoptr(GPtrArray) words = g_ptr_array_new();
-    int status;
+    if (recording->uses_perf) {
+        if (!perf_record_send(&recording->perf, "enable") ||
+            (recording->gate >= 0 && write(recording->gate, "", 1) != 1))
+            return fail_environment(error, "the program or perf ended before the recording began");
+        if (recording->gate >= 0)
+            close(recording->gate);
+        recording->gate = -1;
+        return true;
+    }
 
-    ADD_WORDS(words, "perf", "script", "--input", recording->data, "--ns", "--show-switch-events",
-              "--show-lost-events", "--fields", "trace:pid,tid,cpu,time,event,trace", "--fields",
-              "sw:pid,tid,cpu,time,event,addr");
-    return run_and_wait(words, recording->log_file, &status, error) &&
-           (status == 0 || fail_environment(error, "perf script could not read the recording"));
+    g_autoptr(GPtrArray) words = strace_words(recording);
+    g_autofree char *pid = g_strdup_printf("%d", recording->request.pid);
+    char **command = recording->request.command;
+
+    ADD_WORDS(words, command ? "--" : "-p");
+    add_words(words, command ? (const char *const *)command : (const char *const[]){pid, NULL});
+    recording->recorder = start_tool(
+        words, (struct launch){command ? -1 : recording->message_file, -1, !command}, error);
+    return recording->recorder != 0;
 }
 
-static bool check_log(const struct recording *recording, GError **error)
+static bool check_recorder(const struct recording *recording, GError **error)
 {
-    return lseek(recording->log_file, 0, SEEK_END) > 0 ||
-           fail_environment(error, "strace recorded nothing");
+    int status = recording->recorder_status;
+
+    /* strace takes its status from the command, and both die of the signal that stops them. */
+    if (!recording->uses_perf && recording->request.command)
+        return lseek(recording->data_file, 0, SEEK_END) > 0 ||
+               fail_environment(error, "strace recorded nothing");
+    if (status == 0 || (WIFSIGNALED(status) && WTERMSIG(status) == SIGINT))
+        return true;
+
+    g_autofree char *why = complaint_in(recording->message_file);
+
+    return fail_environment(error,
+                            "cannot record with %s (%s); it needs room in TMPDIR, and root "
+                            "or the right to trace the process (CAP_SYS_PTRACE)",
+                            recording->uses_perf ? "perf" : "strace", why);
 }
 
-bool recording_run(struct recording *recording, char **command, bool *succeeded, GError **error)
+static void note_counts(const struct recording *recording, GString *notes)
 {
-    g_autoptr(GPtrArray) words =
-        recording->perf ? g_ptr_array_copy(recording->perf, NULL, NULL) : strace_words(recording);
-    int status;
+    struct rusage own;
+    int64_t peak = recording->peak_bytes;
 
-    ADD_WORDS(words, "--");
-    add_words(words, (const char *const *)command);
+    getrusage(RUSAGE_SELF, &own);
 
-    sigset_t awaited = awaited_signals(), old_mask;
+    /* A command's peak starts from that of the process that started it. */
+    bool is_hidden = recording->request.command &&
+                     peak <= MAX(own.ru_maxrss * 1024, recording->uses_perf ? 0 : STRACE_OWN_BYTES);
 
-    sigprocmask(SIG_BLOCK, &awaited, &old_mask);
+    if (!recording->request.command)
+        g_string_append_printf(notes, NOTE "detach us=%" PRId64 "\n", recording->end_us);
+    if (!recording->uses_perf)
+        g_string_append_printf(notes, NOTE "faults value=%" PRId64 "\n", recording->faults);
+    g_string_append_printf(notes, NOTE "peak %s=%" PRId64 "\n", is_hidden ? "unseen" : "value",
+                           peak);
+}
 
-    sighandler_t on_interrupt = signal(SIGINT, SIG_IGN), on_quit = signal(SIGQUIT, SIG_IGN);
-    bool ran = run_and_wait(words, -1, &status, error);
+static bool send_notes(const struct recording *recording, GString *notes, GError **error)
+{
+    return output_send(recording->log_file, "the log", notes->str, notes->len, error);
+}
 
-    (void)signal(SIGINT, on_interrupt);
-    (void)signal(SIGQUIT, on_quit);
-    *succeeded = ran && status == 0;
-    ran =
-        ran && (recording->perf ? print_perf_data(recording, error) : check_log(recording, error));
-    /* One that came as the command ended has nothing left to stop. */
-    while (sigtimedwait(&awaited, NULL, &(struct timespec){0}) > 0)
-        continue;
-    sigprocmask(SIG_SETMASK, &old_mask, NULL);
+static bool write_log(const struct recording *recording, GString *notes, GError **error)
+{
+    if (!check_recorder(recording, error) || !send_notes(recording, notes, error) ||
+        !(recording->uses_perf ? perf_record_print(recording->data, recording->log_file, error)
+                               : copy_file(recording->data, recording->log_file, "the log", error)))
+        return false;
+    /* strace may have stopped in the midst of a line. */
+    note_counts(recording, g_string_assign(notes, "\n"));
+    return send_notes(recording, notes, error);
+}
+
+bool recording_run(struct recording *recording, bool *succeeded, GError **error)
+{
+    const struct recording_request *request = &recording->request;
+    g_autoptr(GString) notes = g_string_new(NULL);
+    sigset_t old_mask;
+
+    snapshot_host(notes);
+    g_string_append_printf(notes, NOTE "recorder %s flushes=%d\n",
+                           recording->uses_perf ? "perf" : "strace",
+                           recording->uses_perf && recording->perf.records_flushes);
+    if (!request->command) {
+        if (!snapshot_memory(notes, request->pid, error))
+            return false;
+        recording->peak_bytes = process_resident_bytes(request->pid);
+        snapshot_threads(notes, request->pid, now_us(recording));
+    }
+    hold_signals(&old_mask);
+
+    bool ran = start_recorder(recording, error);
+
+    if (ran)
+        (request->command ? follow_command : follow_process)(recording);
+    *succeeded = !request->command || (recording->uses_perf ? recording->command_status
+                                                            : recording->recorder_status) == 0;
+    ran = ran && write_log(recording, notes, error);
+    release_signals(&old_mask);
     return ran;
 }

@@ -32,41 +32,89 @@ void write_each_run(struct recorded_thread *thread, struct range range, const ch
     }
 }
 
-void map_region(struct recorded_thread *thread, struct span span, int64_t file, const char *options)
+void set_protection(struct span *span, uint64_t protection)
 {
-    struct mapping mapping = {.range = span.range, .file = file};
+    span->access = protection & LINUX_PROT_WRITE ? ACCESS_WRITE
+                   : protection & LINUX_PROT_ANY ? ACCESS_READ
+                                                 : ACCESS_NONE;
+    span->flags =
+        (span->flags & ~SPAN_EXECUTES) | (protection & LINUX_PROT_EXEC ? SPAN_EXECUTES : 0);
+}
 
-    span.mapping = layout_add_mapping(layout_of(thread), thread, mapping);
+const char *protection_word(const struct span *span)
+{
+    static const char *const words[][2] = {[ACCESS_NONE] = {"none", "none"},
+                                           [ACCESS_READ] = {"r", "rx"},
+                                           [ACCESS_WRITE] = {"rw", "rwx"}};
+
+    return words[span->access][span->flags & SPAN_EXECUTES];
+}
+
+const char *default_huge_option(const struct program *program)
+{
+    return program->options.host.thp == LOG_THP_ALWAYS ? " huge" : "";
+}
+
+int map_region(struct recorded_thread *thread, struct span span, const char *options)
+{
+    span.mapping =
+        layout_add_mapping(layout_of(thread), thread, (struct mapping){.range = span.range});
     layout_insert(layout_of(thread), thread, span);
     thread_write(thread, "mmap m[%d] %" PRIu64 "KiB %s near %#" PRIx64, span.mapping,
                  kibibytes(span.range), options, span.range.start & HINT_MASK);
+    return span.mapping;
 }
 
 void map_data(struct recorded_thread *thread, struct range range)
 {
-    map_region(thread, (struct span){.range = range, .access = ACCESS_WRITE}, 0, "private rw");
+    g_autofree char *options =
+        g_strconcat("private rw", default_huge_option(thread->program), NULL);
+
+    map_region(thread, (struct span){.range = range, .access = ACCESS_WRITE}, options);
 }
 
-void guess_missing(struct recorded_thread *thread, struct range range, uint64_t unit)
+/* The new regions reach out to multiples of `unit`. */
+static void guess(struct recorded_thread *thread, struct range range, uint64_t unit, bool is_file)
 {
+    struct layout *layout = layout_of(thread);
     struct range bounds = {round_down(range.start, unit), round_up(range.end, unit)};
+    struct span span = {.access = ACCESS_WRITE,
+                        .content = is_file ? CONTENT_FILE : CONTENT_DATA,
+                        .flags = is_file ? SPAN_SHARED : 0,
+                        .may_be_resident = !layout->is_known};
 
     while (range.start < range.end) {
-        const struct span *next = layout_find(layout_of(thread), range);
+        const struct span *next = layout_find(layout, range);
 
         if (next && next->range.start <= range.start) {
             range.start = next->range.end;
-        } else {
-            map_data(thread, layout_gap(layout_of(thread), range.start, bounds));
-            program_guess(thread->program, "mappings that the log does not show");
+            continue;
         }
+
+        g_autofree char *options =
+            is_file ? g_strdup_printf("shared rw file f[%" PRId64 "]", file_new(thread->program))
+                    : g_strdup("private rw");
+
+        span.range = layout_gap(layout, range.start, bounds);
+        map_region(thread, span, options);
+        program_guess(thread->program, "mappings that the log does not show");
     }
+}
+
+void guess_missing(struct recorded_thread *thread, struct range range)
+{
+    guess(thread, range, 1, false);
 }
 
 void guess_around(struct recorded_thread *thread, struct range range)
 {
-    guess_missing(thread, range,
-                  layout_of(thread)->is_known ? GUESS_IN_KNOWN_LAYOUT : GUESS_IN_UNKNOWN_LAYOUT);
+    guess(thread, range,
+          layout_of(thread)->is_known ? GUESS_IN_KNOWN_LAYOUT : GUESS_IN_UNKNOWN_LAYOUT, false);
+}
+
+void guess_file(struct recorded_thread *thread, struct range range)
+{
+    guess(thread, range, 1, true);
 }
 
 static bool has_span_of(const struct layout *layout, int mapping, struct range range)

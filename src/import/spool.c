@@ -88,8 +88,31 @@ void strand_begin(struct spool *spool, struct strand *strand)
     strand->first = strand->last = append_chunk(spool, strand->text, 0);
 }
 
+int64_t strand_keep_mark(struct spool *spool, struct strand *strand)
+{
+    if (!strand->marked) {
+        g_autofree char *rest = g_strdup(strand->text->str + strand->mark);
+
+        g_string_truncate(strand->text, strand->mark);
+        extend(spool, strand, 0);
+        strand->marked = strand->last;
+        g_string_append(strand->text, rest);
+    }
+    return strand->marked;
+}
+
+void spool_insert(struct spool *spool, int64_t place, const char *text)
+{
+    g_autoptr(GString) copy = g_string_new(text);
+    int64_t offset = append_chunk(spool, copy, 0);
+
+    write_at(spool, &offset, sizeof offset, place + (int64_t)offsetof(struct chunk, nested));
+}
+
 void strand_spill(struct spool *spool, struct strand *strand)
 {
+    if (strand->text->len >= CHUNK_BYTES)
+        strand_keep_mark(spool, strand);
     if (strand->text->len >= CHUNK_BYTES)
         extend(spool, strand, 0);
 }
@@ -97,6 +120,7 @@ void strand_spill(struct spool *spool, struct strand *strand)
 void strand_nest(struct spool *spool, struct strand *outer, const struct strand *inner)
 {
     extend(spool, outer, inner->first);
+    strand_mark(outer);
 }
 
 void strand_end(struct spool *spool, struct strand *strand)

@@ -41,12 +41,6 @@ static int64_t settle_time(struct strace_reader *reader, const struct prefix *pr
     return reader->last_time = MIN(time, UINT32_MAX * SECOND_NS);
 }
 
-static bool awaits_child(const struct recorded_thread *thread)
-{
-    return thread->in_call && thread->call.info->kind == CALL_CLONE && thread->call.complete &&
-           !thread->call_was_applied;
-}
-
 static int compare_call_starts(gconstpointer a, gconstpointer b)
 {
     int64_t first = (*(struct recorded_thread *const *)a)->call_event;
@@ -62,7 +56,7 @@ static void list_parents(const struct program *program, GPtrArray *parents)
 
     g_hash_table_iter_init(&threads, program->threads);
     while (g_hash_table_iter_next(&threads, NULL, (gpointer *)&thread))
-        if (awaits_child(thread))
+        if (thread_awaits_child(thread) && thread->call.complete)
             g_ptr_array_add(parents, thread);
     g_ptr_array_sort(parents, compare_call_starts);
 }
@@ -91,12 +85,8 @@ static struct recorded_thread *meet_thread(struct strace_reader *reader, int64_t
 {
     struct program *program = reader->program;
 
-    if (reader->parents->len > 0) {
-        struct recorded_thread *parent = reader->parents->pdata[0];
-
-        parent->call_was_applied = true;
-        return thread_clone(parent, pid, parent->call_time, parent->call.argument[0]);
-    }
+    if (reader->parents->len > 0)
+        return thread_clone_by_call(reader->parents->pdata[0], pid);
 
     bool is_new_program = g_str_has_prefix(call, "execve") || g_str_has_prefix(call, "brk(NULL");
     bool joins = program->processes->len > 0 && !is_new_program;
@@ -106,7 +96,7 @@ static struct recorded_thread *meet_thread(struct strace_reader *reader, int64_t
 
 static void keep_text(struct recorded_thread *thread, const char *text, size_t length)
 {
-    if (thread->call.info->arguments > 0 && thread->call_text->len < MAX_KEPT_TEXT)
+    if (thread->call.info->arguments[0] && thread->call_text->len < MAX_KEPT_TEXT)
         g_string_append_len(thread->call_text, text, (gssize)MIN(length, MAX_KEPT_TEXT));
 }
 
@@ -115,12 +105,12 @@ static void finish_call(struct recorded_thread *thread, const char *result, int6
     const char *duration = strrchr(result, '<');
     int64_t taken = duration && duration++ ? read_seconds(&duration) : NO_TIME;
     int64_t end = resumed_at;
-    uint64_t value = 0;
-    bool done = g_ascii_isdigit(*result) && call_read_flags(result, &value);
+    uint64_t value;
+    enum outcome outcome = call_read_result(result, &value);
 
     if (taken != NO_TIME && *duration == '>' && thread->call_time != NO_TIME)
         end = thread->call_time + taken;
-    thread_leave_call(thread, end, done ? OUTCOME_DONE : OUTCOME_FAILED, value);
+    thread_leave_call(thread, end, outcome, value);
 }
 
 /* `text` goes on from the thread's call so far. Returns whether it held the result or a pause. */
@@ -129,7 +119,7 @@ static bool continue_call(struct recorded_thread *thread, const char *text, int6
 {
     size_t length = strlen(text);
     bool pauses = g_str_has_suffix(text, UNFINISHED);
-    const char *result = pauses ? NULL : strace_find_result(text);
+    const char *result = pauses ? NULL : call_find_result(text);
 
     if (!is_first_part && !pauses && !result)
         return false;
@@ -142,6 +132,39 @@ static bool continue_call(struct recorded_thread *thread, const char *text, int6
     return pauses || result;
 }
 
+static void take_name(struct recorded_thread *thread, const struct prefix *prefix,
+                      const char *event)
+{
+    g_autofree char *name = strace_read_name(event);
+
+    if (name)
+        thread_set_name(thread, name, strlen(name));
+    else if (prefix->name)
+        thread_set_name(thread, prefix->name, strcspn(prefix->name, ">"));
+    else if (!thread->name)
+        thread_set_name(thread, "", 0);
+}
+
+/* A thread that calls execve ends the first one, and goes on under its pid. */
+static struct recorded_thread *successor_by_exec(struct recorded_thread *first, const char *event)
+{
+    const GPtrArray *threads = first->process->threads;
+
+    if ((!g_str_has_prefix(event, "+++ superseded") && !g_str_has_prefix(event, "<... execve")) ||
+        (first->in_call && first->call.info->kind == CALL_EXEC))
+        return first;
+    for (guint i = 0; i < threads->len; i++) {
+        struct recorded_thread *thread = threads->pdata[i];
+
+        if (thread->in_call && thread->call.info->kind == CALL_EXEC) {
+            thread->is_stranger = false;
+            thread_set_tid(thread, first->tid);
+            return thread;
+        }
+    }
+    return first;
+}
+
 static void read_event(struct strace_reader *reader, const struct prefix *prefix, const char *event)
 {
     struct program *program = reader->program;
@@ -152,10 +175,15 @@ static void read_event(struct strace_reader *reader, const struct prefix *prefix
     program->has_times |= time != NO_TIME;
     if (!thread && length)
         thread = meet_thread(reader, prefix->pid, time, event);
+    if (*event == '-' || (!thread && *event == '<'))
+        program_skip(program, *event == '-' ? "signals" : PARTIAL_CALLS);
     if (!thread || *event == '-')
         return;
+    thread = successor_by_exec(thread, event);
     g_hash_table_remove(reader->announced, GSIZE_TO_POINTER(prefix->pid));
     thread_seen(thread, time, NO_CPU);
+    if (program->options.keeps_names)
+        take_name(thread, prefix, event);
     program->shows_children |= thread != program->root && (length || prefix->pid);
 
     int64_t tid = thread->tid;
@@ -165,10 +193,13 @@ static void read_event(struct strace_reader *reader, const struct prefix *prefix
         struct call call = strace_read_call(call_find(event, length), event + length + 1);
 
         thread_enter_call(thread, time, &call);
+        if (call.info->kind == CALL_PROCESS_MADVISE)
+            thread->call_ranges = strace_read_ranges(event);
         g_string_truncate(thread->call_text, 0);
         has_ending = continue_call(thread, event + length + 1, NO_TIME, true);
     } else if (*event == '+') {
-        thread_exit(thread, time);
+        if (!g_str_has_prefix(event, "+++ superseded"))
+            thread_exit(thread, time);
     } else if (thread->in_call && strchr(event, '>') &&
                call_find(event + 5, strace_name_length(event + 5)) == thread->call.info) {
         has_ending = continue_call(thread, strchr(event, '>') + 1, time, false);
@@ -181,7 +212,7 @@ static void read_event(struct strace_reader *reader, const struct prefix *prefix
 /* Cuts "strace: Process N attached" or the like from the end of a line. */
 static bool cut_notice(struct strace_reader *reader, char *line)
 {
-    static const char speaker[] = "strace: ";
+    static const char speaker[] = "strace: ", with_threads[] = " attached with ";
     char *notice = g_strrstr(line, "Process ");
     int64_t pid;
     const char *rest = notice ? strace_read_pid(notice + strlen("Process "), &pid) : NULL;
@@ -189,6 +220,9 @@ static bool cut_notice(struct strace_reader *reader, char *line)
     if (!rest || strchr(rest, '"') ||
         !(g_str_has_prefix(rest, " attached") || g_str_has_prefix(rest, " detached")))
         return false;
+    if (g_str_has_prefix(rest, with_threads) && !reader->program->root_is_stand_in)
+        reader->program->awaited_threads =
+            CLAMP(g_ascii_strtoll(rest + strlen(with_threads), NULL, 10), 1, MAX_ATTACHED) - 1;
     if (rest[1] == 'a' && reader->program->root &&
         g_hash_table_size(reader->announced) < MAX_ANNOUNCED)
         g_hash_table_add(reader->announced, GSIZE_TO_POINTER(pid));
@@ -245,7 +279,7 @@ static bool names_parent(struct strace_reader *reader, const char *line)
         call_find(event + 5, strace_name_length(event + 5))->kind != CALL_CLONE)
         return false;
 
-    const char *result = strace_find_result(event);
+    const char *result = call_find_result(event);
     struct recorded_thread *thread = program_find_thread(reader->program, prefix.pid);
     int64_t child;
 

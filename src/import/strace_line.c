@@ -61,7 +61,7 @@ static const char *read_time(const char *start, struct prefix *prefix)
 static const char *read_prefix(const struct strace_reader *reader, const char *at,
                                struct prefix *prefix)
 {
-    const char *end;
+    const char *start = at, *end = NULL;
 
     *prefix = (struct prefix){.time = NO_TIME};
     at = skip_blanks(at);
@@ -76,6 +76,8 @@ static const char *read_prefix(const struct strace_reader *reader, const char *a
     } else {
         prefix->pid = NO_PID;
     }
+    if (prefix->pid != NO_PID && end[-1] == '>')
+        prefix->name = (const char *)memrchr(start, '<', end - start) + 1;
     at = read_time(skip_blanks(at), prefix);
     /* -r beside -t, then -n and -i. */
     while ((*at == '[' || g_str_has_prefix(at, "(+")) && (end = strpbrk(at, "])")))
@@ -115,19 +117,6 @@ static const char *find_after_output(const struct strace_reader *reader, const c
     return event;
 }
 
-const char *strace_find_result(const char *text)
-{
-    for (const char *at = text + strlen(text); (at = memrchr(text, '=', at - text));) {
-        const char *before = at;
-
-        while (before > text && g_ascii_isspace(before[-1]))
-            before--;
-        if (before < at && before > text && before[-1] == ')' && g_ascii_isspace(at[1]))
-            return skip_blanks(at + 1);
-    }
-    return NULL;
-}
-
 const char *strace_find_event(const struct strace_reader *reader, const char *line,
                               struct prefix *prefix)
 {
@@ -148,26 +137,81 @@ const char *strace_find_event(const struct strace_reader *reader, const char *li
     if (!is_clean)
         return find_after_output(reader, line, prefix);
     read_prefix(reader, line, prefix);
-    return reader->open_tid < 0 && (strace_find_result(line) || strstr(line, UNFINISHED)) ? event
-                                                                                          : NULL;
+    return reader->open_tid < 0 && (call_find_result(line) || strstr(line, UNFINISHED)) ? event
+                                                                                        : NULL;
+}
+
+/* With -N, an argument has its name in front. */
+static const char *skip_argument_name(const char *at)
+{
+    size_t length = strace_name_length(at = skip_blanks(at));
+
+    return length && at[length] == '=' ? at + length + 1 : at;
+}
+
+static const char *find_closing_quote(const char *at)
+{
+    while (*++at && *at != '"')
+        at += *at == '\\' && at[1];
+    return at;
+}
+
+/* A string, a vector and with -y the path of a descriptor may hold commas. */
+static const char *next_argument(const char *at)
+{
+    const char *after_digits = at + strspn(at, G_CSET_DIGITS);
+
+    if (*at == '"')
+        at = find_closing_quote(at);
+    else if (*at == '[')
+        at = strchr(at, ']');
+    else if (after_digits[0] == '<' && after_digits[1] != '<')
+        at = strchr(at, '>');
+    at = at ? strchr(at, ',') : NULL;
+    return at ? skip_argument_name(at + 1) : NULL;
 }
 
 struct call strace_read_call(const struct call_info *info, const char *text)
 {
     struct call call = {info, {info->clone_flags}, true};
+    int count = call_argument_count(info);
 
-    if (info->kind == CALL_CLONE && info->arguments > 0) {
+    if (info->kind == CALL_CLONE && count > 0) {
         text = strstr(text, "flags=");
-        call.complete = text && call_read_flags(text + strlen("flags="), &call.argument[0]);
+        call.complete = text && call_read_flags(text + strlen("flags="), "", &call.argument[0]);
         return call;
     }
-    for (int i = 0; i < info->arguments && call.complete; i++) {
-        call.complete = text && call_read_flags(skip_blanks(text), &call.argument[i]);
-        /* With -y, the descriptor of mmap has its path, which may hold commas. */
-        if (call.complete && info->kind == CALL_MMAP && i == 4 && strstr(text, ">,"))
-            text = strstr(text, ">,");
-        text = call.complete ? strchr(text, ',') : NULL;
-        text = text ? text + 1 : NULL;
+    text = skip_argument_name(text);
+    for (int i = 0; i < count && call.complete; i++) {
+        call.complete =
+            text && (call_read_flags(text, "", &call.argument[i]) || *text == '"' || *text == '[');
+        text = call.complete ? next_argument(text) : NULL;
     }
     return call;
+}
+
+GArray *strace_read_ranges(const char *text)
+{
+    g_autoptr(GArray) ranges = g_array_new(false, false, sizeof(struct range));
+    uint64_t start, length;
+
+    while ((text = strstr(text, "{iov_base=")) &&
+           call_read_flags(text + strlen("{iov_base="), "", &start) &&
+           (text = strstr(text, "iov_len=")) &&
+           call_read_flags(text + strlen("iov_len="), "", &length)) {
+        g_array_append_vals(ranges, &(struct range){start, start + length}, 1);
+        if (g_str_has_prefix(text + strcspn(text, "}"), "}]"))
+            return g_steal_pointer(&ranges);
+    }
+    return NULL;
+}
+
+char *strace_read_name(const char *call)
+{
+    const char *quote =
+        g_str_has_prefix(call, "prctl(") && strstr(call, "PR_SET_NAME") ? strchr(call, '"') : NULL;
+    g_autofree char *escaped =
+        quote ? g_strndup(quote + 1, find_closing_quote(quote) - quote - 1) : NULL;
+
+    return escaped && *escaped && !g_str_has_suffix(escaped, "\\") ? g_strcompress(escaped) : NULL;
 }

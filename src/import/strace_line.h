@@ -13,6 +13,7 @@ enum {
     MAX_HELD_TEXT = 1 << 16,
     MAX_BACKLOG_BYTES = 4 << 20,
     MAX_ANNOUNCED = 1 << 16,
+    MAX_ATTACHED = 16000,
     LINES_THAT_SETTLE_A_STYLE = 3,
 };
 
@@ -35,6 +36,7 @@ struct strace_reader {
 struct prefix {
     int64_t pid, time;
     enum { TIME_ABSOLUTE, TIME_OF_DAY, TIME_RELATIVE } time_kind;
+    const char *name; /* of the thread, after a bracket of -Y; or NULL */
     bool pid_is_bare;
     bool time_is_coarse; /* -t gives whole seconds, which say nothing of the gaps */
 };
@@ -50,8 +52,11 @@ const char *strace_read_pid(const char *at, int64_t *pid);
 const char *strace_find_event(const struct strace_reader *reader, const char *line,
                               struct prefix *prefix);
 
-/* What follows the last ") = ", or NULL. */
-const char *strace_find_result(const char *text);
-
 /* `text` is what follows the opening bracket. */
 struct call strace_read_call(const struct call_info *info, const char *text);
+
+/* The ranges of the call's vector, or NULL if the text leaves any out. */
+GArray *strace_read_ranges(const char *text);
+
+/* The thread's new name, if the call gives it one; else NULL. The caller frees it. */
+char *strace_read_name(const char *call);

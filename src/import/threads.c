@@ -1,7 +1,8 @@
-/* The births and ends of recorded threads and processes. */
+/* The births of recorded threads and processes. */
 #include <inttypes.h>
+#include <string.h>
 
-#include "import/layout.h"
+#include "import/memory.h"
 
 /* A block of threads nests in its starter's, and the language allows 64. */
 enum { DEEPEST_STARTER = 48, DEEPEST_LEADER = 60 };
@@ -11,7 +12,7 @@ struct recorded_thread *program_find_thread(const struct program *program, int64
     return g_hash_table_lookup(program->threads, GSIZE_TO_POINTER(tid));
 }
 
-static void forget_tid(struct recorded_thread *thread)
+void thread_forget_tid(struct recorded_thread *thread)
 {
     if (program_find_thread(thread->program, thread->tid) == thread)
         g_hash_table_remove(thread->program->threads, GSIZE_TO_POINTER(thread->tid));
@@ -19,7 +20,7 @@ static void forget_tid(struct recorded_thread *thread)
 
 void thread_set_tid(struct recorded_thread *thread, int64_t tid)
 {
-    forget_tid(thread);
+    thread_forget_tid(thread);
     thread->tid = tid;
     g_hash_table_insert(thread->program->threads, GSIZE_TO_POINTER(tid), thread);
 }
@@ -30,6 +31,8 @@ static struct recorded_process *process_new(struct program *program, struct layo
 
     process->threads = g_ptr_array_new();
     process->layout = layout;
+    process->descriptors = descriptors_new();
+    process->work_ends = g_array_new(false, false, sizeof(struct work_end));
     program->process_count++;
     g_ptr_array_add(program->processes, process);
     return process;
@@ -47,6 +50,7 @@ static struct recorded_thread *thread_new(struct program *program, struct record
         .number = program->thread_count++,
         .references = 1,
         .cpu = NO_CPU,
+        .birth = time,
         .clock = time,
         .fault_end = NO_TIME,
         .away_since = NO_TIME,
@@ -73,9 +77,11 @@ static void write_start(struct recorded_thread *starter, struct recorded_thread 
     child->depth = starter->depth + 1;
     strand_nest(&starter->program->spool, &starter->strand, &child->strand);
     thread_write(starter, "end");
+    if (starter->name)
+        thread_set_name(child, starter->name, strlen(starter->name));
 }
 
-static void follow_now(struct recorded_thread *thread, struct recorded_thread *other)
+void thread_follow_now(struct recorded_thread *thread, struct recorded_thread *other)
 {
     if (other != thread)
         thread_settle(other);
@@ -112,6 +118,7 @@ struct recorded_thread *program_add_stranger(struct program *program, int64_t ti
     if (!program->root) {
         program->root = thread_new(program, process_new(program, layout_new()), tid, time);
         program->root->references++;
+        program->root_process = program->root->process;
         return program->root;
     }
 
@@ -123,9 +130,40 @@ struct recorded_thread *program_add_stranger(struct program *program, int64_t ti
     if (starter->clock != NO_TIME)
         thread->owed_sleep = MAX(time - starter->clock, 0);
     thread->is_stranger = true;
-    program->merged_strangers |= process != NULL;
-    program_guess(program, process ? "threads of unknown origin" : "processes of unknown origin");
+    if (process && program->awaited_threads > 0) {
+        program->awaited_threads--;
+    } else {
+        program->merged_strangers |= process && !process->pid;
+        program_guess(program,
+                      process ? "threads of unknown origin" : "processes of unknown origin");
+    }
     return thread;
+}
+
+struct recorded_thread *program_add_attached(struct program *program, int64_t tid, int64_t time,
+                                             int cpu)
+{
+    struct recorded_thread *root = program->root;
+
+    root->cpu = cpu;
+    program->was_attached = true;
+
+    struct recorded_thread *thread = start_thread(root, program->root_process, tid, time);
+
+    thread->was_attached = true;
+    thread->cpu = cpu;
+    program->has_cpus = true;
+    /* The process is now the real threads'. */
+    if (root->process) {
+        thread_exit(root, NO_TIME);
+        replace_thread(&thread->process->leader, thread);
+    }
+    return thread;
+}
+
+bool thread_awaits_child(const struct recorded_thread *thread)
+{
+    return thread->in_call && thread->call.info->kind == CALL_CLONE && !thread->call_was_applied;
 }
 
 static struct recorded_thread *fork_process(struct recorded_thread *parent, int64_t tid,
@@ -135,6 +173,7 @@ static struct recorded_thread *fork_process(struct recorded_thread *parent, int6
     struct layout *copy = layout_fork(parent->process->layout, parent);
     struct recorded_thread *child = thread_new(program, process_new(program, copy), tid, time);
 
+    descriptors_inherit(child->process, parent->process);
     write_start(parent, child, "processes 1");
     return child;
 }
@@ -150,18 +189,19 @@ struct recorded_thread *thread_clone(struct recorded_thread *parent, int64_t tid
     /* The log has missed the end of an earlier thread with this number. */
     if (namesake && namesake != parent)
         thread_exit(namesake, NO_TIME);
+    settle_touches(process);
     program->call_count++;
     program->clone_count++;
     if (is_thread) {
         struct recorded_thread *starter =
             parent->depth < DEEPEST_STARTER ? parent : process->leader;
 
-        follow_now(starter, parent);
+        thread_follow_now(starter, parent);
         return start_thread(starter, process, tid, time);
     }
     if (parent->depth >= DEEPEST_LEADER) {
         program_guess(program, "forks too deep to nest, which start with no memory");
-        follow_now(program->root, parent);
+        thread_follow_now(program->root, parent);
         child = start_empty_process(program->root, tid, time);
     } else {
         child = flags & LINUX_CLONE_VM ? start_empty_process(parent, tid, time)
@@ -171,81 +211,15 @@ struct recorded_thread *thread_clone(struct recorded_thread *parent, int64_t tid
     return child;
 }
 
-struct recorded_thread *thread_exec(struct recorded_thread *thread, int64_t time)
+struct recorded_thread *thread_clone_by_call(struct recorded_thread *parent, int64_t tid)
 {
-    struct program *program = thread->program;
-    struct recorded_process *process = thread->process;
+    bool has_flags = parent->call.complete;
+    struct recorded_thread *child = thread_clone(
+        parent, tid, parent->call_time, has_flags ? parent->call.argument[0] : LINUX_CLONE_VM);
 
-    if (thread->is_stranger && thread != process->leader) {
-        int64_t tid = thread->tid;
-
-        thread_exit(thread, time);
-        return program_add_stranger(program, tid, time, NULL);
-    }
-
-    bool had_anything = process->threads->len > 1 || !layout_is_empty(process->layout);
-
-    while (process->threads->len > 1) {
-        struct recorded_thread *other =
-            process->threads->pdata[process->threads->pdata[0] == thread];
-
-        follow_now(thread, other);
-        thread_exit(other, NO_TIME);
-    }
-    layout_follow_all(process->layout, thread);
-    if (had_anything)
-        thread_write(thread, "exec");
-    layout_free(process->layout);
-    process->layout = layout_new();
-    process->layout->is_known = true;
-    /* The old leader is gone, so this thread starts those of unknown origin from now on. */
-    thread->references++;
-    thread_unref(process->leader);
-    process->leader = thread;
-    return thread;
-}
-
-static void process_free(struct program *program, struct recorded_process *process)
-{
-    g_ptr_array_remove(program->processes, process);
-    layout_free(process->layout);
-    stamp_set(&process->last_wake, NULL);
-    thread_unref(process->leader);
-    g_ptr_array_unref(process->threads);
-    g_free(process);
-}
-
-/* With no word of it, a thread is taken to be busy; but perf would have shown it at work. */
-static bool ran_until_end(const struct recorded_thread *thread)
-{
-    if (thread->in_call || thread->gap_is_wait || thread->away_since != NO_TIME)
-        return false;
-    return thread->was_seen ||
-           (thread != thread->process->leader && !thread->program->shows_switches);
-}
-
-void thread_exit(struct recorded_thread *thread, int64_t time)
-{
-    struct program *program = thread->program;
-    struct recorded_process *process = thread->process;
-
-    if (ran_until_end(thread))
-        thread_advance(thread, time);
-    thread_drop_call(thread);
-    thread_settle(thread);
-    forget_tid(thread);
-    thread->process = NULL;
-    g_ptr_array_remove(process->threads, thread);
-    stamp_set(&process->last_wake, thread);
-    if (process->threads->len == 0) {
-        stamp_set(&program->last_exit, thread);
-        process_free(program, process);
-    }
-    thread_unref(thread);
-}
-
-void process_exit(struct recorded_process *process, int64_t time)
-{
-    for (guint left = process->threads->len; left > 0; left--)
-        thread_exit(process->threads->pdata[left - 1], time);
+    parent->call_was_applied = true;
+    child->is_stranger = !has_flags;
+    if (!has_flags)
+        program_guess(parent->program, "clones without flags, taken as threads until they exec");
+    return child;
 }

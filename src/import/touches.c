@@ -4,7 +4,7 @@
  */
 #include "import/memory.h"
 
-enum { ASSUMED_STACK_BYTES = 16 << 10 };
+enum { ASSUMED_STACK_BYTES = 16 << 10, SMALLEST_HUGE_PAGE = 2 << 20 };
 
 static void write_touch(struct recorded_thread *thread, const struct span *run, enum access access)
 {
@@ -12,10 +12,12 @@ static void write_touch(struct recorded_thread *thread, const struct span *run, 
         write_range(thread, "touch", run, access == ACCESS_WRITE ? " write try" : " read try");
 }
 
-void touch_all(struct recorded_thread *thread, struct range range, enum access most)
+void populate(struct recorded_thread *thread, struct range range, enum access most)
 {
     struct span run;
 
+    thread->program->populated_pages +=
+        (int64_t)((range.end - range.start) / program_page(thread->program));
     while (layout_next_run(layout_of(thread), &range, SAME_STATE, &run))
         write_touch(thread, &run, MIN(run.access, most));
 }
@@ -35,17 +37,18 @@ static bool is_assumed(const struct span *run, enum occasion occasion)
     }
 }
 
-void assume_touches(struct recorded_thread *thread, struct range range, enum occasion occasion)
+static uint64_t touch_limit(const struct program *program)
 {
-    struct program *program = thread->program;
-    enum touch_policy policy = program->options.touch;
-    uint64_t left = program->options.touch_limit / RECORDED_PAGE * RECORDED_PAGE;
+    return round_up((uint64_t)program->options.touch_limit, program_page(program));
+}
+
+static void write_assumed(struct recorded_thread *thread, struct range range,
+                          enum occasion occasion)
+{
+    uint64_t left = touch_limit(thread->program);
     struct span run;
 
-    if (policy == TOUCH_NONE || (policy == TOUCH_AUTO && program->fault_count > 0) ||
-        (policy == TOUCH_RELEASED && occasion < BEFORE_RELEASING))
-        return;
-    program->assumed_touches = true;
+    thread->program->assumed_touches = true;
     while (layout_next_run(layout_of(thread), &range, SAME_STATE, &run)) {
         uint64_t size = MIN(run.range.end - run.range.start, left);
 
@@ -61,12 +64,80 @@ void assume_touches(struct recorded_thread *thread, struct range range, enum occ
     }
 }
 
-/* A write to a page given up by MADV_FREE takes no fault, yet the next such call must flush it. */
-void rewrite_resident(struct recorded_thread *thread, struct range range)
+/* A log with faults still lacks those from before its start. The range must be claimed. */
+static void touch_older_than_log(struct recorded_thread *thread, struct range range)
+{
+    uint64_t left = touch_limit(thread->program);
+
+    for_each_span(span, layout_of(thread), range) {
+        struct span part = *span;
+
+        if (!span->may_be_resident)
+            continue;
+        part.range.end = MIN(part.range.end, part.range.start + left);
+        left -= part.range.end - part.range.start;
+        write_touch(thread, &part, part.access);
+        span->may_be_resident = false;
+        program_guess(thread->program, "ranges that were resident before the log began");
+    }
+}
+
+void assume_touches(struct recorded_thread *thread, struct range range, enum occasion occasion)
+{
+    struct program *program = thread->program;
+    struct recorded_process *process = thread->process;
+    enum touch_policy policy = program->options.touch;
+    bool releases = occasion >= BEFORE_RELEASING;
+
+    if (policy == TOUCH_AUTO && program->shows_faults) {
+        if (releases)
+            touch_older_than_log(thread, range);
+        return;
+    }
+    if (policy == TOUCH_NONE || (policy == TOUCH_RELEASED && !releases))
+        return;
+    /* The first fault of a log may be yet to come. */
+    if (releases ||
+        (range.end < range.start + SMALLEST_HUGE_PAGE && program->format <= LOG_STRACE)) {
+        write_assumed(thread, range, occasion);
+        return;
+    }
+    settle_touches(process);
+    process->toucher = thread;
+    process->untouched = range;
+    process->untouched_since = occasion;
+}
+
+void settle_touches(struct recorded_process *process)
+{
+    struct recorded_thread *thread = g_steal_pointer(&process->toucher);
+
+    if (thread &&
+        !(thread->program->options.touch == TOUCH_AUTO && thread->program->shows_faults)) {
+        layout_claim(process->layout, thread, process->untouched);
+        write_assumed(thread, process->untouched, process->untouched_since);
+    }
+}
+
+/* A program maps more than it needs, trims that to alignment, and then gives its advice. */
+bool prepares_huge_pages(const struct recorded_process *process, const struct call *call)
+{
+    const uint64_t *argument = call->argument;
+
+    if (argument[0] < process->untouched.start || argument[0] >= process->untouched.end)
+        return false;
+    if (call->info->kind == CALL_MUNMAP)
+        return argument[1] < SMALLEST_HUGE_PAGE;
+    return call->info->kind == CALL_MADVISE &&
+           (argument[2] == LINUX_MADV_HUGEPAGE || argument[2] == LINUX_MADV_NOHUGEPAGE);
+}
+
+/* An access after MADV_FREE or MADV_COLD takes no fault, yet the next such call must flush it. */
+void touch_resident(struct recorded_thread *thread, struct range range, enum access access)
 {
     if (thread->program->options.touch == TOUCH_NONE)
         return;
     for_each_span(span, layout_of(thread), range)
-        if (span->is_resident && span->access == ACCESS_WRITE)
-            write_touch(thread, span, ACCESS_WRITE);
+        if (span->is_resident && span->access >= access)
+            write_touch(thread, span, access);
 }

@@ -97,6 +97,7 @@ struct kernel {
 
     struct asid_allocator *asids; /* on the architectures that have one */
     uint32_t spaces, anon_vmas;
+    bool has_mlocked; /* until then, no one need look for VM_LOCKED */
     uint64_t rmap_walks;
     GHashTable *listed_rmaps;
     struct slab task_slab, mm_slab, vma_slab, table_slab, large_table_slab, rmap_slab, call_slab;

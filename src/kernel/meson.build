@@ -23,6 +23,7 @@ core_sources += files(
   'mm/lru.c',
   'mm/madvise.c',
   'mm/migrate.c',
+  'mm/mlock.c',
   'mm/mmap.c',
   'mm/mprotect.c',
   'mm/mremap.c',

@@ -48,6 +48,9 @@ static inline void note_revoked_now(struct context *context, const struct mm *mm
 
 #define NOT_MAPPED "part of the range is not mapped"
 
+/* mlock.c: faults in the locked parts of the range. It takes mmap_lock to read. */
+void mm_populate(struct context *context, struct page_range range);
+
 /* mmap.c; the caller holds mmap_lock to write. */
 
 /* The highest gap that fits, or 0. */

@@ -14,20 +14,29 @@ struct mmap_request {
     vpn_t start;  /* replaces what is there; 0 lets the kernel choose, and is then filled in */
     bool is_hint; /* the kernel chooses if something is at `start` */
     vpn_t pages;
-    unsigned flags;                /* VM_READ, VM_WRITE, VM_SHARED and VM_HUGEPAGE */
+    unsigned flags;                /* VM_ACCESS_FLAGS, VM_SHARED and VM_HUGEPAGE */
     struct address_space *mapping; /* NULL for anonymous memory */
     uint64_t pgoff;
 };
 
 const char *sys_mmap(struct context *context, struct mmap_request *request);
 const char *sys_munmap(struct context *context, struct page_range range);
-const char *sys_mprotect(struct context *context, struct page_range range, unsigned access_flags);
+
+enum { NO_PKEY = -1 };
+
+const char *sys_mprotect(struct context *context, struct page_range range, unsigned access_flags,
+                         int pkey);
+
+/* `flags` are of VM_LOCKED_MASK, and 0 unlocks. */
+const char *sys_mlock(struct context *context, struct page_range range, unsigned flags);
+
+enum mremap_flags { MREMAP_TO_HINT = 1, MREMAP_KEEPS_SOURCE = 2 /* MREMAP_DONTUNMAP */ };
 
 /* Moves a range to `*to`; if that is 0, resizes it in place or where the kernel chooses. */
 const char *sys_mremap(struct context *context, struct page_range from, vpn_t pages, vpn_t *to,
-                       bool is_hint);
+                       unsigned flags);
 
-enum advice { ADVISE_DONTNEED, ADVISE_FREE, ADVISE_PAGEOUT };
+enum advice { ADVISE_DONTNEED, ADVISE_FREE, ADVISE_PAGEOUT, ADVISE_COLD, ADVISE_DONTNEED_LOCKED };
 
 struct advised_range {
     struct page_range range;
@@ -36,6 +45,10 @@ struct advised_range {
 
 /* madvise() for one range, and process_madvise() for more. */
 const char *sys_madvise(struct context *context, const struct advised_range *ranges, size_t count);
+
+/* madvise() with advice that only sets and clears flags of the VMAs. */
+const char *sys_madvise_flags(struct context *context, struct page_range range, unsigned set,
+                              unsigned cleared);
 
 /* Moves the range's pages to new frames on the caller's socket, as mbind() does. */
 const char *sys_migrate(struct context *context, struct page_range range);

@@ -151,10 +151,12 @@ struct object *board_object(struct board *board, struct name name, int64_t line)
     if (!object->exists) {
         if (++board->object_count > MAX_OBJECTS)
             board_fail(board, ERROR_INPUT, line,
-                       "a native run has room for %d barriers, pipes and files; use names again",
+                       "a native run has room for %d barriers, pipes, mutexes and files; use "
+                       "names again",
                        MAX_OBJECTS);
         object->name = name;
         sem_init(&object->bytes, true, 0);
+        sem_init(&object->mutex, true, 1);
         object->exists = true;
     }
     pthread_mutex_unlock(&board->lock);

@@ -28,11 +28,12 @@ struct gathering {
     uint16_t parties, arrivals;
 };
 
-/* A barrier, a pipe and a file can have the same name. */
+/* A barrier, a pipe, a mutex and a file can have the same name. */
 struct object {
     _Alignas(CACHE_LINE) _Atomic bool exists;
     struct name name;
-    sem_t bytes;
+    sem_t bytes, mutex;
+    const struct seat *_Atomic holder; /* of the mutex */
     _Atomic struct gathering gathering;
     _Atomic uint32_t generation; /* the rounds whose threads may go on */
     int64_t file_number;         /* from 1, once it is mapped */

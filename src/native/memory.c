@@ -14,8 +14,11 @@
 
 #define FILE_STRIDE (INT64_C(8) << 30)
 
-static const int protections[] = {
-    [ACCESS_NONE] = PROT_NONE, [ACCESS_READ] = PROT_READ, [ACCESS_WRITE] = PROT_READ | PROT_WRITE};
+static int protection_of(const struct action *action)
+{
+    return (action->access >= ACCESS_READ ? PROT_READ : 0) |
+           (action->access == ACCESS_WRITE ? PROT_WRITE : 0) | (action->executes ? PROT_EXEC : 0);
+}
 
 /* A signal handler has no other way to its thread. It is set only in the child processes. */
 static _Thread_local sigjmp_buf *volatile fault_return;
@@ -110,6 +113,13 @@ static void vacate(struct worker *worker, struct native_region *region)
     region->extent = (struct extent){0};
 }
 
+static void ask_for_huge_pages(struct worker *worker, const struct action *action, char *start,
+                               int64_t size)
+{
+    if (madvise(start, size, MADV_HUGEPAGE) || !worker->board->host.has_huge_pages)
+        worker->board->result.caveat_lines[CAVEAT_NO_HUGE_PAGES] = action->line;
+}
+
 static void map_at(struct worker *worker, const struct action *action, char *start, int64_t offset)
 {
     int64_t size = bytes(worker, action->pages);
@@ -119,12 +129,11 @@ static void map_at(struct worker *worker, const struct action *action, char *sta
 
     if (action->backing == BACKING_DEVICE)
         cannot(worker, action, "device mappings, which need a driver");
-    if (mmap(start, size, protections[action->access], flags, is_file ? worker->board->file : -1,
+    if (mmap(start, size, protection_of(action), flags, is_file ? worker->board->file : -1,
              offset) == MAP_FAILED)
         board_fail_call(worker->board, action->line, "mmap");
-    if (action->huge &&
-        (madvise(start, size, MADV_HUGEPAGE) || !worker->board->host.has_huge_pages))
-        worker->board->result.caveat_lines[CAVEAT_NO_HUGE_PAGES] = action->line;
+    if (action->huge)
+        ask_for_huge_pages(worker, action, start, size);
 }
 
 /* The runner's addresses are its own, so a hint means nothing here. */
@@ -227,6 +236,8 @@ static void touch(struct worker *worker, const struct action *action, char *star
     char *volatile resume = start;
     sigjmp_buf jump;
 
+    for (int key = 1; worker->process->uses_keys && key <= MAX_PROTECTION_KEY; key++)
+        pkey_set(key, 0);
     if (sigsetjmp(jump, false)) {
         refuse(worker, action, "a page is unmapped or protected, so a real process would die");
         resume += step;
@@ -280,6 +291,68 @@ static void add_to_batch(struct worker *worker, const struct action *action, str
     g_array_append_val(worker->batch, range);
 }
 
+static bool protect(struct worker *worker, const struct action *action, char *start, int64_t size)
+{
+    int key = (int)action->count;
+
+    if (!action->sets_key)
+        return mprotect(start, size, protection_of(action)) == 0;
+    /* Keys are handed out from the lowest, and the trace's is allocated when it first fails. */
+    while (pkey_mprotect(start, size, protection_of(action), key) != 0) {
+        if (errno != EINVAL && errno != ENOSYS)
+            return false;
+        if (pkey_alloc(0, 0) < 0)
+            cannot(worker, action, "this protection key");
+    }
+    /* A thread starts with no access to the pages of any key but 0. */
+    worker->process->uses_keys = true;
+    return true;
+}
+
+static bool advise(struct worker *worker, const struct action *action, char *start, int64_t size)
+{
+    static const int numbers[] = {
+        [ADVICE_NOHUGEPAGE] = MADV_NOHUGEPAGE,
+        [ADVICE_DONTFORK] = MADV_DONTFORK,
+        [ADVICE_DOFORK] = MADV_DOFORK,
+        [ADVICE_WIPEONFORK] = MADV_WIPEONFORK,
+        [ADVICE_KEEPONFORK] = MADV_KEEPONFORK,
+        [ADVICE_COLD] = MADV_COLD,
+        [ADVICE_DONTNEED_LOCKED] = MADV_DONTNEED_LOCKED,
+    };
+
+    if (action->advice != ADVICE_HUGEPAGE)
+        return madvise(start, size, numbers[action->advice]) == 0;
+    ask_for_huge_pages(worker, action, start, size);
+    return true;
+}
+
+/* The sanitizers turn the C library's mlock() and munlock() into nothing. */
+static bool lock_in_memory(struct worker *worker, const struct action *action, char *start,
+                           int64_t size)
+{
+    if (syscall(SYS_mlock2, start, size, action->on_fault ? MLOCK_ONFAULT : 0) == 0)
+        return true;
+    if (errno == EPERM || (errno == ENOMEM && msync(start, size, MS_ASYNC) == 0 &&
+                           syscall(SYS_mlock2, start, size, MLOCK_ONFAULT) != 0))
+        cannot(worker, action, "an mlock past the limit of 'ulimit -l'");
+    return false;
+}
+
+static bool move_range(struct worker *worker, const struct action *action, char *start,
+                       int64_t size)
+{
+    struct action landing = *action;
+
+    landing.name = action->target;
+    landing.first = action->target_first;
+
+    char *to = range_start(worker, &landing, region_of(worker, &landing));
+    int flags = MREMAP_MAYMOVE | MREMAP_FIXED | (action->keeps_source ? MREMAP_DONTUNMAP : 0);
+
+    return !to || mremap(start, size, size, flags, to) == to;
+}
+
 static bool call_on_range(struct worker *worker, const struct action *action,
                           struct native_region *region, char *start)
 {
@@ -287,7 +360,15 @@ static bool call_on_range(struct worker *worker, const struct action *action,
 
     switch (action->kind) {
     case ACTION_MPROTECT:
-        return mprotect(start, size, protections[action->access]) == 0;
+        return protect(worker, action, start, size);
+    case ACTION_MADVISE:
+        return advise(worker, action, start, size);
+    case ACTION_MLOCK:
+        return lock_in_memory(worker, action, start, size);
+    case ACTION_MUNLOCK:
+        return syscall(SYS_munlock, start, size) == 0;
+    case ACTION_MOVE:
+        return move_range(worker, action, start, size);
     case ACTION_MUNMAP:
         return munmap(start, size) == 0;
     case ACTION_WRITEBACK:

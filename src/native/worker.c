@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <linux/futex.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -232,14 +233,32 @@ static void wait_at_barrier(struct worker *worker, const struct action *action)
     note_wait(worker, 0);
 }
 
-static void wait_for_byte(struct worker *worker, const struct action *action)
+static void take(struct worker *worker, sem_t *semaphore, int64_t line)
 {
-    struct object *pipe = board_object(worker->board, action->name, action->line);
-
-    note_wait(worker, action->line);
-    while (sem_wait(&pipe->bytes) != 0)
+    note_wait(worker, line);
+    while (sem_wait(semaphore) != 0)
         continue;
     note_wait(worker, 0);
+}
+
+static void lock(struct worker *worker, const struct action *action)
+{
+    struct object *object = board_object(worker->board, action->name, action->line);
+
+    take(worker, &object->mutex, action->line);
+    object->holder = worker->seat;
+}
+
+static void unlock(struct worker *worker, const struct action *action)
+{
+    struct object *object = board_object(worker->board, action->name, action->line);
+
+    if (object->holder != worker->seat)
+        board_fail(worker->board, ERROR_INPUT, action->line,
+                   "this thread does not hold %s; put a lock before this line",
+                   trace_word(worker->board->trace, action->name.word));
+    object->holder = NULL;
+    sem_post(&object->mutex);
 }
 
 static void perform(struct worker *worker, const struct action *action)
@@ -281,7 +300,16 @@ static void perform(struct worker *worker, const struct action *action)
         sem_post(&board_object(board, action->name, action->line)->bytes);
         break;
     case ACTION_WAIT:
-        wait_for_byte(worker, action);
+        take(worker, &board_object(board, action->name, action->line)->bytes, action->line);
+        break;
+    case ACTION_LOCK:
+        lock(worker, action);
+        break;
+    case ACTION_UNLOCK:
+        unlock(worker, action);
+        break;
+    case ACTION_NAME:
+        prctl(PR_SET_NAME, trace_word(board->trace, action->name.word));
         break;
     case ACTION_OP:
         seat_add(&worker->seat->ops, action->count);

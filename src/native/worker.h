@@ -10,6 +10,7 @@ struct native_process {
     struct space space;
     pthread_mutex_t allocator_lock; /* GLib's slices must not be in use across a fork */
     _Atomic uint32_t thread_count;
+    _Atomic bool uses_keys;
 };
 
 /* The threads that one worker started. They may outlive it only when the process exits. */

@@ -122,12 +122,12 @@ static void choose_rows(struct digest *digest)
     offer(digest, M_COUNTER(N_TLB_MISSES));
     offer(digest, M_COUNTER(N_PGFAULT));
     offer(digest, most_awaited_lock(digest));
-    offer(digest,
-          next_largest(digest, M_STALL(0, STALL_MAXIMUM), STALL_KIND_COUNT, STALL_FIGURE_COUNT));
+    offer(digest, next_largest(digest, M_STALL(0, STALL_MAXIMUM), STALL_OP, STALL_FIGURE_COUNT));
     offer(digest, M_COUNTER(N_FLUSH_WAITS));
     offer(digest, M_PEAK_RESIDENT);
     offer(digest, M_COUNTER(N_BATCH_FLUSH_DIRTY));
     offer_section(digest, FLUSHES);
+    offer(digest, M_STALL(STALL_OP, STALL_P99));
     for (int i = 0; i < SHOWN_FUNCTIONS; i++)
         offer(digest, next_largest(digest, M_FIRST_FUNCTION, FUNCTION_COUNT, 1));
 }

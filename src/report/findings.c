@@ -120,6 +120,23 @@ static void add_policy_caveats(const struct finished_run *run, GPtrArray *notes)
                     "flushes of batched reclaim; set kernel.batched_unmap=false");
 }
 
+/* A trace that marks operations is judged by their rate, however long it sleeps. */
+static void add_sleep_caveat(const struct finished_run *run, GPtrArray *notes)
+{
+    const double *metrics = run->result->metrics;
+
+    if (metrics[M_COUNTER(N_OPS)] > 0 || metrics[M_SLEEP_BOUND_TIME] <= metrics[M_TIME] / 2)
+        return;
+
+    g_autofree char *share = figure_percent(metrics[M_SLEEP_BOUND_TIME], metrics[M_TIME]);
+    g_autofree char *user = figure_text(UNIT_NS, metrics[M_USER_TIME]);
+    g_autofree char *system = figure_text(UNIT_NS, metrics[M_SYSTEM_TIME]);
+
+    notes_add(notes,
+              "sleeps bound %s of the time of '%s', so compare CPU time: %s user and %s system",
+              share, run->plan->variant, user, system);
+}
+
 void run_add_caveats(const struct finished_run *run, GPtrArray *notes)
 {
     const struct plan *plan = run->plan;
@@ -137,6 +154,8 @@ void run_add_caveats(const struct finished_run *run, GPtrArray *notes)
         notes_add(notes, "in '%s', %s leaves out the flushes of %s", plan->variant,
                   param_table[P_OMIT_FLUSH].key, call);
     }
+    if (run->result)
+        add_sleep_caveat(run, notes);
     if (run->result && run->result->end == SIM_BOUNDED)
         notes_add(notes, "a run stopped at its bound (%s or %s), before the trace ended",
                   param_table[P_MAX_TIME].key, param_table[P_MAX_EVENTS].key);

@@ -19,6 +19,7 @@ core_sources += files(
   'sources.c',
   'story.c',
   'summary.c',
+  'symbols.c',
   'text.c',
   'timeline.c',
 )

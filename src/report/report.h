@@ -18,6 +18,7 @@ enum report_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV };
 struct report_options {
     bool full;    /* text: every metric that is not zero, where the default fits a screen */
     bool per_cpu; /* text and CSV: a row for each CPU */
+    bool symbols; /* text: CPU time by perf's symbols too */
 };
 
 void report_text(GString *out, const struct finished_run *runs, size_t count,

@@ -21,14 +21,24 @@ static char *number_or_dash(int64_t number, const char *suffix)
     return number ? g_strdup_printf("%" PRId64 "%s", number, suffix) : g_strdup("-");
 }
 
+static char *thread_text(const struct shootdown_source *source)
+{
+    if (source->thread && source->tid)
+        return g_strdup_printf("%s%s(%" PRId64 ")", source->thread_name,
+                               *source->thread_name ? " " : "", source->tid);
+    if (source->thread && *source->thread_name)
+        return g_strdup(source->thread_name);
+    return !source->thread && source->line ? g_strdup("several")
+                                           : number_or_dash(source->thread, "");
+}
+
 static void add_source(struct grid *grid, const char *label, const struct ranking *ranking,
                        const struct shootdown_source *source)
 {
     grid_row(grid);
     grid_add(grid, label);
     grid_add(grid, source->call);
-    grid_take(grid, !source->thread && source->line ? g_strdup("several")
-                                                    : number_or_dash(source->thread, ""));
+    grid_take(grid, thread_text(source));
     grid_take(grid, size_text(source));
     grid_take(grid, number_or_dash(source->line, source->has_other_lines ? "+" : ""));
     grid_take(grid, figure_text(UNIT_COUNT, (double)source->shootdowns));
@@ -72,6 +82,10 @@ json_t *sources_to_json(const struct ranking *ranking)
                             (json_int_t)source->line, "other_lines", source->has_other_lines,
                             "shootdowns", (json_int_t)source->shootdowns, "time_ns",
                             (json_int_t)((source->time + NS / 2) / NS)));
+        if (source->thread && (*source->thread_name || source->tid))
+            json_object_update_new(json_array_get(list, (size_t)i),
+                                   json_pack("{ss sI}", "thread_name", source->thread_name, "tid",
+                                             (json_int_t)source->tid));
     }
     return list;
 }

@@ -7,6 +7,7 @@
 #include "report/figure.h"
 #include "report/grid.h"
 #include "report/sources.h"
+#include "report/symbols.h"
 
 enum { SCREEN_ROWS = 30, LEAST_TABLE_ROWS = 12, MAX_DIFFERENCES = 5, SOURCE_ROWS = 3 };
 
@@ -205,29 +206,41 @@ static void append_table(GString *out, const struct finished_run *runs, size_t c
     grid_append(grid, out, 0);
 }
 
-static void append_cpus(GString *out, const struct finished_run *runs, size_t count)
+static void append_by_cpu(GString *out, const struct finished_run *runs, size_t count,
+                          const int *columns, size_t column_count)
 {
-    static const int columns[] = {
-        M_COUNTER(N_SHOOTDOWNS), M_COUNTER(N_IPIS), M_FENCES, M_COUNTER(N_TLB_MISSES), M_USER_TIME,
-        M_SYSTEM_TIME,           M_IDLE_TIME};
     g_autoptr(grid_t) grid = grid_new("lr");
 
     grid_row(grid);
     grid_add(grid, "variant");
     grid_add(grid, "cpu");
-    for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
+    for (size_t i = 0; i < column_count; i++)
         grid_add(grid, metric_table[columns[i]].name);
     for (const struct finished_run *run = runs; run < runs + count; run++) {
         for (int cpu = 0; cpu < run->result->cpu_count; cpu++) {
             grid_row(grid);
             grid_add(grid, run->plan->variant);
             grid_take(grid, g_strdup_printf("%d", cpu));
-            for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
+            for (size_t i = 0; i < column_count; i++)
                 grid_take(grid, figure_text(metric_table[columns[i]].unit,
                                             run->result->cpus[cpu][columns[i]]));
         }
     }
     grid_append(grid, g_string_append_c(out, '\n'), 0);
+}
+
+/* What each CPU did, and then what it felt. */
+static void append_cpus(GString *out, const struct finished_run *runs, size_t count)
+{
+    static const int work[] = {
+        M_COUNTER(N_SHOOTDOWNS), M_COUNTER(N_IPIS), M_FENCES, M_COUNTER(N_TLB_MISSES), M_USER_TIME,
+        M_SYSTEM_TIME,           M_IDLE_TIME};
+    static const int stalls[] = {M_STALL(STALL_INTERRUPT, STALL_P99),
+                                 M_STALL(STALL_BROADCAST, STALL_NUMBER),
+                                 M_STALL(STALL_OP, STALL_MEDIAN), M_STALL(STALL_OP, STALL_P99)};
+
+    append_by_cpu(out, runs, count, work, G_N_ELEMENTS(work));
+    append_by_cpu(out, runs, count, stalls, G_N_ELEMENTS(stalls));
 }
 
 static void append_notes(GString *out, const GPtrArray *notes)
@@ -303,5 +316,7 @@ void report_text(GString *out, const struct finished_run *runs, size_t count,
     append_table(out, runs, count, options->full, room - count_lines(sources));
     if (options->per_cpu)
         append_cpus(out, runs, count);
+    if (options->symbols)
+        append_symbols(out, runs, count);
     g_string_append(g_string_append(out, sources->str), footer->str);
 }

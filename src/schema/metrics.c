@@ -33,6 +33,7 @@ const struct metric_info metric_table[] = {
     TIME("cpu.system_ns", "System time: every other activity"),
     TIME("cpu.idle_ns", "Time in which a CPU ran nothing"),
     TIME("time.lock_sleep_ns", "Time that threads slept on a lock; not CPU time"),
+    TIME("time.sleep_bound_ns", "The part of time_ns that sleep lines decide"),
     {"memory.peak_bytes", UNIT_BYTES, ON_ALL, false, "Most resident memory"},
     {"memory.mean_bytes", UNIT_BYTES, ON_ALL, false, "Resident memory, averaged over time"},
 
@@ -73,6 +74,8 @@ const struct metric_info metric_table[] = {
     STALL("fork", "forks"),
     STALL("exit", "address-space teardowns"),
     STALL("interrupt", "flush and lazy-mm interrupts"),
+    STALL("broadcast", "broadcast invalidations that other CPUs made a busy CPU take"),
+    STALL("op", "op lines, each timed from its thread's last one"),
 };
 
 G_STATIC_ASSERT(G_N_ELEMENTS(metric_table) == METRIC_COUNT);

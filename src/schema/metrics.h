@@ -50,6 +50,8 @@ enum stall {
     STALL_FORK,
     STALL_EXIT,
     STALL_INTERRUPT,
+    STALL_BROADCAST,
+    STALL_OP, /* no stall itself, but it holds those that its thread felt */
     STALL_KIND_COUNT
 };
 enum stall_figure { STALL_NUMBER, STALL_MEDIAN, STALL_P99, STALL_MAXIMUM, STALL_FIGURE_COUNT };
@@ -64,6 +66,7 @@ enum {
     M_SYSTEM_TIME, /* every other activity */
     M_IDLE_TIME,
     M_LOCK_SLEEP_TIME, /* threads asleep on a lock: not CPU time */
+    M_SLEEP_BOUND_TIME,
     M_PEAK_RESIDENT,
     M_MEAN_RESIDENT,
     M_FIRST_COUNTER,

@@ -5,6 +5,11 @@
 
 enum { MAX_WAITS_DESCRIBED = 24 };
 
+struct mutex {
+    struct meeting meeting; /* its count is the number of the thread that holds it, or 0 */
+    struct cacheline line;
+};
+
 static bool is_child_of(const struct thread *thread, const struct thread *parent)
 {
     return !thread->is_bystander && (thread->parent == parent || thread->process->parent == parent);
@@ -42,6 +47,9 @@ static void describe_wait(GString *text, struct thread *thread)
     else if (thread->blocked == BLOCKED_ON_PIPE)
         g_string_append_printf(text, "waits for a post to %s",
                                name_text(thread->run, meeting->name));
+    else if (thread->blocked == BLOCKED_ON_MUTEX)
+        g_string_append_printf(text, "waits for mutex %s, held by thread %" PRId64,
+                               name_text(thread->run, meeting->name), meeting->count);
     else
         g_string_append_printf(text, "waits for %s", task->waits_for ? task->waits_for : "a CPU");
     if (task->lock_holder && *task->lock_holder)
@@ -89,8 +97,9 @@ void block(struct context *context, int reason, struct meeting *meeting)
         sleep_on(context, NEVER, NULL);
 }
 
-void unblock(struct thread *thread, struct list *woken)
+void unblock(struct thread *thread, const struct thread *waker, struct list *woken)
 {
+    thread->slept = waker->slept;
     list_remove(&thread->blocked_link);
     thread->blocked = BLOCKED_NOT;
     thread->run->active_threads++;
@@ -99,7 +108,8 @@ void unblock(struct thread *thread, struct list *woken)
 
 static struct meeting *meeting_named(struct run *run, GHashTable *table, struct name name)
 {
-    struct meeting *meeting = name_table_get(run, table, name, sizeof(*meeting));
+    size_t size = table == run->mutexes ? sizeof(struct mutex) : sizeof(struct meeting);
+    struct meeting *meeting = name_table_get(run, table, name, size);
 
     if (!meeting->waiters.next)
         list_init(&meeting->waiters);
@@ -112,7 +122,8 @@ static void release_waiters(struct context *context, struct meeting *meeting, in
 
     list_init(&woken);
     for (; most > 0 && !list_empty(&meeting->waiters); most--)
-        unblock(container_of(meeting->waiters.next, struct thread, blocked_link), &woken);
+        unblock(container_of(meeting->waiters.next, struct thread, blocked_link),
+                thread_of(context), &woken);
     wake_up_all(context, &woken);
 }
 
@@ -192,4 +203,46 @@ void wait_on_pipe(struct context *context, const struct action *action)
         block(context, BLOCKED_ON_PIPE, pipe);
     if (action->quiet)
         forget_if_idle(thread_of(context)->run, action->name);
+}
+
+static struct mutex *mutex_named(struct context *context, struct name name)
+{
+    struct run *run = thread_of(context)->run;
+
+    return container_of(meeting_named(run, run->mutexes, name), struct mutex, meeting);
+}
+
+/* As in the C library, a waiter that is woken must compete with those that have just come. */
+void lock_mutex(struct context *context, const struct action *action)
+{
+    struct mutex *mutex = mutex_named(context, action->name);
+
+    cacheline_atomic(context, &mutex->line);
+    while (mutex->meeting.count && !current(context)->must_stop) {
+        IN_FUNCTION(context, FUTEX);
+
+        work(context, COST_SYSCALL);
+        if (mutex->meeting.count)
+            block(context, BLOCKED_ON_MUTEX, &mutex->meeting);
+        cacheline_atomic(context, &mutex->line);
+    }
+    if (!mutex->meeting.count)
+        mutex->meeting.count = context->thread;
+}
+
+void unlock_mutex(struct context *context, const struct action *action)
+{
+    struct mutex *mutex = mutex_named(context, action->name);
+
+    if (mutex->meeting.count != context->thread)
+        trace_fail(context, "this thread does not hold %s; put a lock before this line",
+                   name_text(thread_of(context)->run, action->name));
+    cacheline_atomic(context, &mutex->line);
+    mutex->meeting.count = 0;
+    if (!list_empty(&mutex->meeting.waiters)) {
+        IN_FUNCTION(context, FUTEX);
+
+        work(context, COST_SYSCALL);
+        release_waiters(context, &mutex->meeting, 1);
+    }
 }

@@ -11,6 +11,8 @@ void set_window(struct context *context, bool open)
 {
     window_set(&context->machine->window, open, now(context));
     context_refresh(context);
+    if (!open)
+        thread_of(context)->run->slept = thread_of(context)->slept;
     account_resident(context);
 }
 
@@ -67,6 +69,24 @@ static void measure(struct context *context, bool begins)
     set_window(context, run->open_windows > 0);
 }
 
+static void take_sleep(struct context *context, ps_t duration)
+{
+    ps_t start = measured_now(context);
+
+    sleep_for(context, duration);
+    if (!current(context)->must_stop)
+        thread_of(context)->slept += measured_now(context) - start;
+}
+
+static void mark_ops(struct context *context, int64_t count)
+{
+    struct thread *thread = thread_of(context);
+
+    count_many(context, N_OPS, MIN(count, MAX_EXACT_COUNT - context->ledger->counts[N_OPS]));
+    record_stall(context, STALL_OP, MAX(measured_now(context) - thread->last_op, 0) / count);
+    thread->last_op = measured_now(context);
+}
+
 static void perform(struct context *context, const struct action *action)
 {
     switch (action->kind) {
@@ -98,7 +118,7 @@ static void perform(struct context *context, const struct action *action)
                       thread_of(context)->run->deadline);
         break;
     case ACTION_SLEEP:
-        sleep_for(context, action->duration);
+        take_sleep(context, action->duration);
         break;
     case ACTION_BARRIER:
         wait_at_barrier(context, action);
@@ -110,8 +130,18 @@ static void perform(struct context *context, const struct action *action)
         wait_on_pipe(context, action);
         break;
     case ACTION_OP:
-        count_many(context, N_OPS,
-                   MIN(action->count, MAX_EXACT_COUNT - context->ledger->counts[N_OPS]));
+        mark_ops(context, action->count);
+        break;
+    case ACTION_LOCK:
+        lock_mutex(context, action);
+        break;
+    case ACTION_UNLOCK:
+        unlock_mutex(context, action);
+        break;
+    case ACTION_NAME:
+        thread_of(context)->name =
+            trace_word(thread_of(context)->run->input->trace, action->name.word);
+        thread_of(context)->tid = action->count;
         break;
     case ACTION_MEASURE_BEGIN:
     case ACTION_MEASURE_END:

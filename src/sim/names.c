@@ -3,7 +3,7 @@
 
 #include "sim/run.h"
 
-enum { MAX_ENTRY_SIZE = 80, NAME_BYTES = MAX_ENTRY_SIZE + TABLE_ENTRY_OVERHEAD };
+enum { MAX_ENTRY_SIZE = 96, NAME_BYTES = MAX_ENTRY_SIZE + TABLE_ENTRY_OVERHEAD };
 
 static guint hash_name(const void *key)
 {

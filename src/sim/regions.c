@@ -32,9 +32,10 @@ static bool succeeded(struct context *context, const struct action *action, cons
     return !refusal;
 }
 
-static unsigned access_flags(enum access access)
+static unsigned access_flags(const struct action *action)
 {
-    return access == ACCESS_WRITE ? VM_READ | VM_WRITE : access == ACCESS_READ ? VM_READ : 0;
+    return (action->access >= ACCESS_READ ? VM_READ : 0) |
+           (action->access == ACCESS_WRITE ? VM_WRITE : 0) | (action->executes ? VM_EXEC : 0);
 }
 
 static struct address_space *open_file(struct context *context, const struct action *action)
@@ -56,7 +57,7 @@ static void map_region(struct context *context, const struct action *action, str
     struct run *run = thread_of(context)->run;
     struct mmap_request request = {
         .pages = (vpn_t)action->pages,
-        .flags = access_flags(action->access) | (action->shared ? VM_SHARED : 0) |
+        .flags = access_flags(action) | (action->shared ? VM_SHARED : 0) |
                  (action->huge ? VM_HUGEPAGE : 0),
         .mapping = action->backing == BACKING_ANONYMOUS ? NULL : open_file(context, action),
         .pgoff = (uint64_t)action->file_page,
@@ -108,7 +109,8 @@ static void remap_region(struct context *context, const struct action *action,
         to = region->start == region->slot ? region->slot + region->half : region->slot;
     }
     if (succeeded(context, action,
-                  sys_mremap(context, from, pages, &to, action->placement == PLACE_NEAR))) {
+                  sys_mremap(context, from, pages, &to,
+                             action->placement == PLACE_NEAR ? MREMAP_TO_HINT : 0))) {
         region->start = to;
         region->pages = pages;
         region->in_slot = to_slot;
@@ -242,27 +244,6 @@ static const char *act_on_file(struct context *context, const struct action *act
     return NULL;
 }
 
-static const char *call_on_range(struct context *context, const struct action *action,
-                                 const struct region *region, struct page_range range)
-{
-    switch (action->kind) {
-    case ACTION_MPROTECT:
-        return sys_mprotect(context, range, access_flags(action->access));
-    case ACTION_MUNMAP:
-        return sys_munmap(context, range);
-    case ACTION_DONTNEED:
-        return advise(context, action, (struct advised_range){range, ADVISE_DONTNEED});
-    case ACTION_FREE:
-        return advise(context, action, (struct advised_range){range, ADVISE_FREE});
-    case ACTION_PAGEOUT:
-        return advise(context, action, (struct advised_range){range, ADVISE_PAGEOUT});
-    case ACTION_MIGRATE:
-        return sys_migrate(context, range);
-    default:
-        return act_on_file(context, action, region, range);
-    }
-}
-
 /* Whether the action lies within a region that has been mapped. */
 static bool fits(struct context *context, const struct action *action, const struct region *region)
 {
@@ -285,6 +266,73 @@ static bool fits(struct context *context, const struct action *action, const str
                "the range ends at page %" PRIu64 ", but region %s has %" PRIu64
                " pages; shorten the range, or map more",
                end, name, region->pages);
+}
+
+static const char *move_range(struct context *context, const struct action *action,
+                              struct page_range range)
+{
+    struct action landing = *action;
+    const struct region *target = region_named(thread_of(context), action->target);
+    vpn_t to = target->start + (vpn_t)action->target_first;
+
+    landing.name = action->target;
+    landing.first = action->target_first;
+    if (!fits(context, &landing, target))
+        return NULL;
+    return sys_mremap(context, range, range.end - range.start, &to,
+                      action->keeps_source ? MREMAP_KEEPS_SOURCE : 0);
+}
+
+static const char *give_named_advice(struct context *context, const struct action *action,
+                                     struct page_range range)
+{
+    static const struct {
+        unsigned set, cleared;
+    } flags[] = {
+        [ADVICE_HUGEPAGE] = {VM_HUGEPAGE, VM_NOHUGEPAGE},
+        [ADVICE_NOHUGEPAGE] = {VM_NOHUGEPAGE, VM_HUGEPAGE},
+        [ADVICE_DONTFORK] = {VM_DONTCOPY, 0},
+        [ADVICE_DOFORK] = {0, VM_DONTCOPY},
+        [ADVICE_WIPEONFORK] = {VM_WIPEONFORK, 0},
+        [ADVICE_KEEPONFORK] = {0, VM_WIPEONFORK},
+    };
+
+    if (action->advice < G_N_ELEMENTS(flags))
+        return sys_madvise_flags(context, range, flags[action->advice].set,
+                                 flags[action->advice].cleared);
+    return advise(context, action,
+                  (struct advised_range){
+                      range, action->advice == ADVICE_COLD ? ADVISE_COLD : ADVISE_DONTNEED_LOCKED});
+}
+
+static const char *call_on_range(struct context *context, const struct action *action,
+                                 const struct region *region, struct page_range range)
+{
+    switch (action->kind) {
+    case ACTION_MPROTECT:
+        return sys_mprotect(context, range, access_flags(action),
+                            action->sets_key ? (int)action->count : NO_PKEY);
+    case ACTION_MLOCK:
+        return sys_mlock(context, range, action->on_fault ? VM_LOCKED_MASK : VM_LOCKED);
+    case ACTION_MUNLOCK:
+        return sys_mlock(context, range, 0);
+    case ACTION_MADVISE:
+        return give_named_advice(context, action, range);
+    case ACTION_MOVE:
+        return move_range(context, action, range);
+    case ACTION_MUNMAP:
+        return sys_munmap(context, range);
+    case ACTION_DONTNEED:
+        return advise(context, action, (struct advised_range){range, ADVISE_DONTNEED});
+    case ACTION_FREE:
+        return advise(context, action, (struct advised_range){range, ADVISE_FREE});
+    case ACTION_PAGEOUT:
+        return advise(context, action, (struct advised_range){range, ADVISE_PAGEOUT});
+    case ACTION_MIGRATE:
+        return sys_migrate(context, range);
+    default:
+        return act_on_file(context, action, region, range);
+    }
 }
 
 void run_memory_action(struct context *context, const struct action *action)

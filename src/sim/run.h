@@ -28,10 +28,22 @@ struct thread {
     struct mm *to_adopt; /* of a kernel thread */
 
     /* What it waits for, when only another thread's action can end the wait. */
-    enum { BLOCKED_NOT, BLOCKED_IN_JOIN, BLOCKED_AT_BARRIER, BLOCKED_ON_PIPE } blocked;
+    enum {
+        BLOCKED_NOT,
+        BLOCKED_IN_JOIN,
+        BLOCKED_AT_BARRIER,
+        BLOCKED_ON_PIPE,
+        BLOCKED_ON_MUTEX
+    } blocked;
     struct meeting *meeting, *last_pipes[2];
     struct list blocked_link;
 
+    /* On the windows' clock. */
+    ps_t last_op;
+    ps_t slept; /* by it, and before that by the chain of threads that it last waited for */
+
+    const char *name;    /* or NULL */
+    int64_t tid;         /* that goes with the name, or 0 */
     GHashTable *sources; /* of its shootdowns, or NULL */
     struct region *last_region;
     GArray *batch;      /* of struct advised_range */
@@ -39,7 +51,7 @@ struct thread {
     bool batching, batch_may_fail;
 };
 
-/* A barrier or a pipe. */
+/* A barrier, a pipe, or the start of a mutex. */
 struct meeting {
     struct name name;
     int64_t count; /* threads that have arrived, or bytes not yet read */
@@ -57,8 +69,9 @@ struct run {
     int live_threads;
     int charged_threads; /* the most whose stacks the budget has allowed for */
     int active_threads;  /* neither bystanders nor blocked */
-    GHashTable *barriers, *pipes, *files;
+    GHashTable *barriers, *pipes, *mutexes, *files;
     int open_windows;
+    ps_t slept; /* by the thread that closed the last window */
     struct ranking ranking;
     struct perturbation *perturbation; /* NULL in an ordinary run */
     struct tracker *tracker;           /* NULL unless a story is wanted */
@@ -137,12 +150,14 @@ void end_run(struct context *context, enum sim_end end);
 void block(struct context *context, int reason, struct meeting *meeting);
 
 /* It lets no other CPU run: the thread's task is added to `woken`, for wake_up_all(). */
-void unblock(struct thread *thread, struct list *woken);
+void unblock(struct thread *thread, const struct thread *waker, struct list *woken);
 void check_for_deadlock(struct context *context);
 void describe_waits(struct run *run);
 void wait_at_barrier(struct context *context, const struct action *action);
 void post_to_pipe(struct context *context, const struct action *action);
 void wait_on_pipe(struct context *context, const struct action *action);
+void lock_mutex(struct context *context, const struct action *action);
+void unlock_mutex(struct context *context, const struct action *action);
 
 /* regions.c */
 

@@ -16,6 +16,7 @@ static void run_release(struct run *run)
     for_each_node(node, &run->processes)
         g_hash_table_unref(container_of(node, struct process, link)->regions);
     g_hash_table_unref(run->barriers);
+    g_hash_table_unref(run->mutexes);
     g_hash_table_unref(run->pipes);
     g_hash_table_unref(run->files);
     if (run->deadlock)
@@ -96,6 +97,7 @@ struct sim_result *sim_run(const struct sim_input *input, GError **error)
         .machine = machine,
         .kernel = kernel_boot(machine),
         .barriers = name_table_new(),
+        .mutexes = name_table_new(),
         .pipes = name_table_new(),
         .files = name_table_new(),
         .deadline = max_time ? max_time : TIME_LIMIT,

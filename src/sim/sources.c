@@ -53,6 +53,9 @@ void note_source(struct context *context, const struct action *action)
     int64_t bytes = action->pages << context->machine->geometry.page_shift;
 
     current(context)->interference = (struct interference){0};
+    if (thread_of(context)->name)
+        g_strlcpy(source->thread_name, thread_of(context)->name, sizeof source->thread_name);
+    source->tid = thread_of(context)->tid;
     source->least_bytes = MIN(source->least_bytes, bytes);
     source->most_bytes = MAX(source->most_bytes, bytes);
     source->shootdowns += interference.shootdowns;

@@ -134,6 +134,7 @@ void tally(const struct run *run, struct sim_result *result)
     for (int id = 0; id < machine->cpu_count; id++)
         add_ledger(values, machine->cpus[id].ledger, machine->calls, paths);
     tally_stalls(machine, values);
+    values[M_SLEEP_BOUND_TIME] = run->slept;
     values[M_VIOLATIONS] = machine->checker.violation_count;
     values[M_PEAK_RESIDENT] = kernel->resident.peak << page_shift;
     if (time > 0)

@@ -48,7 +48,7 @@ static void lose_child(struct thread *parent, const struct thread *child, struct
     report_to_parent(parent, child, woken);
     parent->children--;
     if (parent->blocked == BLOCKED_IN_JOIN && parent->children == parent->bystanders)
-        unblock(parent, woken);
+        unblock(parent, child, woken);
     release_if_done(parent);
 }
 
@@ -61,7 +61,8 @@ static void tell_to_stop(struct context *context, struct thread *thread, struct 
         thread->run->active_threads++;
     }
     if (thread->blocked)
-        unblock(thread, woken);
+        unblock(thread, thread_of(context), woken);
+    thread->slept = thread_of(context)->slept;
     if (thread->task)
         task_stop(context, thread->task, woken);
 }
@@ -170,8 +171,9 @@ static void run_main_thread(struct context *context)
 
 static void run_child(struct context *context)
 {
-    const struct thread *thread = thread_of(context);
+    struct thread *thread = thread_of(context);
 
+    thread->last_op = measured_now(context);
     if (thread->cursor && (!thread->to_adopt || kthread_use_mm(context, thread->to_adopt)))
         interpret(context);
     join_children(context);
@@ -254,6 +256,7 @@ void start_child(struct context *context, const struct action *action)
     if (run->perturbation)
         charge_memory(run, 2 * sizeof(struct place), "start fewer threads");
     parent->children++;
+    child->slept = parent->slept;
     child->parent = forks ? NULL : parent;
     child->spins = kind == ACTION_SPAWN && action->spins;
 

@@ -8,6 +8,7 @@ core_sources += files(
   'race.c',
   'race_report.c',
   'race_trial.c',
+  'self_check.c',
   'sweep.c',
   'sweep_journal.c',
   'sweep_slurm.c',

@@ -157,3 +157,13 @@ bool output_is_same_file(const char *path, const char *other)
     return stat(other, &second) == 0 && S_ISREG(first.st_mode) && first.st_dev == second.st_dev &&
            first.st_ino == second.st_ino;
 }
+
+bool copy_file(const char *path, int descriptor, const char *name, GError **error)
+{
+    g_autoptr(GError) problem = NULL;
+    g_autoptr(GMappedFile) file = g_mapped_file_new(path, false, &problem);
+
+    return file ? output_send(descriptor, name, g_mapped_file_get_contents(file),
+                              g_mapped_file_get_length(file), error)
+                : fail_environment(error, "%s", problem->message);
+}

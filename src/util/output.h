@@ -25,3 +25,6 @@ bool output_send(int descriptor, const char *name, const char *bytes, size_t len
 
 /* Whether both paths name one file, which need not exist yet. */
 bool output_is_same_file(const char *path, const char *other);
+
+/* Sends all of a file, as output_send() does. */
+bool copy_file(const char *path, int descriptor, const char *name, GError **error);

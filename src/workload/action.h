@@ -17,11 +17,15 @@ enum action_kind {
     ACTION_JOIN,    /* stop this thread's spawned ones; wait for all that it started */
     ACTION_FORK_EXIT,
     ACTION_EXIT, /* end the process */
+    ACTION_NAME, /* name, count: what reports call this thread, and its id or 0 */
 
-    ACTION_MMAP,     /* name, pages, shared, huge, access, backing, file, placement, address */
+    ACTION_MMAP,     /* name, pages, and the fields from `access` to `address` */
     ACTION_TOUCH,    /* name, first, pages, access */
-    ACTION_MPROTECT, /* name, first, pages, access */
-    ACTION_MUNMAP,   /* name, first, pages; so have the next six */
+    ACTION_MPROTECT, /* name, first, pages, access, executes; count is the key if sets_key */
+    ACTION_MADVISE,  /* name, first, pages, advice */
+    ACTION_MLOCK,    /* name, first, pages, on_fault */
+    ACTION_MUNLOCK,  /* name, first, pages; so have the next seven */
+    ACTION_MUNMAP,
     ACTION_DONTNEED,
     ACTION_FREE,
     ACTION_PAGEOUT,
@@ -29,6 +33,7 @@ enum action_kind {
     ACTION_WRITEBACK,
     ACTION_TRUNCATE,
     ACTION_MREMAP,      /* name, pages (0 keeps the size), placement, address */
+    ACTION_MOVE,        /* name, first, pages, target, target_first, keeps_source */
     ACTION_BATCH_BEGIN, /* the dontneed and free actions up to BATCH_END are one process_madvise */
     ACTION_BATCH_END,
     ACTION_MEMORY_LIMIT, /* pages; 0 lifts it */
@@ -38,6 +43,8 @@ enum action_kind {
     ACTION_BARRIER, /* name, count threads */
     ACTION_POST,    /* name: write a byte to that pipe */
     ACTION_WAIT,    /* name: read one */
+    ACTION_LOCK,    /* name: a mutex */
+    ACTION_UNLOCK,
 
     ACTION_OP, /* count */
     ACTION_MEASURE_BEGIN,
@@ -47,6 +54,19 @@ enum action_kind {
 enum { ANY_CPU = -1 };
 enum access { ACCESS_NONE, ACCESS_READ, ACCESS_WRITE };
 enum backing { BACKING_ANONYMOUS, BACKING_FILE, BACKING_DEVICE };
+
+enum range_advice {
+    ADVICE_HUGEPAGE,
+    ADVICE_NOHUGEPAGE,
+    ADVICE_DONTFORK,
+    ADVICE_DOFORK,
+    ADVICE_WIPEONFORK,
+    ADVICE_KEEPONFORK,
+    ADVICE_COLD,
+    ADVICE_DONTNEED_LOCKED,
+};
+
+enum { MAX_PROTECTION_KEY = 31 };
 
 enum placement {
     PLACE_OWN_TABLES,
@@ -68,15 +88,21 @@ struct action {
     enum action_kind kind;
     int64_t line;
     bool repeats;         /* the line is in a loop of this thread */
-    struct name name;     /* regions belong to a process; barriers, pipes and files to the run */
+    struct name name;     /* regions belong to a process; all else to the run */
     int64_t first, pages; /* neither is negative, and their sum is below 2^47 bytes */
-    enum access access;
-    bool may_fail; /* `try`: count a refusal and go on */
+    bool may_fail;        /* `try`: count a refusal and go on */
+    bool sets_key, on_fault, keeps_source;
+    enum range_advice advice;
 
-    bool shared, huge;
+    enum access access;
+    bool executes, shared, huge;
     enum backing backing;
-    struct name file;
-    int64_t file_page; /* where in the file it starts */
+    union {
+        struct name file, target;
+    };
+    union {
+        int64_t file_page, target_first; /* where in the file, or in the target, it starts */
+    };
     enum placement placement;
     uint64_t address; /* page-aligned */
 

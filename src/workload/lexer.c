@@ -143,6 +143,39 @@ bool lexer_expect_word(struct lexer *lexer, name_t word)
     return copy_token(lexer, end, word);
 }
 
+bool lexer_expect_text(struct lexer *lexer, name_t text)
+{
+    size_t length = 0;
+
+    if (!lexer_take_sign(lexer, "\""))
+        return lexer_fail_unexpected(lexer, "text in double quotes");
+    for (; *lexer->at && *lexer->at != '"'; lexer->at++) {
+        lexer->at += *lexer->at == '\\' && lexer->at[1];
+        if (length == MAX_NAME_LENGTH)
+            return lexer_fail(lexer, "the text is over %d bytes long; shorten it", MAX_NAME_LENGTH);
+        text[length++] = *lexer->at;
+    }
+    text[length] = '\0';
+    for (const char *at = text; *at; at = g_utf8_next_char(at))
+        if (!g_unichar_isprint(g_utf8_get_char(at)))
+            return lexer_fail(lexer, "the text holds U+%04X, which cannot be printed; remove it",
+                              g_utf8_get_char(at));
+    return lexer_expect_sign(lexer, "\"");
+}
+
+char *lexer_find_comment(char *line)
+{
+    bool in_text = false;
+
+    for (char *at = line; (at = strpbrk(at, "#\"\\")); at++) {
+        if (*at == '#' && !in_text)
+            return at;
+        in_text ^= *at == '"';
+        at += in_text && *at == '\\' && at[1];
+    }
+    return NULL;
+}
+
 static bool is_unit_character(char c)
 {
     return g_ascii_isalpha(c) || (unsigned char)c >= 0x80;

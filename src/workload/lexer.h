@@ -48,6 +48,12 @@ bool lexer_expect_choice(struct lexer *lexer, const char *const *keywords, int *
 bool lexer_expect_name(struct lexer *lexer, const char *what, name_t name);
 bool lexer_expect_word(struct lexer *lexer, name_t word);
 
+/* Text in double quotes, in which a backslash takes the next character as it is. */
+bool lexer_expect_text(struct lexer *lexer, name_t text);
+
+/* The # that starts the line's comment, or NULL. */
+char *lexer_find_comment(char *line);
+
 /* What may follow a number without ending it. */
 struct number_context {
     bool blank_ends; /* it is one of several operands, so only KiB and the like may stand apart */

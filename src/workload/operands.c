@@ -109,7 +109,11 @@ bool complete_action(struct evaluator *evaluator, const struct instruction *inst
         *(instruction->value_is_duration ? &action->duration : &action->count) = amount;
         if (action->count > MAX_ACTION_COUNT)
             evaluator_fail(evaluator, "the count is %" PRId64 "; keep it to 1e12", amount);
-        has_work = amount > 0 || action->kind == ACTION_SLEEP;
+        if (action->sets_key && amount > MAX_PROTECTION_KEY)
+            evaluator_fail(evaluator, "there is no protection key %" PRId64 "; use 0 to %d", amount,
+                           MAX_PROTECTION_KEY);
+        has_work &= amount > 0 || action->kind == ACTION_SLEEP || action->kind == ACTION_NAME ||
+                    action->sets_key;
     }
     return has_work && !evaluator->failure;
 }

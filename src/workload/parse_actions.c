@@ -1,8 +1,14 @@
 /* The statements that each compile to one action. */
 #include "workload/parser.h"
 
-static const char *const protections[] = {
-    [ACCESS_NONE] = "none", [ACCESS_READ] = "r", [ACCESS_WRITE] = "rw", NULL};
+/* Those of enum access, then the last two again with the right to execute. */
+static const char *const protections[] = {"none", "r", "rw", "rx", "rwx", NULL};
+
+static void set_protection(struct action *action, int choice)
+{
+    action->executes = choice > ACCESS_WRITE;
+    action->access = action->executes ? choice - ACCESS_WRITE : choice;
+}
 
 static bool number_word(struct parser *parser, const char *name, int32_t *word)
 {
@@ -108,7 +114,43 @@ static bool parse_mprotect(struct parser *parser, struct instruction *instructio
     if (!parse_range(parser, instruction) ||
         !lexer_expect_choice(&parser->lexer, protections, &access))
         return false;
-    instruction->action.access = access;
+    set_protection(&instruction->action, access);
+    instruction->action.sets_key = lexer_take_keyword(&parser->lexer, "key");
+    return (!instruction->action.sets_key || parser_typed(parser, TO_BLANK, DIMENSION_NONE,
+                                                          &instruction->operands[OPERAND_VALUE])) &&
+           parse_try(parser, instruction);
+}
+
+static bool parse_madvise(struct parser *parser, struct instruction *instruction)
+{
+    static const char *const words[] = {"hugepage", "nohugepage",      "dontfork",
+                                        "dofork",   "wipeonfork",      "keeponfork",
+                                        "cold",     "dontneed_locked", NULL};
+    int advice;
+
+    if (!parse_range(parser, instruction) || !lexer_expect_choice(&parser->lexer, words, &advice))
+        return false;
+    instruction->action.advice = advice;
+    return parse_try(parser, instruction);
+}
+
+static bool parse_mlock(struct parser *parser, struct instruction *instruction)
+{
+    if (!parse_range(parser, instruction))
+        return false;
+    instruction->action.on_fault = lexer_take_keyword(&parser->lexer, "onfault");
+    return parse_try(parser, instruction);
+}
+
+static bool parse_move(struct parser *parser, struct instruction *instruction)
+{
+    struct action *action = &instruction->action;
+
+    if (!parse_range(parser, instruction) ||
+        !parse_name(parser, &action->target, &instruction->operands[OPERAND_FILE_INDEX]) ||
+        !parse_pages(parser, TO_BLANK, OPERAND_FILE_OFFSET, instruction))
+        return false;
+    action->keeps_source = lexer_take_keyword(&parser->lexer, "dontunmap");
     return parse_try(parser, instruction);
 }
 
@@ -142,7 +184,7 @@ static bool parse_mmap_option(struct parser *parser, struct instruction *instruc
         action->huge = true;
     } else if (lexer_take_choice(lexer, protections, &choice)) {
         *option = MMAP_ACCESS;
-        action->access = choice;
+        set_protection(action, choice);
     } else if (lexer_take_choice(lexer, placements, &choice)) {
         *option = MMAP_PLACEMENT;
         action->placement = PLACE_KERNEL + choice;
@@ -276,6 +318,15 @@ static bool parse_op(struct parser *parser, struct instruction *instruction)
     return !lexer_peek(&parser->lexer) || parse_count(parser, instruction);
 }
 
+static bool parse_thread_name(struct parser *parser, struct instruction *instruction)
+{
+    name_t text;
+
+    return lexer_expect_text(&parser->lexer, text) &&
+           number_word(parser, text, &instruction->action.name.word) &&
+           (!lexer_peek(&parser->lexer) || parse_count(parser, instruction));
+}
+
 static bool parse_window(struct parser *parser, struct instruction *instruction G_GNUC_UNUSED)
 {
     if (parser->checked)
@@ -287,10 +338,10 @@ const struct statement action_statements[] = {
     {"touch", parse_touch, ACTION_TOUCH, false, "touch NAME FIRST COUNT read|write [try]"},
     {"compute", parse_compute, ACTION_COMPUTE, false, "compute DURATION|CYCLES"},
     {"mmap", parse_mmap, ACTION_MMAP, false,
-     "mmap NAME SIZE private|shared [huge] [none|r|rw] [file|device NAME [offset SIZE]] "
+     "mmap NAME SIZE private|shared [huge] [none|r|rw|rx|rwx] [file|device NAME [offset SIZE]] "
      "[anywhere | at|near ADDRESS | within FIRST [try]]"},
     {"mprotect", parse_mprotect, ACTION_MPROTECT, false,
-     "mprotect NAME FIRST COUNT none|r|rw [try]"},
+     "mprotect NAME FIRST COUNT none|r|rw|rx|rwx [key KEY] [try]"},
     {"munmap", parse_range_call, ACTION_MUNMAP, false, "munmap NAME FIRST COUNT [try]"},
     {"dontneed", parse_range_call, ACTION_DONTNEED, true, "dontneed NAME FIRST COUNT [try]"},
     {"free", parse_range_call, ACTION_FREE, true, "free NAME FIRST COUNT [try]"},
@@ -300,6 +351,13 @@ const struct statement action_statements[] = {
     {"truncate", parse_range_call, ACTION_TRUNCATE, false, "truncate NAME FIRST COUNT [try]"},
     {"mremap", parse_mremap, ACTION_MREMAP, false,
      "mremap NAME [SIZE [anywhere | near ADDRESS]] [try]"},
+    {"move", parse_move, ACTION_MOVE, false,
+     "move NAME FIRST COUNT TARGET FIRST [dontunmap] [try]"},
+    {"madvise", parse_madvise, ACTION_MADVISE, false,
+     "madvise NAME FIRST COUNT hugepage|nohugepage|dontfork|dofork|wipeonfork|keeponfork|cold|"
+     "dontneed_locked [try]"},
+    {"mlock", parse_mlock, ACTION_MLOCK, false, "mlock NAME FIRST COUNT [onfault] [try]"},
+    {"munlock", parse_range_call, ACTION_MUNLOCK, false, "munlock NAME FIRST COUNT [try]"},
     {"memory_limit", parse_memory_limit, ACTION_MEMORY_LIMIT, false, "memory_limit SIZE"},
     {"pin", parse_pin, ACTION_PIN, false, "pin CPU|any"},
     {"spawn", parse_spawn, ACTION_SPAWN, false, "spawn CPU|any spin|sleep"},
@@ -311,6 +369,9 @@ const struct statement action_statements[] = {
     {"barrier", parse_barrier, ACTION_BARRIER, false, "barrier NAME THREADS"},
     {"post", parse_pipe, ACTION_POST, false, "post NAME [quietly]"},
     {"wait", parse_pipe, ACTION_WAIT, false, "wait NAME [quietly]"},
+    {"lock", parse_named, ACTION_LOCK, false, "lock NAME"},
+    {"unlock", parse_named, ACTION_UNLOCK, false, "unlock NAME"},
+    {"name", parse_thread_name, ACTION_NAME, false, "name \"TEXT\" [ID]"},
     {"op", parse_op, ACTION_OP, false, "op [COUNT]"},
     {"measure_begin", parse_window, ACTION_MEASURE_BEGIN, false, "measure_begin"},
     {"measure_end", parse_window, ACTION_MEASURE_END, false, "measure_end"},

@@ -168,7 +168,7 @@ static bool parse_line(struct parser *parser, struct reader *reader)
     if (!line)
         return false;
 
-    char *hash = strchr(line, '#');
+    char *hash = lexer_find_comment(line);
 
     parser->comment = hash ? g_strstrip(hash + strspn(hash, "#")) : NULL;
     if (hash)

@@ -190,10 +190,11 @@ class StraceForms(Import):
                       f"{MAIN} clone({THREAD}) = ? ERESTARTNOINTR (To be restarted)",
                       f'{MAIN} execve("/no", [], 0x1) = -1 ENOENT (No such file or directory)',
                       f"{MAIN} --- SIGALRM {{si_signo=SIGALRM}} ---",
-                      f"{MAIN} madvise(0x7f0000000000, 4096, MADV_HUGEPAGE) = 0"]
+                      f"{MAIN} madvise(0x7f0000000000, 4096, MADV_DONTDUMP) = 0"]
         self.convert(lines)
         self.assertIn("skipped failed calls: 3", self.summary)
-        self.assertIn("skipped MADV_HUGEPAGE: 1", self.summary)
+        self.assertIn("skipped MADV_DONTDUMP: 1", self.summary)
+        self.assertIn("skipped signals: 1", self.summary)
         self.assert_clean(lines)
 
     def test_clone3_and_raw_flags(self):

@@ -60,7 +60,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
 
     FILE *log = fmemopen((void *)data, size, "r");
-    struct import_options options = {size / 64 % 4, 16 << 10, data[0] % 3, 1000000000};
+    struct import_options options = {size / 64 % 4, 16 << 10, data[0] % 3, 1000000000,
+                                     .keeps_names = size % 2};
     GError *error = NULL;
     g_autoptr(import_t) import = import_read(log, "input", &options, &error);
 
@@ -68,6 +69,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!fuzz_step(import, &error))
         return 0;
     g_free(import_summary(import));
+
+    g_autofree char *flushes = import_flush_summary(import);
+
+    if (flushes)
+        return 0;
 
     g_autoptr(GMappedFile) text = written_trace(import);
 

@@ -1,9 +1,11 @@
-"""Real programs, recorded and replayed; needs perf's tracepoints, x86, xz, git and jemalloc."""
+"""Real programs, recorded and replayed; needs perf's tracepoints, x86, xz, git, jemalloc, Redis."""
 
 import os
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from measure import MMUSIM, Figure, metrics_of
@@ -12,6 +14,7 @@ EAGER_JEMALLOC = ["env", "LD_PRELOAD=libjemalloc.so.2",
                   "MALLOC_CONF=dirty_decay_ms:0,muzzy_decay_ms:0"]
 # The replay has the machine to itself, so the recording should come close to that.
 UNDISTURBED = ["chrt", "--rr", "1"] if os.geteuid() == 0 else []
+TWO_CPUS = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))]
 
 
 def programs(folder: Path) -> dict[str, list[str]]:
@@ -23,17 +26,42 @@ def programs(folder: Path) -> dict[str, list[str]]:
     }
 
 
-def compare(name: str, command: list[str], folder: Path) -> Iterator[Figure]:
+@contextmanager
+def running(command: list[str], folder: Path) -> Iterator[int]:
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
+        try:
+            yield process.pid
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def redis_under_load(folder: Path) -> Iterator[int]:
+    """A cache of large values that evicts, and that a second thread empties now and then."""
+    server = ["redis-server", "--port", "0",
+              "--unixsocket", "socket", "--save", "", "--maxmemory", "64mb",
+              "--maxmemory-policy", "allkeys-lru", "--lazyfree-lazy-user-flush", "yes"]
+    load = ["redis-benchmark", "-s", "socket", "-l", "-c", "4", "-t", "set", "-r", "100000",
+            "-d", "20000"]
+    flushes = ["redis-cli", "-s", "socket", "-r", "-1", "-i", "0.3", "flushall"]
+    with running([*TWO_CPUS, *UNDISTURBED, *EAGER_JEMALLOC, *server], folder) as pid:
+        time.sleep(1)
+        with running(load, folder), running(flushes, folder):
+            time.sleep(1)
+            yield pid
+
+
+def compare(name: str, target: list[str], folder: Path) -> Iterator[Figure]:
     trace, log = folder / "trace", folder / "log"
-    two_cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
-    subprocess.run([MMUSIM, "record", "--tool=perf", f"--log={log}", "-o", trace, "--", "taskset",
-                    "-c", two_cpus, *UNDISTURBED, *EAGER_JEMALLOC, *command],
+    subprocess.run([MMUSIM, "record", "--tool=perf", f"--log={log}", "-o", trace, *target],
                    stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, check=True)
     metrics = metrics_of("run", "--machine=milan", "--set=machine.cpus=2", "--set=machine.smt=1",
-                         f"--workload={trace}")
+                         "--kernel=linux-7.3", f"--workload={trace}")
     events = log.read_text()
     faults, sends = events.count("exceptions:page_fault_"), events.count("remote IPI send")
     replayed_sends = metrics["shootdowns"] + metrics["lazy_skips"]
+    flushes = events.count("local MM shootdown") + events.count("local shootdown")
+    replayed_flushes = metrics["shootdowns"] + metrics["local_flushes"]
 
     yield Figure(f"{name}: recorded page faults", faults, "")
     yield Figure("  replayed", metrics["vmstat.pgfault"], "")
@@ -43,9 +71,15 @@ def compare(name: str, command: list[str], folder: Path) -> Iterator[Figure]:
     yield Figure("  replayed lazy_skips", metrics["lazy_skips"], "")
     yield Figure("  error of their sum", abs(replayed_sends / max(sends, 1) - 1) * 100, "%",
                  at_most=25)
+    yield Figure(f"{name}: recorded flushes", flushes, "")
+    yield Figure("  replayed", replayed_flushes, "")
+    yield Figure("  error", abs(replayed_flushes / flushes - 1) * 100, "%", at_most=25)
 
 
 def figures() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder:
         for name, command in programs(Path(folder)).items():
-            yield from compare(name, command, Path(folder))
+            yield from compare(name, ["--", *TWO_CPUS, *UNDISTURBED, *EAGER_JEMALLOC, *command],
+                               Path(folder))
+        with redis_under_load(Path(folder)) as pid:
+            yield from compare("Redis, attached", ["-p", str(pid), "--duration=2s"], Path(folder))

@@ -206,7 +206,7 @@ static void arm64_access_flags_set(struct context *context, const struct access_
 static bool arm64_pte_needs_flush(const struct kernel *kernel, pte_t old, pte_t updated)
 {
     return !consult(kernel->machine, P_SKIP_UNCHANGED_PTES) ||
-           (old & PTE_VALID && (old ^ updated) & (PTE_VALID | PTE_WRITE));
+           (old & PTE_VALID && (old ^ updated) & (PTE_VALID | PTE_WRITE | PTE_EXEC | PTE_PKEY));
 }
 
 const struct arch_ops arm64_ops = {

@@ -282,8 +282,8 @@ static void x86_tlbbatch_flush(struct context *context, const struct tlb_flush *
 
 static bool x86_pte_needs_flush(const struct kernel *kernel, pte_t old, pte_t updated)
 {
-    return old & PTE_READ &&
-           ((old ^ updated) & PTE_WRITE || old & ~updated & (PTE_READ | PTE_DIRTY));
+    return old & PTE_READ && ((old ^ updated) & (PTE_WRITE | PTE_EXEC | PTE_PKEY) ||
+                              old & ~updated & (PTE_READ | PTE_DIRTY));
 }
 
 const struct arch_ops x86_ops = {

@@ -52,7 +52,8 @@ void install_ptes(struct context *context, struct pte_ref first, pte_t pte, vpn_
 
 unsigned thp_vma_suitable_orders(const struct vm_fault *vmf)
 {
-    unsigned orders = mthp_orders(vmf->context->machine), suitable = 0;
+    unsigned orders = vmf->vma->flags & VM_NOHUGEPAGE ? 0 : mthp_orders(vmf->context->machine);
+    unsigned suitable = 0;
 
     while (orders) {
         int order = take_highest_order(&orders);
@@ -146,6 +147,21 @@ static enum fault_result fault_under_mmap_lock(struct vm_fault *vmf)
 
     up_read(vmf->context, &mm->mmap_lock);
     return result;
+}
+
+void faultin_page(struct context *context, struct vma *vma, vpn_t page, bool write)
+{
+    pte_t needed = PTE_PRESENT | (write ? PTE_WRITE : 0);
+    const pte_t *pte = find_leaf(&kernel_of(context)->geometry, &vma->mm->root, page).pte;
+
+    if (pte && (*pte & needed) == needed)
+        return;
+
+    IN_FUNCTION(context, PAGE_FAULT);
+
+    handle_mm_fault(&(struct vm_fault){context, kernel_of(context), vma, .write = write,
+                                       .ref = {vma->mm, page, NULL}});
+    count(context, N_PGFAULT);
 }
 
 bool do_page_fault(struct context *context, vpn_t page, bool write)

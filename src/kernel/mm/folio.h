@@ -163,10 +163,13 @@ static inline void work_on_pages(struct context *context, enum cost cost_of_4k, 
 {
     struct pglist_data *node = &kernel_of(context)->nodes[context->cpu->socket];
     uint64_t units = pages << (context->machine->geometry.page_shift - 12);
+    struct call_frame frame =
+        enter_function(context, cost_of_4k == COST_PAGE_CLEAR ? FN_CLEAR_PAGE : FN_COPY_PAGE);
 
     spend_many(context, COST_MEMORY_SHARE, units * node->streams++);
     work_many(context, cost_of_4k, units);
     node->streams--;
+    leave_function(&frame);
 }
 
 void folio_free(struct context *context, struct folio *folio);

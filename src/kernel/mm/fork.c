@@ -85,6 +85,11 @@ static uint64_t copy_page_range(struct context *context, const struct vma *vma, 
     return copied;
 }
 
+static bool shares_pages_with_child(const struct vma *vma)
+{
+    return vma->anon_vma && !(vma->flags & (VM_DONTCOPY | VM_WIPEONFORK));
+}
+
 static void dup_mmap(struct context *context, struct mm *parent, struct mm *child)
 {
     uint64_t copied = 0;
@@ -93,12 +98,15 @@ static void dup_mmap(struct context *context, struct mm *parent, struct mm *chil
         struct vma model = *vma;
 
         vma_start_write(context, vma);
+        if (vma->flags & VM_DONTCOPY)
+            continue;
         model.mm = child;
-        model.anon_vma = vma->anon_vma ? ++kernel_of(context)->anon_vmas : 0;
+        model.flags &= ~VM_LOCKED_MASK;
+        model.anon_vma = shares_pages_with_child(vma) ? ++kernel_of(context)->anon_vmas : 0;
         vma_insert(kernel_of(context), &model);
         work(context, COST_VMA_CHANGE);
         /* Without private pages, faults can fill the child's tables. */
-        if (vma->anon_vma)
+        if (model.anon_vma)
             copied += copy_page_range(context, vma, child);
     }
     child->lock_seq++;
@@ -106,7 +114,7 @@ static void dup_mmap(struct context *context, struct mm *parent, struct mm *chil
     child->unmaps_deferred = parent->unmaps_deferred != parent->unmaps_flushed;
     flush_tlb_mm(context, CAUSE_FORK, parent, copied);
     for_each_vma_in(vma, parent, 0, USER_ADDRESS_LIMIT)
-        if (vma->anon_vma)
+        if (shares_pages_with_child(vma))
             note_revoked_now(context, parent, (struct page_range){vma->start, vma->end}, true);
 }
 

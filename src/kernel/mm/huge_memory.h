@@ -8,7 +8,8 @@ static inline bool thp_enabled(const struct machine *machine, unsigned vm_flags)
 {
     int64_t policy = setting(machine, P_THP);
 
-    return policy == THP_ALWAYS || (policy == THP_MADVISE && vm_flags & VM_HUGEPAGE);
+    return (policy == THP_ALWAYS && !(vm_flags & VM_NOHUGEPAGE)) ||
+           (policy == THP_MADVISE && vm_flags & VM_HUGEPAGE);
 }
 
 /* The orders of kernel.mthp, as a set of bits. */

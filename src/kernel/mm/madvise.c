@@ -8,7 +8,9 @@
 
 static const enum flush_cause causes[] = {[ADVISE_DONTNEED] = CAUSE_DONTNEED,
                                           [ADVISE_FREE] = CAUSE_LAZYFREE,
-                                          [ADVISE_PAGEOUT] = CAUSE_AGING};
+                                          [ADVISE_PAGEOUT] = CAUSE_AGING,
+                                          [ADVISE_COLD] = CAUSE_AGING,
+                                          [ADVISE_DONTNEED_LOCKED] = CAUSE_DONTNEED};
 
 static void isolate_for_pageout(struct folio_walk *walk, struct folio *folio, struct pte_ref first,
                                 vpn_t entries)
@@ -34,6 +36,20 @@ static void reclaim_isolated(struct folio_walk *walk)
     shrink_folio_list(context, &walk->isolated, true);
 }
 
+static void deactivate(struct folio_walk *walk, struct folio *folio, struct pte_ref first,
+                       vpn_t entries)
+{
+    struct kernel *kernel = kernel_of(walk->tlb->context);
+
+    if (!(folio->flags & PG_LRU))
+        return;
+    folio->flags &= ~PG_REFERENCED;
+    folio_walk_clear(walk, first, entries, PTE_YOUNG);
+    lru_unlink(kernel, folio);
+    lru_link(kernel, folio, LRU_INACTIVE);
+    walk->isolated_count++;
+}
+
 static void mark_lazyfree(struct folio_walk *walk, struct folio *folio, struct pte_ref first,
                           vpn_t entries)
 {
@@ -51,7 +67,7 @@ static void mark_lazyfree(struct folio_walk *walk, struct folio *folio, struct p
     walk->isolated_count++;
 }
 
-static void pay_for_lazyfree(struct folio_walk *walk)
+static void pay_for_deactivation(struct folio_walk *walk)
 {
     struct context *context = walk->tlb->context;
 
@@ -70,7 +86,9 @@ static const char *madvise_vma(struct mmu_gather *tlb, const struct vma *vma,
         return "device memory takes no advice";
     if (advice == ADVISE_FREE && vma->mapping)
         return "MADV_FREE is for private anonymous memory";
-    if (advice == ADVISE_DONTNEED) {
+    if (vma->flags & VM_LOCKED && advice != ADVISE_DONTNEED_LOCKED)
+        return "the pages are locked";
+    if (causes[advice] == CAUSE_DONTNEED) {
         lru_add_drain_before_zap(tlb->context);
         unmap_page_range(tlb, part.start, part.end, vma->flags,
                          (struct zap_details){.reclaim_pt = true});
@@ -79,7 +97,9 @@ static const char *madvise_vma(struct mmu_gather *tlb, const struct vma *vma,
     lru_add_drain(tlb->context);
     if (advice == ADVISE_FREE)
         walk = (struct folio_walk){tlb, .drops_swapped = true, .visit = mark_lazyfree,
-                                   .table_done = pay_for_lazyfree};
+                                   .table_done = pay_for_deactivation};
+    else if (advice == ADVISE_COLD)
+        walk = (struct folio_walk){tlb, .visit = deactivate, .table_done = pay_for_deactivation};
     folio_queue_init(&walk.isolated);
     walk_folios(&walk, part.start, part.end);
     tlb_end_vma(tlb, vma->flags);
@@ -111,7 +131,7 @@ static const char *madvise_vma_behavior(const struct madvise_behavior *call, con
 
 static bool may_take_vma_lock(const struct madvise_behavior *call, enum advice advice)
 {
-    return advice != ADVISE_PAGEOUT && consult(call->context->machine, P_MADVISE_VMA_LOCK);
+    return causes[advice] != CAUSE_AGING && consult(call->context->machine, P_MADVISE_VMA_LOCK);
 }
 
 /* The locked VMA that holds the whole range, or NULL. */
@@ -191,9 +211,31 @@ const char *sys_madvise(struct context *context, const struct advised_range *ran
     else
         for (size_t i = 0; i < count && !refusal; i++)
             refusal = do_madvise(context, &ranges[i], 1,
-                                 one_gather && ranges[i].advice != ADVISE_PAGEOUT);
+                                 one_gather && causes[ranges[i].advice] != CAUSE_AGING);
     for (size_t i = 0; i < count && !refusal; i++)
-        if (ranges[i].advice == ADVISE_DONTNEED)
+        if (causes[ranges[i].advice] == CAUSE_DONTNEED)
             note_revoked(context, current(context)->mm, ranges[i].range, false, began);
+    return refusal;
+}
+
+const char *sys_madvise_flags(struct context *context, struct page_range range, unsigned set,
+                              unsigned cleared)
+{
+    struct mm *mm = current(context)->mm;
+    const char *refusal = NULL;
+    IN_SYSCALL(context, MADVISE, MADVISE);
+
+    down_write(context, &mm->mmap_lock);
+    for_each_vma_in(vma, mm, range.start, range.end) {
+        if (set & VM_WIPEONFORK && vma->mapping) {
+            refusal = "MADV_WIPEONFORK is for private anonymous memory";
+            break;
+        }
+        work(context, COST_VMA_VISIT);
+        vma = vma_modify_flags(context, vma, range.start, range.end, (vma->flags & ~cleared) | set);
+    }
+    if (!refusal && !range_is_mapped(mm, range.start, range.end))
+        refusal = NOT_MAPPED;
+    mmap_write_unlock(context, mm);
     return refusal;
 }

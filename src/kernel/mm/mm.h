@@ -10,7 +10,16 @@ enum vm_flags {
     VM_HUGEPAGE = 1 << 3,
     VM_ACCOUNT = 1 << 4, /* it keeps otherwise equal neighbours apart, which changes flush counts */
     VM_PFNMAP = 1 << 5,
-    VM_ACCESS_FLAGS = VM_READ | VM_WRITE,
+    VM_EXEC = 1 << 6,
+    VM_NOHUGEPAGE = 1 << 7,
+    VM_LOCKED = 1 << 8,
+    VM_LOCKONFAULT = 1 << 9,
+    VM_DONTCOPY = 1 << 10,
+    VM_WIPEONFORK = 1 << 11,
+    VM_PKEY_SHIFT = 16,
+    VM_PKEY = 31 << VM_PKEY_SHIFT,
+    VM_ACCESS_FLAGS = VM_READ | VM_WRITE | VM_EXEC,
+    VM_LOCKED_MASK = VM_LOCKED | VM_LOCKONFAULT,
 };
 
 struct vma {
@@ -114,6 +123,10 @@ struct vma *vma_isolate(struct context *context, struct vma *vma, vpn_t start, v
 
 /* Joins a VMA with those neighbours that continue it. Returns the result. */
 struct vma *vma_merge(struct context *context, struct vma *vma);
+
+/* Gives the VMA's part in [start, end) other flags, and returns the VMA that then holds it. */
+struct vma *vma_modify_flags(struct context *context, struct vma *vma, vpn_t start, vpn_t end,
+                             unsigned flags);
 
 void anon_vma_prepare(struct kernel *kernel, struct vma *vma);
 

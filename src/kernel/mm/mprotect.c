@@ -118,10 +118,13 @@ static void change_protection(struct mmu_gather *tlb, const struct vma *vma,
     tlb_end_vma(tlb, vma->flags);
 }
 
-static unsigned changed_flags(const struct kernel *kernel, const struct vma *vma, unsigned access)
+static unsigned changed_flags(const struct kernel *kernel, const struct vma *vma, unsigned access,
+                              int pkey)
 {
     unsigned flags = (vma->flags & ~VM_ACCESS_FLAGS) | access;
 
+    if (pkey != NO_PKEY)
+        flags = (flags & ~VM_PKEY) | (unsigned)pkey << VM_PKEY_SHIFT;
     if (flags == vma->flags || flags & VM_SHARED)
         return flags;
     if (access & VM_WRITE)
@@ -132,27 +135,26 @@ static unsigned changed_flags(const struct kernel *kernel, const struct vma *vma
 }
 
 /* Returns where it stopped: at the range's end, or at a hole. */
-static vpn_t mprotect_fixup(struct mmu_gather *tlb, struct page_range range, unsigned access)
+static vpn_t mprotect_fixup(struct mmu_gather *tlb, struct page_range range, unsigned access,
+                            int pkey)
 {
     struct context *context = tlb->context;
     vpn_t page = range.start;
 
     for (struct vma *vma; page < range.end && (vma = vma_lookup(tlb->mm, page));) {
         struct page_range part = {page, MIN(vma->end, range.end)};
-        unsigned flags = changed_flags(kernel_of(context), vma, access);
+        unsigned flags = changed_flags(kernel_of(context), vma, access, pkey);
 
-        if (flags != vma->flags) {
-            vma = vma_isolate(context, vma, part.start, part.end);
-            vma_start_write(context, vma);
-            vma_set_flags(vma, flags);
-            change_protection(tlb, vma_merge(context, vma), part);
-        }
+        if (flags != vma->flags)
+            change_protection(tlb, vma_modify_flags(context, vma, part.start, part.end, flags),
+                              part);
         page = part.end;
     }
     return page;
 }
 
-const char *sys_mprotect(struct context *context, struct page_range range, unsigned access_flags)
+const char *sys_mprotect(struct context *context, struct page_range range, unsigned access_flags,
+                         int pkey)
 {
     struct mm *mm = current(context)->mm;
     IN_SYSCALL(context, MPROTECT, MPROTECT);
@@ -161,7 +163,7 @@ const char *sys_mprotect(struct context *context, struct page_range range, unsig
     omit_flushes_of(context, OMIT_MPROTECT);
 
     struct mmu_gather tlb = tlb_gather_mmu(context, mm, CAUSE_MPROTECT);
-    vpn_t reached = mprotect_fixup(&tlb, range, access_flags);
+    vpn_t reached = mprotect_fixup(&tlb, range, access_flags, pkey);
 
     tlb_finish_mmu(&tlb);
     omit_flushes_of(context, OMIT_NONE);
@@ -169,5 +171,8 @@ const char *sys_mprotect(struct context *context, struct page_range range, unsig
         note_revoked_now(context, mm, (struct page_range){range.start, reached},
                          access_flags & VM_READ);
     mmap_write_unlock(context, mm);
+    /* Locked memory that becomes writable gets its private copies now. */
+    if (access_flags & VM_WRITE && kernel_of(context)->has_mlocked)
+        mm_populate(context, (struct page_range){range.start, reached});
     return reached < range.end ? NOT_MAPPED : NULL;
 }

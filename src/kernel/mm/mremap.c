@@ -96,7 +96,7 @@ static void move_page_tables(struct context *context, struct mm *mm, struct page
 }
 
 static void move_vma(struct context *context, struct vma *vma, struct page_range old, vpn_t pages,
-                     vpn_t to)
+                     vpn_t to, bool keeps_source)
 {
     struct mm *mm = vma->mm;
 
@@ -109,7 +109,13 @@ static void move_vma(struct context *context, struct vma *vma, struct page_range
     model.pgoff = vma->mapping || vma->anon_vma ? page_index(vma, old.start) : to;
     add_vma(context, &model);
     move_page_tables(context, mm, old, to);
-    do_munmap(context, mm, old, false);
+    if (!keeps_source) {
+        do_munmap(context, mm, old, false);
+        return;
+    }
+    vma = vma_lookup(mm, old.start);
+    vma_set_flags(vma, vma->flags & ~VM_LOCKED_MASK);
+    note_revoked_now(context, mm, old, false);
 }
 
 static bool expand_in_place(struct context *context, struct vma *vma, struct page_range old,
@@ -128,7 +134,7 @@ static bool expand_in_place(struct context *context, struct vma *vma, struct pag
 }
 
 static const char *do_mremap(struct context *context, struct mm *mm, struct page_range from,
-                             vpn_t pages, vpn_t *to)
+                             vpn_t pages, vpn_t *to, unsigned flags)
 {
     struct page_range kept = {from.start, MIN(from.end, from.start + pages)};
     struct vma *vma = vma_lookup(mm, from.start);
@@ -152,23 +158,25 @@ static const char *do_mremap(struct context *context, struct mm *mm, struct page
         *to = get_unmapped_area(kernel_of(context), mm, pages, !vma->mapping);
     if (!*to)
         return "the address space has no gap that large";
-    move_vma(context, vma, kept, pages, *to);
+    move_vma(context, vma, kept, pages, *to, flags & MREMAP_KEEPS_SOURCE);
     return NULL;
 }
 
 const char *sys_mremap(struct context *context, struct page_range from, vpn_t pages, vpn_t *to,
-                       bool is_hint)
+                       unsigned flags)
 {
     struct mm *mm = current(context)->mm;
     IN_SYSCALL(context, MREMAP, MREMAP);
 
     down_write(context, &mm->mmap_lock);
     work(context, COST_VMA_VISIT);
-    if (is_hint)
+    if (flags & MREMAP_TO_HINT)
         *to = take_hint(kernel_of(context), mm, *to, pages);
 
-    const char *refusal = do_mremap(context, mm, from, pages, to);
+    const char *refusal = do_mremap(context, mm, from, pages, to, flags);
 
     mmap_write_unlock(context, mm);
+    if (!refusal && kernel_of(context)->has_mlocked && pages > from.end - from.start)
+        mm_populate(context, (struct page_range){*to + (from.end - from.start), *to + pages});
     return refusal;
 }

@@ -13,6 +13,9 @@ enum {
     PTE_SWAP = PTE_PRESENT << 3,          /* its number is a swap slot */
     PTE_SWAP_EXCLUSIVE = PTE_PRESENT << 4,
     PTE_MIGRATING = PTE_PRESENT << 5, /* keeps its frame and rights until the folio is unlocked */
+    /* No access of the model depends on these, but a change of them may need a flush. */
+    PTE_EXEC = PTE_PRESENT << 6,
+    PTE_PKEY = VM_PKEY,
 };
 
 /* The first block of frames is the huge zero page, and its first frame the zero page. */
@@ -57,7 +60,9 @@ static inline pte_t mk_pte(pfn_t pfn, const struct vma *vma)
 
 static inline pte_t pte_modify(pte_t pte, pte_t protection)
 {
-    pte = (pte & ~(pte_t)(PTE_VALID | PTE_READ | PTE_WRITE | PTE_CONTIGUOUS)) | protection;
+    pte =
+        (pte & ~(pte_t)(PTE_VALID | PTE_READ | PTE_WRITE | PTE_EXEC | PTE_PKEY | PTE_CONTIGUOUS)) |
+        protection;
     return pte & PTE_PRESENT ? pte : pte & ~(pte_t)PTE_VALID;
 }
 

@@ -64,12 +64,22 @@ static bool try_to_unmap_one(struct page_vma_mapped_walk *walk, enum flush_cause
     return true;
 }
 
+static bool is_mlocked(const struct page_vma_mapped_walk *walk)
+{
+    const struct vma *vma =
+        kernel_of(walk->context)->has_mlocked ? vma_lookup(walk->ref.mm, walk->ref.page) : NULL;
+
+    return vma && vma->flags & VM_LOCKED;
+}
+
 void try_to_unmap(struct context *context, struct folio *folio, enum flush_cause cause)
 {
     IN_FUNCTION(context, TRY_TO_UNMAP);
     struct page_vma_mapped_walk walk = folio_vma_walk(context, folio);
 
     while (folio->mapcount && page_vma_mapped_walk(&walk)) {
+        if (cause == CAUSE_RECLAIM && is_mlocked(&walk))
+            break;
         if (*walk.ref.pte & PTE_HUGE)
             split_huge_pmd_locked(context, walk.ref.mm, walk.ref.page, false);
         else if (!try_to_unmap_one(&walk, cause))

@@ -50,7 +50,8 @@ void vma_set_flags(struct vma *vma, unsigned flags)
                     vma->mapping->kind != MAPPING_FILE;
 
     vma->flags = flags;
-    vma->page_prot = (flags & VM_READ ? PTE_READ | PTE_VALID : 0) | (writable ? PTE_WRITE : 0);
+    vma->page_prot = (flags & VM_READ ? PTE_READ | PTE_VALID : 0) | (writable ? PTE_WRITE : 0) |
+                     (flags & VM_EXEC ? PTE_EXEC : 0) | (flags & VM_PKEY);
 }
 
 struct vma *vma_insert(struct kernel *kernel, const struct vma *model)
@@ -164,6 +165,17 @@ struct vma *vma_merge(struct context *context, struct vma *vma)
         vma = previous;
     absorb_next(context, vma);
     return vma;
+}
+
+struct vma *vma_modify_flags(struct context *context, struct vma *vma, vpn_t start, vpn_t end,
+                             unsigned flags)
+{
+    if (flags == vma->flags)
+        return vma;
+    vma = vma_isolate(context, vma, start, end);
+    vma_start_write(context, vma);
+    vma_set_flags(vma, flags);
+    return vma_merge(context, vma);
 }
 
 /* A neighbour that differs only in protection shares its anon_vma, so that they can merge later. */

@@ -1,0 +1,41 @@
+/* The kernel's own tlb_flush events. They are not replayed, only counted. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* As in Linux's enum tlb_flush_reason. */
+enum flush_reason {
+    FLUSH_ON_TASK_SWITCH,
+    FLUSH_REMOTE_SHOOTDOWN,
+    FLUSH_LOCAL_SHOOTDOWN,
+    FLUSH_LOCAL_MM_SHOOTDOWN,
+    FLUSH_REMOTE_SEND_IPI,
+    FLUSH_REMOTE_WRONG_CPU,
+    FLUSH_OTHER_REASON,
+    FLUSH_REASON_COUNT
+};
+
+struct flush_event {
+    uint64_t reason;
+    int64_t tid;
+    int cpu;
+    const char *name;
+    size_t name_length;
+    bool is_unexplained; /* its thread was in no call or fault of the log */
+};
+
+struct flushes {
+    int64_t by_reason[FLUSH_REASON_COUNT], unexplained[FLUSH_REASON_COUNT], total;
+    GHashTable *senders, *victims; /* counts, by thread and CPU */
+};
+
+void flushes_add(struct flushes *flushes, const struct flush_event *event);
+void flushes_clear(struct flushes *flushes);
+
+/* Tables of senders, victims and reasons. The caller frees the text. */
+char *flushes_summary(const struct flushes *flushes);
+
+/* A thread's name from a log as valid UTF-8 that is safe to print. The caller frees it. */
+char *printable_name(const char *name, size_t length);

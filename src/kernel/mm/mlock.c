@@ -1,0 +1,55 @@
+/*
+ * mlock, after mm/mlock.c and mm/gup.c. There is no unevictable list: reclaim meets a locked page
+ * as any other, and gives up on it when it comes to unmap it.
+ */
+#include "kernel/mm/fault.h"
+#include "kernel/syscall_entry.h"
+
+static void populate_vma_page_range(struct context *context, struct vma *vma,
+                                    struct page_range range)
+{
+    bool write = (vma->flags & (VM_WRITE | VM_SHARED)) == VM_WRITE;
+
+    for (vpn_t page = range.start; page < range.end && !current(context)->must_stop; page++) {
+        check_room_for_pages(context->machine, 0);
+        work(context, COST_PTE_SCAN);
+        faultin_page(context, vma, page, write);
+    }
+}
+
+void mm_populate(struct context *context, struct page_range range)
+{
+    struct mm *mm = current(context)->mm;
+
+    down_read(context, &mm->mmap_lock);
+    for_each_vma_in(vma, mm, range.start, range.end)
+        if ((vma->flags & (VM_LOCKED_MASK | VM_READ)) == (VM_LOCKED | VM_READ))
+            populate_vma_page_range(
+                context, vma,
+                (struct page_range){MAX(range.start, vma->start), MIN(range.end, vma->end)});
+    up_read(context, &mm->mmap_lock);
+}
+
+const char *sys_mlock(struct context *context, struct page_range range, unsigned flags)
+{
+    struct mm *mm = current(context)->mm;
+    vpn_t page = range.start;
+    IN_FUNCTION(context, MLOCK);
+
+    work(context, COST_SYSCALL);
+    kernel_of(context)->has_mlocked = true;
+    down_write(context, &mm->mmap_lock);
+    for (struct vma *vma; page < range.end && (vma = vma_lookup(mm, page));) {
+        vpn_t end = MIN(vma->end, range.end);
+
+        work(context, COST_VMA_VISIT);
+        if (!(vma->flags & VM_PFNMAP))
+            vma_modify_flags(context, vma, page, end, (vma->flags & ~VM_LOCKED_MASK) | flags);
+        page = end;
+    }
+    mmap_write_unlock(context, mm);
+    if (page == range.end && flags == VM_LOCKED)
+        mm_populate(context, range);
+    pay_for_frees(context);
+    return page < range.end ? NOT_MAPPED : NULL;
+}
