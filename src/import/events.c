@@ -43,6 +43,7 @@ static void enter_kernel(struct recorded_thread *thread, int64_t time)
             thread->clock += program->least_gap;
     }
     thread->away_since = NO_TIME;
+    thread->unpaired_flush = FLUSH_NONE;
     thread_advance(thread, time);
 }
 

@@ -36,11 +36,28 @@ static void count_party(GHashTable **parties, const struct flush_event *event)
     g_hash_table_insert(*parties, g_strdup(party->str), GSIZE_TO_POINTER(count + 1));
 }
 
+/* The two come in either order, and the local one is left out if its CPU has caught up already. */
+static bool is_new_flush(enum flush_reason reason, enum flush_reason *unpaired)
+{
+    bool sends = reason == FLUSH_REMOTE_SEND_IPI;
+
+    if (!sends && reason != FLUSH_LOCAL_SHOOTDOWN && reason != FLUSH_LOCAL_MM_SHOOTDOWN)
+        return false;
+    if (!unpaired)
+        return !sends;
+
+    bool pairs = *unpaired != FLUSH_NONE && (*unpaired == FLUSH_REMOTE_SEND_IPI) != sends;
+
+    *unpaired = pairs ? FLUSH_NONE : reason;
+    return !pairs;
+}
+
 void flushes_add(struct flushes *flushes, const struct flush_event *event)
 {
     enum flush_reason reason = MIN(event->reason, FLUSH_OTHER_REASON);
 
     flushes->total++;
+    flushes->distinct += is_new_flush(reason, event->unpaired);
     flushes->by_reason[reason]++;
     flushes->unexplained[reason] += event->is_unexplained;
     if (reason == FLUSH_REMOTE_SEND_IPI)

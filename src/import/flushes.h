@@ -14,7 +14,8 @@ enum flush_reason {
     FLUSH_REMOTE_SEND_IPI,
     FLUSH_REMOTE_WRONG_CPU,
     FLUSH_OTHER_REASON,
-    FLUSH_REASON_COUNT
+    FLUSH_REASON_COUNT,
+    FLUSH_NONE = FLUSH_ON_TASK_SWITCH, /* as the unpaired one */
 };
 
 struct flush_event {
@@ -23,11 +24,13 @@ struct flush_event {
     int cpu;
     const char *name;
     size_t name_length;
-    bool is_unexplained; /* its thread was in no call or fault of the log */
+    bool is_unexplained;         /* its thread was in no call or fault of the log */
+    enum flush_reason *unpaired; /* of its thread in this call or fault, or NULL if that is gone */
 };
 
 struct flushes {
     int64_t by_reason[FLUSH_REASON_COUNT], unexplained[FLUSH_REASON_COUNT], total;
+    int64_t distinct; /* a send and the local shootdown that goes with it are one flush */
     GHashTable *senders, *victims; /* counts, by thread and CPU */
 };
 

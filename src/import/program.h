@@ -76,6 +76,7 @@ struct recorded_thread {
     bool is_preempted, in_fault;
     bool gap_is_wait; /* its last call blocked, for a time that the log does not give */
 
+    enum flush_reason unpaired_flush;
     bool in_call, call_was_applied;
     struct call call;
     int64_t call_time, call_event, call_away;

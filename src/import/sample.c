@@ -193,7 +193,7 @@ struct recorded_thread *sample_thread_between_calls(struct program *program,
 /* The reason is "reason:remote IPI send (4)", or from perf trace "reason: 4". */
 void sample_flush(struct program *program, const struct sample *sample)
 {
-    const struct recorded_thread *thread = program_find_thread(program, sample->tid);
+    struct recorded_thread *thread = program_find_thread(program, sample->tid);
     const char *reason = strstr(sample->details, "reason");
     const char *number = reason ? strpbrk(reason, G_CSET_DIGITS) : NULL;
 
@@ -212,6 +212,7 @@ void sample_flush(struct program *program, const struct sample *sample)
                     .name = sample->name,
                     .name_length = sample->name_length,
                     .is_unexplained = thread && !thread->in_call && !thread->in_fault,
+                    .unpaired = thread ? &thread->unpaired_flush : NULL,
                 });
 }
 

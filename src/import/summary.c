@@ -236,7 +236,7 @@ struct kernel_count import_kernel_count(const struct import *import, enum checke
                    : program->noted_faults;
     case CHECKED_FLUSHES:
         return (struct kernel_count){program->records_flushes || local_flushes(flushes) > 0,
-                                     local_flushes(flushes), 0};
+                                     program->flushes.distinct, 0};
     case CHECKED_REMOTE_FLUSHES:
         return (struct kernel_count){program->records_flushes || program->flushes.total > 0,
                                      flushes[FLUSH_REMOTE_SEND_IPI], 0};

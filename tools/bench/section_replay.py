@@ -1,6 +1,7 @@
 """Real programs, recorded and replayed; needs perf's tracepoints, x86, xz, git, jemalloc, Redis."""
 
 import os
+import re
 import subprocess
 import tempfile
 import time
@@ -53,14 +54,15 @@ def redis_under_load(folder: Path) -> Iterator[int]:
 
 def compare(name: str, target: list[str], folder: Path) -> Iterator[Figure]:
     trace, log = folder / "trace", folder / "log"
-    subprocess.run([MMUSIM, "record", "--tool=perf", f"--log={log}", "-o", trace, *target],
-                   stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, check=True)
+    summary = subprocess.run(
+        [MMUSIM, "record", "--tool=perf", f"--log={log}", "-o", trace, *target],
+        stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, check=True).stderr
     metrics = metrics_of("run", "--machine=milan", "--set=machine.cpus=2", "--set=machine.smt=1",
                          "--kernel=linux-7.3", f"--workload={trace}")
     events = log.read_text()
     faults, sends = events.count("exceptions:page_fault_"), events.count("remote IPI send")
     replayed_sends = metrics["shootdowns"] + metrics["lazy_skips"]
-    flushes = events.count("local MM shootdown") + events.count("local shootdown")
+    flushes = int(re.findall(r"(?m)^ +flushes +([\d,]+)", summary)[0].replace(",", ""))
     replayed_flushes = metrics["shootdowns"] + metrics["local_flushes"]
 
     yield Figure(f"{name}: recorded page faults", faults, "")
