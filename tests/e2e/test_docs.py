@@ -29,8 +29,7 @@ REWRITES = [(r"# exits (\d)$", r"&& exit 99 || (($? == \1))"),
             (r"^tools/test\b", "#"),
             (r"^tools/run\b(?= +#)", "mmusim run riscv-batched-unmap --set workload.rounds=10"),
             (r"^tools/run\b", "mmusim"),
-            (r"calibrate --host", "calibrate --host --duration=0 --free=syscall"),
-            (r"/usr/include\b", "/usr/include/asm-generic")]
+            (r"calibrate --host", "calibrate --host --duration=0 --free=syscall")]
 
 # What these print depends on the host, warnings too.
 USES_HOST = r"mmusim (record|measure|calibrate --host)"

@@ -101,8 +101,8 @@ class Programs(Import):
             self.assertAlmostEqual(metrics["ipis"], purges, delta=2)
             self.assertAlmostEqual(metrics["vmstat.pgfault"], 16 * purges, delta=32)
             clock = re.search(r"work at (\S+)", self.summary)[1]
-            self.assertEqual(self.read("t.trace"),
-                             self.convert((self.dir / "log").read_bytes(), "--names", "--clock", clock))
+            self.assertEqual(self.read("t.trace"), self.convert(
+                (self.dir / "log").read_bytes(), "--names", "--clock", clock))
 
     def test_attaching_starts_from_the_resident_huge_pages(self):
         self.need_huge_pages()
@@ -128,7 +128,8 @@ class Programs(Import):
     def test_without_the_right_to_trace(self):
         self.write("bin/perf", "#!/bin/sh\necho 'No permission to enable the event' >&2; exit 1\n")
         (self.dir / "bin/perf").chmod(0o755)
-        done = self.mmusim("record", "-o", "t.trace", "-p", self.start("sleep", "100").pid, status=3,
+        process = self.start("sleep", "100")
+        done = self.mmusim("record", "-o", "t.trace", "-p", process.pid, status=3,
                            env={"PATH": f"{self.dir / 'bin'}:{os.environ['PATH']}"})
         self.assertRegex(done.stderr, "not permitted.*root.*CAP_PERFMON")
 

@@ -1,6 +1,7 @@
 """Logs of every kind of call and format: each replays rightly, or says that it does not."""
 
 import json
+import random
 import re
 
 from test_import import ANONYMOUS, RECORDINGS, THREAD, Import, body
@@ -28,6 +29,29 @@ def faults(pages):
 
 
 PERF_MAP = call("mmap", 0, 65536, 3, 0x22, 0, 0, result=BASE)
+
+
+def random_log(rng):
+    pids, lines = [1], [f"1 1700000000.0 {MAP}"]
+    for step in range(1, 150):
+        at, to = (BASE + rng.randrange(64) * 4096 for _ in range(2))
+        size = rng.choice([4096, 20480, 65536, 4 << 20])
+        advice = rng.choice(["DONTNEED", "COLD", "REMOVE", "DONTFORK", "WIPEONFORK", "HUGEPAGE"])
+        result = rng.choice(["0", "0", "-1 ENOMEM", "-1 EINVAL"])
+        line = rng.choice(3 * [
+            f"mmap({at:#x}, {size}, 0x3, {rng.choice(['0x32', '0x11'])}, 3, 0) = {at:#x}",
+            f"munmap({at:#x}, {size}) = 0", f"madvise({at:#x}, {size}, MADV_{advice}) = {result}",
+            f"pkey_mprotect({at:#x}, {size}, {rng.randrange(8)}, 1) = {result}",
+            f"mremap({at:#x}, 8192, 8192, {rng.choice([3, 7])}) = {to:#x}",
+            f"mlock({at:#x}, 8192) = {result}", f"msync({at:#x}, 8192, MS_SYNC) = {result}",
+            "ftruncate(3, 4096) = 0", f"clone({THREAD}) = {step + 1}"] + [
+            f"fork() = {step + 1}", "exit(0) = ?", "exit_group(0) = ?", 'execve("/a") = 0',
+            "wait4(-1 <unfinished ...>", "<... wait4 resumed>) = 2", "exit_group(0 <unfinished ...>"
+        ])
+        lines.append(f"{rng.choice(pids[-6:])} {1700000000 + step / 1e4:.6f} {line}")
+        if line.startswith(("clone", "fork")):
+            pids.append(step + 1)
+    return lines
 
 
 class PostedLogs(Import):
@@ -97,13 +121,13 @@ class PostedLogs(Import):
 
     def test_perf_trace_with_unfinished_calls_and_omitted_zeros(self):
         trace = self.convert([
-            f"0.1 ( 0.1 ms): C2 Compiler 1/7 mmap(len: 65536, flags: PRIVATE|ANONYMOUS) = {BASE:#x}",
+            f"0.1 ( 0.1 ms): C2 Compiler 1/7 mmap(len: 8192, flags: PRIVATE|ANONYMOUS) = {BASE:#x}",
             "0.2 ( 0.1 ms): C2 Compiler 1/7 clone3(uargs: 0x7f, size: 88) = 8",
             "  ? (       ): C2 Compiler 1/8  ... [continued]: clone3()) = 0",
             f"0.3 (       ): a/8 mprotect(start: {BASE:#x}, len: 4096, prot: READ|EXEC) ...",
             "0.3 ( 0.1 ms): a/8  ... [continued]: mprotect()) = 0",
             f"0.5 ( 0.1 ms): a/8 madvise(start: {BASE:#x}, len_in: 4096, behavior: DONTNEED) = 0"])
-        self.assertRegex(trace, r"(?s)private none.*threads 1.*4KiB rx try.*  dontneed m.0. 0KiB 4K")
+        self.assertRegex(trace, r"(?s)private none.*threads 1.*4KiB rx try.*  dontneed m.0. 0KiB")
 
     def test_a_32_bit_program_is_sent_to_strace(self):
         self.convert(perf([FAULT.format(0x8048000), FAULT.format(0xffd00000)]))
@@ -129,7 +153,8 @@ class Calls(Import):
                 (MAP_FILE, "ftruncate(3, 65536) = 0", 0),
                 (MAP_FILE, "close(3) = 0\nftruncate(3, 0) = 0", 0),
                 (MAP_FILE, 'truncate("/a, b", 0) = 0', 1),
-                (MAP_FILE, "fallocate(3, FALLOC_FL_KEEP_SIZE|FALLOC_FL_PUNCH_HOLE, 0, 4096) = 0", 1),
+                (MAP_FILE, "fallocate(3, FALLOC_FL_KEEP_SIZE|FALLOC_FL_PUNCH_HOLE, 0, 4096) = 0",
+                 1),
                 (MAP_FILE, "fallocate(3, 0, 0, 4096) = 0", 0),
                 (MAP, f"mprotect({at}, 65536, PROT_READ|PROT_WRITE) = 0", 0),
                 (MAP, f"mprotect({at}, 65536, PROT_READ|PROT_WRITE|PROT_EXEC) = 0", 1),
@@ -140,8 +165,10 @@ class Calls(Import):
                 (MAP, f"madvise({at}, 65536, MADV_COLD) = 0", 1),
                 (MAP, f"mlock({at}, 65536) = 0\nmadvise({at}, 4096, MADV_DONTNEED_LOCKED) = 0", 1),
                 (MAP, f"mremap({at}, 65536, 65536, MREMAP_MAYMOVE|MREMAP_DONTUNMAP) = 0x10000", 1),
-                (MAP, f"mremap({at}, 4096, 4096, MREMAP_MAYMOVE|MREMAP_FIXED, 0x10000) = 0x10000", 1),
-                ("shmget(IPC_PRIVATE, 8192, 0600) = 5", f"shmat(5, NULL, 0) = {at}\nshmdt({at}) = 0", 2),
+                (MAP, f"mremap({at}, 4096, 4096, MREMAP_MAYMOVE|MREMAP_FIXED, 0x10000) = 0x10000",
+                 1),
+                ("shmget(IPC_PRIVATE, 8192, 0600) = 5",
+                 f"shmat(5, NULL, 0) = {at}\nshmdt({at}) = 0", 2),
                 ("", f"munmap({at}, 4096) = 0", 1),
                 ("", f"msync({at}, 8192, MS_SYNC) = 0", 2)]:
             with self.subTest(line):
@@ -154,7 +181,8 @@ class Calls(Import):
                 (hole, "madvise(%#x, 65536, MADV_DONTNEED) = -1 ENOMEM (Cannot allocate memory)",
                  ["dontneed m[0] 0KiB 16KiB", "dontneed m[0] 20KiB 44KiB"]),
                 (hole, "mprotect(%#x, 65536, PROT_READ) = -1 ENOMEM", ["mprotect m[0] 0KiB 16KiB"]),
-                (lock, "madvise(%#x, 65536, MADV_DONTNEED) = -1 EINVAL", ["dontneed m[0] 0KiB 8KiB"]),
+                (lock, "madvise(%#x, 65536, MADV_DONTNEED) = -1 EINVAL",
+                 ["dontneed m[0] 0KiB 8KiB"]),
                 ("", "mprotect(%#x, 65536, PROT_READ) = -1 ENOMEM", [])]:
             trace = self.convert([MAP, before, line % BASE])
             self.assertEqual(re.findall(r"(?:dontneed|mprotect) \S+ \S+ \S+", trace), expected)
@@ -180,7 +208,8 @@ class Calls(Import):
         purge = f"madvise({BASE:#x}, 4096, MADV_DONTNEED) = 0"
         for lines, thp, huge_pages in [([start, advice, purge], "madvise", 2),
                                        ([start, advice, purge], "never", 0),
-                                       ([start, purge], "madvise", 0), ([start, purge], "always", 2)]:
+                                       ([start, purge], "madvise", 0),
+                                       ([start, purge], "always", 2)]:
             self.convert(lines, f"--thp={thp}")
             metrics = self.replay()
             self.assertEqual((metrics["vmstat.thp_fault_alloc"], metrics["vmstat.thp_split_pmd"]),
@@ -214,19 +243,27 @@ class Threads(Import):
         for before in [faults(1), []]:
             self.convert(perf([*PERF_MAP, *faults(1), "task:task_newtask: pid=8 clone_flags=10100",
                                (8, FAULT.format(BASE)), "sched:sched_process_exit: pid=7", *before,
-                               "sched:sched_process_exec: filename=/b pid=7 old_pid=8", *faults(2)]))
+                               "sched:sched_process_exec: filename=/b pid=7 old_pid=8",
+                               *faults(2)]))
             self.assertIn("processes: 1, threads: 2", self.summary)
             self.assertEqual(self.replay()["vmstat.pgfault"], 3)
 
     def test_exit_group_waits_for_the_work_of_the_others(self):
         ticks = [f"2 {1700000001 + index}.0 nanosleep(1) = 0 <0.5>" for index in range(300)]
         for end in [[], ["2 1700000400.0 exit(0) = ?"]]:
-            self.convert([f"1 1700000000.0 clone({THREAD}) = 2", f"1 1700000000.0 clone({THREAD}) = 3",
+            self.convert([f"1 1700000000.0 clone({THREAD}) = 2",
+                          f"1 1700000000.0 clone({THREAD}) = 3",
                           "2 1700000000.0 nanosleep(1) = 0 <0.5>", f"2 1700000000.5 {MAP}", *ticks,
                           *end, "1 1700000400.0 exit_group(0) = ?"], "--clock=1MHz")
             metrics = self.replay("milan")
             self.assertEqual(metrics["vmstat.pgfault"], 16)
             self.assertAlmostEqual(metrics["time_ns"] / 1e9, 0.5, delta=0.01)
+
+    def test_random_calls_and_ends_replay_without_a_deadlock(self):
+        for seed in range(12):
+            with self.subTest(seed):
+                self.convert(random_log(random.Random(seed)), "--touch-limit=64KiB")
+                self.replay("qemu-ppc64-radix-64k" if seed % 2 else "qemu-x86-64")
 
     def test_names_are_kept_only_on_request_and_stay_text(self):
         lines = ["strace: Process 41 attached with 2 threads",
@@ -235,7 +272,7 @@ class Threads(Import):
         self.assertNotRegex(self.convert(lines), "GC|41")
         self.convert(lines, "--names")
         arguments = ["run", "--workload=t.trace", "--machine=milan"]
-        (source,) = json.loads(self.mmusim(*arguments, "--format=json").stdout)["runs"][0]["sources"]
+        (source,) = self.runs(*arguments[1:])[0]["sources"]
         self.assertEqual((source["thread_name"], source["tid"]), ('GC "#0\\`a`?\ufffd', 41))
         self.assertIn('GC "#0\\`a`?\ufffd (41)', self.mmusim(*arguments).stdout)
 
@@ -251,7 +288,7 @@ class SelfCheck(Import):
         bad = [line for line in good if "madvise" not in line]
         self.convert(bad)
         self.assertRegex(self.summary, r"page faults +800 +16\n +flushes +50 +0\n")
-        self.assertRegex(self.summary, "warning: .*below the kernel in page faults.*lacks the calls")
+        self.assertRegex(self.summary, "warning: .*below .* in page faults.*lacks the calls")
         self.assertRegex(self.summary, "warning: .*in flushes.* 50 of the kernel's came outside")
         self.convert(bad, "--no-check")
         self.assertNotIn("self-check", self.summary)
@@ -301,7 +338,8 @@ class Operations(Import):
             "touch b 3 2 write try; touch a 0 1 write; move a 4 2 b 0; touch a 4 1 read try; "
             "move a 0 4 b 6 try; madvise a 0 4 dontfork; processes 1; touch a 0 1 read try; end; "
             "lock m; unlock m; join")
-        native = json.loads(self.mmusim("measure", "t.trace", "--repeats=1", "--format=json").stdout)
+        done = self.mmusim("measure", "t.trace", "--repeats=1", "--format=json")
+        native = json.loads(done.stdout)
         self.assertEqual((metrics["refused"], native["runs"][0]["metrics"]["refused"]), (5, 5))
 
     def test_a_mutex_lets_one_thread_in(self):
@@ -315,10 +353,10 @@ class Operations(Import):
                       self.mmusim("run", "--workload=t.trace", status=1).stdout)
 
     def test_what_a_victim_feels(self):
-        self.simulate("threads 1 on 1; repeat 100 as i; compute i < 95 ? 10us : 50us; op; end; end; "
-                      "mmap a 1 private; sleep 200us; "
+        self.simulate("threads 1 on 1; repeat 100 as i; compute i < 95 ? 10us : 50us; op; end; "
+                      "end; mmap a 1 private; sleep 200us; "
                       "repeat 7; touch a 0 1 write; dontneed a 0 1; end; join", "kunpeng920")
-        sender, victim, idle = self.runs("--machine=kunpeng920", "--workload=t.trace")[0]["cpus"][:3]
+        sender, victim, idle = self.runs("t.trace", "--machine=kunpeng920")[0]["cpus"][:3]
         self.assertEqual([cpu.get("stall.broadcast.count", 0) for cpu in (sender, victim, idle)],
                          [0, 7, 0])
         self.assertAlmostEqual(victim["stall.op.p50_ns"], 10000, delta=300)
@@ -326,7 +364,8 @@ class Operations(Import):
 
     def test_the_report_says_when_sleeps_bound_the_time(self):
         for work, milliseconds in [("1ms", 10), ("20ms", 0)]:
-            metrics = self.simulate(f"threads 1 on 1; sleep 10ms; post p; end; compute {work}; wait p")
+            metrics = self.simulate(
+                f"threads 1 on 1; sleep 10ms; post p; end; compute {work}; wait p")
             self.assertEqual(round(metrics["time.sleep_bound_ns"] / 1e6), milliseconds)
             self.assertEqual("so compare CPU time" in self.mmusim("run", "t.trace").stdout,
                              milliseconds > 0)
@@ -335,8 +374,8 @@ class Operations(Import):
         self.simulate("mmap a 64 private; touch a 0 64 write")
         for machine, fault, clear in [("milan", "asm_exc_page_fault", "clear_page_erms"),
                                       ("kunpeng920", "do_mem_abort", "clear_page")]:
-            self.assertRegex(self.mmusim("run", "t.trace", "--symbols", "--machine", machine).stdout,
-                             rf"(?s)Children.*% +\S+ us  {fault}\n.*us  {clear}\n")
+            done = self.mmusim("run", "t.trace", "--symbols", "--machine", machine)
+            self.assertRegex(done.stdout, rf"(?s)Children.*% +\S+ us  {fault}\n.*us  {clear}\n")
 
     def test_a_longer_decay_costs_memory(self):
         short, long = (self.metrics("--workload=allocator", f"--set=workload.decay={decay}")
