@@ -245,7 +245,8 @@ void thread_regain_cpu(struct recorded_thread *thread, int64_t time)
     thread->program->shows_switches = true;
     thread->away_since = NO_TIME;
     if (since == NO_TIME) {
-        drop_time(thread, time); /* it runs for the first time */
+        thread->first_wait = thread->clock == NO_TIME ? 0 : MAX(time - thread->clock, 0);
+        drop_time(thread, time);
     } else if (thread->in_call) {
         thread->call_away = MIN(thread->call_away + MAX(time - since, 0), MAX(time, 0));
     } else if (thread->in_fault && thread->program->has_fault_ends) {

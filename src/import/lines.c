@@ -94,6 +94,10 @@ void thread_set_name(struct recorded_thread *thread, const char *name, size_t le
     thread->name = printable;
 }
 
+/*
+ * A starter may spin until its child first gets a CPU. A child that then works for long is given
+ * that wait as work too, or it would end that much too early to be the victim that it was.
+ */
 void thread_advance(struct recorded_thread *thread, int64_t time)
 {
     if (time <= thread->clock)
@@ -102,6 +106,10 @@ void thread_advance(struct recorded_thread *thread, int64_t time)
         if (thread->owed_sleep > 0)
             thread_settle(thread);
         thread->owed_compute += time - thread->clock;
+        if (time - thread->clock >= MS / NS) {
+            thread->owed_compute += thread->first_wait;
+            thread->first_wait = 0;
+        }
     }
     thread->clock = time;
 }

@@ -71,6 +71,7 @@ struct recorded_thread {
     int64_t birth;
     int64_t clock; /* its time is accounted for up to here */
     int64_t owed_compute, owed_sleep;
+    int64_t first_wait; /* for a CPU; see thread_advance() */
     int64_t fault_end;  /* of its last one, or NO_TIME */
     int64_t away_since; /* off its CPU, or NO_TIME */
     bool is_preempted, in_fault;

@@ -10,6 +10,8 @@ from harness import MMUSIM
 from test_import import RECORDINGS, Import
 
 THP = Path("/sys/kernel/mm/transparent_hugepage/enabled")
+# A replay has the machine to itself, so other programs must not take the recorded threads' CPUs.
+UNDISTURBED = ["chrt", "--rr", "1"] if os.system("chrt --rr 1 true 2>/dev/null") == 0 else []
 
 
 class Programs(Import):
@@ -37,8 +39,8 @@ class Programs(Import):
         return self.replay("milan", "--kernel=linux-7.3")
 
     def record(self, tool, name, *arguments):
-        return self.finish(self.start_recording("--tool", tool, "--", self.programs / name,
-                                                *arguments))
+        command = [*(UNDISTURBED if tool == "perf" else []), self.programs / name, *arguments]
+        return self.finish(self.start_recording("--tool", tool, "--", *command))
 
     def need_huge_pages(self):
         if not THP.exists() or "[never]" in THP.read_text():
@@ -48,13 +50,10 @@ class Programs(Import):
         for kind in ["msync", "pkey", "dontunmap", "exec", "truncate", "punch", "vector"]:
             with self.subTest(kind):
                 metrics = self.record("perf", "calls", kind, 100)
-                # All would be sent, if no other program took the sibling's CPU meanwhile.
-                flushes = self.read("log").count("local MM shootdown")
-                if flushes < 50:
-                    self.skipTest("the host logs no flushes for it")
-                self.assertGreater(metrics["shootdowns"], 0)
-                self.assertAlmostEqual(metrics["shootdowns"] + metrics["lazy_skips"], flushes,
-                                       delta=flushes / 4)
+                sends = self.read("log").count("remote IPI send")
+                if sends < 50:
+                    self.skipTest("the host sent no IPIs for it")
+                self.assertAlmostEqual(metrics["shootdowns"], sends, delta=sends / 4)
                 self.assertNotRegex(self.summary, "warning.* in (page faults|flushes|peak)")
 
     def test_strace_gives_the_ranges_of_process_madvise(self):
