@@ -137,5 +137,5 @@ static inline bool guard_is_on(struct context *context, enum param guard)
  */
 static inline void check_room_for_pages(struct machine *machine, uint64_t more)
 {
-    check_host_memory(machine, more, "touch fewer pages, use huge pages");
+    check_host_memory(machine, more, "touch fewer pages");
 }

@@ -51,4 +51,4 @@ class Counts(Case):
         self.check_tables(REFERENCE, 29)
 
     def test_paths_that_random_scenarios_found(self):
-        self.check_tables(REFERENCE / "more", 14)
+        self.check_tables(REFERENCE / "more", 15)

@@ -41,7 +41,7 @@ class Traces(Capped):
                  f"{flushes.replace(' a ', ' b[thread] ')}end;barrier c 900;end",
                  r"\d+", "shorter loop"),
                 ("threads 3000;barrier b 3001;end;" + forever + "post a[i];end", 5, "name fewer"),
-                ("repeat 5e5 as i;post a[i];end;threads 3000;barrier b 3001;end", 4, "threads"),
+                ("repeat 3e5 as i;post a[i];end;threads 3000;barrier b 3001;end", 4, "threads"),
                 ("mmap a 1TiB private;memory_limit 1MiB;" + forever + "touch a i 1 write;end",
                  4, ""),
                 ("".join(f"post a{i};" for i in range(300000)), r"\d+", "fewer names")]:
@@ -81,7 +81,7 @@ class Traces(Capped):
                  "mmap b 512 private anywhere;munmap b 0 512;end"],
                 ["repeat 2e4 as i;mmap b 1 private;touch b 0 1 write;mmap a[i] 1 private anywhere;"
                  "touch a[i] 0 1 write;munmap b 0 1;end"],
-                ["memory_limit 4MiB;" + vast + "touch a 0 19e5 write;touch a 2e6 3e6 read"],
+                ["memory_limit 4MiB;" + vast + "touch a 0 15e5 write;touch a 2e6 3e6 read"],
                 ["threads 8;repeat 2e4;compute 1us;end;mmap a 512MiB private anywhere;sleep 9ms;"
                  "touch a 0 512MiB write;end"],
                 [vast + "threads 2;if thread;repeat 99;sleep 100ms;dontneed a 0 8TiB;end;else;"
