@@ -10,6 +10,7 @@ unit_tests = [
   'funnel',
   'host_memory',
   'checker',
+  'costs',
   'architectures',
   'csv',
   'input',

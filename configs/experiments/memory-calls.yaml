@@ -1,3 +1,3 @@
-# The study of the rows that calibrate --host measures.
+# A study of the rows that calibrate --host measures.
 description: What one mprotect, munmap or MADV_DONTNEED costs, alone or beside a busy thread
 workload: memory-calls

@@ -1,5 +1,6 @@
 description: Intel Xeon 8336C (Ice Lake); 2 sockets of 32 cores with 2 threads
 arch: x86
+cache_size: 54MiB
 clock: 3GHz
 smt: 2
 clusters: [{cpus: 64, repeat: 2}]
@@ -10,5 +11,10 @@ cost:
   line_cluster: {value: 51ns, origin: published, source: nviennot/core-to-core-latency}
   line_remote: {value: 108ns, origin: published, source: nviennot/core-to-core-latency}
   flush_page: {value: 100ns, origin: published, source: "invlpg, in Linux's arch/x86/mm/tlb.c"}
-  page_clear: {value: 1883cycles, origin: fitted, source: hardware.csv}
-  memory_share: {value: 110ns, origin: fitted, source: hardware.csv}
+  line_smt: {value: 8.1ns, origin: published, source: nviennot/core-to-core-latency}
+  instruction: {value: 0.368cycles, origin: fitted, source: tools/refit}
+  path_stall: {value: 0.15cycles, origin: fitted, source: tools/refit}
+  page_clear: {value: 1180cycles, origin: fitted, source: tools/refit}
+  memory_share: {value: 105ns, origin: fitted, source: tools/refit}
+  lru_page: {value: 114cycles, origin: fitted, source: tools/refit}
+  exception_entry: {value: 406cycles, origin: fitted, source: tools/refit}

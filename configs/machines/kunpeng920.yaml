@@ -1,5 +1,6 @@
 description: HiSilicon Kunpeng 920; 2 sockets of 48 cores, in clusters of 4
 arch: arm64
+cache_size: 24MiB
 clock: 2.6GHz
 clusters: [{cpus: 4, repeat: 24}]
 socket_cpus: 48
@@ -8,5 +9,9 @@ tlb: {l1_entries: 32, l2_entries: 1024}
 cost:
   line_cluster: {value: 34ns, origin: published, source: nviennot/core-to-core-latency}
   line_socket: {value: 81ns, origin: published, source: nviennot/core-to-core-latency}
-  swap_write: {value: 6189cycles, origin: fitted, source: hardware.csv}
-  broadcast_latency: {value: 438.4ns, origin: fitted, source: hardware.csv}
+  instruction: {value: 0.368cycles, origin: fitted, source: tools/refit}
+  path_stall: {value: 0.227cycles, origin: fitted, source: tools/refit}
+  cold_stall: {value: 0.566cycles, origin: fitted, source: tools/refit}
+  swap_write: {value: 898cycles, origin: fitted, source: tools/refit}
+  broadcast_latency: {value: 397ns, origin: fitted, source: tools/refit}
+  broadcast_slot: {value: 44.3ns, origin: fitted, source: tools/refit}

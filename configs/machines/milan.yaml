@@ -1,5 +1,8 @@
 description: AMD EPYC Milan; 36 Zen 3 cores with 2 threads, in complexes of 6
 arch: x86
+core: wide
+cache_size: 32MiB
+invlpgb: true
 clock: 2.6GHz
 smt: 2
 clusters: [{cpus: 12, repeat: 6}]
@@ -10,5 +13,13 @@ cost:
   line_socket: {value: 107ns, origin: published, source: nviennot/core-to-core-latency}
   line_remote: {value: 197ns, origin: published, source: nviennot/core-to-core-latency}
   flush_page: {value: 100ns, origin: published, source: "invlpg, in Linux's arch/x86/mm/tlb.c"}
-  fault: {value: 2817cycles, origin: fitted, source: hardware.csv}
-  ipi_handle: {value: 1297cycles, origin: fitted, source: hardware.csv}
+  line_smt: {value: 9.8ns, origin: published, source: nviennot/core-to-core-latency}
+  instruction: {value: 0.464cycles, origin: fitted, source: tools/refit}
+  path_stall: {value: 0.178cycles, origin: fitted, source: tools/refit}
+  page_clear: {value: 733cycles, origin: fitted, source: tools/refit}
+  ipi_handle: {value: 995cycles, origin: fitted, source: tools/refit}
+  broadcast_slot: {value: 60.1ns, origin: fitted, source: tools/refit}
+  broadcast_latency: {value: 142ns, origin: fitted, source: tools/refit}
+  ipi_send: {value: 286cycles, origin: fitted, source: tools/refit}
+  exception_entry: {value: 346cycles, origin: fitted, source: tools/refit}
+  flush_all: {value: 786cycles, origin: fitted, source: tools/refit}

@@ -1,5 +1,6 @@
 description: IBM POWER8, hash MMU; 16 sockets of 12 cores with 8 threads
 arch: power-hash
+cache_size: 96MiB
 clock: 4GHz
 smt: 8
 clusters: [{cpus: 8, repeat: 192}]
@@ -10,5 +11,8 @@ tlb: {l1_entries: 48, l2_entries: 2048, l2_ways: 4, walk_cache_entries: 0}
 cost:
   # As on POWER9; no row has a flush.
   broadcast_slot: 370ns
-  context_switch: {value: 5305cycles, origin: fitted, source: hardware.csv}
-  line_remote: {value: 897.4ns, origin: fitted, source: hardware.csv}
+  instruction: {value: 0.396cycles, origin: fitted, source: tools/refit}
+  path_stall: {value: 0.185cycles, origin: fitted, source: tools/refit}
+  cold_stall: {value: 0.179cycles, origin: fitted, source: tools/refit}
+  line_remote: {value: 365ns, origin: fitted, source: tools/refit}
+  atomic: {value: 22.5cycles, origin: fitted, source: tools/refit}

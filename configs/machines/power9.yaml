@@ -1,5 +1,6 @@
 description: IBM POWER9, radix MMU, 64 KiB pages; 2 sockets of 18 cores with 4 threads
 arch: power
+cache_size: 10MiB
 clock: 3.8GHz
 smt: 4
 clusters: [{cpus: 8, repeat: 18}]
@@ -18,8 +19,16 @@ cost:
   broadcast_barrier: 54ns
   broadcast_latency: 1ns
   broadcast_hop: 1ns
-  vma_visit: {value: 2409cycles, origin: fitted, source: hardware.csv}
-  pte_protect: {value: 706.2cycles, origin: fitted, source: hardware.csv}
-  pte_zap: {value: 44.21cycles, origin: fitted, source: hardware.csv}
-  flush_page: {value: 46.17cycles, origin: fitted, source: hardware.csv}
-  broadcast_slot: {value: 370.8ns, origin: fitted, source: hardware.csv}
+  instruction: {value: 0.5cycles, origin: fitted, source: tools/refit}
+  path_stall: {value: 0.268cycles, origin: fitted, source: tools/refit}
+  flush_page: {value: 51.2cycles, origin: fitted, source: tools/refit}
+  broadcast_slot: {value: 349ns, origin: fitted, source: tools/refit}
+  # Its rows come from Linux 4.14, whose mprotect takes twice as long for a page as the measured
+  # kernel's, and whose munmap a fifth. These costs stand for that kernel.
+  gather: {value: 1190cycles, origin: fitted, source: tools/refit}
+  vma_change: {value: 600cycles, origin: fitted, source: tools/refit}
+  pte_protect: {value: 681cycles, origin: fitted, source: tools/refit}
+  pte_zap: {value: 27.3cycles, origin: fitted, source: tools/refit}
+  page_free: {value: 126cycles, origin: fitted, source: tools/refit}
+  table_free: {value: 525cycles, origin: fitted, source: tools/refit}
+  lru_page: {value: 42.1cycles, origin: fitted, source: tools/refit}

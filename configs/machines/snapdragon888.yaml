@@ -1,5 +1,10 @@
 description: Qualcomm Snapdragon 888; 4 Cortex-A55, 3 Cortex-A78 and a Cortex-X1
 arch: arm64
+core: wide
+cache_size: 4MiB
+# Linux works round erratum 4193791 on the A78 and the X1. It also turns hardware dirty bits off on
+# the A55 alone, which one switch for the whole machine cannot say.
+errata: {repeat_tlbi: true}
 table_levels: 3
 # The A55's TLBs are from its manual, the X1's second-hand, the A78's assumed.
 clusters:
@@ -7,5 +12,7 @@ clusters:
   - {cpus: 3, clock: 2.43GHz, tlb: {l1_entries: 32, l2_entries: 1024}}
   - {cpus: 1, clock: 2.84GHz, tlb: {l1_entries: 40, l2_entries: 2048, l2_ways: 8}}
 cost:
-  swap_write: {value: 8037cycles, origin: fitted, source: hardware.csv}
-  broadcast_latency: {value: 170.5ns, origin: fitted, source: hardware.csv}
+  instruction: {value: 0.399cycles, origin: fitted, source: tools/refit}
+  path_stall: {value: 0.186cycles, origin: fitted, source: tools/refit}
+  swap_write: {value: 2550cycles, origin: fitted, source: tools/refit}
+  broadcast_latency: {value: 117ns, origin: fitted, source: tools/refit}

@@ -1,5 +1,7 @@
 description: T-Head TH1520 (Lichee Pi 4A); 4 C910 harts
 arch: riscv
+core: out-of-order
+cache_size: 1MiB
 clock: 1.85GHz
 clusters: [{cpus: 4}]
 table_levels: 3
@@ -10,5 +12,13 @@ remote_fence: sbi
 sbi: {queue_depth: 4}
 errata: {trap_fence: true}
 cost:
-  context_switch: {value: 5676cycles, origin: fitted, source: hardware.csv}
-  sbi_trap: {value: 26850cycles, origin: fitted, source: hardware.csv}
+  page_clear: {value: 278ns, origin: published, source: memset in ThomasKaiser/sbc-bench}
+  page_copy: {value: 942ns, origin: published, source: memcpy in ThomasKaiser/sbc-bench}
+  memory_latency: {value: 164ns, origin: published, source: random reads in ThomasKaiser/sbc-bench}
+  instruction: {value: 0.577cycles, origin: fitted, source: tools/refit}
+  path_stall: {value: 0.343cycles, origin: fitted, source: tools/refit}
+  cold_stall: {value: 1.69cycles, origin: fitted, source: tools/refit}
+  flush_page: {value: 79.6cycles, origin: fitted, source: tools/refit}
+  flush_all: {value: 355cycles, origin: fitted, source: tools/refit}
+  # The cause is not known. lmbench finds 23 us for a switch on another RISC-V at 2 GHz.
+  idle_exit: {value: 15400ns, origin: fitted, source: tools/refit}

@@ -1,5 +1,6 @@
 description: SiFive HiFive Unmatched (FU740); 4 U74 harts without ASIDs
 arch: riscv
+cache_size: 2MiB
 clock: 1.2GHz
 clusters: [{cpus: 4}]
 table_levels: 3
@@ -11,6 +12,8 @@ remote_fence: sbi
 sbi: {range_limit: 0, wait: once}
 errata: {cip_1200: true}
 cost:
-  swap_write: {value: 2158cycles, origin: fitted, source: hardware.csv}
-  flush_all: {value: 1020cycles, origin: fitted, source: hardware.csv}
-  sbi_request: {value: 88.23cycles, origin: fitted, source: hardware.csv}
+  instruction: {value: 0.823cycles, origin: fitted, source: tools/refit}
+  path_stall: {value: 0.282cycles, origin: fitted, source: tools/refit}
+  flush_all: {value: 413cycles, origin: fitted, source: tools/refit}
+  # Its rows show a remote fence at half the cost of VisionFive 2's, on the same core.
+  sbi_request: {value: 285cycles, origin: fitted, source: tools/refit}

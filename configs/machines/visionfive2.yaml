@@ -1,5 +1,6 @@
 description: StarFive VisionFive 2 (JH7110); 4 U74 harts without ASIDs
 arch: riscv
+cache_size: 2MiB
 clock: 1.5GHz
 clusters: [{cpus: 4}]
 table_levels: 3
@@ -11,5 +12,9 @@ remote_fence: sbi
 # OpenSBI 1.2, which waits for each hart in turn, is assumed.
 sbi: {wait: each}
 cost:
-  swap_write: {value: 3930cycles, origin: fitted, source: hardware.csv}
-  flush_page: {value: 1187cycles, origin: fitted, source: hardware.csv}
+  page_clear: {value: 4935ns, origin: published, source: memset in ThomasKaiser/sbc-bench}
+  page_copy: {value: 4763ns, origin: published, source: memcpy in ThomasKaiser/sbc-bench}
+  memory_latency: {value: 169ns, origin: published, source: random reads in ThomasKaiser/sbc-bench}
+  instruction: {value: 1.07cycles, origin: fitted, source: tools/refit}
+  path_stall: {value: 0.345cycles, origin: fitted, source: tools/refit}
+  flush_page: {value: 224cycles, origin: fitted, source: tools/refit}

@@ -30,9 +30,9 @@ static GStrv parse(struct calibrate_command *command, char **arguments, GError *
 {
     const GOptionEntry options[] = {
         OPTION_LIST("free", 0, &command->free, "COST,...",
-                    "The costs to fit (default: those that the rows determine best)"),
+                    "The costs to fit (default: all that bear on the rows)"),
         OPTION_FLAG("restart", 0, &command->restart,
-                    "Start those costs at their defaults, not at the machine's values"),
+                    "Start those costs at their priors, not at the machine's values"),
         OPTION_TEXT("output", 'o', &command->output, "FILE",
                     "Write the machine here (default: standard output)"),
         OPTION_FLAG("host", 0, &command->host, "Measure this machine, and fit to that"),
@@ -87,7 +87,8 @@ static char *prepare_host(const struct calibrate_command *command, GError **erro
 {
     const struct rows *rows = &command->rows;
     g_autofree char *machine = rows->machine ? g_strdup(rows->machine) : host_machine(error);
-    struct rows trial = {.machine = machine, .jobs = rows->jobs, .sets = rows->sets};
+    struct rows trial = {
+        .machine = machine, .jobs = rows->jobs, .sets = rows->sets, .policies = rows->policies};
     g_autoptr(measurements_t) table =
         machine ? measurements_parse("--host", "study,metric,value\n" HOST_STUDY ",ops,1\n", error)
                 : NULL;
@@ -179,8 +180,6 @@ int command_calibrate(char **arguments, GError **error)
         !(command.host ? load_host : load_file)(&command, operands[0], error) ||
         !plan_fit_rows(&command, error))
         return EXIT_FAILURE;
-    if (command.host && !command.free)
-        host_free_costs(&request, measurement_runs_machine(command.rows.runs));
 
     g_autoptr(calibration_t) calibration = calibrate(command.rows.runs, &request, error);
 

@@ -1,10 +1,11 @@
 #include "cli/rows.h"
 
 #include "cli/inputs.h"
+#include "cli/policy_file.h"
 
 bool rows_load(struct rows *rows, const char *path, GError **error)
 {
-    rows->table = measurements_load(path, error);
+    rows->table = rows->left_out ? measurements_left_out() : measurements_load(path, error);
     return rows->table &&
            (!rows->names ||
             measurements_keep_named(rows->table, (const char *const *)rows->names, error)) &&
@@ -16,12 +17,22 @@ static void draw_progress(void *progress, double share)
     progress_draw(progress, share, "simulating");
 }
 
+static bool load_policies(struct experiment *experiment, void *paths, GError **error)
+{
+    for (char **path = paths; path && *path; path++)
+        if (!load_policy_file(experiment, *path, error))
+            return false;
+    return true;
+}
+
 bool rows_plan(struct rows *rows, GError **error)
 {
     rows->progress = progress_start();
 
     struct run_options options = {
         .sets = (const char *const *)rows->sets,
+        .add_policies = load_policies,
+        .policy_data = rows->policies,
         .every_round = rows->every_round,
         .progress = rows->progress.enabled ? draw_progress : NULL,
         .progress_data = &rows->progress,
@@ -46,4 +57,5 @@ void rows_clear(struct rows *rows)
     g_free(rows->jobs);
     g_strfreev(rows->names);
     g_strfreev(rows->sets);
+    g_strfreev(rows->policies);
 }

@@ -8,6 +8,7 @@
 
 struct validate_command {
     struct rows rows;
+    struct rows studies; /* left out, for the summary that follows the whole published table */
     char *format_word, *output, *plot;
     int64_t format, plot_format;
 };
@@ -15,6 +16,7 @@ struct validate_command {
 static void validate_command_clear(struct validate_command *command)
 {
     rows_clear(&command->rows);
+    rows_clear(&command->studies);
     g_free(command->format_word);
     g_free(command->output);
     g_free(command->plot);
@@ -27,6 +29,8 @@ static GStrv parse(struct validate_command *command, char **arguments, GError **
 {
     const GOptionEntry options[] = {
         ROWS_OPTIONS(&command->rows),
+        OPTION_FLAG("left-out", 0, &command->rows.left_out,
+                    "Predict every published row with its machine left out of the fit"),
         RESULT_OPTIONS(&command->format_word, &command->output),
         OPTION_TEXT("plot", 0, &command->plot, "FILE",
                     "Draw simulated against measured, as .svg, .png or .pdf"),
@@ -36,7 +40,8 @@ static GStrv parse(struct validate_command *command, char **arguments, GError **
         .operands = "[FILE]",
         .max_operands = 1,
         .summary = "Simulate each row of a table of measurements, and show the errors. Without\n"
-                   "FILE, the table is the published one. Exits 1 if a row misses its tolerance.",
+                   "FILE, the table is the published one, and a summary of --left-out follows.\n"
+                   "Exits 1 if a row misses its tolerance.",
         .epilogue = "FILE is CSV, with the columns\n"
                     "  study,machine,set,variant,metric,compare,value,role,tolerance_pct\n\n"
                     "Examples:\n"
@@ -59,17 +64,26 @@ static bool check_outputs(struct validate_command *command, GError **error)
                                gnuplot_require(error)));
 }
 
+/* `left_out` may have no table. */
 static bool write_report(const struct validate_command *command,
-                         const struct validation *validation, GError **error)
+                         const struct validation *validation, const struct validation *left_out,
+                         GError **error)
 {
     g_autoptr(GString) out = g_string_new(NULL);
 
-    if (command->format == FORMAT_JSON)
-        validation_append_json(out, validation);
-    else if (command->format == FORMAT_CSV)
+    if (command->format == FORMAT_JSON) {
+        g_autoptr(json_t) result = validation_to_json(validation);
+
+        if (left_out->table)
+            json_object_set_new(result, "left_out", studies_to_json(left_out));
+        append_json(out, result);
+    } else if (command->format == FORMAT_CSV) {
         validation_append_csv(out, validation);
-    else
+    } else {
         validation_append_text(out, validation);
+        if (left_out->table)
+            studies_append_text(out, left_out);
+    }
     return cli_write(command->output, out->str, out->len, error);
 }
 
@@ -82,20 +96,47 @@ static bool write_plot(const struct validate_command *command, const struct vali
     return picture_write(command->plot, script->str, error);
 }
 
+static bool plan(struct validate_command *command, const char *path, GError **error)
+{
+    struct rows *rows = &command->rows, *studies = &command->studies;
+
+    if (rows->left_out && path)
+        return fail_input(error, "--left-out runs the published studies; leave out FILE");
+    if (!rows_load(rows, path, error) || !rows_plan(rows, error) || !check_outputs(command, error))
+        return false;
+    if (path || rows->left_out || rows->machine || rows->names || rows->sets ||
+        command->format == FORMAT_CSV)
+        return true;
+    *studies = (struct rows){
+        .jobs = g_strdup(rows->jobs), .every_round = rows->every_round, .left_out = true};
+    return rows_load(studies, NULL, error) && rows_plan(studies, error);
+}
+
+static struct outcome *simulate(struct rows *rows, GError **error)
+{
+    struct outcome *outcomes = measurement_runs_simulate(rows->runs, error);
+
+    rows_finish(rows);
+    return outcomes;
+}
+
 int command_validate(char **arguments, GError **error)
 {
     g_auto(validate_command_t) command = {0};
     g_auto(GStrv) operands = parse(&command, arguments, error);
 
-    if (!operands || !rows_load(&command.rows, operands[0], error) ||
-        !rows_plan(&command.rows, error) || !check_outputs(&command, error))
+    if (!operands || !plan(&command, operands[0], error))
         return EXIT_FAILURE;
 
-    g_autofree struct outcome *outcomes = measurement_runs_simulate(command.rows.runs, error);
+    g_autofree struct outcome *outcomes = simulate(&command.rows, error);
+    g_autofree struct outcome *predictions =
+        outcomes && command.studies.table ? simulate(&command.studies, error) : NULL;
     const struct validation validation = {command.rows.table, outcomes};
+    const struct validation studies = {command.studies.table, predictions};
 
-    rows_finish(&command.rows);
-    if (!outcomes || !write_report(&command, &validation, error) ||
+    if (!outcomes || (studies.table && !predictions) ||
+        !write_report(&command, &validation, command.rows.left_out ? &validation : &studies,
+                      error) ||
         (command.plot && !write_plot(&command, &validation, error)))
         return EXIT_FAILURE;
 

@@ -37,7 +37,10 @@ char *plan_trace_param_text(const struct plan *plan, int param);
 
 static inline bool plan_runs_on(const struct plan *plan, unsigned architectures)
 {
-    return architectures & 1U << plan->settings.value[P_ARCH];
+    const int64_t *value = plan->settings.value;
+
+    return architectures & (1U << value[P_ARCH] |
+                            (value[P_REMOTE_FENCE] == FENCE_BROADCAST ? ON_BROADCAST_FENCE : 0));
 }
 
 typedef struct plan plan_t;

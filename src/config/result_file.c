@@ -46,7 +46,19 @@ json_t *result_file_parse(const char *name, const char *text, GError **error)
                         problem.line, problem.text);
         return NULL;
     }
-    return check_result(name, root, error) ? json_incref(json_object_get(root, "runs")) : NULL;
+    if (!check_result(name, root, error))
+        return NULL;
+
+    json_t *runs = json_object_get(root, "runs"), *model = json_object_get(root, "model");
+
+    for (size_t i = 0; model && i < json_array_size(runs); i++)
+        json_object_set(json_array_get(runs, i), "model", model);
+    return json_incref(runs);
+}
+
+bool result_has_older_model(const json_t *run)
+{
+    return json_number_value(json_object_get(run, "model")) < MODEL_REVISION;
 }
 
 const char *result_variant(const json_t *run)

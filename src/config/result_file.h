@@ -6,6 +6,9 @@
 
 enum { RESULT_FORMAT = 1, MAX_RESULT_BYTES = 256 << 20 };
 
+/* It rises when times are corrected on purpose. A result without one has revision 1. */
+enum { MODEL_REVISION = 2 };
+
 /* Whether the text sets out to be a result, and not YAML or CSV. */
 bool result_file_recognise(const char *text);
 
@@ -13,6 +16,7 @@ bool result_file_recognise(const char *text);
 json_t *result_file_parse(const char *name, const char *text, GError **error);
 
 const char *result_variant(const json_t *run);
+bool result_has_older_model(const json_t *run);
 
 /* A run's configuration as a mapping, every node of which has that place. */
 const struct node *result_config_node(struct pool *pool, const json_t *run, const char *place,

@@ -188,6 +188,10 @@ bool cost_parse(const char *text, struct cost_setting *cost, GError **error)
 {
     struct quantity quantity;
 
+    if (g_ascii_strcasecmp(text, "auto") == 0) {
+        *cost = (struct cost_setting){0};
+        return true;
+    }
     if (!quantity_parse_fixed(text, 3, &quantity, error))
         return false;
     if (quantity.dimension != DIMENSION_DURATION && quantity.dimension != DIMENSION_CYCLES &&
@@ -197,7 +201,7 @@ bool cost_parse(const char *text, struct cost_setting *cost, GError **error)
     if (quantity.value < 0 || quantity.value > MAX_COST_THOUSANDTHS)
         return fail_input(error, "'%s' is out of range; use 0 to 1s, or 0 to 1e9cycles", text);
     *cost = (struct cost_setting){quantity.value, quantity.dimension == DIMENSION_CYCLES,
-                                  ORIGIN_ASSUMED};
+                                  ORIGIN_ASSUMED, true};
     return true;
 }
 

@@ -65,6 +65,9 @@ static inline ps_t cacheline_claim(struct context *context, struct cacheline *li
     if (owner) {
         enum cost transfer = cacheline_hand_over(line, context->cpu, now(context));
 
+        /* A queue this long brings the line to this cluster anyway, which serves its own first. */
+        if (line->free_at - now(context) > context->machine->line_tour)
+            transfer = MIN(transfer, COST_LINE_CLUSTER);
         line->free_at += context->costs[transfer];
         count(context, N_LINE_TRANSFERS);
     } else {

@@ -14,6 +14,17 @@ static void invalidate_holders(struct machine *machine, struct invalidation what
             tlb_invalidate(machine->cpus[holder].tlb, what);
 }
 
+struct broadcast broadcast_of(const struct context *context, struct invalidation what,
+                              uint64_t instructions)
+{
+    ps_t occupancy = cost_of(context, COST_BROADCAST_SLOT, instructions);
+    ps_t stall = MIN(cost_of(context, COST_BROADCAST_STALL, instructions), occupancy >> 1);
+    ps_t search = what.whole ? context->costs[COST_BROADCAST_ASID_STALL] : 0;
+
+    return (struct broadcast){cost_of(context, COST_BROADCAST_ISSUE, instructions),
+                              MAX(occupancy, 2 * (stall + search)), stall + search};
+}
+
 void mmu_broadcast(struct context *context, struct invalidation what, struct broadcast broadcast)
 {
     struct machine *machine = context->machine;

@@ -94,7 +94,7 @@ void interrupt_send(struct context *sender, struct cpu *target, enum run_level l
         context_init(machine, line->handler, level, serve_line);
     }
     line->pending = true;
-    line->arrival = now(sender) + sender->costs[COST_IPI_LATENCY] + guest_exit_time(sender);
+    line->arrival = now(sender) + sender->costs[COST_IPI_LATENCY];
     if (target->socket != sender->cpu->socket)
         line->arrival += sender->costs[COST_LINE_REMOTE];
     offer(machine, target, level, now(sender));

@@ -99,6 +99,15 @@ static ps_t fabric_latency(const struct machine *machine)
            (machine->socket_count > 1 ? costs[COST_LINE_REMOTE] : 0);
 }
 
+/* POWER's atomics are loops that lose their reservation, and gain nothing from a queue. */
+static ps_t line_tour(const struct machine *machine)
+{
+    if (machine->cluster_count <= machine->socket_count ||
+        1U << setting(machine, P_ARCH) & ON_POWER)
+        return NEVER;
+    return machine->cluster_count * machine->cpus[0].core->kind->costs[0][COST_LINE_SOCKET];
+}
+
 struct machine *machine_new(const struct settings *settings, const struct observer *observer)
 {
     struct machine *machine = g_new0(struct machine, 1);
@@ -120,6 +129,7 @@ struct machine *machine_new(const struct settings *settings, const struct observ
     for (int bucket = 0; bucket < ASID_BUCKETS; bucket++)
         cpumask_init(&machine->tlb_holders[bucket], &machine->arena, machine->cpu_count);
     lay_out_cpus(machine);
+    machine->line_tour = line_tour(machine);
     machine->fabric.latency = fabric_latency(machine);
     return machine;
 }

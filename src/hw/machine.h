@@ -56,8 +56,10 @@ struct machine {
     struct geometry geometry;
     int cpu_count, cluster_count, socket_count, smt;
     int busy_cpus;
+    ps_t line_tour; /* how long a cache line takes to visit every cluster, or NEVER */
     struct cpu *cpus;
     struct arena arena;
+    int64_t resident_pages;
     bool *frame_has_data; /* ever stored to: Linux treats pages of zeros differently */
     struct checker checker;
     struct cpumask tlb_holders[ASID_BUCKETS];

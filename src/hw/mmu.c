@@ -1,5 +1,7 @@
 #include "hw/mmu.h"
 
+#include "hw/memory.h"
+
 #define VIOLATION_LABEL "VIOLATION"
 
 /* An interrupt or the kernel's own accesses evict an entry that no flush comes for. */
@@ -154,12 +156,20 @@ static bool cache_leaf(struct context *context, pte_t *pte, vpn_t page, bool wri
 }
 
 /* Spends the time of a refill from the L2 TLB, or past it from so many levels of tables. */
-static void spend_refill(struct context *context, int levels_read)
+static void spend_refill(struct context *context, int levels_read, struct page_table *last)
 {
+    const struct machine *machine = context->machine;
+    /* The host translates each table's address, and the page's, mostly from its own walk cache. */
+    int steps = levels_read && setting(machine, P_GUEST) ? 2 * levels_read + 1 : levels_read;
+    ps_t time = context->costs[COST_L2_TLB_HIT] + steps * context->costs[COST_WALK_STEP];
     IN_FUNCTION(context, TLB_REFILL);
 
-    spend_time(context,
-               context->costs[COST_L2_TLB_HIT] + levels_read * context->costs[COST_WALK_STEP]);
+    if (last) {
+        if (last->node < 0)
+            last->node = context->cpu->socket;
+        time += miss_time(context, machine->resident_pages * (int64_t)sizeof(pte_t), last->node);
+    }
+    spend_time(context, time);
 }
 
 /* Returns whether it found a translation that allows the access. */
@@ -175,7 +185,7 @@ static bool walk(struct context *context, vpn_t page, bool write)
     if (cached && cached->table == leaf.table) {
         count(context, N_WALK_CACHE_HITS);
     } else if (cached && walk_stale_table(context, cached, page, write)) {
-        spend_refill(context, levels_read);
+        spend_refill(context, levels_read, NULL);
         return true;
     } else {
         levels_read = (int)setting(machine, P_TABLE_LEVELS) - !leaf.table;
@@ -185,7 +195,7 @@ static bool walk(struct context *context, vpn_t page, bool write)
 
     bool translated = leaf.pte && cache_leaf(context, leaf.pte, page, write);
 
-    spend_refill(context, levels_read);
+    spend_refill(context, levels_read, leaf.table);
     return translated;
 }
 
@@ -245,7 +255,7 @@ bool mmu_access(struct context *context, vpn_t page, bool write)
         translated = walk(context, page, write);
     } else if (hit(context, entry, page, write)) {
         count(context, N_L2_HITS);
-        spend_refill(context, 0);
+        spend_refill(context, 0, NULL);
     } else {
         count(context, N_L1_HITS);
     }

@@ -29,14 +29,8 @@ struct broadcast {
     ps_t stall;     /* of each other busy CPU; its bound leaves that time on a saturated fabric */
 };
 
-static inline struct broadcast broadcast_of(const struct context *context, uint64_t instructions)
-{
-    ps_t occupancy = cost_of(context, COST_BROADCAST_SLOT, instructions);
-
-    return (struct broadcast){
-        cost_of(context, COST_BROADCAST_ISSUE, instructions), occupancy,
-        MIN(cost_of(context, COST_BROADCAST_STALL, instructions), occupancy >> 1)};
-}
+struct broadcast broadcast_of(const struct context *context, struct invalidation what,
+                              uint64_t instructions);
 
 /* Issues the instructions, which together name `what`, and does not wait for them. */
 void mmu_broadcast(struct context *context, struct invalidation what, struct broadcast broadcast);

@@ -37,6 +37,7 @@ union table_entry {
 struct page_table {
     struct mark freed;
     stamp_t moved; /* when it last left an address, whole */
+    int node;      /* of the CPU that first walked it, or -1 */
     int cached;    /* walk-cache entries that point here */
     union table_entry entries[];
 };

@@ -89,7 +89,8 @@ static void sbi_ipi_process(struct context *handler)
     IN_FUNCTION(handler, SBI_INTERRUPT);
 
     /* One charge: a sender reads this hart's ledger, which must not be ahead of a meeting. */
-    work_time(handler, cacheline_claim(handler, &hart->line) + trap_time(handler, COST_SBI_TRAP));
+    work_time(handler, cacheline_claim(handler, &hart->line) + trap_time(handler, COST_SBI_TRAP) +
+                           guest_exit_time(handler));
     while (!list_empty(&hart->queue)) {
         struct request *request = container_of(list_pop(&hart->queue), struct request, link);
 

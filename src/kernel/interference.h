@@ -23,7 +23,7 @@ static inline void add_interference(struct context *sender, int64_t shootdowns, 
 static inline void broadcast_invalidation(struct context *context, struct invalidation what,
                                           uint64_t instructions)
 {
-    struct broadcast broadcast = broadcast_of(context, instructions);
+    struct broadcast broadcast = broadcast_of(context, what, instructions);
     int others = context->machine->busy_cpus - 1;
 
     if (others)

@@ -37,7 +37,8 @@ struct rq {
     struct cacheline call_line;
 
     struct folio_batch lru_add, lru_lazyfree;
-    int spare_pages; /* on the per-CPU free list */
+    int spare_pages;      /* on the per-CPU free list */
+    int64_t cached_pages; /* that it has freed so lately that the caches still hold them */
 };
 
 enum lru_list { LRU_INACTIVE, LRU_ACTIVE, LRU_WRITEBACK, LRU_LIST_COUNT };

@@ -1,6 +1,7 @@
 /*
  * Compares runs with a saved result: counts exactly, and times, rates and sizes within a tolerance.
  * Only the metrics that the file holds are compared, so it may be trimmed, or older than a metric.
+ * Of a result from an older revision of the model, only the counts are.
  */
 #pragma once
 

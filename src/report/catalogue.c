@@ -63,9 +63,7 @@ static void add_param_info(json_t *table, const char *key, const struct param_in
 json_t *catalogue_params(void)
 {
     json_t *table = json_array();
-    struct settings defaults;
 
-    settings_init(&defaults);
     for (int param = 0; param < PARAM_COUNT; param++)
         add_param_info(table, param_table[param].key, &param_table[param]);
     for (int i = 0; i < CLUSTER_FIELD_COUNT; i++) {
@@ -78,9 +76,8 @@ json_t *catalogue_params(void)
     }
     for (int cost = 0; cost < COST_COUNT; cost++) {
         g_autofree char *key = g_strconcat(COST_PREFIX, cost_table[cost].name, NULL);
-        g_autofree char *initial = cost_text(&defaults.cost[cost]);
 
-        add_param(table, key, initial, "a time or cycles", cost_table[cost].architectures,
+        add_param(table, key, "auto", "a time or cycles, or auto", cost_table[cost].architectures,
                   cost_table[cost].help);
     }
     return table;

@@ -156,6 +156,9 @@ void run_add_caveats(const struct finished_run *run, GPtrArray *notes)
     }
     if (run->result)
         add_sleep_caveat(run, notes);
+    if (plan_runs_on(plan, ON_RISCV) && plan_runs_on(plan, ON_BROADCAST_FENCE))
+        notes_add(notes,
+                  "broadcast fences are a what-if: RISC-V has none, and their costs are arm64's");
     if (run->result && run->result->end == SIM_BOUNDED)
         notes_add(notes, "a run stopped at its bound (%s or %s), before the trace ended",
                   param_table[P_MAX_TIME].key, param_table[P_MAX_EVENTS].key);

@@ -62,7 +62,8 @@ json_t *run_to_json(const struct finished_run *run)
 
 void report_json(GString *out, json_t *runs)
 {
-    g_autoptr(json_t) root = json_pack("{si sO}", "format", RESULT_FORMAT, "runs", runs);
+    g_autoptr(json_t) root =
+        json_pack("{si si sO}", "format", RESULT_FORMAT, "model", MODEL_REVISION, "runs", runs);
 
     append_json(out, root);
 }

@@ -63,6 +63,7 @@ const struct metric_info metric_table[] = {
     LOCK("page_table", "page-table locks"),
     LOCK("lru", "LRU locks"),
     LOCK("zone", "zone locks"),
+    LOCK("i_mmap", "the locks of files' mappings"),
 
     STALL("fault", "page faults"),
     STALL("mmap", "mmap calls"),

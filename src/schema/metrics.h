@@ -35,7 +35,15 @@ enum activity {
     ACTIVITY_CALLER = ACTIVITY_COUNT,
 };
 
-enum lock_class { LOCK_MMAP, LOCK_VMA, LOCK_PAGE_TABLE, LOCK_LRU, LOCK_ZONE, LOCK_CLASS_COUNT };
+enum lock_class {
+    LOCK_MMAP,
+    LOCK_VMA,
+    LOCK_PAGE_TABLE,
+    LOCK_LRU,
+    LOCK_ZONE,
+    LOCK_I_MMAP,
+    LOCK_CLASS_COUNT
+};
 enum lock_figure { LOCK_TAKEN, LOCK_CONTENDED, LOCK_WAIT_TIME, LOCK_HOLD_TIME, LOCK_FIGURE_COUNT };
 
 /* The operations whose durations are kept as distributions. */

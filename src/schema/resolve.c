@@ -1,6 +1,7 @@
 /* What each Linux version does on each architecture, and which settings cannot go together. */
 #include <inttypes.h>
 
+#include "schema/costs.h"
 #include "schema/schedule.h"
 #include "schema/version.h"
 #include "util/error.h"
@@ -192,7 +193,9 @@ bool settings_resolve(struct settings *settings, enum param *culprit, GError **e
 
     fill(value, P_CPUS, settings->cluster_kinds ? settings_listed_cpus(settings) : DEFAULT_CPUS);
     fill_firmware(value);
+    fill(value, P_CORE, value[P_ARCH] == ARCH_RISCV ? CORE_IN_ORDER : CORE_OUT_OF_ORDER);
     fill_kernel(value, &version);
+    costs_resolve(settings);
     for (size_t i = 0; i < G_N_ELEMENTS(features); i++) {
         const struct feature *feature = &features[i];
 

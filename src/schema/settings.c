@@ -17,10 +17,6 @@ void settings_init(struct settings *settings)
     *settings = (struct settings){0};
     for (int param = 0; param < PARAM_COUNT; param++)
         settings->value[param] = param_table[param].initial;
-    for (int cost = 0; cost < COST_COUNT; cost++) {
-        settings->cost[cost].thousandths = cost_table[cost].initial * 1000;
-        settings->cost[cost].in_cycles = cost_table[cost].scope == SCOPE_CORE;
-    }
     for (int kind = 0; kind < MAX_CLUSTER_KINDS; kind++) {
         settings->clusters[kind].repeat = 1;
         for (int i = 0; i < CORE_PARAM_COUNT; i++)

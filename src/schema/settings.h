@@ -17,10 +17,11 @@ enum { MAX_CPUS = 4096, MAX_CLUSTER_KINDS = 8, MAX_THREADS = 16384 };
 
 /* Values of the CHOICE parameters, in the order of their words. */
 enum arch { ARCH_RISCV, ARCH_ARM64, ARCH_RADIX, ARCH_X86, ARCH_HASH, ARCH_COUNT };
-enum { FENCE_SBI, FENCE_IPI };
+enum { FENCE_SBI, FENCE_IPI, FENCE_BROADCAST };
 enum { SBI_WAIT_EACH, SBI_WAIT_ONCE };
 enum { OPENSBI_1_2, OPENSBI_1_3, OPENSBI_1_4 };
 enum { LINUX_6_1, LINUX_6_12, LINUX_7_3 };
+enum core_design { CORE_IN_ORDER, CORE_OUT_OF_ORDER, CORE_WIDE };
 enum { MPROTECT_PID, MPROTECT_TWO_PASS, MPROTECT_SINGLE };
 enum { LAZY_REFCOUNT, LAZY_SHOOTDOWN };
 enum { SWAP_NONE, SWAP_SYNC, SWAP_ASYNC };
@@ -36,6 +37,8 @@ enum {
     ON_HASH = 1 << ARCH_HASH,
     ON_POWER = ON_RADIX | ON_HASH,
     ON_BROADCAST = ON_ARM64 | ON_POWER,
+    ON_BROADCAST_FENCE = 1 << ARCH_COUNT, /* RISC-V, if its remote fences are broadcast */
+    ON_FABRIC = ON_BROADCAST | ON_X86 | ON_BROADCAST_FENCE,
     ON_NONE = 0,
     ON_ALL = (1 << ARCH_COUNT) - 1,
 };
@@ -83,7 +86,8 @@ enum cost_origin { ORIGIN_ASSUMED, ORIGIN_PUBLISHED, ORIGIN_MEASURED, ORIGIN_FIT
 struct cost_info {
     const char *name;
     enum cost_scope scope;
-    int64_t initial, minimum, maximum;
+    double initial, minimum, maximum;
+    int spread_pct;
     unsigned architectures;
     const char *help;
 };
@@ -95,6 +99,7 @@ struct cost_setting {
     int64_t thousandths; /* of a cycle or of a nanosecond */
     bool in_cycles;
     enum cost_origin origin;
+    bool given; /* otherwise costs_resolve() chooses it */
 };
 
 /* `repeat` clusters alike. */

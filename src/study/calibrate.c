@@ -2,7 +2,9 @@
 
 #include <cminpack.h>
 #include <math.h>
+#include <string.h>
 
+#include "schema/costs.h"
 #include "util/error.h"
 #include "util/suggest.h"
 
@@ -12,8 +14,12 @@
  */
 #define COARSE_STEP 0.4
 #define FINE_STEP 0.15
-/* Moving a cost e-fold from its start weighs as much as this part of one row's tolerance. */
-#define PULL 0.15
+/* Moving a cost by its spread weighs as much as this part of one row's tolerance. */
+#define PULL 0.5
+/* The same for an e-fold move of a cost that the user named, and so expects to differ. */
+#define NAMED_PULL 0.15
+/* Left to choose, the fit frees a cost whose spread has this part of the largest one's effect. */
+#define LEAST_EFFECT 0.08
 /* The search ends when a step improves the sum of squares by less than this part of it. */
 #define LEAST_GAIN 0.01
 #define LEAST_STEP 0.003
@@ -29,19 +35,20 @@ struct variable {
     enum cost cost;
     struct cost_setting start;
     double low, high, origin; /* logarithms of thousandths; the origin is the start, in bounds */
+    double pull;
 };
 
 struct problem {
     const struct measurement_runs *runs;
     const struct measurements *table;
-    struct cost_set base;
+    struct settings base;
     struct variable variables[COST_COUNT];
     int count, rows;
     double step;
     GError *error;
 };
 
-static struct variable new_variable(const struct settings *settings, enum cost cost, bool restart)
+static struct variable new_variable(const struct settings *settings, enum cost cost, bool named)
 {
     const struct cost_info *info = &cost_table[cost];
     bool bounds_in_cycles = info->scope == SCOPE_CORE;
@@ -49,17 +56,19 @@ static struct variable new_variable(const struct settings *settings, enum cost c
     double cycles_per_ns = (double)settings_core_value(settings, 0, P_CLOCK) / GHZ;
     double unit = 1000;
 
-    if (restart)
-        start = (struct cost_setting){info->initial * 1000, bounds_in_cycles};
     if (start.in_cycles != bounds_in_cycles)
         unit *= start.in_cycles ? cycles_per_ns : 1 / cycles_per_ns;
 
-    double low = log((double)info->minimum * unit), high = log((double)info->maximum * unit);
+    double low = log(info->minimum * unit), high = log(info->maximum * unit);
     double margin = (high - low) / 50;
 
     return (struct variable){
-        cost, start, low, high,
-        CLAMP(log((double)MAX(start.thousandths, 1)), low + margin, high - margin)};
+        cost,
+        start,
+        low,
+        high,
+        CLAMP(log((double)MAX(start.thousandths, 1)), low + margin, high - margin),
+        named ? NAMED_PULL : PULL / cost_spread(settings, cost)};
 }
 
 /* From 0 at the lower bound to 1 at the upper. It is at the origin when `x` is 0. */
@@ -83,21 +92,39 @@ static double logarithm_slope(const struct variable *variable, double x)
 }
 
 /* Every trial is rounded as the file will be, so the residuals are those of the written costs. */
-static void set_cost(struct cost_set *set, const struct variable *variable, double logarithm)
+static void set_cost(struct cost_setting *cost, double value)
 {
-    double value = exp(logarithm);
     double grain = fmax(pow(10, floor(log10(value)) + 1 - SIGNIFICANT_DIGITS), 1);
 
-    set->cost[variable->cost] = (struct cost_setting){llround(round(value / grain) * grain),
-                                                      variable->start.in_cycles, ORIGIN_FITTED};
+    *cost = (struct cost_setting){llround(round(value / grain) * grain), cost->in_cycles,
+                                  ORIGIN_FITTED, true};
 }
 
-static struct cost_set costs_at(const struct problem *problem, const double *x)
+static bool follows_speed(const struct variable *variable)
 {
-    struct cost_set set = problem->base;
+    return !variable->start.given && cost_is_kernel_work(variable->cost);
+}
 
-    for (int i = 0; i < problem->count; i++)
-        set_cost(&set, &problem->variables[i], logarithm(&problem->variables[i], x[i]));
+/* `stepped` is a variable that moves a step further, or -1. */
+static struct cost_set costs_at(const struct problem *problem, const double *x, int stepped)
+{
+    struct settings settings = problem->base;
+    struct cost_set set;
+
+    /* Kernel work first moves with the core's speed, and its own variable scales that. */
+    for (int followers = false; followers <= true; followers++) {
+        costs_resolve(&settings);
+        for (int i = 0; i < problem->count; i++) {
+            const struct variable *variable = &problem->variables[i];
+            struct cost_setting *cost = &settings.cost[variable->cost];
+            double value = exp(logarithm(variable, x[i]) + (i == stepped ? problem->step : 0));
+
+            if (follows_speed(variable) == followers)
+                set_cost(cost, value * (double)MAX(cost->thousandths, 1) /
+                                   (double)MAX(variable->start.thousandths, 1));
+        }
+    }
+    memcpy(set.cost, settings.cost, sizeof set.cost);
     return set;
 }
 
@@ -114,7 +141,7 @@ static double residual(const struct measured_row *row, double simulated)
 /* The rows' residuals, then the pull on each cost. */
 static bool find_residuals(struct problem *problem, const double *x, double *residuals)
 {
-    struct cost_set set = costs_at(problem, x);
+    struct cost_set set = costs_at(problem, x, -1);
     g_autofree struct outcome *outcomes =
         measurement_runs_try(problem->runs, &set, 1, &problem->error);
 
@@ -123,7 +150,8 @@ static bool find_residuals(struct problem *problem, const double *x, double *res
     for (int i = 0; i < problem->count; i++) {
         const struct variable *variable = &problem->variables[i];
 
-        residuals[problem->rows + i] = PULL * (logarithm(variable, x[i]) - variable->origin);
+        residuals[problem->rows + i] =
+            variable->pull * (logarithm(variable, x[i]) - variable->origin);
     }
     return outcomes != NULL;
 }
@@ -134,11 +162,8 @@ static bool find_slopes(struct problem *problem, const double *x, const double *
 {
     g_autofree struct cost_set *sets = g_new(struct cost_set, problem->count);
 
-    for (int i = 0; i < problem->count; i++) {
-        sets[i] = costs_at(problem, x);
-        set_cost(&sets[i], &problem->variables[i],
-                 logarithm(&problem->variables[i], x[i]) + problem->step);
-    }
+    for (int i = 0; i < problem->count; i++)
+        sets[i] = costs_at(problem, x, i);
 
     g_autofree struct outcome *outcomes =
         measurement_runs_try(problem->runs, sets, (size_t)problem->count, &problem->error);
@@ -151,7 +176,8 @@ static bool find_slopes(struct problem *problem, const double *x, const double *
             slopes[i * height + row] = (moved - residuals[row]) / expm1(problem->step);
         }
         for (int other = 0; other < problem->count; other++)
-            slopes[i * height + problem->rows + other] = other == i ? PULL : 0;
+            slopes[i * height + problem->rows + other] =
+                other == i ? problem->variables[i].pull : 0;
     }
     return outcomes != NULL;
 }
@@ -172,33 +198,47 @@ static int evaluate(void *data, int size, int count, const double *x, double *re
     return 0;
 }
 
-/*
- * Keeps the costs that a pivoted QR decomposition puts first: each explains the most of what the
- * earlier ones cannot. It stops where doubling the next would move no row by its tolerance.
- */
-static bool keep_best_determined(struct problem *problem)
+/* Keeps the costs whose spreads move the rows most. The others would hardly leave their priors. */
+static bool keep_influential(struct problem *problem)
 {
     int count = problem->count, height = problem->rows + count;
     g_autofree double *residuals = g_new(double, height);
     g_autofree double *slopes = g_new(double, (size_t)height *count);
-    double x[COST_COUNT] = {0}, effects[COST_COUNT], norms[COST_COUNT], scratch[COST_COUNT];
-    int order[COST_COUNT];
-    bool chosen[COST_COUNT] = {0};
+    double x[COST_COUNT] = {0}, effects[COST_COUNT], largest = 0;
 
     if (!find_residuals(problem, x, residuals) ||
         !find_slopes(problem, x, residuals, slopes, height))
         return false;
-    qrfac(problem->rows, count, slopes, height, true, order, count, effects, norms, scratch);
-    for (int i = 0; i < MIN(count, problem->rows) && effects[i] != 0; i++)
-        chosen[order[i] - 1] = i == 0 || fabs(effects[i]) >= 1;
+    for (int i = 0; i < count; i++) {
+        effects[i] = enorm(problem->rows, &slopes[(size_t)i * height]) / problem->variables[i].pull;
+        largest = fmax(largest, effects[i]);
+    }
     problem->count = 0;
     for (int i = 0; i < count; i++)
-        if (chosen[i])
+        if (effects[i] > LEAST_EFFECT * largest)
             problem->variables[problem->count++] = problem->variables[i];
     return problem->count > 0 ||
            fail_input(&problem->error,
                       "%s: no assumed or fitted cost changes these rows; measure a time or a rate",
                       problem->table->name);
+}
+
+static bool is_open(const struct settings *settings, enum cost cost)
+{
+    enum cost_origin origin = settings->cost[cost].origin;
+
+    if (!settings->cost[cost].given)
+        return !cost_has_parts(cost);
+    return origin == ORIGIN_ASSUMED || origin == ORIGIN_FITTED;
+}
+
+static void restart_costs(struct settings *settings, const struct calibration_request *request,
+                          bool named)
+{
+    for (int cost = 0; cost < COST_COUNT; cost++)
+        if (named ? request->free[cost] : settings->cost[cost].origin == ORIGIN_FITTED)
+            settings->cost[cost].given = false;
+    costs_resolve(settings);
 }
 
 static bool choose_variables(struct problem *problem, const struct calibration_request *request)
@@ -208,24 +248,25 @@ static bool choose_variables(struct problem *problem, const struct calibration_r
 
     for (int cost = 0; cost < COST_COUNT; cost++)
         named |= request->free[cost];
+    if (request->restart)
+        restart_costs(&problem->base, request, named);
     for (enum cost cost = 0; cost < COST_COUNT; cost++) {
-        enum cost_origin origin = machine->settings.cost[cost].origin;
         bool applies = plan_runs_on(machine, cost_table[cost].architectures);
 
         if (request->free[cost] && !applies)
             return fail_input(&problem->error, "--free: %s has no cost '%s'; leave it out",
                               machine->names[PART_MACHINE], cost_table[cost].name);
-        if (named ? request->free[cost]
-                  : applies && (origin == ORIGIN_ASSUMED || origin == ORIGIN_FITTED))
-            problem->variables[problem->count++] =
-                new_variable(&machine->settings, cost, request->restart);
+        if (request->free[cost])
+            costs_hold_parts(&problem->base, cost);
+        if (named ? request->free[cost] : applies && is_open(&problem->base, cost))
+            problem->variables[problem->count++] = new_variable(&problem->base, cost, named);
     }
     if (problem->count == 0)
         return fail_input(&problem->error,
                           "every cost of %s is published or measured; name some with --free",
                           machine->names[PART_MACHINE]);
     if (!named)
-        return keep_best_determined(problem);
+        return keep_influential(problem);
     return problem->count <= problem->rows ||
            fail_input(&problem->error,
                       "--free: %d costs, but only %d fit rows; free fewer, or measure more",
@@ -261,7 +302,7 @@ static bool minimise(struct problem *problem, struct calibration *result)
 
     if (!descend(problem, COARSE_STEP, x, variances) || !descend(problem, FINE_STEP, x, variances))
         return false;
-    result->costs = costs_at(problem, x);
+    result->costs = costs_at(problem, x, -1);
     result->fitted_count = count;
     for (int i = 0; i < count; i++) {
         const struct variable *variable = &problem->variables[i];
@@ -287,8 +328,7 @@ struct calibration *calibrate(const struct measurement_runs *runs,
 
     for (guint row = 0; row < table->rows->len; row++)
         g_assert(measurement_at(table, row)->role == ROLE_FIT);
-    for (int cost = 0; cost < COST_COUNT; cost++)
-        problem.base.cost[cost] = measurement_runs_machine(runs)->settings.cost[cost];
+    problem.base = measurement_runs_machine(runs)->settings;
     result->runs = runs;
     if (choose_variables(&problem, request) && minimise(&problem, result))
         return g_steal_pointer(&result);
@@ -312,13 +352,13 @@ bool calibration_free_costs(struct calibration_request *request, const char *nam
         known[cost] = cost_table[cost].name;
     for (char **typed = list; *typed; typed++) {
         const char *name = key_normalise(pool, *typed);
-        int cost = 0;
 
         if (g_str_has_prefix(name, COST_PREFIX))
             name += strlen(COST_PREFIX);
-        while (cost < COST_COUNT && !g_str_equal(known[cost], name))
-            cost++;
-        if (cost == COST_COUNT) {
+
+        int cost = cost_find(name);
+
+        if (cost < 0) {
             g_autofree char *remedy =
                 suggest_remedy(name, known, COST_COUNT, "'mmusim list params' shows the costs");
 

@@ -1,16 +1,16 @@
 /*
  * Fits some costs of a machine to measurements, by MINPACK's Levenberg-Marquardt. Each error counts
- * in units of its row's tolerance, each cost stays within its plausible bounds, and a weak pull
- * towards the starting value settles what the rows leave open. The same inputs give the same costs.
+ * in units of its row's tolerance, each cost stays within its plausible bounds, and each is
+ * pulled towards its start, the harder the smaller its spread. The same inputs give the same costs.
  */
 #pragma once
 
 #include "study/validate.h"
 
 struct calibration_request {
-    /* If none is, the assumed or fitted costs that the rows determine best. */
+    /* If none is, all that bear on the rows, but those that the machine gives as facts. */
     bool free[COST_COUNT];
-    bool restart; /* from the costs' defaults, not from the machine's values */
+    bool restart; /* from the costs' priors, not from the machine's values */
 };
 
 struct fitted_cost {
@@ -42,7 +42,7 @@ void calibration_append_text(GString *out, const struct calibration *calibration
 /* A line for each cost that the rows cannot determine, or that stopped at a bound. */
 GPtrArray *calibration_warnings(const struct calibration *calibration);
 
-/* A machine file that stands alone, and gives the origin of every cost. */
+/* A machine file that stands alone, and gives the origin of each cost that it sets. */
 void calibration_append_machine(GString *out, const struct calibration *calibration);
 
 typedef struct calibration calibration_t;

@@ -1,21 +1,36 @@
 #include "study/calibrate_host.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include "native/native.h"
 #include "util/error.h"
 #include "util/shipped.h"
 
 enum { MIN_PASSES = 3, MAX_PASSES = 1001, TOLERANCE_PCT = 25 };
-enum { CALL, PAGES, SPINNERS, REFILL, PROBE_KEYS };
-
-static const char *const probe_keys[PROBE_KEYS] = {"call", "pages", "spinners", "refill"};
 
 struct probe {
-    const char *values[PROBE_KEYS];
+    const char *study; /* the experiment, and its workload */
+    const struct trace *trace;
+    char **keys;  /* each name is followed by its value */
     GArray *runs; /* of struct native_result */
 };
+
+static bool host_is_guest(void)
+{
+    g_autofree char *cpus = NULL;
+
+    return g_file_get_contents("/proc/cpuinfo", &cpus, NULL, NULL) && strstr(cpus, " hypervisor");
+}
+
+static int64_t host_cache_size(void)
+{
+    long size = MAX(sysconf(_SC_LEVEL3_CACHE_SIZE), sysconf(_SC_LEVEL2_CACHE_SIZE));
+
+    return size > 0 ? size : param_table[P_CACHE_SIZE].initial;
+}
 
 char *host_machine(GError **error)
 {
@@ -30,63 +45,66 @@ char *host_machine(GError **error)
             return g_strdup_printf(
                 "{name: " HOST_NAME ", description: A host as calibrate measured "
                 "it, arch: %s, cpus: %" PRId64 ", smt: %" PRId64 ", socket_cpus: %" PRId64
-                ", page_size: %" PRId64 "}",
-                architectures[i][1], world.cpus, world.smt, world.socket_cpus, world.page_size);
+                ", page_size: %" PRId64 ", cache_size: %" PRId64 ", guest: %s}",
+                architectures[i][1], world.cpus, world.smt, world.socket_cpus, world.page_size,
+                host_cache_size(), host_is_guest() ? "true" : "false");
     set_environment_error(error, "there is no model of %s; name a similar machine with --machine",
                           host.machine);
     return NULL;
 }
 
-void host_free_costs(struct calibration_request *request, const struct plan *machine)
+static void add_probe(struct pool *pool, GPtrArray *probes, const char *workload, const char *keys)
 {
-    static const enum cost costs[] = {
-        COST_SYSCALL, COST_FAULT,      COST_VMA_CHANGE,     COST_PTE_PROTECT,
-        COST_PTE_ZAP, COST_FLUSH_PAGE, COST_BROADCAST_SLOT,
-    };
-    bool broadcasts = plan_runs_on(machine, ON_BROADCAST);
+    const struct shipped_file *file = shipped_find("workloads", workload);
+    struct trace *trace = trace_parse(file->path, file->text, strlen(file->text), NULL);
+    struct probe *probe = pool_make(pool, struct probe);
 
-    for (size_t i = 0; i < G_N_ELEMENTS(costs); i++)
-        request->free[costs[i]] = plan_runs_on(machine, cost_table[costs[i]].architectures);
-    request->free[broadcasts ? COST_BROADCAST_LATENCY : COST_FLUSH_ALL] = true;
-    request->free[COST_IPI_LATENCY] = !broadcasts && native_world(1).cpus > 1;
+    g_assert(trace);
+    *probe =
+        (struct probe){workload, pool_keep(pool, trace, (GDestroyNotify)trace_free),
+                       pool_keep(pool, g_strsplit_set(keys, " =", -1), (GDestroyNotify)g_strfreev),
+                       pool_keep(pool, g_array_new(FALSE, FALSE, sizeof(struct native_result)),
+                                 (GDestroyNotify)g_array_unref)};
+    g_ptr_array_add(probes, probe);
 }
 
 /* The sizes lie on both sides of every architecture's ceiling. */
 static GPtrArray *list_probes(struct pool *pool, bool with_spinner)
 {
     static const char *const calls[] = {"mprotect", "munmap", "dontneed"};
-    static const char *const shapes[][2] = {{"1", "0"},   {"8", "0"}, {"24", "0"}, {"96", "0"},
-                                            {"640", "0"}, {"1", "1"}, {"12", "1"}, {"160", "1"}};
+    static const int shapes[][2] = {{1, 0},   {8, 0}, {24, 0}, {96, 0},
+                                    {640, 0}, {1, 1}, {12, 1}, {160, 1}};
+    static const char *const others[][2] = {
+        {"region-call", "call=fill size=64MiB"},    {"region-call", "call=fill size=64MiB huge=1"},
+        {"region-call", "call=munmap size=64MiB"},  {"region-call", "call=fork size=64MiB"},
+        {"region-call", "call=fork size=64KiB"},    {"region-call", "call=refault size=8MiB"},
+        {"context-switch", "pairs=1 duration=5ms"},
+    };
     GPtrArray *probes = pool_list(pool);
 
-    for (size_t call = 0; call < G_N_ELEMENTS(calls); call++) {
-        for (int spinners = 0; spinners <= with_spinner; spinners++) {
-            for (size_t shape = 0; shape < G_N_ELEMENTS(shapes); shape++) {
-                struct probe *probe = pool_make(pool, struct probe);
-
-                *probe = (struct probe){
-                    {calls[call], shapes[shape][0], spinners ? "1" : "0", shapes[shape][1]},
-                    pool_keep(pool, g_array_new(FALSE, FALSE, sizeof(struct native_result)),
-                              (GDestroyNotify)g_array_unref)};
-                g_ptr_array_add(probes, probe);
-            }
-        }
-    }
+    for (size_t call = 0; call < G_N_ELEMENTS(calls); call++)
+        for (int spinners = 0; spinners <= with_spinner; spinners++)
+            for (size_t shape = 0; shape < G_N_ELEMENTS(shapes); shape++)
+                add_probe(pool, probes, HOST_STUDY,
+                          pool_printf(pool, "call=%s pages=%d spinners=%d refill=%d", calls[call],
+                                      shapes[shape][0], spinners, shapes[shape][1]));
+    for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
+        add_probe(pool, probes, others[i][0], others[i][1]);
     return probes;
 }
 
-static bool run_probe(const struct trace *trace, const struct trace_world *world,
-                      struct probe *probe, GError **error)
+static bool run_probe(const struct trace_world *world, struct probe *probe, GError **error)
 {
+    const struct trace *trace = probe->trace;
     int count = trace_param_count(trace), culprit;
     g_autofree const char **texts = g_new0(const char *, count);
     g_autofree int64_t *values = g_new0(int64_t, count);
     struct native_result result;
 
     for (int param = 0; param < count; param++)
-        for (int key = 0; key < PROBE_KEYS; key++)
-            if (g_str_equal(trace_param_name(trace, param), probe_keys[key]))
-                texts[param] = probe->values[key];
+        for (char **key = probe->keys; *key; key += 2)
+            if (g_str_equal(trace_param_name(trace, param), *key))
+                texts[param] = key[1];
     if (!trace_bind(trace, world, texts, values, &culprit, error) ||
         !native_run(trace, world, values, &result, error))
         return false;
@@ -103,12 +121,16 @@ static bool append_row(GString *csv, const struct probe *probe)
 
     for (guint i = 0; i < probe->runs->len; i++)
         fastest = MIN(fastest, runs[i].metrics[M_NS_PER_OP]);
-    g_string_append(csv, HOST_STUDY "," HOST_NAME ",");
-    for (int key = 0; key < PROBE_KEYS; key++)
-        g_string_append_printf(csv, "%s" WORKLOAD_PREFIX "%s=%s", key ? " " : "", probe_keys[key],
-                               probe->values[key]);
+    /* Without huge pages the host ran another workload than the simulator would. */
+    if (runs->caveat_lines[CAVEAT_NO_HUGE_PAGES] || median <= 0)
+        return false;
+    g_string_append_printf(csv, "%s," HOST_NAME ",", probe->study);
+    for (char **key = probe->keys; *key; key += 2)
+        g_string_append_printf(csv, "%s" WORKLOAD_PREFIX "%s=%s", key == probe->keys ? "" : " ",
+                               key[0], key[1]);
     g_string_append(csv, ",,ns_per_op,value,");
-    csv_add_number(csv, median);
+    /* The other probes are so long that a busy host interrupts most of their runs. */
+    csv_add_number(csv, g_str_equal(probe->study, HOST_STUDY) ? median : fastest);
     g_string_append_printf(csv, "fit,%d\n", TOLERANCE_PCT);
     return median > 2 * fastest;
 }
@@ -116,18 +138,15 @@ static bool append_row(GString *csv, const struct probe *probe)
 char *host_measure(ps_t duration, void (*progress)(void *data, double share), void *data,
                    bool *noisy, GError **error)
 {
-    const struct shipped_file *file = shipped_find("workloads", HOST_STUDY);
-    g_autoptr(trace_t) trace = trace_parse(file->path, file->text, strlen(file->text), error);
     g_autoptr(pool_t) pool = pool_new();
     struct trace_world world = native_world(1);
     const GPtrArray *probes = list_probes(pool, world.cpus > 1);
     int64_t start = g_get_monotonic_time();
     double share = 0;
 
-    g_assert(trace);
     for (int pass = 0; pass < MIN_PASSES || (share < 1 && pass < MAX_PASSES); pass++) {
         for (guint i = 0; i < probes->len; i++)
-            if (!run_probe(trace, &world, probes->pdata[i], error))
+            if (!run_probe(&world, probes->pdata[i], error))
                 return NULL;
         share = (double)(g_get_monotonic_time() - start) * US / (double)MAX(duration, 1);
         progress(data, MIN(share, 1));

@@ -1,7 +1,7 @@
 /*
  * The measurements from which this machine is calibrated: mprotect, munmap and MADV_DONTNEED at a
- * few sizes, alone and beside a busy thread. They take turns, so that a noisy spell touches all
- * alike, and each figure is a median.
+ * few sizes, alone and beside a busy thread; then large regions, fork and wake-ups. They take
+ * turns, so that a noisy spell touches all alike, and each figure is a median or a best run.
  */
 #pragma once
 
@@ -12,9 +12,6 @@
 
 /* What the host says of itself, as the YAML of a machine. The caller frees it. */
 char *host_machine(GError **error);
-
-/* Frees the costs that these measurements depend on, of those that the machine has. */
-void host_free_costs(struct calibration_request *request, const struct plan *machine);
 
 /*
  * Measures for about `duration`, and returns a table of measurements as CSV. It forks, so no other

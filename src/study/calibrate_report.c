@@ -127,7 +127,7 @@ void calibration_append_machine(GString *out, const struct calibration *calibrat
         g_autofree char *origin = word_text(ORIGIN_WORDS, setting->origin);
         const char *source = source_of(calibration, cost);
 
-        if (!plan_runs_on(machine, cost_table[cost].architectures))
+        if (!setting->given || !plan_runs_on(machine, cost_table[cost].architectures))
             continue;
         g_string_append_printf(out, "  %s: {value: %s, origin: %s", cost_table[cost].name, value,
                                origin);

@@ -12,11 +12,25 @@
 
 enum { MAX_TABLE_BYTES = 16 << 20, DEFAULT_TOLERANCE_PCT = 10 };
 
-enum column { STUDY, METRIC, VALUE, MACHINE, SET, VARIANT, COMPARE, ROLE, TOLERANCE, COLUMN_COUNT };
+enum column {
+    STUDY,
+    METRIC,
+    VALUE,
+    MACHINE,
+    SET,
+    VARIANT,
+    COMPARE,
+    ROLE,
+    TOLERANCE,
+    GRADE,
+    PRIORS,
+    COLUMN_COUNT
+};
 enum { REQUIRED_COLUMNS = VALUE + 1 };
 
 static const char *const column_names[COLUMN_COUNT] = {
-    "study", "metric", "value", "machine", "set", "variant", "compare", "role", "tolerance_pct",
+    "study",   "metric", "value",         "machine", "set",    "variant",
+    "compare", "role",   "tolerance_pct", "grade",   "priors",
 };
 
 static bool is_known_column(const char *header)
@@ -44,7 +58,8 @@ static bool find_columns(const struct csv *csv, int *columns, GError **error)
         const char *name = column_names[column];
 
         columns[column] = csv_column(csv, name);
-        if (columns[column] >= 0)
+        /* Only the published tables and their fit use the last two. */
+        if (columns[column] >= 0 || column >= GRADE)
             continue;
         if (column < REQUIRED_COLUMNS)
             return csv_require_column(csv, name, error) >= 0;
@@ -112,6 +127,8 @@ static bool read_row(const struct csv *csv, const char *const *cells, struct mea
     row->machine = cells[MACHINE];
     row->set = cells[SET];
     row->variant = cells[VARIANT];
+    row->grade = cells[GRADE];
+    row->priors = cells[PRIORS];
     if (!*row->study)
         return fail_input(error, "the row has no study; name an experiment or a trace");
     if ((row->metric = metric_require(cells[METRIC], error)) < 0 ||
@@ -160,11 +177,48 @@ struct measurements *measurements_parse(const char *name, const char *text, GErr
     return NULL;
 }
 
+static const char *shipped_table(const char *name)
+{
+    return shipped_find("configs/measurements", name)->text;
+}
+
+/* A machine that its source does not name goes by its study. */
+static const char *find_priors(const struct csv *fits, const struct measured_row *row)
+{
+    for (guint i = 0; i < fits->rows->len; i++)
+        if (g_str_equal(csv_row(fits, i)->cells[0], *row->machine ? row->machine : row->study))
+            return csv_row(fits, i)->cells[1];
+    g_error("left-out.csv lacks the machine of %s; run tools/refit", row->place);
+}
+
+struct measurements *measurements_left_out(void)
+{
+    struct measurements *table = measurements_load(NULL, NULL);
+    struct measurements *more = measurements_parse("studies.csv", shipped_table("studies"), NULL);
+    struct csv *fits = csv_parse("left-out.csv", shipped_table("left-out"), NULL);
+    GPtrArray *all = table->rows;
+
+    pool_keep(table->pool, more, (GDestroyNotify)measurements_free);
+    pool_keep(table->pool, fits, (GDestroyNotify)csv_free);
+    g_ptr_array_extend(all, more->rows, NULL, NULL);
+    table->name = "the published studies";
+    table->rows = pool_list(table->pool);
+    for (guint i = 0; i < all->len; i++) {
+        struct measured_row *row = all->pdata[i];
+
+        if (row->role == ROLE_REPORT)
+            continue;
+        row->role = ROLE_REPORT;
+        row->priors = find_priors(fits, row);
+        g_ptr_array_add(table->rows, row);
+    }
+    return table;
+}
+
 struct measurements *measurements_load(const char *path, GError **error)
 {
     if (!path)
-        return measurements_parse("hardware.csv",
-                                  shipped_find("configs/measurements", "hardware")->text, error);
+        return measurements_parse("hardware.csv", shipped_table("hardware"), error);
 
     g_autofree char *text = text_load(path, MAX_TABLE_BYTES, error);
     struct measurements *table = text ? measurements_parse(path, text, error) : NULL;

@@ -20,6 +20,8 @@ struct measured_row {
     double value;
     enum role role;
     double tolerance_pct; /* 0 if the row is only reported */
+    const char *grade;    /* of a published study, or "" */
+    const char *priors;   /* "COST=VALUE ...", in place of the machine's priors and fit; or "" */
 };
 
 struct measurements {
@@ -34,6 +36,12 @@ struct measurements {
 /* A NULL path gives the published measurements that come with the program. */
 struct measurements *measurements_load(const char *path, GError **error);
 struct measurements *measurements_parse(const char *name, const char *text, GError **error);
+
+/*
+ * All published studies, each row with the priors that were fitted without its machine. They have
+ * no tolerances, so every row is only reported.
+ */
+struct measurements *measurements_left_out(void);
 void measurements_free(struct measurements *table);
 
 /* Keeps the rows whose study or machine has one of these names. */

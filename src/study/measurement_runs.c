@@ -3,7 +3,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "config/value.h"
 #include "report/report.h"
+#include "schema/costs.h"
 #include "util/error.h"
 #include "util/parallel.h"
 #include "util/shipped.h"
@@ -80,6 +82,9 @@ static struct experiment *load_study(struct measurement_runs *runs, const struct
     }
     g_ptr_array_add(runs->experiments,
                     pool_keep(runs->pool, experiment, (GDestroyNotify)experiment_free));
+    if (runs->options.add_policies &&
+        !runs->options.add_policies(experiment, runs->options.policy_data, error))
+        return NULL;
     if ((chosen || *row->machine) &&
         !experiment_set(experiment, "machine",
                         chosen ? chosen : locate(runs, FILE_MACHINE, row->machine),
@@ -91,7 +96,8 @@ static struct experiment *load_study(struct measurement_runs *runs, const struct
 static struct setup *find_setup(struct measurement_runs *runs, const struct measured_row *row,
                                 GError **error)
 {
-    const char *key = pool_printf(runs->pool, "%s\n%s\n%s", row->study, row->machine, row->set);
+    const char *key =
+        pool_printf(runs->pool, "%s\n%s\n%s\n%s", row->study, row->machine, row->set, row->priors);
     struct setup *setup = g_hash_table_lookup(runs->setups, key);
     g_auto(GStrv) sets = NULL;
 
@@ -137,9 +143,34 @@ static double cut_to_steady_rounds(struct plan *plan)
     return scale;
 }
 
-static const struct planned_run *find_run(struct measurement_runs *runs, const struct setup *setup,
-                                          const char *name, const char *place, GError **error)
+/* Forgets what was fitted to the machine. What it gives otherwise stays. */
+static bool replace_priors(struct settings *settings, const struct measured_row *row,
+                           GError **error)
 {
+    g_auto(GStrv) priors = g_strsplit(row->priors, " ", -1);
+
+    for (int cost = 0; cost < COST_COUNT; cost++)
+        settings->cost[cost].given &= settings->cost[cost].origin != ORIGIN_FITTED;
+    for (char **prior = priors; *prior; prior++) {
+        g_auto(GStrv) sides = g_strsplit(*prior, "=", 2);
+        int cost = sides[0] && sides[1] ? cost_find(sides[0]) : -1;
+        struct cost_setting value;
+
+        if (cost < 0 || !cost_parse(sides[1], &value, NULL))
+            return fail_input(error, "%s: priors: '%s' is not COST=VALUE; write it like atomic=9ns",
+                              row->place, *prior);
+        if (!settings->cost[cost].given)
+            settings->cost[cost] = value;
+    }
+    costs_resolve(settings);
+    return true;
+}
+
+static const struct planned_run *find_run(struct measurement_runs *runs, const struct setup *setup,
+                                          const char *name, const struct measured_row *row,
+                                          GError **error)
+{
+    const char *place = row->place;
     const GPtrArray *all = setup->experiment->all_variants;
     const struct variant *variant =
         !*name && all->len == 1 ? all->pdata[0]
@@ -151,7 +182,7 @@ static const struct planned_run *find_run(struct measurement_runs *runs, const s
     run = pool_make(runs->pool, struct planned_run);
     *run = (struct planned_run){runs->runs->len, place,
                                 keep_plan(runs, setup->experiment, variant, error), 1};
-    if (!run->plan)
+    if (!run->plan || (*row->priors && !replace_priors(&run->plan->settings, row, error)))
         return NULL;
     if (!runs->options.every_round)
         run->scale = cut_to_steady_rounds(run->plan);
@@ -168,9 +199,9 @@ static bool plan_row(struct measurement_runs *runs, size_t index, GError **error
     struct row_runs *own = &runs->rows[index];
 
     if (!setup ||
-        !(own->first = find_run(runs, setup, change ? "before" : row->variant, row->place, error)))
+        !(own->first = find_run(runs, setup, change ? "before" : row->variant, row, error)))
         return false;
-    own->second = change ? find_run(runs, setup, "after", row->place, error) : own->first;
+    own->second = change ? find_run(runs, setup, "after", row, error) : own->first;
     return own->second != NULL;
 }
 
@@ -275,6 +306,8 @@ struct trials {
 
 static bool same_cost(const struct cost_setting *cost, const struct cost_setting *other)
 {
+    if (!cost->given || !other->given)
+        return cost->given == other->given;
     return cost->thousandths == other->thousandths && cost->in_cycles == other->in_cycles;
 }
 
@@ -289,6 +322,7 @@ static bool run_trial(void *data, size_t index)
     for (int cost = 0; trials->sets && cost < COST_COUNT; cost++)
         if (same_cost(&settings.cost[cost], &trials->runs->machine->settings.cost[cost]))
             settings.cost[cost] = trials->sets[index / runs->len].cost[cost];
+    costs_resolve(&settings);
     input.settings = &settings;
     trials->results[index] = sim_run(&input, &trials->errors[index]);
     if (trials->results[index] && trials->results[index]->end == SIM_BOUNDED)

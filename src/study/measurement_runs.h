@@ -13,6 +13,9 @@ enum { STEADY_ROUNDS = 200 };
 
 struct run_options {
     const char *const *sets; /* KEY=VALUE for every row, after its own; may be NULL */
+    /* Optional: adds the flush policies that rows may select to each study. */
+    bool (*add_policies)(struct experiment *experiment, void *data, GError **error);
+    void *policy_data;
     bool every_round;
     int jobs;
     /* Optional: called on the caller's thread with the share of the present batch that is done. */
@@ -55,7 +58,7 @@ struct outcome *measurement_runs_simulate(const struct measurement_runs *runs, G
 
 /*
  * The same for each of `count` sets of costs, one after another. They replace the machine's costs,
- * except any that a row sets itself.
+ * except any that a row sets itself. A cost that is not given follows the others.
  */
 struct outcome *measurement_runs_try(const struct measurement_runs *runs,
                                      const struct cost_set *sets, size_t count, GError **error);

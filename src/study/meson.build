@@ -16,5 +16,6 @@ core_sources += files(
   'validate.c',
   'validate_plot.c',
   'validate_report.c',
+  'validate_studies.c',
 )
 core_dependencies += dependency('cminpack')

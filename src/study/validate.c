@@ -34,6 +34,12 @@ static int compare_numbers(const void *left, const void *right)
     return (first > second) - (first < second);
 }
 
+double median_of(double *numbers, size_t count)
+{
+    qsort(numbers, count, sizeof(*numbers), compare_numbers);
+    return (numbers[(count - 1) / 2] + numbers[count / 2]) / 2;
+}
+
 struct error_summary validation_summary(const struct validation *validation, enum role role,
                                         const char *machine)
 {
@@ -51,8 +57,7 @@ struct error_summary validation_summary(const struct validation *validation, enu
         summary.within += !validation_row_missed(validation, i);
     }
     if (summary.rows > 0) {
-        qsort(sizes, (size_t)summary.rows, sizeof(*sizes), compare_numbers);
-        summary.median_pct = (sizes[(summary.rows - 1) / 2] + sizes[summary.rows / 2]) / 2;
+        summary.median_pct = median_of(sizes, (size_t)summary.rows);
         summary.worst_pct = sizes[summary.rows - 1];
     }
     return summary;

@@ -6,11 +6,15 @@
 
 #include "report/plot/gnuplot.h"
 #include "study/measurement_runs.h"
+#include "util/json.h"
 
 struct validation {
     const struct measurements *table;
     const struct outcome *outcomes; /* one for each row */
 };
+
+/* The median of at least one number. It sorts them. */
+double median_of(double *numbers, size_t count);
 
 /* Signed, in percent of the measured value. NAN if that is 0, or the outcome is no number. */
 double validation_error_pct(const struct validation *validation, size_t row);
@@ -31,8 +35,16 @@ struct error_summary validation_summary(const struct validation *validation, enu
 GPtrArray *validation_machines(const struct validation *validation);
 
 void validation_append_text(GString *out, const struct validation *validation);
-void validation_append_json(GString *out, const struct validation *validation);
+json_t *validation_to_json(const struct validation *validation);
 void validation_append_csv(GString *out, const struct validation *validation);
+
+/*
+ * Accuracy by study. A row's error is the larger figure over the smaller, so half and double are
+ * both 100%; the figure of a gain or a saving is the ratio of its two runs. A study's error is the
+ * median of its rows'.
+ */
+void studies_append_text(GString *out, const struct validation *validation);
+json_t *studies_to_json(const struct validation *validation);
 
 /* A gnuplot script: simulated against measured, and each error against its tolerance. */
 void validation_append_plot(GString *script, const struct validation *validation,

@@ -124,6 +124,8 @@ void validation_append_text(GString *out, const struct validation *validation)
     g_autoptr(GPtrArray) machines = validation_machines(validation);
 
     append_rows(out, validation);
+    if (validation_summary(validation, ROLE_REPORT, NULL).rows == (int)validation->table->rows->len)
+        return;
     grid_headings(grid, (const char *[]){"", "within limit", "median error", "worst error", NULL});
     add_summary(grid, g_strdup("fitted"), validation_summary(validation, ROLE_FIT, NULL));
     add_summary(grid, g_strdup("predicted"), validation_summary(validation, ROLE_PREDICT, NULL));
@@ -181,7 +183,7 @@ static json_t *summaries_json(const struct validation *validation, const char *m
     return object;
 }
 
-void validation_append_json(GString *out, const struct validation *validation)
+json_t *validation_to_json(const struct validation *validation)
 {
     g_autoptr(GPtrArray) names = validation_machines(validation);
     json_t *rows = json_array(), *machines = json_object();
@@ -191,11 +193,9 @@ void validation_append_json(GString *out, const struct validation *validation)
     for (guint i = 0; i < names->len; i++)
         json_object_set_new(machines, names->pdata[i], summaries_json(validation, names->pdata[i]));
 
-    g_autoptr(json_t) result = json_pack("{si so so so si}", "format", 1, "rows", rows, "summary",
-                                         summaries_json(validation, NULL), "machines", machines,
-                                         "misses", validation_misses(validation));
-
-    append_json(out, result);
+    return json_pack("{si so so so si}", "format", 1, "rows", rows, "summary",
+                     summaries_json(validation, NULL), "machines", machines, "misses",
+                     validation_misses(validation));
 }
 
 void validation_append_csv(GString *out, const struct validation *validation)

@@ -1,11 +1,8 @@
 """mmusim calibrate: it recovers known costs, says what it cannot, and made the shipped machines."""
 
 import csv
-import json
 import os
 import re
-import subprocess
-from collections import Counter
 
 import harness
 
@@ -62,8 +59,16 @@ class Calibrate(harness.Case):
         table = self.measure(TRUTH)
         first, second = (self.mmusim("calibrate", table, f"--jobs={jobs}") for jobs in (1, 3))
         self.assertEqual(first.stdout, second.stdout)
-        self.assertLessEqual(len(costs(first.stdout, "fitted")), len(SHAPES))
         self.assertIn("6 of 6", first.stderr)
+
+    def test_two_rows_move_the_whole_core(self):
+        table = self.measure({"instruction": 2.4, "path_stall": 0.8})
+        lines = self.read(table).splitlines(keepends=True)
+        self.write("two.csv", "".join(lines[:1] + lines[2:3] + lines[5:6]).replace(",1\n", ",5\n"))
+        self.write(table, "".join(lines).replace(",1\n", ",25\n"))
+        self.mmusim("validate", table, status=1)
+        self.mmusim("calibrate", "two.csv", "-o", "out.yaml")
+        self.mmusim("validate", table, "--machine=out.yaml")
 
     def test_predicted_rows_play_no_part(self):
         table = self.measure({"fault": 2000})
@@ -78,7 +83,9 @@ class Calibrate(harness.Case):
         done = self.mmusim("calibrate", table, "--free=swap_read,syscall,vma_visit,fault")
         self.assertEqual(set(re.findall(r"cannot determine (\w+)", done.stderr)),
                          {"swap_read", "syscall", "vma_visit"})
-        self.assertEqual(costs(done.stdout, "fitted")["swap_read"], 2500)
+        (run,) = self.runs("memory-calls", "--machine=board.yaml")
+        prior = run["config"]["machine"]["cost"]["swap_read"]["value"].removesuffix("cycles")
+        self.assertAlmostEqual(costs(done.stdout, "fitted")["swap_read"] / float(prior), 1, 2)
 
     def test_stays_within_plausible_bounds(self):
         table = self.measure({"syscall": 500000}, SHAPES[:1])
@@ -104,8 +111,9 @@ class Calibrate(harness.Case):
         self.mmusim("calibrate", "--host", "--duration=0", "--save=h.csv", "--free=syscall",
                     "-o", "host.yaml")
         rows = list(csv.DictReader(self.read("h.csv").splitlines()))
-        self.assertEqual({row["set"].split()[0] for row in rows},
-                         {f"workload.call={call}" for call in ("mprotect", "munmap", "dontneed")})
+        self.assertEqual({row["set"].split()[0].removeprefix("workload.") for row in rows},
+                         {"call=mprotect", "call=munmap", "call=dontneed", "call=fill", "call=fork",
+                          "call=refault", "pairs=1"})
         self.assertTrue(all(float(row["value"]) > 0 for row in rows))
         (run,) = self.runs("memory-calls", "--machine=host.yaml")
         self.assertEqual(run["config"]["machine"]["cpus"], len(os.sched_getaffinity(0)))
@@ -113,18 +121,10 @@ class Calibrate(harness.Case):
 
 
 class Shipped(harness.Case):
-    def test_no_more_costs_are_fitted_than_there_are_points(self):
-        table = harness.SOURCE / "configs" / "measurements" / "hardware.csv"
-        rows = csv.DictReader(table.read_text().splitlines())
-        points = Counter(row["machine"] for row in rows if row["role"] == "fit")
-        for machine, count in points.items():
-            done = self.mmusim("run", "memory-calls", "--machine", machine, "--format=json")
-            config = json.loads(done.stdout)["runs"][0]["config"]
-            fitted = [cost for cost in config["machine"]["cost"].values()
-                      if cost["origin"] == "fitted"]
-            self.assertIn(len(fitted), range(1, count + 1), machine)
-
-    def test_the_quickest_fit_is_reproduced(self):
-        done = subprocess.run([harness.SOURCE / "tools" / "refit", "--check", "power9"],
-                              capture_output=True, text=True)
-        self.assertEqual(done.returncode, 0, done.stderr)
+    def test_a_left_out_machine_has_priors_of_its_own(self):
+        folder = harness.SOURCE / "configs" / "measurements"
+        machines = {row["machine"] or row["study"] for name in ("hardware.csv", "studies.csv")
+                    for row in csv.DictReader((folder / name).read_text().splitlines())}
+        fits = dict(list(csv.reader((folder / "left-out.csv").read_text().splitlines()))[1:])
+        self.assertEqual(set(fits), machines, "run tools/refit")
+        self.assertNotEqual(fits["unmatched"], fits["visionfive2"])

@@ -109,6 +109,12 @@ class Policies(fixtures.Case):
                           *self.using(EVERY_THIRD_FULL))
         self.assertEqual([row["tlbi.aside1is"] for row in rows], ["1"] * 8)
 
+    def test_validate_and_calibrate_load_policies(self):
+        self.write("m.csv", "study,metric,value,tolerance_pct\nmemory-calls,ns_per_op,5000,1000\n")
+        for command in (["validate"], ["calibrate", "--free=syscall"]):
+            self.refused([*command, "m.csv", "--set=kernel.flush_policy=test"], "--load-policy")
+            self.mmusim(*command, "m.csv", *self.using(0))
+
     def test_a_file_cannot_load_code(self):
         for name in ("test", self.policy):
             self.write("p.yaml", f"workload: drop.trace\nkernel:\n  flush_policy: {name}\n")

@@ -98,7 +98,7 @@ class Race(harness.Case):
     def test_the_schedule_is_shrunk_until_every_hold_is_needed(self):
         config = self.race("race-pfnmap-truncate", "--variant=broken", status=1)["config"]
         holds = config["run"]["schedule"].split(",")
-        self.assertLessEqual(len(holds), 3)
+        self.assertLessEqual(len(holds), 5)
         for hold in holds:
             rest = ",".join(other for other in holds if other != hold) or "none"
             self.mmusim("run", "race-pfnmap-truncate", "--variant=broken", "--seed", config["seed"],

@@ -99,7 +99,8 @@ class Answer(fixtures.Case):
             {"workload": "t.trace", "variants": variants})), **options)
 
     def test_one_run(self):
-        self.assertRegex(self.answer("e.yaml", "--variant=full"),
+        slow_ipis = "--set=machine.cost.ipi_send=9us"
+        self.assertRegex(self.answer("e.yaml", "--variant=full", slow_ipis),
                          "^The run takes .* for 4 operations, with 4 shootdowns and 12 IPIs. "
                          "Its largest overhead is the time in TLB flushes")
 
@@ -174,6 +175,14 @@ class Expectations(fixtures.Case):
                            "--vary", "workload.pages=2,65,8", status=1)
         self.assertEqual(done.stderr.count("MISS"), 1)
         self.assertIn("(at workload.pages=65)", done.stderr)
+
+    def test_of_an_older_baseline_only_counts_are_compared(self):
+        for metric, status in (("time_ns", 0), ("fences", 1)):
+            result = json.loads(self.read(self.baseline(metric, 2)))
+            del result["model"]
+            done = self.mmusim("run", "e.yaml", "--expect",
+                               self.write("old.json", json.dumps(result)), status=status)
+            self.assertRegex(done.stderr, "old.json is from an older revision.*to renew it")
 
     def baseline(self, metric, factor):
         result = json.loads(self.mmusim("run", "e.yaml", "--format", "json").stdout)

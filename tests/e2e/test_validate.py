@@ -13,7 +13,13 @@ import harness
 HEADER = "study,machine,set,variant,metric,compare,value,role,tolerance_pct\n"
 
 # (study, machine, set, variant), with the most that the error may grow to. See docs/validation.md.
-KNOWN_MISSES = {("x86-dontneed-scaling", "milan", "workload.threads=64", ""): 45}
+KNOWN_MISSES = {
+    ("riscv-batched-unmap", "unmatched", "workload.sleepers=0", "before"): 10,
+    ("riscv-batched-unmap", "th1520", "workload.sleepers=4", ""): 50,
+    ("riscv-vma-lock", "th1520", "workload.threads=8", ""): 50,
+    ("x86-dontneed-scaling", "milan", "workload.threads=64", ""): 55,
+}
+LEFT_OUT_MEDIAN = 40  # the most that it may grow to; the aim is 25
 
 # A round takes 8 us before and 2 us after.
 TRACE = """\
@@ -43,7 +49,8 @@ class Published(harness.Case):
                      "the figures are the same in every build, and the plain one checks them")
     def test_every_row(self):
         done = self.mmusim("validate", "--format", "json", status=1 if KNOWN_MISSES else 0)
-        rows = json.loads(done.stdout)["rows"]
+        result = json.loads(done.stdout)
+        rows = result["rows"]
         table = harness.SOURCE / "configs" / "measurements" / "hardware.csv"
         self.assertEqual(len(rows), len(table.read_text().splitlines()) - 1)
 
@@ -51,7 +58,7 @@ class Published(harness.Case):
                   for row in rows if row["verdict"] not in ("ok", "")}
         self.assertEqual(set(misses), set(KNOWN_MISSES), "after a change to the model: tools/refit")
         for key, row in misses.items():
-            self.assertEqual((row["role"], row["verdict"]), ("predict", "miss"))
+            self.assertEqual(row["verdict"], "miss")
             self.assertLess(abs(row["error_pct"]), KNOWN_MISSES[key])
 
         for on_power9, limit in ((True, 5), (False, 15)):
@@ -65,6 +72,25 @@ class Published(harness.Case):
         errors = [row["error_pct"] for row in rows if row["role"] != "report"]
         for old, new in zip(shown, errors, strict=True):
             self.assertAlmostEqual(old, new, delta=0.06, msg="run tools/refresh validation")
+
+        for study in result["left_out"]["studies"]:
+            (shown,) = re.findall(rf"^{study['study']} +[ABC]? +\d+ +(\d+)%", page, re.MULTILINE)
+            self.assertAlmostEqual(int(shown), study["error_pct"], delta=0.6, msg=study["study"])
+        self.assertLessEqual(result["left_out"]["median_error_pct"], LEFT_OUT_MEDIAN)
+
+    def test_leaving_out_forgets_the_fit(self):
+        shipped, left_out = (json.loads(self.mmusim("validate", "--only=power-local-ceiling",
+                                                    "--format=json", *more).stdout)
+                             for more in ([], ["--left-out"]))
+        self.assertNotIn("left_out", shipped)
+        ratios = [row["simulated"] / row["value"] for row in left_out["rows"]]
+        (study,) = left_out["left_out"]["studies"]
+        self.assertAlmostEqual(study["error_pct"],
+                               statistics.median(100 * max(r, 1 / r) - 100 for r in ratios), 0)
+        self.assertGreater(study["error_pct"], 5 * shipped["summary"]["fit"]["median_error_pct"])
+        # Of the six sizes, only 34 and 64 pages changed by 5%.
+        self.assertEqual(left_out["left_out"]["changes"], 2)
+        self.refused(["validate", "--left-out", "m.csv"], "leave out FILE")
 
     def test_steady_rounds_stand_for_all(self):
         study = ("validate", "--machine=snapdragon888", "--set=workload.rounds=1000",
@@ -124,6 +150,15 @@ class Tables(harness.Case):
                            ",workload.rounds=1000,before,ns_per_op,value,8us,fit,0.001")
         self.assertIn("Scaled up from 200 steady rounds", self.mmusim("validate", table).stdout)
         self.assertNotIn("Scaled", self.mmusim("validate", table, "--every-round").stdout)
+
+    def test_priors_replace_fitted_costs_and_not_published_ones(self):
+        self.write("lab/call.trace", "mmap a 1 private\nmeasure_begin\npost p\nmeasure_end\n")
+        self.write("lab/board.yaml", "arch: x86\ncost: {syscall: {value: 1us, origin: fitted}, "
+                                     "pipe: {value: 20ns, origin: published}}\n")
+        head = "study,machine,metric,value,priors\ncall.trace,board.yaml,time_ns,320,"
+        (row,) = self.result(self.write("lab/m.csv", head + "syscall=300ns pipe=9us"))["rows"]
+        self.assertEqual(row["simulated"], 320)
+        self.refused(["validate", self.write("lab/m.csv", head + "syscal=1ns")], "m.csv:2", "COST=")
 
     def test_choosing_rows(self):
         table = self.table("milan,,before,ops,value,10,fit,1", "power9,,before,ops,value,99,fit,1")

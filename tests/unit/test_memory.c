@@ -79,7 +79,9 @@ static void resident_memory_has_a_peak_and_a_mean(void **state)
 static void reclaim_keeps_to_the_limit_and_spares_hot_pages(void **state)
 {
     g_autoptr(sim_result_t) result = simulate(
-        MACHINE, "machine.tlb.l1_entries=1 machine.tlb.l2_entries=0 machine.cost.ipi_latency=300ns",
+        MACHINE,
+        "machine.tlb.l1_entries=1 machine.tlb.l2_entries=0 machine.cost.ipi_latency=300ns "
+        "machine.cost.reclaim_page=600cycles",
         "memory_limit 1024\nmmap hot 64 private\nmmap cold 8192 private\ntouch hot 0 64 write\n"
         "repeat 512 as i\ntouch cold (i * 16) 16 write\ntouch hot 0 64 read\nend\n");
 

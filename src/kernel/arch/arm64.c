@@ -23,18 +23,22 @@ static void tlbi(struct context *context, enum counter operation, bool broadcast
 {
     instructions <<= setting(context->machine, P_KPTI) != 0;
     count_many(context, operation, (int64_t)instructions);
-    if (broadcast) {
+    /* A hypervisor has local TLBIs broadcast, because it may move a virtual CPU. */
+    if (broadcast || setting(context->machine, P_GUEST)) {
         broadcast_invalidation(context, what, instructions);
     } else {
         mmu_invalidate(context, what);
-        work_many(context, COST_BROADCAST_ISSUE, instructions);
+        work_many(context, what.whole ? COST_FLUSH_ALL : COST_BROADCAST_ISSUE, instructions);
     }
 }
 
 static void dsb_nsh(struct context *context)
 {
     count(context, N_DSB_NSH);
-    work(context, COST_BROADCAST_BARRIER);
+    if (setting(context->machine, P_GUEST))
+        mmu_await_broadcasts(context);
+    else
+        work(context, COST_BROADCAST_BARRIER);
 }
 
 static void dsb_ish(struct context *context)
@@ -112,20 +116,18 @@ static void arm64_flush_local(struct context *context, const struct tlb_flush *f
     dsb_nsh(context);
 }
 
-/* Linux keeps no shootdown local, but a policy may choose this CPU alone. */
+/* Linux keeps no shootdown local, but kernel.local_tlbi or a policy may. */
 static void flush_for_policy_locally(struct context *context, const struct tlb_flush *flush)
 {
     uint64_t strides = stride_count(flush);
     bool whole = flushes_everything(flush) || above_ceiling(context, flush, strides, false);
     struct invalidation what =
         invalidate_pages(mm_asid(flush->mm), flush->start, strides, flush->stride_shift);
-    uint64_t instructions = (whole ? 1 : strides) << setting(context->machine, P_KPTI);
 
     what.walks = WALKS_IN_RANGE;
-    mmu_invalidate(context, whole ? invalidate_asid(what.asid) : what);
     count_flush(context, false);
-    count_many(context, N_TLBI_LOCAL, (int64_t)instructions);
-    spend_many(context, whole ? COST_FLUSH_ALL : COST_BROADCAST_ISSUE, instructions);
+    tlbi(context, N_TLBI_LOCAL, false, whole ? 1 : strides,
+         whole ? invalidate_asid(what.asid) : what);
     dsb_nsh(context);
 }
 
@@ -134,7 +136,8 @@ static void arm64_flush(struct context *context, const struct tlb_flush *flush)
     /* A dead address space's ASID is not reused before a rollover, so its leaves can stay. */
     if (flush->kind == FLUSH_FULLMM && !flush->tables)
         return;
-    if (flush->cpus_chosen && !cpumask_any_but(flush->cpus, context->cpu->id)) {
+    if ((consult(context->machine, P_LOCAL_TLBI) || flush->cpus_chosen) &&
+        !cpumask_any_but(flush->cpus, context->cpu->id)) {
         flush_for_policy_locally(context, flush);
         return;
     }

@@ -3,6 +3,7 @@
 #include "hw/sbi.h"
 #include "kernel/arch/arch.h"
 #include "kernel/arch/asid.h"
+#include "kernel/interference.h"
 #include "kernel/sched/smp.h"
 
 /* Linux uses ASIDs only if there are more than twice as many as CPUs. */
@@ -70,6 +71,16 @@ static void sbi_remote_sfence_vma_asid(struct context *context, const struct cpu
     }
 }
 
+/* A what-if: the hart sends its fences to all others, and waits for their answers. */
+static void broadcast_sfence_vma(struct context *context, struct sfence fence)
+{
+    uint64_t instructions = fence.whole ? 1 : fence.count;
+
+    count_many(context, N_SFENCE_BROADCAST, (int64_t)instructions);
+    broadcast_invalidation(context, sfence_effect(fence), instructions);
+    mmu_await_broadcasts(context);
+}
+
 /* Linux's __flush_tlb_range(): every fence of user memory comes here, to be given its route. */
 static void riscv_flush_tlb_range(struct context *context, const struct tlb_flush *flush,
                                   struct sfence fence)
@@ -89,7 +100,9 @@ static void riscv_flush_tlb_range(struct context *context, const struct tlb_flus
     fence = apply_errata(kernel_of(context), fence);
     if (!fence.whole && fence.count > 1)
         fence.whole = above_ceiling(context, flush, fence.count, !remote);
-    if (remote)
+    if (remote && setting(context->machine, P_REMOTE_FENCE) == FENCE_BROADCAST)
+        broadcast_sfence_vma(context, fence);
+    else if (remote)
         smp_call_function_many(
             context, flush->cpus,
             &(struct smp_call){ipi_flush_tlb_range_asid, NULL, &fence, N_IPI_FLUSH, true});

@@ -49,11 +49,24 @@ void spin_hand_over(struct context *context, struct spinlock *lock)
     complete(&next->turn, seen_at(context, cpu));
 }
 
+void fetch_guarded_lines(struct context *context, struct spinlock *lock, uint64_t lines)
+{
+    const struct cpu *last = lock->changed_on;
+
+    lock->changed_on = context->cpu;
+    if (last && last != context->cpu)
+        work_many(context, line_distance(last, context->cpu), lines);
+}
+
 void work_locked(struct context *context, struct spinlock *lock, enum lock_class class,
                  enum cost cost, uint64_t times)
 {
+    /* A list's head, the two neighbours of an entry, and two lines of counters. */
+    enum { LIST_LINES = 5 };
+
     local_irq_disable(context);
     spin_lock(context, lock, class);
+    fetch_guarded_lines(context, lock, LIST_LINES);
     work_many(context, cost, times);
     spin_unlock(context, lock, class);
     local_irq_enable(context);

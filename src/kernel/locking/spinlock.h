@@ -9,6 +9,7 @@ struct spinlock {
     struct task *holder;
     struct spin_waiter *first, *last;
     ps_t taken_at;
+    const struct cpu *changed_on; /* whose cache has what it guards */
 };
 
 /* These use the windows' clock, so a wait or hold counts for its part inside them. */
@@ -41,6 +42,9 @@ static inline void spin_unlock(struct context *context, struct spinlock *lock,
     if (lock->first)
         spin_hand_over(context, lock);
 }
+
+/* The holder pays for so many lines of what the lock guards, if another CPU changed them last. */
+void fetch_guarded_lines(struct context *context, struct spinlock *lock, uint64_t lines);
 
 /* Holds a lock with interrupts off for `times` of a cost: all that the LRU and zone locks do. */
 void work_locked(struct context *context, struct spinlock *lock, enum lock_class class,

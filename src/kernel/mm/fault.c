@@ -45,8 +45,11 @@ pte_t vmf_adopt_folio(struct vm_fault *vmf, struct folio *folio, int entries)
 
 PER_PAGE void install_ptes(struct context *context, struct pte_ref first, pte_t pte, vpn_t count)
 {
+    /* The zero page has no counts to change. */
+    enum cost first_entry = pte_pfn(pte) == ZERO_FRAME ? COST_SUBPAGE_MAP : COST_PTE_MAP;
+
     set_ptes(context, first, pte, count);
-    work_time(context, context->costs[COST_PTE_MAP] + cost_of(context, COST_PTE_COPY, count - 1));
+    work_time(context, context->costs[first_entry] + cost_of(context, COST_SUBPAGE_MAP, count - 1));
     update_mmu_cache_range(context, first, count);
 }
 

@@ -22,6 +22,7 @@ static PER_PAGE void set_pte_range(struct vm_fault *vmf, struct pte_ref ref, str
         folio_add_rmap(vmf->kernel, folio, ref.mm, ref.page, 1);
     }
     install_ptes(vmf->context, ref, pte, 1);
+    work_time(vmf->context, folio_claim_counts(vmf->context, folio));
 }
 
 /* Maps the cached pages that have empty entries. Returns whether the faulting one was among them.

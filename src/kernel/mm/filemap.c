@@ -29,6 +29,7 @@ static int free_chunk(void *key, void *value, void *data)
 
     for (struct cache_slot *slot = chunk->slots; slot < chunk->slots + CHUNK_SLOTS; slot++) {
         if (slot->folio) {
+            current(context)->unpaid_cache_removals += !(slot->folio->flags & PG_DEVICE);
             slot->folio->mapping = NULL;
             folio_put(context, slot->folio);
         } else if (slot->swap) {
@@ -48,6 +49,18 @@ void mapping_put(struct context *context, struct address_space *mapping)
     g_tree_unref(mapping->chunks);
     list_remove(&mapping->link);
     slab_put(&kernel_of(context)->mapping_slab, mapping);
+}
+
+void work_on_i_mmap(struct context *context, struct address_space *mapping)
+{
+    /* An interval tree of a few hundred VMAs is eight nodes deep, and a node spans two lines. */
+    enum { TREE_LINES = 16 };
+
+    if (!mapping || mapping->kind != MAPPING_FILE)
+        return;
+    spin_lock(context, &mapping->i_mmap_lock, LOCK_I_MMAP);
+    fetch_guarded_lines(context, &mapping->i_mmap_lock, TREE_LINES);
+    spin_unlock(context, &mapping->i_mmap_lock, LOCK_I_MMAP);
 }
 
 void mapping_seek(struct kernel *kernel, struct address_space *mapping, uint64_t index)
@@ -141,6 +154,8 @@ static struct folio *fill_hole(struct context *context, struct address_space *ma
     }
     folio->flags |= PG_LOCKED;
     add_to_page_cache(mapping, slot, index, folio);
+    if (mapping->kind == MAPPING_SHMEM || evicted)
+        work(context, COST_PAGE_CACHE);
     if (mapping->kind == MAPPING_SHMEM)
         work_on_pages(context, COST_PAGE_CLEAR, 1);
     else if (evicted)

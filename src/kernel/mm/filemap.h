@@ -27,6 +27,7 @@ struct address_space {
     struct list link;
     enum mapping_kind kind;
     int references;
+    struct spinlock i_mmap_lock; /* it only takes time */
     GTree *chunks;
     struct cache_slot *last_slots; /* of the chunk that was last used */
     uint64_t last_first;           /* its first index; at the start, one that no page has */
@@ -34,6 +35,9 @@ struct address_space {
 
 /* It has one reference. */
 struct address_space *mapping_new(struct kernel *kernel, enum mapping_kind kind);
+
+/* Pays for linking or unlinking a VMA, in turn with all who map the file. NULL is free. */
+void work_on_i_mmap(struct context *context, struct address_space *mapping);
 
 /* The last reference frees every page. It lets no other CPU run. */
 void mapping_put(struct context *context, struct address_space *mapping);

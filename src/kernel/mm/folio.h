@@ -34,6 +34,7 @@ struct rmap {
 struct folio {
     pfn_t pfn;
     uint16_t flags, node;
+    uint16_t counted_on; /* the CPU whose cache has its counts */
     int order;
     int references, mapcount;
     uint32_t swap; /* the slot of its first page, while it is in the swap cache */
@@ -159,17 +160,22 @@ struct folio *folio_alloc(struct context *context, int order);
 struct folio *device_page_alloc(struct context *context);
 
 /* Pays for clearing or copying so many pages. The CPUs of a socket share its memory's bandwidth. */
-static inline void work_on_pages(struct context *context, enum cost cost_of_4k, uint64_t pages)
-{
-    struct pglist_data *node = &kernel_of(context)->nodes[context->cpu->socket];
-    uint64_t units = pages << (context->machine->geometry.page_shift - 12);
-    struct call_frame frame =
-        enter_function(context, cost_of_4k == COST_PAGE_CLEAR ? FN_CLEAR_PAGE : FN_COPY_PAGE);
+void work_on_pages(struct context *context, enum cost cost_of_4k, uint64_t pages);
 
-    spend_many(context, COST_MEMORY_SHARE, units * node->streams++);
-    work_many(context, cost_of_4k, units);
-    node->streams--;
-    leave_function(&frame);
+/*
+ * Pays for a sweep over `entries` of a table that map `runs` folios, each run at `cost`. It reads
+ * their descriptions, which have left the caches if the pages have.
+ */
+void work_on_ptes(struct context *context, const struct page_table *table, enum cost cost,
+                  uint64_t runs, uint64_t entries);
+
+/* The time to get the counts of a file's page from the CPU that last mapped or unmapped it. */
+static inline ps_t folio_claim_counts(struct context *context, struct folio *folio)
+{
+    const struct cpu *last = &context->machine->cpus[folio->counted_on];
+
+    folio->counted_on = (uint16_t)context->cpu->id;
+    return last == context->cpu ? 0 : context->costs[line_distance(last, context->cpu)];
 }
 
 void folio_free(struct context *context, struct folio *folio);

@@ -1,4 +1,5 @@
 /* The birth and death of address spaces, after kernel/fork.c and exit_mmap(). */
+#include "kernel/mm/filemap.h"
 #include "kernel/mm/huge_memory.h"
 #include "kernel/mm/rmap.h"
 #include "kernel/mm/swap.h"
@@ -38,7 +39,7 @@ static uint64_t copy_pte_range(struct context *context, struct mm *parent, struc
                                vpn_t start, vpn_t end)
 {
     struct kernel *kernel = kernel_of(context);
-    uint64_t copied = 0;
+    uint64_t copied = 0, runs = 0;
 
     pte_alloc(context, child, start);
 
@@ -59,9 +60,11 @@ static uint64_t copy_pte_range(struct context *context, struct mm *parent, struc
                                         end - start - i);
         }
         copied += entries;
+        runs++;
     }
     spend_many(context, COST_PTE_SCAN, end - start);
-    work_many(context, COST_PTE_COPY, copied);
+    work_many(context, COST_FOLIO_SHARE, runs);
+    work_on_ptes(context, parent_leaf.table, COST_PTE_COPY, runs, copied);
     unlock_table(context, child_leaf.table);
     unlock_table(context, parent_leaf.table);
     return copied;
@@ -105,6 +108,7 @@ static void dup_mmap(struct context *context, struct mm *parent, struct mm *chil
         model.anon_vma = shares_pages_with_child(vma) ? ++kernel_of(context)->anon_vmas : 0;
         vma_insert(kernel_of(context), &model);
         work(context, COST_VMA_CHANGE);
+        work_on_i_mmap(context, vma->mapping);
         /* Without private pages, faults can fill the child's tables. */
         if (model.anon_vma)
             copied += copy_page_range(context, vma, child);

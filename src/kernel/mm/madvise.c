@@ -71,6 +71,7 @@ static void pay_for_deactivation(struct folio_walk *walk)
 {
     struct context *context = walk->tlb->context;
 
+    spend_many(context, COST_PAGE_LAZYFREE, (uint64_t)walk->isolated_count);
     work_many(context, COST_PTE_PROTECT, (uint64_t)walk->isolated_count);
     work_on_lru(context, context->cpu->socket, walk->isolated_count,
                 kernel_of(context)->version.folio_batch_size);

@@ -64,6 +64,7 @@ struct mm {
     int global_asid;
     bool in_asid_transition;
     int open_gathers;
+    struct cacheline gather_line;
     struct deferral *deferral; /* the flushes that a policy has put off, or NULL */
     uint64_t unmaps_deferred, unmaps_flushed;
 };

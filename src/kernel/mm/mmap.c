@@ -37,6 +37,7 @@ void add_vma(struct context *context, const struct vma *model)
     struct vma *vma = vma_insert(kernel_of(context), model);
 
     work(context, COST_VMA_CHANGE);
+    work_on_i_mmap(context, vma->mapping);
     vma_merge(context, vma);
 }
 

@@ -49,6 +49,7 @@ static int64_t change_pte_range(struct mmu_gather *tlb, const struct vma *vma, v
 {
     struct context *context = tlb->context;
     int64_t changed = 0;
+    uint64_t runs = 0;
 
     tlb_change_page_size(tlb, false);
 
@@ -64,12 +65,13 @@ static int64_t change_pte_range(struct mmu_gather *tlb, const struct vma *vma, v
             count = mprotect_folio_pte_batch(kernel_of(context), ref.pte, end - ref.page);
             change_present_ptes(tlb, vma, ref, count);
             changed += (int64_t)count;
+            runs++;
         } else if (*ref.pte & PTE_MIGRATING) {
             *ref.pte = pte_modify(*ref.pte, vma->page_prot);
         }
     }
-    spend_many(context, COST_PTE_SCAN, end - start);
-    work_many(context, COST_PTE_PROTECT, (uint64_t)changed);
+    work_many(context, COST_PTE_SCAN, end - start);
+    work_on_ptes(context, leaf.table, COST_PTE_PROTECT, runs, (uint64_t)changed);
     unlock_table(context, leaf.table);
     return changed;
 }
@@ -95,6 +97,7 @@ static void change_protection(struct mmu_gather *tlb, const struct vma *vma,
     bool any_changed = false;
     IN_FUNCTION(context, CHANGE_PROTECTION);
 
+    spend(context, COST_VMA_PROTECT);
     work(context, COST_VMA_VISIT);
     for (vpn_t page = range.start;
          (page = next_populated(kernel, tlb->mm, page, range.end)) < range.end;) {

@@ -20,7 +20,7 @@ static void move_ptes(struct context *context, struct mm *mm, vpn_t from, vpn_t 
     struct kernel *kernel = kernel_of(context);
     bool flushes_locked = guarded(context, MREMAP_FLUSH_LOCKED);
     bool any_present = false;
-    uint64_t moved = 0;
+    uint64_t moved = 0, runs = 0;
 
     pte_alloc(context, mm, to);
 
@@ -43,9 +43,11 @@ static void move_ptes(struct context *context, struct mm *mm, vpn_t from, vpn_t 
         rmap_move(kernel, pte, (int)count, mm, from + i, to + i);
         set_ptes(context, pte_ref_at(new, i), pte, count);
         moved += count;
+        runs++;
     }
     spend_many(context, COST_PTE_SCAN, pages);
-    work_many(context, COST_PTE_COPY, moved);
+    spend_many(context, COST_SUBPAGE_MAP, moved - runs);
+    work_many(context, COST_PTE_COPY, runs);
     if (any_present && flushes_locked)
         flush_tlb_range(context, CAUSE_MREMAP, mm, from, from + pages);
     if (target.table != source.table)

@@ -1,3 +1,4 @@
+#include "hw/memory.h"
 #include "kernel/mm/frames.h"
 #include "kernel/mm/vmscan.h"
 
@@ -28,7 +29,7 @@ static void add_resident(struct context *context, int64_t pages)
 {
     struct kernel *kernel = kernel_of(context);
 
-    kernel->resident.pages += pages;
+    context->machine->resident_pages = kernel->resident.pages += pages;
     kernel->resident.absent_page_time += pages * (page_time_t)(uint64_t)measured_now(context);
     if (pages > 0)
         account_resident(context);
@@ -43,6 +44,7 @@ static struct folio *take_frames(struct context *context, int order)
         *page_has_data(kernel, folio->pfn + i) = kernel->frames.exclusive[folio->pfn + i] = false;
     folio->flags = 0;
     folio->node = (uint16_t)context->cpu->socket;
+    folio->counted_on = (uint16_t)context->cpu->id;
     folio->references = 1;
     folio->written_at = 0;
     return folio;
@@ -80,8 +82,45 @@ PER_PAGE struct folio *folio_alloc(struct context *context, int order)
         rq->spare_pages = PCP_BATCH - 1;
         work_on_zone(context, PCP_BATCH);
     }
-    work(context, COST_PAGE_ALLOC);
+    work_time(context, context->costs[COST_PAGE_ALLOC] +
+                           cost_of(context, COST_SUBPAGE_ALLOC, (1U << order) - 1));
     return folio;
+}
+
+void work_on_pages(struct context *context, enum cost cost_of_4k, uint64_t pages)
+{
+    struct pglist_data *node = &kernel_of(context)->nodes[context->cpu->socket];
+    struct rq *rq = this_rq(context);
+    uint64_t units = pages << (context->machine->geometry.page_shift - 12);
+    struct call_frame frame =
+        enter_function(context, cost_of_4k == COST_PAGE_CLEAR ? FN_CLEAR_PAGE : FN_COPY_PAGE);
+
+    /* The allocator hands out the pages that were freed last. */
+    if (rq->cached_pages >= (int64_t)pages) {
+        rq->cached_pages -= (int64_t)pages;
+        work_time(context, MIN(cost_of(context, cost_of_4k, units),
+                               cost_of(context, COST_CACHED_CLEAR,
+                                       cost_of_4k == COST_PAGE_COPY ? 2 * units : units)));
+    } else {
+        spend_many(context, COST_MEMORY_SHARE, units * node->streams++);
+        work_many(context, cost_of_4k, units);
+        node->streams--;
+    }
+    leave_function(&frame);
+}
+
+void work_on_ptes(struct context *context, const struct page_table *table, enum cost cost,
+                  uint64_t runs, uint64_t entries)
+{
+    /* The loads of neighbouring descriptions overlap. */
+    enum { MISSES_IN_FLIGHT = 8 };
+    const struct machine *machine = context->machine;
+    ps_t miss =
+        miss_time(context, machine->resident_pages << machine->geometry.page_shift, table->node);
+
+    work_time(context, cost_of(context, cost, runs) +
+                           cost_of(context, COST_SUBPAGE_MAP, entries - runs) +
+                           (ps_t)entries * miss / MISSES_IN_FLIGHT);
 }
 
 PER_PAGE void folio_free(struct context *context, struct folio *folio)
@@ -97,6 +136,7 @@ PER_PAGE void folio_free(struct context *context, struct folio *folio)
     if (!(folio->flags & PG_DEVICE)) {
         add_resident(context, -folio_nr_pages(folio));
         current(context)->unpaid_frees++;
+        current(context)->unpaid_subpages += folio_nr_pages(folio) - 1;
     }
     checker_frames_freed(&context->machine->checker, folio->pfn, folio_nr_pages(folio),
                          context->line);
@@ -109,6 +149,16 @@ void folios_put(struct context *context, struct folio_queue *queue)
         folio_put(context, pop_folio(queue));
 }
 
+/* Half of a CPU's share of the cache holds pages that it freed, and half those that it fills. */
+static void note_cached_pages(struct context *context, int64_t pages)
+{
+    const struct machine *machine = context->machine;
+    struct rq *rq = this_rq(context);
+
+    rq->cached_pages =
+        MIN(rq->cached_pages + pages, cache_share(machine) / 2 >> machine->geometry.page_shift);
+}
+
 void pay_for_frees(struct context *context)
 {
     struct task *task = current(context);
@@ -116,10 +166,17 @@ void pay_for_frees(struct context *context)
 
     if (!folios)
         return;
+
+    ps_t time = cost_of(context, COST_PAGE_FREE, (uint64_t)folios) +
+                cost_of(context, COST_SUBPAGE_ALLOC, (uint64_t)task->unpaid_subpages) +
+                cost_of(context, COST_PAGE_CACHE, (uint64_t)task->unpaid_cache_removals);
+
+    note_cached_pages(context, folios + task->unpaid_subpages);
     work_on_lru(context, context->cpu->socket, task->unpaid_lru_removals,
                 kernel_of(context)->version.folio_batch_size);
-    task->unpaid_frees = task->unpaid_lru_removals = 0;
-    work_many(context, COST_PAGE_FREE, (uint64_t)folios);
+    task->unpaid_frees = task->unpaid_subpages = task->unpaid_lru_removals =
+        task->unpaid_cache_removals = 0;
+    work_time(context, time);
 
     struct rq *rq = this_rq(context);
 

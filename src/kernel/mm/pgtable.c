@@ -27,8 +27,11 @@ struct page_table *table_alloc(struct kernel *kernel, enum table_level level)
         slab_get(slab, &kernel->machine->arena,
                  sizeof(*ptdesc) + sizeof(struct page_table) + entries * sizeof(union table_entry));
 
+    struct page_table *table = (struct page_table *)ptdesc->table;
+
     ptdesc->slab = slab;
-    return (struct page_table *)ptdesc->table;
+    table->node = -1;
+    return table;
 }
 
 void table_free(struct context *context, const struct mm *mm, struct page_table *table)

@@ -94,6 +94,7 @@ void vma_free(struct context *context, struct vma *vma)
 
     vma_unlink_file(kernel_of(context), vma);
     slab_put(&kernel_of(context)->vma_slab, vma);
+    work_on_i_mmap(context, mapping);
     if (mapping)
         mapping_put(context, mapping);
     work(context, COST_VMA_CHANGE);

@@ -8,7 +8,8 @@
 struct zap {
     struct mmu_gather *tlb;
     const struct address_space *only;
-    uint64_t zapped;
+    uint64_t zapped, runs; /* the zero page has no counts to change, and makes no run */
+    ps_t file_time;
     bool force_flush, force_break;
 };
 
@@ -22,6 +23,10 @@ static vpn_t zap_present_ptes(struct zap *zap, struct pte_ref ref, vpn_t most)
     pte_t old = get_and_clear_ptes(context, ref, count);
     bool delays_rmap = false;
 
+    zap->runs++;
+    if (!(folio->flags & PG_ANON))
+        zap->file_time += folio_claim_counts(context, folio) +
+                          (old & PTE_DIRTY ? context->costs[COST_PAGE_DIRTY] : 0);
     if (old & PTE_DIRTY && !(folio->flags & PG_ANON)) {
         /* Writeback must find this mapping, and wait for its lock, until no TLB can store to it. */
         folio->flags |= PG_DIRTY;
@@ -43,6 +48,7 @@ static void zap_other_pte(struct zap *zap, struct pte_ref ref)
     struct context *context = zap->tlb->context;
     pte_t pte = get_and_clear_ptes(context, ref, 1);
 
+    zap->runs += !(pte & PTE_PRESENT);
     if (pte & PTE_PRESENT) {
         tlb_flush_range(zap->tlb, LEVEL_PTE, ref.page, 1);
     } else if (pte & PTE_SWAP) {
@@ -108,8 +114,8 @@ static vpn_t zap_pte_range(struct mmu_gather *tlb, vpn_t start, vpn_t end,
 
     while (ref.page < end && !zap.force_break)
         ref = pte_ref_at(ref, do_zap_pte_range(&zap, ref, end - ref.page));
-    spend_many(context, COST_PTE_SCAN, ref.page - start);
-    work_many(context, COST_PTE_ZAP, zap.zapped);
+    work_time(context, cost_of(context, COST_PTE_SCAN, ref.page - start) + zap.file_time);
+    work_on_ptes(context, leaf.table, COST_PTE_ZAP, zap.runs, zap.zapped);
     if (zap.force_flush) {
         tlb_flush_mmu_tlbonly(tlb);
         tlb_flush_rmaps(tlb);

@@ -3,6 +3,9 @@
 #include "kernel/sched/runqueue.h"
 #include "kernel/tlb/mmu_context.h"
 
+/* The waker fetches the run queue, the task and its wait queue, and the task fetches them back. */
+enum { WAKEUP_LINES = 3 };
+
 void sched_init(struct kernel *kernel)
 {
     struct machine *machine = kernel->machine;
@@ -20,10 +23,11 @@ void sched_init(struct kernel *kernel)
     }
 }
 
-static void context_switch(struct context *context, struct mm *next)
+static void context_switch(struct context *context, struct mm *next, bool to_idle)
 {
     count(context, N_CONTEXT_SWITCHES);
-    work(context, COST_CONTEXT_SWITCH);
+    work_time(context, context->costs[COST_CONTEXT_SWITCH] +
+                           (to_idle ? context->costs[COST_IDLE_ENTRY] : 0));
     switch_to_mm(context, next);
 }
 
@@ -35,7 +39,7 @@ static void finish_task_switch(struct task *task)
     count_many(context, N_IPI_WAKEUP, task->woken_by_ipi);
     task->woken_by_ipi = false;
     if (!task->switched_in)
-        context_switch(context, task->mm);
+        context_switch(context, task->mm, false);
     task->switched_in = false;
 }
 
@@ -56,7 +60,7 @@ static void leave_cpu(struct task *task)
     enum arrival arrival = task->state == TASK_RUNNABLE ? ARRIVAL_PREEMPTED : ARRIVAL_WOKEN;
     struct task *next = pick_next_task(kernel, rq);
 
-    context_switch(context, next ? next->mm : NULL);
+    context_switch(context, next ? next->mm : NULL, !next);
     if (next)
         next->switched_in = true;
     else
@@ -142,13 +146,15 @@ static ps_t activate(struct context *waker, struct task *task, enum arrival arri
     struct rq *rq = select_task_rq(kernel, task, arrival);
     const ps_t *costs = waker->costs;
     ps_t guest_exit = guest_exit_time(waker);
+    ps_t lines =
+        rq->cpu == waker->cpu ? 0 : WAKEUP_LINES * costs[line_distance(waker->cpu, rq->cpu)];
     ps_t delay = 0;
 
-    elapsed += costs[COST_WAKEUP];
+    elapsed += costs[COST_WAKEUP] + lines;
     if (!rq->current) {
         task->woken_by_ipi = true;
         elapsed += costs[COST_IPI_SEND] + guest_exit;
-        delay = costs[COST_IPI_LATENCY] + guest_exit + costs[COST_IDLE_EXIT];
+        delay = costs[COST_IPI_LATENCY] + guest_exit + costs[COST_IDLE_EXIT] + lines;
     }
     enqueue_task(kernel, rq, task, arrival, now(waker), elapsed + delay);
     return elapsed;

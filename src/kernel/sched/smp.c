@@ -21,7 +21,7 @@ static void flush_smp_call_function_queue(struct context *handler)
     IN_FUNCTION(handler, CALL_INTERRUPT);
 
     spend_time(handler, cacheline_claim(handler, &rq->call_line));
-    work(handler, COST_IPI_HANDLE);
+    work_time(handler, handler->costs[COST_IPI_HANDLE] + guest_exit_time(handler));
     while (!list_empty(&rq->calls)) {
         struct queued_call *queued = container_of(list_pop(&rq->calls), struct queued_call, link);
         struct caller *caller = queued->caller;

@@ -44,7 +44,7 @@ struct task {
     size_t gathered_capacity;
     bool omits_flushes;
     struct interference interference;
-    int64_t unpaid_frees, unpaid_lru_removals;
+    int64_t unpaid_frees, unpaid_subpages, unpaid_lru_removals, unpaid_cache_removals;
 };
 
 /* Not for an interrupt's context. */

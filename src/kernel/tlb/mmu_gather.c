@@ -21,6 +21,7 @@ struct mmu_gather tlb_gather_mmu(struct context *context, struct mm *mm, enum fl
 
     tlb_discard_range(&tlb);
     mm->open_gathers++;
+    work_time(context, cacheline_claim(context, &mm->gather_line) + context->costs[COST_GATHER]);
     return tlb;
 }
 
@@ -108,6 +109,7 @@ void tlb_finish_mmu(struct mmu_gather *tlb)
     }
     tlb_flush_mmu(tlb);
     tlb->mm->open_gathers--;
+    cacheline_atomic(context, &tlb->mm->gather_line);
 }
 
 static inline void hold(struct mmu_gather *tlb, struct gathered item)

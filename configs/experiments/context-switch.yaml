@@ -1,0 +1,3 @@
+# A study of the rows that calibrate --host measures.
+description: What it costs to wake a thread through a pipe
+workload: context-switch

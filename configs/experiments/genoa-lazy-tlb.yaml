@@ -1,0 +1,10 @@
+# After Mathieu Desnoyers, in the thread of
+# <20241002010205.1341915-1-mathieu.desnoyers@efficios.com>. Shootdown stands for his hazard
+# pointers: neither writes to a shared line in a switch.
+description: Context switches on 384 x86 CPUs, with and without counting lazy address spaces
+machine: genoa
+kernel: linux-6.12
+workload: {extends: context-switch, duration: 500us}
+variants:
+  before: {kernel.lazy_tlb: refcount}
+  after: {kernel.lazy_tlb: shootdown}

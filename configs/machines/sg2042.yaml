@@ -1,0 +1,19 @@
+description: Sophgo SG2042; 64 C920 harts in clusters of 4
+arch: riscv
+core: out-of-order
+clock: 2GHz
+# The clusters and Sv39 are from Linux's device tree. The cache is second-hand.
+clusters: [{cpus: 4, repeat: 16}]
+cache_size: 64MiB
+table_levels: 3
+hardware_access_dirty: false
+# From the RTL of openc910, which is this core without its vector unit.
+tlb: {l1_entries: 17, l2_entries: 1024, l2_ways: 4}
+remote_fence: sbi
+# Assumed.
+sbi: {version: "1.4"}
+errata: {trap_fence: true}
+cost:
+  page_clear: {value: 861ns, origin: published, source: memset in ThomasKaiser/sbc-bench}
+  page_copy: {value: 1131ns, origin: published, source: memcpy in ThomasKaiser/sbc-bench}
+  memory_latency: {value: 164ns, origin: published, source: random reads in ThomasKaiser/sbc-bench}

@@ -1,0 +1,21 @@
+description: Intel Xeon Platinum 8170 (Skylake-SP); 2 sockets of 26 cores with 2 threads
+arch: x86
+# Assumed: the turbo clock with all cores busy.
+clock: 2.8GHz
+smt: 2
+clusters: [{cpus: 52, repeat: 2}]
+socket_cpus: 52
+# The cache and the TLBs are second-hand.
+cache_size: 36MiB
+tlb: {l1_entries: 64, l1_ways: 4, l2_entries: 1536, l2_ways: 12, walk_cache_entries: 32}
+cost:
+  # Assumed: Linux uses page-table isolation and IBRS on this core.
+  mitigations: 1500cycles
+  # Measured on Cascade Lake, which has the same mesh.
+  line_smt: {value: 7.6ns, origin: published, source: nviennot/core-to-core-latency}
+  line_cluster: {value: 47ns, origin: published, source: nviennot/core-to-core-latency}
+  line_remote: {value: 134ns, origin: published, source: nviennot/core-to-core-latency}
+  flush_page: {value: 100ns, origin: published, source: "invlpg, in Linux's arch/x86/mm/tlb.c"}
+  instruction: {value: 0.381cycles, origin: fitted, source: tools/refit}
+  path_stall: {value: 0.278cycles, origin: fitted, source: tools/refit}
+  ipi_handle: {value: 1140cycles, origin: fitted, source: tools/refit}

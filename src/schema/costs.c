@@ -1,0 +1,226 @@
+#include "schema/costs.h"
+
+#include <math.h>
+
+enum {
+    IN_ORDER = 1 << CORE_IN_ORDER,
+    OUT_OF_ORDER = 1 << CORE_OUT_OF_ORDER,
+    WIDE = 1 << CORE_WIDE,
+    ANY_CORE = IN_ORDER | OUT_OF_ORDER | WIDE,
+};
+
+static const struct prior {
+    enum cost cost;
+    unsigned architectures, cores;
+    double value;
+} priors[] = {
+#define PRIOR(id, architectures, cores, assumed, fitted) {COST_##id, architectures, cores, fitted},
+#define RESIDUAL(level, change)
+#include "schema/priors.def"
+#undef PRIOR
+#undef RESIDUAL
+};
+
+const struct left_out_residual left_out_residual =
+#define PRIOR(...)
+#define RESIDUAL(level, change) {level, change};
+#include "schema/priors.def"
+#undef PRIOR
+#undef RESIDUAL
+
+    static const struct work {
+    enum cost cost;
+    unsigned architectures;
+    int version;
+    double instructions, atomics;
+} works[] = {
+#define WORK(id, architectures, version, ...) {COST_##id, architectures, version, __VA_ARGS__},
+#include "schema/work.def"
+#undef WORK
+};
+
+/* A machine that gives the whole and not the part means the whole to stand for both. */
+static const struct {
+    enum cost whole, part;
+} parts[] = {
+    {COST_VMA_VISIT, COST_GATHER},          {COST_VMA_VISIT, COST_VMA_PROTECT},
+    {COST_PTE_COPY, COST_FOLIO_SHARE},      {COST_PTE_ZAP, COST_PAGE_DIRTY},
+    {COST_PAGE_ALLOC, COST_PAGE_CACHE},     {COST_PAGE_ALLOC, COST_SUBPAGE_ALLOC},
+    {COST_CONTEXT_SWITCH, COST_IDLE_ENTRY},
+};
+
+bool cost_has_parts(enum cost cost)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        if (parts[i].whole == cost)
+            return true;
+    return false;
+}
+
+void costs_hold_parts(struct settings *settings, enum cost cost)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        if (parts[i].whole == cost && !settings->cost[cost].given)
+            settings->cost[parts[i].part].given = true;
+}
+
+int cost_find(const char *name)
+{
+    for (int cost = 0; cost < COST_COUNT; cost++)
+        if (g_str_equal(cost_table[cost].name, name))
+            return cost;
+    return -1;
+}
+
+static const struct work *find_work(enum cost cost, int64_t arch, int64_t version)
+{
+    const struct work *found = NULL;
+
+    for (const struct work *work = works; work < works + G_N_ELEMENTS(works); work++)
+        if (work->cost == cost && work->architectures & 1U << arch &&
+            (!found || work->version == version))
+            found = work;
+    return found;
+}
+
+bool cost_is_kernel_work(enum cost cost)
+{
+    return find_work(cost, ARCH_X86, AUTO) != NULL;
+}
+
+static struct cost_setting prior_of(const struct settings *settings, enum cost cost)
+{
+    double value = cost_table[cost].initial;
+
+    for (const struct prior *prior = priors; prior < priors + G_N_ELEMENTS(priors); prior++)
+        if (prior->cost == cost && prior->architectures & 1U << settings->value[P_ARCH] &&
+            prior->cores & 1U << settings->value[P_CORE])
+            value = prior->value;
+    return (struct cost_setting){llround(value * 1000), cost_table[cost].scope == SCOPE_CORE};
+}
+
+static double cycles_of(const struct settings *settings, enum cost cost)
+{
+    const struct cost_setting *setting = &settings->cost[cost];
+    double cycles_per_ns = (double)settings_core_value(settings, 0, P_CLOCK) / GHZ;
+
+    return (double)setting->thousandths / 1000 * (setting->in_cycles ? 1 : cycles_per_ns);
+}
+
+/* What a path takes beside its instructions and atomics. */
+static double hardware_cycles(const struct settings *settings, enum cost cost)
+{
+    switch (cost) {
+    case COST_SYSCALL:
+        return cycles_of(settings, COST_SYSCALL_ENTRY) + cycles_of(settings, COST_MITIGATIONS);
+    case COST_FAULT:
+        return cycles_of(settings, COST_EXCEPTION_ENTRY) + cycles_of(settings, COST_MITIGATIONS);
+    case COST_TABLE_ALLOC:
+        return cycles_of(settings, COST_CACHED_CLEAR);
+    default:
+        return 0;
+    }
+}
+
+static double cycles_per_instruction(const struct settings *settings, enum cost cost)
+{
+    double in_loop = cycles_of(settings, COST_INSTRUCTION);
+
+    switch (cost) {
+    case COST_PTE_SCAN:
+    case COST_PTE_PROTECT:
+    case COST_PTE_ZAP:
+    case COST_PTE_COPY:
+    case COST_FOLIO_SHARE:
+    case COST_SUBPAGE_MAP:
+    case COST_SUBPAGE_ALLOC:
+    case COST_PAGE_FREE:
+    case COST_PAGE_DIRTY:
+    case COST_PAGE_LAZYFREE:
+        return in_loop;
+    case COST_CLONE:
+    case COST_EXIT:
+    case COST_CONTEXT_SWITCH:
+    case COST_WAKEUP:
+    case COST_IDLE_ENTRY:
+        return in_loop + cycles_of(settings, COST_PATH_STALL) +
+               cycles_of(settings, COST_COLD_STALL);
+    default:
+        return in_loop + cycles_of(settings, COST_PATH_STALL);
+    }
+}
+
+static int64_t to_thousandths(double thousandths)
+{
+    return llround(fmin(thousandths, MAX_COST_THOUSANDTHS));
+}
+
+static struct cost_setting work_of(const struct settings *settings, enum cost cost)
+{
+    const struct work *work = find_work(cost, settings->value[P_ARCH], settings->value[P_VERSION]);
+    double cycles = work->instructions * cycles_per_instruction(settings, cost) +
+                    work->atomics * cycles_of(settings, COST_ATOMIC) +
+                    hardware_cycles(settings, cost);
+
+    return (struct cost_setting){to_thousandths(round(cycles * 10) * 100), true, ORIGIN_MEASURED};
+}
+
+static void resolve_work(struct settings *settings)
+{
+    for (enum cost cost = 0; cost < COST_COUNT; cost++)
+        if (!settings->cost[cost].given && cost_is_kernel_work(cost))
+            settings->cost[cost] = work_of(settings, cost);
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        if (settings->cost[parts[i].whole].given && !settings->cost[parts[i].part].given)
+            settings->cost[parts[i].part].thousandths = 0;
+}
+
+void costs_resolve(struct settings *settings)
+{
+    for (enum cost cost = 0; cost < COST_COUNT; cost++)
+        if (!settings->cost[cost].given)
+            settings->cost[cost] = prior_of(settings, cost);
+    resolve_work(settings);
+}
+
+double cost_spread(const struct settings *settings, enum cost cost)
+{
+    const struct cost_setting *setting = &settings->cost[cost];
+    double spread = log1p(cost_table[cost].spread_pct / 100.0);
+
+    if (!setting->given || setting->origin == ORIGIN_ASSUMED)
+        return spread;
+    /* A fit settles the sums that its rows pay, and their parts only in part. */
+    return setting->origin == ORIGIN_FITTED ? spread / 2 : fmin(spread, log(1.15));
+}
+
+/* Twelve uniform numbers add up to a normal one, without its far tails. */
+static double draw_normal(struct rng *rng)
+{
+    double sum = -6;
+
+    for (int i = 0; i < 12; i++)
+        sum += ldexp((double)rng_next(rng), -64);
+    return sum;
+}
+
+static void draw_some(struct settings *settings, struct rng *rng, bool kernel_work)
+{
+    for (enum cost cost = 0; cost < COST_COUNT; cost++) {
+        if (cost_is_kernel_work(cost) != kernel_work)
+            continue;
+
+        struct cost_setting *setting = &settings->cost[cost];
+        double factor = exp(cost_spread(settings, cost) * draw_normal(rng));
+
+        setting->thousandths = to_thousandths((double)setting->thousandths * factor);
+        setting->given = true;
+    }
+}
+
+void costs_draw(struct settings *settings, struct rng *rng)
+{
+    draw_some(settings, rng, false);
+    resolve_work(settings);
+    draw_some(settings, rng, true);
+}

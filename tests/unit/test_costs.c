@@ -1,0 +1,208 @@
+/* The costs that a machine does not give, their spreads, and what depends on caches and sharing. */
+#include <math.h>
+
+#include "schema/costs.h"
+#include "simulate.h"
+
+static struct settings resolved(enum arch arch, enum cost given, int64_t cycles)
+{
+    struct settings settings;
+    enum param culprit;
+
+    settings_init(&settings);
+    settings.value[P_ARCH] = arch;
+    settings.cost[given] = (struct cost_setting){cycles * 1000, true, ORIGIN_PUBLISHED, true};
+    assert_true(settings_resolve(&settings, &culprit, NULL));
+    return settings;
+}
+
+static double cycles(enum cost cost, enum cost given, int64_t given_cycles)
+{
+    return (double)resolved(ARCH_X86, given, given_cycles).cost[cost].thousandths / 1000;
+}
+
+static void kernel_work_follows_the_core(void **state)
+{
+    double instructions =
+        cycles(COST_FAULT, COST_INSTRUCTION, 2) - cycles(COST_FAULT, COST_INSTRUCTION, 1);
+
+    assert_in_range(instructions, 300, 3000);
+    assert_float_equal(cycles(COST_FAULT, COST_INSTRUCTION, 11),
+                       cycles(COST_FAULT, COST_INSTRUCTION, 1) + 10 * instructions, 2);
+    assert_float_equal(cycles(COST_FAULT, COST_MITIGATIONS, 1000),
+                       cycles(COST_FAULT, COST_MITIGATIONS, 0) + 1000, 0.2);
+    assert_float_equal(cycles(COST_PTE_ZAP, COST_MITIGATIONS, 1000),
+                       cycles(COST_PTE_ZAP, COST_MITIGATIONS, 0), 0);
+    assert_float_equal(cycles(COST_FAULT, COST_FAULT, 77), 77, 0);
+}
+
+static void every_architecture_has_every_cost(void **state)
+{
+    for (enum arch arch = 0; arch < ARCH_COUNT; arch++) {
+        struct settings settings = resolved(arch, COST_ACCESS, 20);
+
+        for (enum cost cost = 0; cost < COST_COUNT; cost++) {
+            assert_true(settings.cost[cost].thousandths > 0);
+            assert_int_equal(settings.cost[cost].origin == ORIGIN_MEASURED,
+                             cost_is_kernel_work(cost));
+        }
+    }
+}
+
+static double drawn_spread(const struct settings *settings, enum cost cost)
+{
+    enum { DRAWS = 1000 };
+    struct rng rng = {1};
+    double squares = 0;
+
+    for (int i = 0; i < DRAWS; i++) {
+        struct settings drawn = *settings;
+
+        costs_draw(&drawn, &rng);
+        squares += pow(
+            log((double)drawn.cost[cost].thousandths / (double)settings->cost[cost].thousandths),
+            2);
+    }
+    return sqrt(squares / DRAWS);
+}
+
+static void draws_keep_to_the_spreads(void **state)
+{
+    struct settings settings = resolved(ARCH_X86, COST_FLUSH_PAGE, 300);
+
+    /* 15% for a published figure, and the table's 100% for a prior. */
+    assert_float_equal(drawn_spread(&settings, COST_FLUSH_PAGE), log(1.15), 0.015);
+    assert_float_equal(drawn_spread(&settings, COST_IPI_SEND), log(2), 0.06);
+    /* Kernel work has its own 30%, and the 35% of the core's speed on top. */
+    assert_float_equal(drawn_spread(&settings, COST_PTE_SCAN), hypot(log(1.3), log(1.35)), 0.04);
+}
+
+static void variants_draw_the_same_machine(void **state)
+{
+    struct settings first = resolved(ARCH_X86, COST_FAULT, 0),
+                    second = resolved(ARCH_X86, COST_PIPE, 9);
+    struct rng one = {7}, other = {7};
+
+    costs_draw(&first, &one);
+    costs_draw(&second, &other);
+    assert_int_equal(one.state, other.state);
+    assert_int_equal(first.cost[COST_FAULT].thousandths, 0);
+    assert_int_equal(first.cost[COST_SYSCALL].thousandths, second.cost[COST_SYSCALL].thousandths);
+}
+
+#define REFILL_OF(pages)                                                               \
+    "mmap a " #pages " private\ntouch a 0 " #pages " write\ndontneed a 0 " #pages "\n" \
+    "measure_begin\ntouch a 0 " #pages " write\nmeasure_end\n"
+
+static void a_page_that_was_just_freed_is_in_the_caches(void **state)
+{
+    const char *costs = "page_clear=100ns cached_clear=10ns";
+
+    assert_metrics(simulate_with_costs("qemu-x86-64", "", costs, REFILL_OF(12)), "time_ns=120");
+    /* Half of 64 KiB holds 8 freed pages. */
+    assert_metrics(
+        simulate_with_costs("qemu-x86-64", "machine.cache_size=64KiB", costs, REFILL_OF(12)),
+        "time_ns=480");
+}
+
+static void a_sweep_pays_for_what_has_left_the_caches_and_the_node(void **state)
+{
+    const char *keys = "machine.cache_size=32KiB";
+    const char *costs = "memory_latency=80ns line_remote=160ns";
+    struct sim_result *far =
+        simulate_with_costs("qemu-arm64", "machine.cache_size=32KiB machine.socket_cpus=2", costs,
+                            "mmap a 16 private\ntouch a 0 16 write\npin 2\nmprotect a 0 16 none\n"
+                            "measure_begin\nmprotect a 0 16 r\nmeasure_end\n");
+
+    assert_metrics(simulate_with_costs("qemu-arm64", keys, costs, MPROTECT_OF(8)),
+                   "time.fn.change_protection_ns=0");
+    /* Half of the 16 descriptions miss, eight at a time. */
+    assert_metrics(simulate_with_costs("qemu-arm64", keys, costs, MPROTECT_OF(16)),
+                   "time.fn.change_protection_ns=80");
+    /* The same at 240 ns, and arm64's flush at the end of the VMA crosses the link too. */
+    assert_metrics(far, "time.fn.change_protection_ns=400");
+}
+
+static void a_large_folio_is_unmapped_as_one_run(void **state)
+{
+    assert_metrics(simulate_with_costs("qemu-x86-64", "kernel.mthp=64KiB",
+                                       "pte_zap=100ns subpage_map=2ns subpage_alloc=1ns",
+                                       "mmap a 32 private\ntouch a 0 32 write\n"
+                                       "measure_begin\nmunmap a 0 32\nmeasure_end\n"),
+                   "time_ns=290");
+}
+
+static void processes_that_map_a_file_share_its_tree_and_its_counts(void **state)
+{
+    /* The other CPU has the lock's line, the 16 of the tree, and the page's. */
+    assert_metrics(simulate_with_costs("qemu-arm64", "", "line_cluster=10ns",
+                                       "mmap a 1 private r file f\ntouch a 0 1 read\n"
+                                       "processes 1 empty on 1\nmeasure_begin\n"
+                                       "mmap b 1 private r file f\ntouch b 0 1 read\nmeasure_end\n"
+                                       "end\njoin\n"),
+                   "time_ns=180");
+}
+
+static void a_guest_pays_more(void **state)
+{
+    const char *reread = "mmap a 2 private\ntouch a 0 2 write\nmprotect a 0 2 r\ntouch a 0 1 read\n"
+                         "measure_begin\ntouch a 1 1 read\nmeasure_end\n";
+
+    assert_metrics(simulate_with_costs("qemu-x86-64", "", "walk_step=10ns", reread), "time_ns=10");
+    assert_metrics(
+        simulate_with_costs("qemu-x86-64", "machine.guest=true", "walk_step=10ns", reread),
+        "time_ns=30");
+    assert_metrics(simulate_with_costs("qemu-x86-64", "machine.guest=true", "guest_exit=500ns",
+                                       "spawn 1 spin\n" MPROTECT_OF(1)),
+                   "time_ns=1000 time.flush_handling_ns=500");
+    assert_metrics(simulate_with_costs("qemu-arm64", "machine.guest=true kernel.local_tlbi=true",
+                                       "broadcast_latency=300ns", MPROTECT_OF(1)),
+                   "time_ns=300 tlbi.local=1");
+}
+
+static void local_tlbis_last_while_the_process_stays_on_one_cpu(void **state)
+{
+    assert_metrics(simulate("qemu-arm64", "kernel.local_tlbi=true", MPROTECT_OF(4)),
+                   "tlbi.local=4 tlbi.vale1is=0");
+    assert_metrics(
+        simulate("qemu-arm64", "kernel.local_tlbi=true", "spawn 1 sleep\n" MPROTECT_OF(4)),
+        "tlbi.local=0 tlbi.vale1is=4");
+}
+
+static void a_flush_of_an_address_space_costs_a_bystander_more(void **state)
+{
+    assert_metrics(
+        simulate_with_costs("qemu-arm64", "kernel.flush_ceiling=1",
+                            "broadcast_slot=20ns broadcast_stall=5ns broadcast_asid_stall=70ns",
+                            "threads 1 on 1\ncompute 10us\nend\nmmap a 4 private\n"
+                            "touch a 0 4 write\nsleep 1us\nmprotect a 0 4 r\njoin\n"),
+        "time.fn.broadcast_stall_ns=75");
+}
+
+static void riscv_can_broadcast_its_fences(void **state)
+{
+    assert_metrics(simulate_with_costs("qemu-riscv64-sbi", "machine.remote_fence=broadcast",
+                                       "broadcast_slot=20ns broadcast_latency=300ns",
+                                       THREE_SPINNERS MPROTECT_OF(4)),
+                   "time_ns=380 sfence.broadcast=4 fences=4 ipis=0 sbi.rfence=0 shootdowns=1");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(kernel_work_follows_the_core),
+        cmocka_unit_test(every_architecture_has_every_cost),
+        cmocka_unit_test(draws_keep_to_the_spreads),
+        cmocka_unit_test(variants_draw_the_same_machine),
+        cmocka_unit_test(a_page_that_was_just_freed_is_in_the_caches),
+        cmocka_unit_test(a_sweep_pays_for_what_has_left_the_caches_and_the_node),
+        cmocka_unit_test(a_large_folio_is_unmapped_as_one_run),
+        cmocka_unit_test(processes_that_map_a_file_share_its_tree_and_its_counts),
+        cmocka_unit_test(a_guest_pays_more),
+        cmocka_unit_test(local_tlbis_last_while_the_process_stays_on_one_cpu),
+        cmocka_unit_test(a_flush_of_an_address_space_costs_a_bystander_more),
+        cmocka_unit_test(riscv_can_broadcast_its_fences),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
