@@ -13,8 +13,8 @@ add_project_arguments(
   '-DMMUSIM_ASSERTS_RULES=@0@'.format((get_option('b_sanitize') != 'none' or get_option('assert_rules')).to_int()),
   # A fused multiply-add rounds differently, and results must be the same on every host.
   '-ffp-contract=off',
-  # Most runs of pages have one page, for which a vector loop or a call of memset costs too much.
-  cc.get_supported_arguments('-fvect-cost-model=very-cheap', '-fno-tree-loop-distribute-patterns'),
+  # Most runs of pages have one page, for which setting up a vector loop costs too much.
+  '-fno-tree-vectorize',
   cc.get_supported_arguments('-Wno-unused-parameter', '-Wno-missing-field-initializers', '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla'),
   language: 'c',
 )

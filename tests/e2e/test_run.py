@@ -294,7 +294,8 @@ class Bounds(fixtures.Case):
     def test_forked_huge_pages_under_a_limit_do_not_run_out_of_memory(self):
         metrics = self.metrics(self.trace(
             "mmap a 16MiB private huge; touch a 0 16MiB write; memory_limit 4MiB; "
-            "processes 4 on process; repeat 50; touch a random(0,4095) 1 write; op; end; end; join"))
+            "processes 4 on process; repeat 50; touch a random(0,4095) 1 write; op; end; end; "
+            "join"))
         self.assertEqual(metrics["ops"], 200)
 
     def test_swap_is_advised_only_where_there_is_none(self):
