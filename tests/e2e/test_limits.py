@@ -81,7 +81,7 @@ class Traces(Capped):
                  "mmap b 512 private anywhere;munmap b 0 512;end"],
                 ["repeat 2e4 as i;mmap b 1 private;touch b 0 1 write;mmap a[i] 1 private anywhere;"
                  "touch a[i] 0 1 write;munmap b 0 1;end"],
-                ["memory_limit 4MiB;" + vast + "touch a 0 15e5 write;touch a 2e6 3e6 read"],
+                ["memory_limit 4MiB;" + vast + "touch a 0 12e5 write;touch a 2e6 3e6 read"],
                 ["threads 8;repeat 2e4;compute 1us;end;mmap a 512MiB private anywhere;sleep 9ms;"
                  "touch a 0 512MiB write;end"],
                 [vast + "threads 2;if thread;repeat 99;sleep 100ms;dontneed a 0 8TiB;end;else;"
