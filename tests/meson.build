@@ -42,9 +42,11 @@ e2e_tests = [
   'run',
   'slurm',
   'sources',
+  'suite',
   'sweep',
   'usage',
   'validate',
+  'wrong_policies',
 ]
 
 cmocka = dependency('cmocka', required: get_option('tests'))

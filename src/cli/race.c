@@ -17,6 +17,7 @@ struct race_command {
     struct inputs inputs;
     struct verdict verdict;
     char *schedules, *format_word, *output, *jobs, *timeline;
+    gboolean exhaustive;
 
     GStrv operands;
     int64_t format;
@@ -46,7 +47,9 @@ static bool parse(struct race_command *command, char **arguments, GError **error
 {
     const GOptionEntry options[] = {
         OPTION_TEXT("schedules", 0, &command->schedules, "N",
-                    "Schedules to try for each variant (default: 2000, or fewer of a long run)"),
+                    "Schedules to draw for each variant (default: 2000, or fewer of a long run)"),
+        OPTION_FLAG("exhaustive", 0, &command->exhaustive,
+                    "Also try every schedule with up to two holds"),
         OPTION_TEXT("jobs", 'j', &command->jobs, "N", "Schedules at once (default: all cores)"),
         RESULT_OPTIONS(&command->format_word, &command->output),
         OPTION_TEXT("timeline", 0, &command->timeline, "FILE",
@@ -59,8 +62,10 @@ static bool parse(struct race_command *command, char **arguments, GError **error
         .max_operands = 1,
         .summary =
             "Run each variant under many schedules of delays and preemptions. If one ends in\n"
-            "a violation or a deadlock, shrink it, tell its story and exit with status 1.",
+            "a violation or a deadlock, shrink it, tell its story and exit with status 1.\n"
+            "With no workload, search the built-in suite and then the workload 'random'.",
         .epilogue = "Examples:\n"
+                    "  mmusim race --machine milan --kernel linux-7.3\n"
                     "  mmusim race race-mremap-truncate\n"
                     "  mmusim race --workload random --machine power9 --schedules 20000\n",
         .shared_options = command->inputs.options,
@@ -77,6 +82,7 @@ static bool read_options(struct race_command *command, const struct experiment *
 {
     g_autofree const char **inputs = input_files(experiment, command->verdict.path);
 
+    command->options.exhaustive = command->exhaustive;
     return cli_number("--schedules", command->schedules, TYPE_COUNT, 1, MOST_SCHEDULES,
                       &command->options.schedules, error) &&
            cli_jobs(command->jobs, &command->options.jobs, error) &&
@@ -86,11 +92,21 @@ static bool read_options(struct race_command *command, const struct experiment *
            cli_check_outputs(OUTPUTS(command->output, command->timeline), inputs, error);
 }
 
-static void draw_progress(void *progress, int64_t tried, int64_t planned)
+static void draw_progress(void *progress, double share, int64_t tried)
 {
     g_autofree char *detail = g_strdup_printf("%" PRId64 " schedules", tried);
 
-    progress_draw(progress, (double)tried / (double)planned, detail);
+    progress_draw(progress, share, detail);
+}
+
+/* A plan that names no workload has the default one, and the suite comes before it. */
+static bool search_plan(const struct experiment *experiment, struct plan *plan,
+                        const struct race_options *options, struct race *race, GError **error)
+{
+    bool wants_suite = !plan->chose_workload;
+    g_autoptr(suite_t) suite = wants_suite ? suite_new(plan, experiment->pool, error) : NULL;
+
+    return (suite || !wants_suite) && race_search(plan, suite, options, race, error);
 }
 
 static bool search(struct race_command *command, const struct experiment *experiment,
@@ -104,7 +120,7 @@ static bool search(struct race_command *command, const struct experiment *experi
         options.progress = progress.enabled ? draw_progress : NULL;
         options.progress_data = &progress;
 
-        bool worked = race_search(batch->runs[i].plan, &options,
+        bool worked = search_plan(experiment, batch->runs[i].plan, &options,
                                   &g_array_index(command->races, struct race, i), error);
 
         progress_erase(&progress);
@@ -135,6 +151,25 @@ static bool is_replaced(const char *word)
     return false;
 }
 
+/* A case of the suite is named by its words and by the numbers that it was told. */
+static void name_case(GPtrArray *words, const struct plan *plan)
+{
+    const struct trace *trace = plan->workload->trace;
+
+    for (guint i = words->len; i-- > 0;)
+        if (g_str_has_prefix(words->pdata[i], "--set=" WORKLOAD_PREFIX))
+            g_ptr_array_remove_index(words, i);
+    for (int param = 0; param < trace_param_count(trace); param++) {
+        g_autofree char *value = plan_trace_param_text(plan, param);
+        const char *usual = trace_param_default(trace, param);
+
+        if (trace_param_words(trace, param) ||
+            (g_ascii_isdigit(*usual) && !g_str_equal(value, usual)))
+            g_ptr_array_add(words, g_strdup_printf("--set=" WORKLOAD_PREFIX "%s=%s",
+                                                   trace_param_name(trace, param), value));
+    }
+}
+
 static char *replay_command(const struct race_command *command, const struct plan *plan,
                             const struct race *race)
 {
@@ -146,6 +181,10 @@ static char *replay_command(const struct race_command *command, const struct pla
     for (guint i = words->len; i-- > 0;)
         if (is_replaced(words->pdata[i]))
             g_ptr_array_remove_index(words, i);
+    if (race->suite.cases)
+        g_ptr_array_add(words, g_strconcat("--workload=", plan->names[PART_WORKLOAD], NULL));
+    if (race->suite.broke)
+        name_case(words, plan);
     if (!g_str_equal(plan->variant, ONLY_VARIANT) || command->races->len > 1 ||
         command->inputs.variants)
         g_ptr_array_add(words, g_strconcat("--variant=", plan->variant, NULL));
@@ -218,7 +257,8 @@ int command_race(char **arguments, GError **error)
         parse(&command, arguments, error) ? inputs_load(&command.inputs, command.operands[0], error)
                                           : NULL;
 
-    if (!experiment || !read_options(&command, experiment, error))
+    if (!experiment || !experiment_set_default(experiment, PART_WORKLOAD, "random", error) ||
+        !read_options(&command, experiment, error))
         return EXIT_FAILURE;
 
     const struct timeline_window window = {0, NEVER, DEFAULT_TIMELINE_EVENTS};

@@ -21,8 +21,8 @@ static struct layer option_layer(const struct experiment *experiment)
                           .changes = pool_list(experiment->pool)};
 }
 
-static bool load_default(struct experiment *experiment, enum part part, const char *name,
-                         GError **error)
+bool experiment_set_default(struct experiment *experiment, enum part part, const char *name,
+                            GError **error)
 {
     struct layer layer = option_layer(experiment);
 
@@ -75,8 +75,8 @@ struct experiment *experiment_load(const char *reference, GError **error)
         .policies = pool_list(pool),
     };
     experiment->variants = experiment->all_variants;
-    if (!load_default(experiment, PART_MACHINE, DEFAULT_MACHINE, error) ||
-        !load_default(experiment, PART_KERNEL, DEFAULT_KERNEL, error) ||
+    if (!experiment_set_default(experiment, PART_MACHINE, DEFAULT_MACHINE, error) ||
+        !experiment_set_default(experiment, PART_KERNEL, DEFAULT_KERNEL, error) ||
         !read_reference(experiment, reference, error))
         return NULL;
     if (experiment->all_variants->len == 0)

@@ -41,6 +41,10 @@ struct experiment {
 struct experiment *experiment_load(const char *reference, GError **error);
 void experiment_free(struct experiment *experiment);
 
+/* What a run takes for that part if nothing chooses one. */
+bool experiment_set_default(struct experiment *experiment, enum part part, const char *name,
+                            GError **error);
+
 /*
  * Overrides a key, which may also be "machine", "kernel" or "workload". A value in brackets or
  * braces is YAML. `place` stands for the caller in messages. A failure changes nothing.

@@ -216,12 +216,18 @@ static bool match_trace_params(struct plan *plan, const GPtrArray *changes, int 
     return true;
 }
 
-static bool bind_trace(struct plan *plan, const GPtrArray *changes, int chosen_at, GError **error)
+struct trace_world plan_world(const struct plan *plan)
 {
     const int64_t *value = plan->settings.value;
-    const struct trace_world world = {value[P_CPUS], value[P_SMT],
-                                      MIN(value[P_SOCKET_CPUS], value[P_CPUS]), value[P_PAGE_SIZE],
-                                      value[P_SEED]};
+
+    return (struct trace_world){value[P_CPUS], value[P_SMT],
+                                MIN(value[P_SOCKET_CPUS], value[P_CPUS]), value[P_PAGE_SIZE],
+                                value[P_SEED]};
+}
+
+static bool bind_trace(struct plan *plan, const GPtrArray *changes, int chosen_at, GError **error)
+{
+    const struct trace_world world = plan_world(plan);
     int count = trace_param_count(plan->workload->trace), culprit;
     g_autofree const char **texts = g_new0(const char *, count + 1);
 
@@ -248,6 +254,7 @@ struct plan *plan_new(const struct experiment *experiment, const struct variant 
 
     plan->variant = variant->name;
     plan->description = variant->description ? variant->description : experiment->description;
+    plan->chose_workload = choices.base[PART_WORKLOAD] >= 0;
     plan->dropped = g_ptr_array_new();
     settings_init(&plan->settings);
     if (!apply_bases(plan, experiment, changes, &choices, error))
@@ -268,6 +275,19 @@ void plan_free(struct plan *plan)
     g_free(plan->trace_changes);
     g_free(plan->trace_params);
     g_free(plan);
+}
+
+void plan_replace_workload(struct plan *plan, const char *name, const struct workload *workload,
+                           const int64_t *params)
+{
+    int count = trace_param_count(workload->trace);
+
+    g_free(plan->trace_params);
+    g_free(plan->trace_changes);
+    plan->names[PART_WORKLOAD] = name;
+    plan->workload = workload;
+    plan->trace_params = g_memdup2(params, count * sizeof(*params));
+    plan->trace_changes = g_new0(const struct change *, count + 1);
 }
 
 struct sim_input plan_input(const struct plan *plan)

@@ -12,6 +12,7 @@ struct plan {
     const char *variant, *description;
     const char *names[PART_COUNT];
     const struct workload *workload;
+    bool chose_workload; /* otherwise it has the experiment's default */
     struct settings settings;
     const struct known_policy *policy; /* NULL for the kernel's own */
     int64_t *trace_params;
@@ -28,6 +29,13 @@ struct plan {
 struct plan *plan_new(const struct experiment *experiment, const struct variant *variant,
                       size_t combination, GError **error);
 void plan_free(struct plan *plan);
+
+/* Gives the plan another workload, with a copy of these values for its parameters. */
+void plan_replace_workload(struct plan *plan, const char *name, const struct workload *workload,
+                           const int64_t *params);
+
+/* What a trace is told about the plan's machine. */
+struct trace_world plan_world(const struct plan *plan);
 
 /* What sim_run() needs for this plan. The caller may add an observer and the like. */
 struct sim_input plan_input(const struct plan *plan);

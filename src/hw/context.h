@@ -200,6 +200,14 @@ bool context_park(struct context *thread, ps_t deadline);
 /* A thread's fiber begins with this. */
 void context_arrive(struct context *thread);
 
+/* For how long the run's schedule holds things up here; 0 in a run without one. */
+static inline ps_t scheduled_hold(struct context *context, enum hold_kind kind)
+{
+    const struct machine *machine = context->machine;
+
+    return machine->perturb ? machine->choose_hold(machine->perturb_data, context, kind) : 0;
+}
+
 void record_stall(struct context *context, enum stall kind, ps_t duration);
 void notify_observer(struct context *context, struct event event);
 

@@ -4,6 +4,12 @@
  */
 #include "hw/mmu.h"
 
+struct held_broadcast {
+    struct invalidation what;
+    int sender;
+    ps_t lands_at;
+};
+
 static void invalidate_holders(struct machine *machine, struct invalidation what)
 {
     int first = what.asid == ALL_ASIDS ? 0 : what.asid % ASID_BUCKETS;
@@ -25,6 +31,60 @@ struct broadcast broadcast_of(const struct context *context, struct invalidation
                               MAX(occupancy, 2 * (stall + search)), stall + search};
 }
 
+static void send(struct context *context, struct invalidation what)
+{
+    struct fabric *fabric = &context->machine->fabric;
+    ps_t hold = scheduled_hold(context, HOLD_BROADCAST);
+
+    if (!hold) {
+        invalidate_holders(context->machine, what);
+        return;
+    }
+
+    struct held_broadcast held = {what, context->cpu->id, now(context) + hold};
+
+    if (!fabric->held)
+        fabric->held = g_array_new(false, false, sizeof(held));
+    g_array_append_val(fabric->held, held);
+}
+
+void mmu_land_held_broadcasts(struct context *context)
+{
+    GArray *all = context->machine->fabric.held;
+
+    for (guint i = all ? all->len : 0; i-- > 0;) {
+        const struct held_broadcast *held = &g_array_index(all, struct held_broadcast, i);
+
+        if (held->lands_at <= now(context)) {
+            invalidate_holders(context->machine, held->what);
+            g_array_remove_index_fast(all, i);
+        }
+    }
+}
+
+ps_t mmu_held_until(const struct machine *machine, int cpu)
+{
+    const GArray *all = machine->fabric.held;
+    ps_t last = 0;
+
+    for (guint i = 0; all && i < all->len; i++) {
+        const struct held_broadcast *held = &g_array_index(all, struct held_broadcast, i);
+
+        if (held->sender == cpu)
+            last = MAX(last, held->lands_at);
+    }
+    return last;
+}
+
+void mmu_await_held_broadcasts(struct context *context)
+{
+    ps_t until = mmu_held_until(context->machine, context->cpu->id);
+
+    while (now(context) < until)
+        context_spin(context, until);
+    mmu_land_held_broadcasts(context);
+}
+
 void mmu_broadcast(struct context *context, struct invalidation what, struct broadcast broadcast)
 {
     struct machine *machine = context->machine;
@@ -42,7 +102,7 @@ void mmu_broadcast(struct context *context, struct invalidation what, struct bro
     context->broadcasts_done =
         MAX(fabric->free_at, now(context) + broadcast.issue) + fabric->latency;
     assert_earliest(context);
-    invalidate_holders(machine, what);
+    send(context, what);
     work_time(context, broadcast.issue);
 }
 
@@ -51,5 +111,7 @@ void mmu_await_broadcasts(struct context *context)
     count(context, N_FLUSH_WAITS);
     while (now(context) < context->broadcasts_done)
         context_spin(context, context->broadcasts_done);
+    if (unlikely(context->machine->fabric.held))
+        mmu_await_held_broadcasts(context);
     work(context, COST_BROADCAST_BARRIER);
 }

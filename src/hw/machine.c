@@ -139,6 +139,7 @@ void machine_free(struct machine *machine)
     g_clear_error(&machine->failure);
     engine_release(&machine->engine);
     checker_release(&machine->checker);
+    g_clear_pointer(&machine->fabric.held, g_array_unref);
     g_free(machine->frame_has_data);
     arena_release(&machine->arena);
     g_free(machine);

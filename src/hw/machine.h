@@ -5,6 +5,7 @@
 #include "hw/ledger.h"
 #include "hw/tlb.h"
 #include "schema/observer.h"
+#include "schema/schedule.h"
 
 struct context;
 struct kernel;
@@ -68,6 +69,7 @@ struct machine {
         ps_t free_at, latency;
         ps_t stall_total; /* what all broadcasts so far took from each CPU that was busy */
         struct broadcast_sum measured; /* the same within the windows */
+        GArray *held; /* broadcasts that a schedule keeps in flight; NULL until the first */
     } fabric;
     struct sbi *sbi;
     void (*interrupt_handlers[RUN_LEVEL_COUNT])(struct context *context);
@@ -78,6 +80,8 @@ struct machine {
     const struct observer *observer;
     /* Optional: may spend a context's time whenever it meets the queue. */
     void (*perturb)(void *data, struct context *context);
+    /* With it: how long to hold a broadcast or a migration, or 0 for not at all. */
+    ps_t (*choose_hold)(void *data, struct context *context, enum hold_kind kind);
     void *perturb_data;
     uint64_t requests_sent, requests_handled; /* in the whole run */
     uint32_t thread_contexts;

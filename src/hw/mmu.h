@@ -37,3 +37,13 @@ void mmu_broadcast(struct context *context, struct invalidation what, struct bro
 
 /* The barrier that waits for this context's broadcasts. */
 void mmu_await_broadcasts(struct context *context);
+
+/*
+ * A broadcast takes effect when it is issued, unless the run's schedule holds it. A held one lands
+ * when its time is up, and only a barrier on the CPU that sent it waits for that.
+ */
+void mmu_land_held_broadcasts(struct context *context);
+void mmu_await_held_broadcasts(struct context *context);
+
+/* When the last held broadcast of that CPU lands, or 0 if it has none in flight. */
+ps_t mmu_held_until(const struct machine *machine, int cpu);

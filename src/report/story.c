@@ -22,6 +22,8 @@ static const char *const misses[] = {
     [MISS_OTHER_ASID] = "whose entry has the old ASID",
     [MISS_NOT_IN_MASK] = "which is not in the mask",
     [MISS_LAZY] = "which is lazy",
+    [MISS_SWITCHING] = "which was switching to the address space",
+    [MISS_IN_FLIGHT] = "which the broadcast has yet to reach",
     [MISS_UNEXPLAINED] = "which keeps the entry",
 };
 
@@ -49,6 +51,10 @@ static char *describe_hold(const struct clue *clue)
 
     if (clue->kind == CLUE_PREEMPTED)
         return g_strdup_printf("is preempted for %s", time);
+    if (clue->kind == CLUE_IN_FLIGHT)
+        return g_strdup_printf("sends a broadcast that stays in flight for %s", time);
+    if (clue->kind == CLUE_MOVED)
+        return g_strdup_printf("moves to another CPU, which takes %s", time);
     return g_strdup_printf("is delayed for %s in %s", time, function_table[clue->innermost].name);
 }
 
@@ -97,7 +103,7 @@ static const struct clue *clue_at(const struct story *story, guint index)
 
 static bool is_hold(const struct clue *clue)
 {
-    return clue->kind == CLUE_DELAYED || clue->kind == CLUE_PREEMPTED;
+    return clue->kind >= CLUE_DELAYED && clue->kind <= CLUE_MOVED;
 }
 
 /* Whether the same step of the same thread did something to the entry, after it was cached. */

@@ -43,6 +43,10 @@ struct flush_notice {
     uint32_t space; /* 0 for the end of a batch, which may cover many */
     uint64_t first_page, end_page;
     const struct cpumask *cpus;
+    const struct cpumask *mask; /* the address space's, of which a policy may have chosen `cpus` */
+    int users;
+    bool huge, tables;
+    bool reshaped; /* a policy has overruled the ceiling */
 };
 
 struct event {

@@ -6,11 +6,23 @@
 #include "util/error.h"
 #include "util/units.h"
 
-#define HOLD_PATTERN                                                                               \
-    "^\\s*(?:t([1-9]\\d{0,8})@(\\d{1,18})(?:\\.(\\d{1,18}))?|cpu(\\d{1,4})@([1-9]\\d{0,17}))\\+(." \
-    "+)$"
+#define HOLD_PATTERN                                               \
+    "^\\s*(?:t([1-9]\\d{0,8})@(\\d{1,18})(?:([.bm])(\\d{1,18}))?|" \
+    "cpu(\\d{1,4})@([1-9]\\d{0,17}))\\+(.+)$"
 
-enum { GROUP_THREAD = 1, GROUP_STEP, GROUP_POINT, GROUP_CPU, GROUP_CPU_POINT, GROUP_DURATION };
+enum {
+    GROUP_THREAD = 1,
+    GROUP_STEP,
+    GROUP_KIND,
+    GROUP_POINT,
+    GROUP_CPU,
+    GROUP_CPU_POINT,
+    GROUP_DURATION
+};
+
+/* What stands between the step and the point. */
+static const char kind_signs[HOLD_KIND_COUNT] = {
+    [HOLD_DELAY] = '.', [HOLD_BROADCAST] = 'b', [HOLD_MIGRATION] = 'm'};
 
 GArray *schedule_new(void)
 {
@@ -22,6 +34,20 @@ static int64_t group_number(const GMatchInfo *match, int group)
     g_autofree char *digits = g_match_info_fetch(match, group);
 
     return g_ascii_strtoll(digits, NULL, 10);
+}
+
+static struct place matched_place(const GMatchInfo *match)
+{
+    g_autofree char *sign = g_match_info_fetch(match, GROUP_KIND);
+    struct place place = {(int)group_number(match, GROUP_THREAD),
+                          (int)group_number(match, GROUP_CPU), group_number(match, GROUP_STEP),
+                          group_number(match, GROUP_POINT) + group_number(match, GROUP_CPU_POINT)};
+
+    while (place.thread && kind_signs[place.kind] != g_ascii_tolower(*sign))
+        place.kind++;
+    if (place.kind == HOLD_DELAY && !place.point)
+        place.kind = HOLD_PREEMPTION;
+    return place;
 }
 
 static bool parse_hold(const GRegex *pattern, const char *text, struct hold *hold, GError **error)
@@ -42,10 +68,7 @@ static bool parse_hold(const GRegex *pattern, const char *text, struct hold *hol
     if (duration.dimension != DIMENSION_DURATION || duration.value <= 0 ||
         duration.value > LONGEST_HOLD)
         return fail_input(error, "'%s' does not end in a time above 0 and up to 1s; add one", text);
-    *hold = (struct hold){{(int)group_number(match, GROUP_THREAD),
-                           (int)group_number(match, GROUP_CPU), group_number(match, GROUP_STEP),
-                           group_number(match, GROUP_POINT) + group_number(match, GROUP_CPU_POINT)},
-                          duration.value};
+    *hold = (struct hold){matched_place(match), duration.value};
     return true;
 }
 
@@ -80,8 +103,8 @@ char *schedule_text(const GArray *schedule)
             g_string_append_printf(text, "cpu%d@%" PRId64, place->cpu, place->point);
         else
             g_string_append_printf(text, "t%d@%" PRId64, place->thread, place->step);
-        if (place->thread && !is_preemption(place))
-            g_string_append_printf(text, ".%" PRId64, place->point);
+        if (place->thread && place->kind != HOLD_PREEMPTION)
+            g_string_append_printf(text, "%c%" PRId64, kind_signs[place->kind], place->point);
         g_string_append_printf(text, "+%s", time);
     }
     return g_string_free(text, false);
@@ -92,7 +115,7 @@ static int compare_places(const void *left, const void *right)
 {
     const struct place *a = left, *b = right;
     const int64_t differences[] = {a->thread - b->thread, a->cpu - b->cpu, a->step - b->step,
-                                   a->point - b->point};
+                                   a->point - b->point, (int)a->kind - (int)b->kind};
 
     for (size_t i = 0; i < G_N_ELEMENTS(differences); i++)
         if (differences[i])

@@ -1,6 +1,6 @@
 /* Carries out a thread's actions, one after another. */
 #include "kernel/mm/vmscan.h"
-#include "sim/perturb.h"
+#include "sim/run.h"
 
 enum { STEPS_BETWEEN_CHECKS = 1 << 16 };
 
@@ -54,7 +54,7 @@ void check_bounds(struct context *context)
         end_run(context, SIM_CANCELLED);
     if (run->perturbation) {
         check_at_step(run, 0);
-        sleep_for(context, perturb_step(run->perturbation, context));
+        sleep_for(context, scheduled_hold(context, HOLD_PREEMPTION));
     }
 }
 

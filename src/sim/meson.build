@@ -1,6 +1,7 @@
 core_sources += files(
   'blocking.c',
   'budget.c',
+  'coverage.c',
   'deadline.c',
   'interpreter.c',
   'layout.c',

@@ -1,11 +1,12 @@
 #include "sim/perturb.h"
 
+#include "hw/mmu.h"
 #include "sim/tracker.h"
 
 struct perturbation {
     struct perturber perturber;
     GArray *schedule;       /* of run.schedule, if that is what it follows */
-    GArray *threads, *cpus; /* the last place of each thread, and of each CPU's handlers */
+    GArray *threads, *cpus; /* of struct passage, for each thread and each CPU's handlers */
     struct tracker *tracker;
 };
 
@@ -18,8 +19,8 @@ struct perturbation *perturbation_new(const struct sim_input *input)
 
     struct perturbation *perturbation = g_new0(struct perturbation, 1);
 
-    perturbation->threads = g_array_new(false, true, sizeof(struct place));
-    perturbation->cpus = g_array_new(false, true, sizeof(struct place));
+    perturbation->threads = g_array_new(false, true, sizeof(struct passage));
+    perturbation->cpus = g_array_new(false, true, sizeof(struct passage));
     perturbation->schedule = schedule_parse(text ? text : "", NULL);
     perturbation->perturber =
         input->perturber ? *input->perturber : schedule_perturber(perturbation->schedule);
@@ -36,51 +37,59 @@ void perturbation_free(struct perturbation *perturbation)
     g_free(perturbation);
 }
 
-static struct place *last_place(GArray *places, int index)
+static struct passage *passage_of(GArray *passages, int index)
 {
-    if ((guint)index >= places->len)
-        g_array_set_size(places, index + 1);
-    return &g_array_index(places, struct place, index);
+    if ((guint)index >= passages->len)
+        g_array_set_size(passages, index + 1);
+    return &g_array_index(passages, struct passage, index);
 }
 
 int64_t steps_begun(struct perturbation *perturbation, int thread)
 {
-    return last_place(perturbation->threads, thread)->step;
+    return passage_of(perturbation->threads, thread)->step;
 }
 
-static ps_t choose(struct perturbation *perturbation, struct context *context,
-                   const struct place *place, int site)
+static int site_of(const struct context *context, enum hold_kind kind)
 {
-    ps_t duration = perturbation->perturber.choose(perturbation->perturber.data, place, site);
+    const struct call_tree *calls = context->machine->calls;
+
+    if (kind != HOLD_DELAY)
+        return DELAY_SITES + (int)kind;
+    return calls->function[context->path] * FUNCTION_COUNT +
+           calls->function[calls->parent[context->path]];
+}
+
+static ps_t choose_hold(void *data, struct context *context, enum hold_kind kind)
+{
+    static const char *const labels[HOLD_KIND_COUNT] = {"delayed", "preempted", "broadcast held",
+                                                        "moved"};
+    struct perturbation *perturbation = data;
+    int thread = context->thread;
+    struct passage *passage = thread ? passage_of(perturbation->threads, thread)
+                                     : passage_of(perturbation->cpus, context->cpu->id);
+
+    if (kind == HOLD_PREEMPTION)
+        *passage = (struct passage){passage->step + 1};
+    else
+        passage->points[kind]++;
+
+    struct place place = {thread,        thread ? 0 : context->cpu->id,
+                          passage->step, passage->points[kind],
+                          kind,          context->machine->window.open};
+    ps_t duration = perturbation->perturber.choose(perturbation->perturber.data, &place,
+                                                   site_of(context, kind));
 
     if (duration)
-        notify_mark(context, context->cpu->id, is_preemption(place) ? "preempted" : "delayed");
+        notify_mark(context, context->cpu->id, labels[kind]);
     if (duration && perturbation->tracker)
-        tracker_hold(perturbation->tracker, is_preemption(place), duration);
+        tracker_hold(perturbation->tracker, kind, duration);
     return duration;
 }
 
 static void perturb_meeting(void *data, struct context *context)
 {
-    struct perturbation *perturbation = data;
-    const struct call_tree *calls = context->machine->calls;
-    int site = calls->function[context->path] * FUNCTION_COUNT +
-               calls->function[calls->parent[context->path]];
-    struct place *place = context->thread ? last_place(perturbation->threads, context->thread)
-                                          : last_place(perturbation->cpus, context->cpu->id);
-
-    place->thread = context->thread;
-    place->cpu = context->thread ? 0 : context->cpu->id;
-    place->point++;
-    spend_time(context, choose(perturbation, context, place, site));
-}
-
-ps_t perturb_step(struct perturbation *perturbation, struct context *context)
-{
-    struct place *place = last_place(perturbation->threads, context->thread);
-
-    *place = (struct place){.thread = context->thread, .step = place->step + 1};
-    return choose(perturbation, context, place, SITE_PREEMPTION);
+    mmu_land_held_broadcasts(context);
+    spend_time(context, choose_hold(data, context, HOLD_DELAY));
 }
 
 void perturbation_attach(struct perturbation *perturbation, struct run *run)
@@ -88,5 +97,6 @@ void perturbation_attach(struct perturbation *perturbation, struct run *run)
     perturbation->tracker = run->tracker;
     run->perturbation = perturbation;
     run->machine->perturb = perturb_meeting;
+    run->machine->choose_hold = choose_hold;
     run->machine->perturb_data = perturbation;
 }

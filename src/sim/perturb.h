@@ -7,15 +7,17 @@
 
 #include "sim/run.h"
 
+/* How far a thread, or a CPU's handlers, have come. */
+struct passage {
+    int64_t step, points[HOLD_KIND_COUNT];
+};
+
 /* Returns NULL if the input has neither a perturber nor a run.schedule. */
 struct perturbation *perturbation_new(const struct sim_input *input);
 void perturbation_free(struct perturbation *perturbation);
 
 /* Call it before the first thread starts. */
 void perturbation_attach(struct perturbation *perturbation, struct run *run);
-
-/* The thread is about to take a step. Returns for how long it must give up its CPU first, or 0. */
-ps_t perturb_step(struct perturbation *perturbation, struct context *context);
 
 /* The steps that a thread has begun. */
 int64_t steps_begun(struct perturbation *perturbation, int thread);

@@ -74,7 +74,8 @@ struct run {
     ps_t slept; /* by the thread that closed the last window */
     struct ranking ranking;
     struct perturbation *perturbation; /* NULL in an ordinary run */
-    struct tracker *tracker;           /* NULL unless a story is wanted */
+    struct observer coverage_observer;
+    struct tracker *tracker; /* NULL unless a story is wanted */
 
     bool over;
     enum sim_end end;

@@ -79,6 +79,8 @@ static void perturb_run(struct run *run, struct perturbation *perturbation)
     if (run->input->story) {
         run->tracker = tracker_new(run->input->story, run);
         run->machine->observer = tracker_observer(run->tracker);
+    } else if (run->input->coverage) {
+        run->machine->observer = coverage_observer(run);
     }
     perturbation_attach(perturbation, run);
 }

@@ -4,6 +4,7 @@
 #include "check/violation.h"
 #include "schema/observer.h"
 #include "schema/schedule.h"
+#include "sim/coverage.h"
 #include "sim/story.h"
 #include "workload/trace.h"
 
@@ -16,6 +17,7 @@ struct sim_input {
     const struct mmusim_policy *policy; /* optional */
     const struct perturber *perturber;  /* optional; it takes the place of run.schedule */
     struct story *story;                /* optional; it takes the place of the observer */
+    struct coverage *coverage; /* optional, with a perturber; so does this, and is added to */
     /* Called now and then with the share done, or -1 if unknown. Returning false ends the run. */
     bool (*progress)(void *data, double share, ps_t time);
     void *progress_data;

@@ -17,10 +17,12 @@ enum clue_kind {
     CLUE_UNMASKED,  /* took it out of the address space's mask */
     CLUE_RETAGGED,  /* gave the address space the ASID `value` */
     CLUE_CAUSE,     /* freed, cleaned or returned, by the violation's kind */
-    CLUE_DELAYED,   /* for `value` picoseconds */
-    CLUE_PREEMPTED, /* the same */
-    CLUE_USED,      /* the violation */
-    CLUE_DROPPED,   /* the entry went at last */
+    CLUE_DELAYED,   /* four holds of `value` picoseconds, in the order of enum hold_kind */
+    CLUE_PREEMPTED,
+    CLUE_IN_FLIGHT,
+    CLUE_MOVED,
+    CLUE_USED,    /* the violation */
+    CLUE_DROPPED, /* the entry went at last */
     CLUE_KIND_COUNT
 };
 
@@ -33,7 +35,15 @@ enum entry_change {
     ENTRY_TABLE_UNLINKED,
 };
 
-enum miss { MISS_BY_POLICY, MISS_OTHER_ASID, MISS_NOT_IN_MASK, MISS_LAZY, MISS_UNEXPLAINED };
+enum miss {
+    MISS_BY_POLICY,
+    MISS_OTHER_ASID,
+    MISS_NOT_IN_MASK,
+    MISS_LAZY,
+    MISS_SWITCHING,
+    MISS_IN_FLIGHT,
+    MISS_UNEXPLAINED
+};
 
 struct clue {
     enum clue_kind kind;

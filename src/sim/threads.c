@@ -2,6 +2,7 @@
 #include "kernel/mm/vmscan.h"
 #include "kernel/tlb/mmu_context.h"
 #include "sim/layout.h"
+#include "sim/perturb.h"
 
 static struct process *process_new(struct run *run, struct thread *parent)
 {
@@ -254,7 +255,7 @@ void start_child(struct context *context, const struct action *action)
                    MAX_THREADS);
     /* A race search keeps the last place of every thread that there ever was. */
     if (run->perturbation)
-        charge_memory(run, 2 * sizeof(struct place), "start fewer threads");
+        charge_memory(run, 2 * sizeof(struct passage), "start fewer threads");
     parent->children++;
     child->slept = parent->slept;
     child->parent = forks ? NULL : parent;

@@ -1,5 +1,6 @@
 #include "sim/tracker.h"
 
+#include "hw/mmu.h"
 #include "kernel/arch/asid.h"
 #include "kernel/mm/pgtable.h"
 #include "sim/perturb.h"
@@ -204,7 +205,8 @@ static void inspect_kernel(struct tracker *tracker, ps_t time)
 /* An entry that went unused was harmless, and so was all that happened to it. */
 static void start_afresh(struct tracker *tracker, struct cached cached, ps_t time)
 {
-    unsigned lasting = 1U << CLUE_DELAYED | 1U << CLUE_PREEMPTED | 1U << CLUE_UNGUARDED;
+    unsigned lasting = 1U << CLUE_DELAYED | 1U << CLUE_PREEMPTED | 1U << CLUE_IN_FLIGHT |
+                       1U << CLUE_MOVED | 1U << CLUE_UNGUARDED;
 
     if (!tracker->in_mask || (tracker->asid && tracker->asid != tracker->story->violation.asid))
         lasting |= 1U << CLUE_UNMASKED | 1U << CLUE_RETAGGED;
@@ -253,6 +255,8 @@ static enum miss foresee_miss(const struct tracker *tracker, const struct flush_
         return MISS_NOT_IN_MASK;
     if (!cpumask_test(flush->cpus, violation->cpu))
         return MISS_BY_POLICY;
+    if (tracker->run->kernel->rqs[violation->cpu].switching)
+        return MISS_SWITCHING;
     return tracker->run->kernel->rqs[violation->cpu].mm ? MISS_UNEXPLAINED : MISS_LAZY;
 }
 
@@ -306,17 +310,18 @@ static void notify(void *data, const struct event *event)
         add_clue(tracker, CLUE_FLUSHING, event->time, 0);
     } else if (event->kind == EVENT_LEAVE && event->function == FN_FLUSH_TLB && flush->open) {
         flush->open = false;
-        add_clue(tracker, CLUE_MISSED, event->time, flush->miss);
+        add_clue(tracker, CLUE_MISSED, event->time,
+                 mmu_held_until(tracker->run->machine, event->cpu) ? MISS_IN_FLIGHT : flush->miss);
     }
 }
 
-void tracker_hold(struct tracker *tracker, bool preempted, ps_t duration)
+void tracker_hold(struct tracker *tracker, enum hold_kind kind, ps_t duration)
 {
     ps_t time = now(running(tracker));
 
     inspect(tracker, time);
     if (!tracker->used)
-        add_clue(tracker, preempted ? CLUE_PREEMPTED : CLUE_DELAYED, time, duration);
+        add_clue(tracker, CLUE_DELAYED + kind, time, duration);
 }
 
 struct tracker *tracker_new(struct story *story, struct run *run)

@@ -1,10 +1,11 @@
 #include "study/race.h"
 
-#include "study/race_trial.h"
 #include "util/error.h"
-#include "util/parallel.h"
 
-enum { ROUND_SCHEDULES = 256, FEWEST_RUNS = 10, MOST_SHRINKING_RUNS = 1000 };
+enum { FEWEST_RUNS = 10, MOST_SHRINKING_RUNS = 1000 };
+
+/* Two holds among so many places make about half a million schedules. */
+enum { MOST_EXHAUSTED_PLACES = 1000 };
 
 /* A longer run may fill a timeline before its violation. */
 enum { LONG_RUN_PLACES = 100000 };
@@ -20,67 +21,53 @@ struct search {
     const struct race_options *options;
     struct race *race;
     struct census census;
-    int64_t planned;
-    struct trial round[ROUND_SCHEDULES];
+    struct attempt attempt;
+    GArray *first_holds; /* of an exhaustive search */
 };
 
-static int64_t affordable_runs(const struct census *census, int64_t most)
+static int64_t affordable_runs(int64_t places, int64_t most)
 {
-    return CLAMP(PLACE_BUDGET / MAX(census->total, 1), FEWEST_RUNS, most);
+    return CLAMP(PLACE_BUDGET / MAX(places, 1), FEWEST_RUNS, most);
 }
 
-/*
- * A trace that goes wrong only under some schedules has a race of its own, and the search goes on.
- */
-static bool ends_search(const struct trial *trial)
+static void explore(const void *data, int64_t index, struct attempt *attempt)
 {
-    return trial_broke(trial) || (trial->error && trial->error->code != ERROR_INPUT);
+    const struct search *search = data;
+    struct trial trial;
+
+    trial_explore(search->plan, &search->census, index + 1, &trial);
+    attempt_take(attempt, &trial);
 }
 
-static void account(struct race *race, const struct trial *trial)
+static void exhaust_after(const void *data, int64_t index, struct attempt *attempt)
 {
-    race->tried++;
-    race->places += trial->places;
-    for (guint i = 0; i < trial->schedule->len; i++) {
-        if (is_preemption(&g_array_index(trial->schedule, struct hold, i).place))
-            race->preemptions++;
-        else
-            race->delays++;
-    }
-    if (trial->error && race->abandoned++ == 0)
-        race->why_abandoned = g_strdup(trial->error->message);
+    const struct search *search = data;
+    g_autoptr(GArray) holds = schedule_new();
+
+    g_array_append_val(holds, g_array_index(search->first_holds, struct hold, index));
+    attempt_exhaust(attempt, search->plan, holds, EXHAUSTIVE_HOLDS - 1);
 }
 
-static bool explore_one(void *data, size_t index)
+static bool exhaust(struct search *search, GError **error)
 {
-    struct search *search = data;
+    g_autoptr(GArray) none = schedule_new();
+    g_autoptr(GArray) holds = schedule_new();
+    struct trial trial;
 
-    trial_explore(search->plan, &search->census, search->race->tried + (int64_t)index,
-                  &search->round[index]);
-    return !ends_search(&search->round[index]);
-}
-
-/* Moves the trial that ends the search, if there is one, to `last`. */
-static void explore_round(struct search *search, struct trial *last)
-{
-    const struct race_options *options = search->options;
-    size_t count = (size_t)MIN(search->planned - search->race->tried,
-                               MIN(ROUND_SCHEDULES, 2 * search->race->tried + options->jobs + 8));
-
-    parallel_run(&(struct parallel_work){count, options->jobs, explore_one, NULL, search});
-    for (struct trial *trial = search->round; trial < search->round + count; trial++) {
-        if (!ends_search(last)) {
-            account(search->race, trial);
-            if (ends_search(trial)) {
-                trial_clear(last);
-                *last = *trial;
-                *trial = (struct trial){0};
-            }
-        }
-        trial_clear(trial);
-    }
-    if (options->progress)
-        options->progress(options->progress_data, search->race->tried, search->planned);
+    trial_follow(search->plan, none, holds, &trial);
+    trial_clear(&trial);
+    if (holds->len > MOST_EXHAUSTED_PLACES || search->race->steps_searched)
+        return fail_input(
+            error,
+            "--exhaustive: %s is too long: it may have %d points to hold, in a run of "
+            "%d steps; shorten it, or put measure_begin and measure_end around the "
+            "lines that matter",
+            search->plan->workload->file, MOST_EXHAUSTED_PLACES, SEARCHED_STEPS);
+    search->first_holds = holds;
+    attempt_stage(&search->attempt, &(struct stage){holds->len, exhaust_after, search},
+                  search->options);
+    search->race->exhausted = search->attempt.effort.tried;
+    return true;
 }
 
 static bool tell_story(const struct plan *plan, struct story *story, GError **error)
@@ -98,11 +85,12 @@ static bool tell_story(const struct plan *plan, struct story *story, GError **er
 static bool conclude(struct search *search, struct plan *plan, struct trial *trial, GError **error)
 {
     struct race *race = search->race;
+    int64_t places = trial->places;
 
     race->found = true;
     race->holds_found = (int)trial->schedule->len;
     if (!race->replayed) {
-        trial_shrink(plan, trial, affordable_runs(&search->census, MOST_SHRINKING_RUNS));
+        trial_shrink(plan, trial, affordable_runs(places, MOST_SHRINKING_RUNS));
 
         g_autofree char *text = schedule_text(trial->schedule);
 
@@ -113,7 +101,7 @@ static bool conclude(struct search *search, struct plan *plan, struct trial *tri
     race->story.violation = trial->violation;
     if (trial->outcome == OUTCOME_DEADLOCK)
         return true;
-    if (search->census.total > LONG_RUN_PLACES)
+    if (places > LONG_RUN_PLACES)
         race->timeline_from = MAX(trial->violation.time - MS, 0) / US * US;
     return tell_story(plan, &race->story, error);
 }
@@ -141,37 +129,66 @@ static void survey(struct search *search, struct plan *plan, struct trial *first
         *bound = search->race->steps_searched = SEARCHED_STEPS;
 }
 
-bool race_search(struct plan *plan, const struct race_options *options, struct race *race,
-                 GError **error)
+static bool search_workload(struct search *search, struct plan *plan, GError **error)
+{
+    const struct race_options *options = search->options;
+    bool after_suite = search->race->suite.cases > 0;
+    struct trial first;
+
+    survey(search, plan, &first);
+    if (first.error) {
+        g_propagate_error(error, g_steal_pointer(&first.error));
+        trial_clear(&first);
+        return false;
+    }
+    if (!attempt_take(&search->attempt, &first) || search->race->replayed)
+        return true;
+    if (options->exhaustive && !after_suite && !exhaust(search, error))
+        return false;
+
+    int64_t planned = options->schedules ? options->schedules
+                                         : affordable_runs(search->census.total,
+                                                           after_suite ? SCHEDULES_AFTER_SUITE
+                                                                       : DEFAULT_SCHEDULES);
+
+    attempt_stage(&search->attempt, &(struct stage){planned - 1, explore, search}, options);
+    return true;
+}
+
+bool race_search(struct plan *plan, const struct suite *suite, const struct race_options *options,
+                 struct race *race, GError **error)
 {
     g_autofree struct search *search = g_new0(struct search, 1);
-    struct trial last;
-    bool worked = true;
+    struct trial *last = &search->attempt.last;
 
-    *race = (struct race){.replayed = settings_text(&plan->settings, P_SCHEDULE) != NULL};
+    *race = (struct race){.exhaustive = options->exhaustive,
+                          .replayed = settings_text(&plan->settings, P_SCHEDULE) != NULL};
+    if (race->replayed && (suite || options->exhaustive))
+        return fail_input(error, "run.schedule replays one schedule of one workload; %s",
+                          suite ? "name that workload" : "drop it, or drop --exhaustive");
     search->plan = plan;
     search->options = options;
     search->race = race;
-    survey(search, plan, &last);
-    account(race, &last);
-    search->planned = options->schedules ? options->schedules
-                                         : affordable_runs(&search->census, DEFAULT_SCHEDULES);
-    while (last.outcome == OUTCOME_CLEAN && !race->replayed && race->tried < search->planned)
-        explore_round(search, &last);
-    if (last.error) {
-        g_propagate_error(error, g_steal_pointer(&last.error));
+    if (suite)
+        race->suite = suite_search(suite, plan, options, &search->attempt);
+
+    bool worked = search->attempt.ended || search_workload(search, plan, error);
+
+    race->effort = search->attempt.effort;
+    if (last->error) {
+        g_propagate_error(error, g_steal_pointer(&last->error));
         worked = false;
-    } else if (trial_broke(&last)) {
-        worked = conclude(search, plan, &last, error);
+    } else if (search->attempt.ended) {
+        worked = conclude(search, plan, last, error);
     }
     if (race->steps_searched && !race->found)
         plan->settings.value[P_MAX_EVENTS] = 0;
-    trial_clear(&last);
+    trial_clear(last);
     return worked;
 }
 
 void race_clear(struct race *race)
 {
-    g_clear_pointer(&race->why_abandoned, g_free);
+    g_clear_pointer(&race->effort.why_abandoned, g_free);
     g_clear_pointer(&race->story.clues, g_array_unref);
 }

@@ -16,6 +16,7 @@ static void run_trial(const struct plan *plan, const struct perturber *perturber
     settings.value[P_SCHEDULE] = 0;
     input.settings = &settings;
     input.perturber = perturber;
+    input.coverage = &trial->coverage;
 
     g_autoptr(sim_result_t) result = sim_run(&input, &trial->error);
 
@@ -65,8 +66,9 @@ void trial_survey(const struct plan *plan, struct census *census, struct trial *
         if (!census->places[site])
             continue;
         census->passed.sites[census->passed.count++] = site;
-        if (site != SITE_PREEMPTION &&
-            function_table[site / FUNCTION_COUNT].activity == ACTIVITY_FLUSH_WAIT)
+        if (site < DELAY_SITES
+                ? function_table[site / FUNCTION_COUNT].activity == ACTIVITY_FLUSH_WAIT
+                : site != SITE_PREEMPTION)
             census->in_flush.sites[census->in_flush.count++] = site;
     }
 }
@@ -128,6 +130,65 @@ void trial_explore(const struct plan *plan, const struct census *census, int64_t
     if (rng_below(rng, 4) == 0)
         explorer.odds_anywhere = draw_odds(rng, census->total);
     run_trial(plan, &(struct perturber){hold_by_chance, &explorer}, trial);
+}
+
+/* A migration is quick, so that a held broadcast is still in flight after it. */
+static struct hold ruled_hold(const struct place *place)
+{
+    return (struct hold){*place, place->kind == HOLD_MIGRATION ? US : RULED_HOLD};
+}
+
+struct rule {
+    struct trial *trial;
+    unsigned kinds;
+};
+
+static ps_t hold_by_kind(void *data, const struct place *place, int site)
+{
+    const struct rule *rule = data;
+    struct hold hold = ruled_hold(place);
+
+    rule->trial->places++;
+    if (!(rule->kinds & 1U << place->kind) || rule->trial->schedule->len == MOST_HOLDS)
+        return 0;
+    g_array_append_val(rule->trial->schedule, hold);
+    return hold.duration;
+}
+
+void trial_hold_all(const struct plan *plan, unsigned kinds, struct trial *trial)
+{
+    *trial = (struct trial){plan->settings.value[P_SEED], schedule_new()};
+    run_trial(plan, &(struct perturber){hold_by_kind, &(struct rule){trial, kinds}}, trial);
+}
+
+struct follower {
+    struct trial *trial;
+    struct perturber given;
+    guint holds_left;
+    GArray *later;
+};
+
+static ps_t follow_and_list(void *data, const struct place *place, int site)
+{
+    struct follower *follower = data;
+    ps_t duration = follower->given.choose(follower->given.data, place, site);
+    struct hold hold = ruled_hold(place);
+
+    follower->trial->places++;
+    if (duration)
+        follower->holds_left--;
+    else if (!follower->holds_left && place->measured)
+        g_array_append_val(follower->later, hold);
+    return duration;
+}
+
+void trial_follow(const struct plan *plan, const GArray *holds, GArray *later, struct trial *trial)
+{
+    *trial = (struct trial){plan->settings.value[P_SEED], g_array_copy((GArray *)holds)};
+
+    struct follower follower = {trial, schedule_perturber(trial->schedule), holds->len, later};
+
+    run_trial(plan, &(struct perturber){follow_and_list, &follower}, trial);
 }
 
 struct shrinker {

@@ -1,5 +1,6 @@
 /*
- * One run of a plan under one schedule, and the ways to come by a schedule: chance, or shrinking.
+ * One run of a plan under one schedule, and the ways to come by a schedule: chance, rule, or
+ * shrinking.
  */
 #pragma once
 
@@ -8,6 +9,11 @@
 /* What a trial came to: a kind of violation, or one of these. */
 enum { OUTCOME_DEADLOCK = VIOLATION_KIND_COUNT, OUTCOME_CLEAN, OUTCOME_ERROR };
 
+/* What a schedule that is made by rule holds for: longer than any call of the suite takes. */
+#define RULED_HOLD (2048 * US)
+
+enum { EXHAUSTIVE_HOLDS = 2 };
+
 struct trial {
     int64_t seed; /* of the trace */
     GArray *schedule;
@@ -15,6 +21,7 @@ struct trial {
     struct violation violation; /* the first */
     GError *error;
     int64_t places;
+    struct coverage coverage;
     bool bounded; /* it stopped before the trace's end */
 };
 
@@ -42,6 +49,12 @@ void trial_plain(const struct plan *plan, struct trial *trial);
 /* Any later schedule: another seed for the trace, and holds by chance. */
 void trial_explore(const struct plan *plan, const struct census *census, int64_t number,
                    struct trial *trial);
+
+/* Holds at every place of these kinds, which has a bit for each. */
+void trial_hold_all(const struct plan *plan, unsigned kinds, struct trial *trial);
+
+/* Follows `holds`. `later` gets a hold for each place within the windows that came after them. */
+void trial_follow(const struct plan *plan, const GArray *holds, GArray *later, struct trial *trial);
 
 /* Drops and shortens holds while the outcome stays, in at most so many runs. */
 void trial_shrink(const struct plan *plan, struct trial *trial, int64_t most_runs);

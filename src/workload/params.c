@@ -127,6 +127,11 @@ const char *trace_param_help(const struct trace *trace, int param)
     return param_at(trace, param)->help;
 }
 
+const char *const *trace_param_words(const struct trace *trace, int param)
+{
+    return (const char *const *)param_at(trace, param)->words;
+}
+
 const char *trace_param_default(const struct trace *trace, int param)
 {
     return param_at(trace, param)->default_text;

@@ -39,6 +39,9 @@ const char *trace_param_name(const struct trace *trace, int param);
 const char *trace_param_help(const struct trace *trace, int param);
 const char *trace_param_default(const struct trace *trace, int param); /* as written */
 
+/* The words that it can be, ended by NULL; or NULL if it is a number. */
+const char *const *trace_param_words(const struct trace *trace, int param);
+
 /*
  * Gives each parameter its value: from `texts[param]`, what the user typed, or where that is NULL
  * from its default, which may depend on the world and on earlier parameters. If a text is at fault,

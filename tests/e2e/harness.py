@@ -12,6 +12,7 @@ from pathlib import Path
 SOURCE = Path(__file__).resolve().parents[2]
 MMUSIM = str(Path(os.environ.get("MMUSIM", SOURCE / "build" / "mmusim")).resolve())
 CC = shlex.split(os.environ.get("MMUSIM_CC", "cc"))
+SANITIZED = any("-fsanitize" in word for word in CC)
 
 
 def manual_blocks(page, language):

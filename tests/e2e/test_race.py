@@ -17,6 +17,14 @@ BUGS = {
     "lazy-freed-tables": ("lazy_freed_tables", {"freed-table"}, "which is lazy"),
     "power-trim": ("trim_own_bit_only", {"freed-frame", "freed-table"}, "not in the mask"),
     "asid-rollover": ("reserve_active_asids", {"freed-frame", "freed-table"}, "the old ASID"),
+    "foreign-tlbi": ("pending_by_tlbi", {"late-revocation"}, "stays in flight"),
+    "moved-reclaimer": ("switch_barrier", {"freed-frame"}, "moves to another CPU"),
+    "early-rmap": ("delayed_rmap", {"lost-store"}, "too late"),
+    "madvise-split": ("pending_after_split", {"late-revocation"}, "stays in flight"),
+    "table-address": ("reclaimed_table_start", {"freed-table"}, "frees the table"),
+    "cow-during-zap": ("cow_during_zap", {"late-revocation"}, "too late"),
+    "mid-switch": ("switching_cpus", {"late-revocation"}, "which was switching"),
+    "riscv-tables": ("freed_tables_fence", {"freed-table"}, "keeps the entry"),
 }
 
 # The reader trusts that the main thread has mapped the region by then.
@@ -55,7 +63,8 @@ class Race(harness.Case):
                 story = run["race"]["story"]
                 text = "\n".join(row["text"] for row in story)
                 self.assertLessEqual(len(story), 16)
-                self.assertRegex(text, "(?s)caches.*(clears|invalid|unlinks).*(READS|WRITES|WALK)")
+                self.assertRegex(
+                    text, "(?s)caches.*(clears|invalid|unlinks|protects).*(READS|WRITES|WALK)")
                 self.assertIn(f"kernel.guards.{guard}", text)
                 self.assertIn(reason, text)
                 times = [row["time_ns"] for row in story]

@@ -71,7 +71,8 @@ class Studies(Case):
 
     def test_every_workload_runs_on_every_architecture(self):
         workloads = self.mmusim("list", "workloads", "--format", "csv").stdout.splitlines()[1:]
-        names = [line.split(",")[0] for line in workloads if not line.startswith("race-")]
+        names = [line.split(",")[0] for line in workloads
+                 if not line.startswith(("race-", "suite-"))]
         self.assertGreater(len(names), 10)
         for machine in ("qemu-riscv64-sbi", "qemu-arm64", "qemu-ppc64-radix-64k", "qemu-x86-64"):
             for name in names:

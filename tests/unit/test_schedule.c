@@ -5,14 +5,19 @@
 
 static void text_reads_back(void **state)
 {
-    g_autoptr(GArray) schedule = schedule_parse("T2@17+40us, t3@5.2+1000ns ,cpu1@4+1.5ms", NULL);
+    g_autoptr(GArray) schedule =
+        schedule_parse("T2@17+40us, t3@5.2+1000ns ,cpu1@4+1.5ms,t3@5B2+2us,t3@5m2+3us", NULL);
     g_autofree char *text = schedule_text(schedule);
     g_autoptr(GArray) again = schedule_parse(text, NULL);
     struct perturber perturber = schedule_perturber(again);
 
-    assert_string_equal(text, "t2@17+40us,t3@5.2+1us,cpu1@4+1.5ms");
-    assert_int_equal(perturber.choose(perturber.data, &(struct place){2, 0, 17, 0}, 0), 40 * US);
+    assert_string_equal(text, "t2@17+40us,t3@5.2+1us,cpu1@4+1.5ms,t3@5b2+2us,t3@5m2+3us");
+    assert_int_equal(
+        perturber.choose(perturber.data, &(struct place){2, 0, 17, 0, HOLD_PREEMPTION}, 0),
+        40 * US);
     assert_int_equal(perturber.choose(perturber.data, &(struct place){3, 0, 5, 2}, 0), US);
+    assert_int_equal(
+        perturber.choose(perturber.data, &(struct place){3, 0, 5, 2, HOLD_BROADCAST}, 0), 2 * US);
     assert_int_equal(perturber.choose(perturber.data, &(struct place){0, 1, 0, 4}, 0), 1500 * US);
     assert_int_equal(perturber.choose(perturber.data, &(struct place){2, 0, 17, 1}, 0), 0);
 }

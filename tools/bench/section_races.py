@@ -1,4 +1,4 @@
-"""The search for each historical race, and ten times as long once it is fixed; whole process."""
+"""The search for each historical race, and ten times as long once it is fixed; and the suite."""
 
 import json
 import subprocess
@@ -31,5 +31,8 @@ def figures() -> Iterator[Figure]:
         found_by_chance += found
         yield Figure(f"  random workload: {'found' if found else 'missed'} after {schedules}",
                      seconds, "s")
-    yield Figure("found within 10 s, and clean when fixed", found_in_time, "bugs", at_least=8)
+    yield Figure("found within 10 s, and clean when fixed", found_in_time, "bugs", at_least=18)
     yield Figure("found with the random workload", found_by_chance, "bugs", at_least=4)
+    for machine in "qemu-x86-64", "qemu-arm64-64k", "power8-192":
+        _, schedules, seconds = search(f"--machine={machine}")
+        yield Figure(f"the suite on {machine}: {schedules} schedules", seconds, "s", at_most=30)

@@ -113,7 +113,8 @@ static void riscv_flush_tlb_range(struct context *context, const struct tlb_flus
 static void riscv_flush(struct context *context, const struct tlb_flush *flush)
 {
     /* A fence with an address need not touch the walk cache, so freed tables take the ASID's. */
-    bool whole = flushes_everything(flush) || (flush->kind == FLUSH_GATHERED && flush->tables);
+    bool whole = flushes_everything(flush) || (flush->kind == FLUSH_GATHERED && flush->tables &&
+                                               guarded(context, FREED_TABLES_FENCE));
 
     riscv_flush_tlb_range(context, flush,
                           (struct sfence){asid_operand(kernel_of(context), flush->mm), whole,

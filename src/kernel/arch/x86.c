@@ -176,7 +176,8 @@ static bool should_flush_tlb(const struct rq *rq, const void *argument)
 
     if (rq->loaded && !rq->mm)
         return false;
-    return !info->mm || rq->loaded == info->mm || info->trim_cpumask;
+    return !info->mm || (rq->loaded == info->mm && !(rq->switching && info->skips_switching)) ||
+           info->trim_cpumask;
 }
 
 static bool should_trim_cpumask(const struct context *context, struct mm *mm)
@@ -258,6 +259,7 @@ static void flush_tlb_mm_range(struct context *context, const struct tlb_flush *
         return;
     }
     info.trim_cpumask = !local && should_trim_cpumask(context, mm);
+    info.skips_switching = !local && !guarded(context, SWITCHING_CPUS);
     flush_by_ipis(context, flush->cpus, &info, tables && guarded(context, LAZY_FREED_TABLES));
     if (!local)
         consider_global_asid(context, mm);

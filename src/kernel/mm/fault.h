@@ -7,6 +7,7 @@
 
 #include "kernel/mm/folio.h"
 #include "kernel/mm/pgtable.h"
+#include "kernel/syscall_entry.h"
 
 /* Returns false where a real process would get SIGSEGV. */
 bool do_page_fault(struct context *context, vpn_t page, bool write);
@@ -67,3 +68,9 @@ enum fault_result do_swap_page(struct vm_fault *vmf);
 
 /* file_fault.c: the entry is empty, in shared memory, a file or a device. */
 enum fault_result do_fault(struct vm_fault *vmf);
+
+/* Tells the checker that a private copy takes the place of these pages, for all threads at once. */
+static inline void note_copied(const struct vm_fault *vmf, vpn_t first, vpn_t pages)
+{
+    note_revoked_now(vmf->context, vmf->ref.mm, (struct page_range){first, first + pages}, false);
+}

@@ -18,6 +18,14 @@ void folio_walk_clear(struct folio_walk *walk, struct pte_ref first, vpn_t entri
         tlb_flush_range(walk->tlb, LEVEL_PTE, first.page, entries);
 }
 
+static bool split(struct folio_walk *walk, struct folio *folio, struct page_table *table)
+{
+    bool done = split_mapped_folio(walk->tlb->context, folio, table);
+
+    walk->passed_over |= !done;
+    return done;
+}
+
 /* Returns false if the range must be walked as PTEs. */
 static bool walk_huge_pmd(struct folio_walk *walk, vpn_t start, vpn_t end)
 {
@@ -39,15 +47,17 @@ static bool walk_huge_pmd(struct folio_walk *walk, vpn_t start, vpn_t end)
 
     if (folio && (folio->mapcount == 1 || walk->takes_shared)) {
         if (walk->splits_all || end - start < kernel->geometry.pmd_pages)
-            return !split_mapped_folio(context, folio, table);
+            return !split(walk, folio, table);
         walk->visit(walk, folio, ref, 1);
+    } else if (folio) {
+        walk->passed_over = true;
     }
     unlock_table(context, table);
     return true;
 }
 
 /* Returns where it stopped: at the end, or to go on after a split. */
-static vpn_t walk_ptes(struct folio_walk *walk, vpn_t start, vpn_t end)
+static vpn_t walk_ptes(struct folio_walk *walk, vpn_t start, vpn_t end, bool relocks)
 {
     struct context *context = walk->tlb->context;
     struct kernel *kernel = kernel_of(context);
@@ -59,7 +69,8 @@ static vpn_t walk_ptes(struct folio_walk *walk, vpn_t start, vpn_t end)
 
     if (!leaf.table)
         return end;
-    flush_tlb_batched_pending(context, mm);
+    if (!relocks || guarded(context, PENDING_AFTER_SPLIT))
+        flush_tlb_batched_pending(context, mm);
     work_many(context, COST_PTE_SCAN, end - start);
 
     struct pte_ref ref = {mm, start, leaf.pte};
@@ -77,10 +88,12 @@ static vpn_t walk_ptes(struct folio_walk *walk, vpn_t start, vpn_t end)
 
         if (folio_test_large(folio))
             entries = folio_pte_batch(kernel, ref.pte, end - ref.page, 0);
-        if (!walk->takes_shared && folio_maybe_mapped_shared(kernel, folio))
+        if (!walk->takes_shared && folio_maybe_mapped_shared(kernel, folio)) {
+            walk->passed_over = true;
             continue;
+        }
         if (folio_test_large(folio) && (walk->splits_all || entries < (vpn_t)folio_nr_pages(folio)))
-            return ref.page + (split_mapped_folio(context, folio, leaf.table) ? 0 : entries);
+            return ref.page + (split(walk, folio, leaf.table) ? 0 : entries);
         walk->visit(walk, folio, ref, entries);
     }
     unlock_table(context, leaf.table);
@@ -97,8 +110,8 @@ void walk_folios(struct folio_walk *walk, vpn_t start, vpn_t end)
         vpn_t next = pmd_addr_end(&kernel->geometry, page, end);
 
         if (!walk_huge_pmd(walk, page, next))
-            while (page < next)
-                page = walk_ptes(walk, page, next);
+            for (bool relocks = false; page < next; relocks = true)
+                page = walk_ptes(walk, page, next, relocks);
         page = next;
         if (walk->table_done)
             walk->table_done(walk);

@@ -21,6 +21,7 @@ struct folio_walk {
 
     struct folio_queue isolated;
     int64_t isolated_count;
+    bool passed_over; /* a folio was left as it was */
 };
 
 void walk_folios(struct folio_walk *walk, vpn_t start, vpn_t end);

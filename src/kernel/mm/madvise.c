@@ -56,8 +56,10 @@ static void mark_lazyfree(struct folio_walk *walk, struct folio *folio, struct p
     struct context *context = walk->tlb->context;
 
     if (folio->flags & PG_LOCKED ||
-        (folio->flags & PG_SWAPCACHE && !folio_free_swap(context, folio)))
+        (folio->flags & PG_SWAPCACHE && !folio_free_swap(context, folio))) {
+        walk->passed_over = true;
         return;
+    }
     folio->flags &= ~PG_DIRTY;
     if (*first.pte & PTE_HUGE)
         madvise_free_huge_pmd(walk->tlb, first);
@@ -79,7 +81,7 @@ static void pay_for_deactivation(struct folio_walk *walk)
 }
 
 static const char *madvise_vma(struct mmu_gather *tlb, const struct vma *vma,
-                               struct page_range part, enum advice advice)
+                               struct page_range part, enum advice advice, bool *passed_over)
 {
     struct folio_walk walk = {tlb, .visit = isolate_for_pageout, .table_done = reclaim_isolated};
 
@@ -103,6 +105,7 @@ static const char *madvise_vma(struct mmu_gather *tlb, const struct vma *vma,
         walk = (struct folio_walk){tlb, .visit = deactivate, .table_done = pay_for_deactivation};
     folio_queue_init(&walk.isolated);
     walk_folios(&walk, part.start, part.end);
+    *passed_over |= walk.passed_over;
     tlb_end_vma(tlb, vma->flags);
     return NULL;
 }
@@ -111,20 +114,20 @@ struct madvise_behavior {
     struct context *context;
     struct mm *mm;
     struct mmu_gather *tlb; /* for the whole call; or NULL, and each VMA gets one of its own */
-    bool holds_mmap_lock;
+    bool holds_mmap_lock, passed_over;
 };
 
-static const char *madvise_vma_behavior(const struct madvise_behavior *call, const struct vma *vma,
+static const char *madvise_vma_behavior(struct madvise_behavior *call, const struct vma *vma,
                                         const struct advised_range *advised)
 {
     struct page_range part = {MAX(advised->range.start, vma->start),
                               MIN(advised->range.end, vma->end)};
 
     if (call->tlb)
-        return madvise_vma(call->tlb, vma, part, advised->advice);
+        return madvise_vma(call->tlb, vma, part, advised->advice, &call->passed_over);
 
     struct mmu_gather tlb = tlb_gather_mmu(call->context, call->mm, causes[advised->advice]);
-    const char *refusal = madvise_vma(&tlb, vma, part, advised->advice);
+    const char *refusal = madvise_vma(&tlb, vma, part, advised->advice, &call->passed_over);
 
     tlb_finish_mmu(&tlb);
     return refusal;
@@ -183,6 +186,8 @@ static const char *do_madvise(struct context *context, const struct advised_rang
     struct madvise_behavior call = {context, current(context)->mm};
     struct mmu_gather tlb;
     const char *refusal = NULL;
+    /* Faults go on meanwhile, so the call answers only for what was cached before it began. */
+    stamp_t began = checker_divide(&context->machine->checker);
 
     if (!may_take_vma_lock(&call, ranges->advice))
         madvise_lock(&call);
@@ -196,6 +201,11 @@ static const char *do_madvise(struct context *context, const struct advised_rang
         tlb_finish_mmu(&tlb);
     if (call.holds_mmap_lock)
         up_read(context, &call.mm->mmap_lock);
+    /* After MADV_FREE a store must dirty its page anew, unless the page was passed over. */
+    for (size_t i = 0; i < count && !refusal; i++)
+        if (causes[ranges[i].advice] == CAUSE_DONTNEED ||
+            (ranges[i].advice == ADVISE_FREE && !call.passed_over))
+            note_revoked(context, call.mm, ranges[i].range, ranges[i].advice == ADVISE_FREE, began);
     return refusal;
 }
 
@@ -204,8 +214,6 @@ static const char *vector_madvise(struct context *context, const struct advised_
 {
     bool one_gather = kernel_of(context)->version.madvise_has_one_gather;
     const char *refusal = NULL;
-    /* Faults go on meanwhile, so the call answers only for what was cached before it began. */
-    stamp_t began = checker_divide(&context->machine->checker);
     IN_SYSCALL(context, MADVISE, MADVISE);
 
     if (count > 1 && consult(context->machine, P_BATCHED_MADVISE))
@@ -214,9 +222,6 @@ static const char *vector_madvise(struct context *context, const struct advised_
         for (size_t i = 0; i < count && !refusal; i++)
             refusal = do_madvise(context, &ranges[i], 1,
                                  one_gather && causes[ranges[i].advice] != CAUSE_AGING);
-    for (size_t i = 0; i < count && !refusal; i++)
-        if (causes[ranges[i].advice] == CAUSE_DONTNEED)
-            note_revoked(context, current(context)->mm, ranges[i].range, false, began);
     return refusal;
 }
 

@@ -39,6 +39,15 @@ struct mapped_part {
     unsigned vm_flags;
 };
 
+/* Where the VMA maps these pages of its file. */
+static struct page_range range_in(const struct vma *vma, uint64_t first, uint64_t end)
+{
+    uint64_t from = MAX(first, vma->pgoff);
+    uint64_t to = MIN(end, page_index(vma, vma->end));
+
+    return (struct page_range){vma->start + from - vma->pgoff, vma->start + to - vma->pgoff};
+}
+
 /* The VMAs may change once other CPUs run, so their ranges are noted first. */
 static void unmap_mapping_range(struct context *context, struct address_space *mapping,
                                 uint64_t first, uint64_t end)
@@ -50,13 +59,10 @@ static void unmap_mapping_range(struct context *context, struct address_space *m
     list_init(&parts);
     for (guint i = 0; i < vmas->len; i++) {
         const struct vma *vma = vmas->pdata[i];
-        uint64_t from = MAX(first, vma->pgoff);
-        uint64_t to = MIN(end, page_index(vma, vma->end));
         struct mapped_part *part = kernel_new(kernel, part_slab, struct mapped_part);
 
         part->mm = vma->mm;
-        part->range =
-            (struct page_range){vma->start + from - vma->pgoff, vma->start + to - vma->pgoff};
+        part->range = range_in(vma, first, end);
         part->vm_flags = vma->flags;
         mmgrab(part->mm);
         list_add_before(&parts, &part->link);
@@ -93,10 +99,25 @@ static struct folio *lock_next_page(struct context *context, struct address_spac
     return NULL;
 }
 
+/* Tells the checker that shared mappings have lost these pages. A private one keeps its copies. */
+static void note_truncated(struct context *context, struct address_space *mapping, uint64_t first,
+                           uint64_t end, stamp_t began)
+{
+    g_autoptr(GPtrArray) vmas = i_mmap_find(kernel_of(context), mapping, first, end);
+
+    for (guint i = 0; i < vmas->len; i++) {
+        const struct vma *vma = vmas->pdata[i];
+
+        if (vma->flags & VM_SHARED)
+            note_revoked(context, vma->mm, range_in(vma, first, end), false, began);
+    }
+}
+
 void sys_truncate(struct context *context, struct address_space *mapping, uint64_t first,
                   uint64_t end)
 {
     struct folio *folio;
+    stamp_t began = checker_divide(&context->machine->checker);
     IN_FUNCTION(context, TRUNCATE);
 
     mapping->references++;
@@ -112,6 +133,7 @@ void sys_truncate(struct context *context, struct address_space *mapping, uint64
         folio->flags &= ~PG_DIRTY;
         folio_unlock_put(context, folio);
     }
+    note_truncated(context, mapping, first, end, began);
     mapping_put(context, mapping);
     pay_for_frees(context);
 }

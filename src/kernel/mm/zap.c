@@ -30,8 +30,10 @@ static vpn_t zap_present_ptes(struct zap *zap, struct pte_ref ref, vpn_t most)
     if (old & PTE_DIRTY && !(folio->flags & PG_ANON)) {
         /* Writeback must find this mapping, and wait for its lock, until no TLB can store to it. */
         folio->flags |= PG_DIRTY;
-        delays_rmap = guarded(context, ZAP_DIRTY_LOCKED);
-        zap->force_flush |= delays_rmap;
+        if (guarded(context, ZAP_DIRTY_LOCKED)) {
+            zap->force_flush = true;
+            delays_rmap = guarded(context, DELAYED_RMAP);
+        }
     }
     if (!delays_rmap)
         folio_remove_rmap(kernel, folio, ref.mm, folio_address(folio, ref.page, old), (int)count);
@@ -129,7 +131,9 @@ static vpn_t zap_pte_range(struct mmu_gather *tlb, vpn_t start, vpn_t end,
     if (zap.force_flush)
         tlb_flush_mmu(tlb);
     if (reclaims_table)
-        tlb_remove_table(tlb, leaf.table, LEVEL_PMD, pmd_start(&kernel->geometry, start));
+        tlb_remove_table(
+            tlb, leaf.table, LEVEL_PMD,
+            guarded(context, RECLAIMED_TABLE_START) ? pmd_start(&kernel->geometry, start) : end);
     return ref.page;
 }
 

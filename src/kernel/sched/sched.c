@@ -1,5 +1,6 @@
 #include "kernel/sched/sched.h"
 
+#include "hw/mmu.h"
 #include "kernel/sched/runqueue.h"
 #include "kernel/tlb/mmu_context.h"
 
@@ -25,6 +26,9 @@ void sched_init(struct kernel *kernel)
 
 static void context_switch(struct context *context, struct mm *next, bool to_idle)
 {
+    /* arm64's DSB. No other architecture leaves a broadcast in flight until here. */
+    if (unlikely(context->machine->fabric.held) && guarded(context, SWITCH_BARRIER))
+        mmu_await_held_broadcasts(context);
     count(context, N_CONTEXT_SWITCHES);
     work_time(context, context->costs[COST_CONTEXT_SWITCH] +
                            (to_idle ? context->costs[COST_IDLE_ENTRY] : 0));
@@ -225,6 +229,21 @@ void set_affinity(struct context *context, int cpu)
     current(context)->pinned_cpu = cpu;
     if (cpu >= 0 && cpu != context->cpu->id)
         yield_cpu(context);
+}
+
+void might_migrate(struct context *context)
+{
+    const struct cpumask *idle = &kernel_of(context)->idle_cpus;
+    struct task *task = current(context);
+    int pinned_cpu = task->pinned_cpu;
+    ps_t away = scheduled_hold(context, HOLD_MIGRATION);
+
+    if (!away)
+        return;
+    task->pinned_cpu =
+        idle->weight ? cpumask_next(idle, 0) : (context->cpu->id + 1) % context->machine->cpu_count;
+    sleep_on(context, now(context) + away, NULL);
+    task->pinned_cpu = pinned_cpu;
 }
 
 void run_user_code(struct context *context, ps_t duration, ps_t limit)

@@ -43,6 +43,9 @@ static inline void cond_resched(struct context *context)
 /* Pins the running thread, and moves it there; -1 sets it free. */
 void set_affinity(struct context *context, int cpu);
 
+/* A point at which Linux may preempt the task. Here only a schedule does, and it then moves it. */
+void might_migrate(struct context *context);
+
 /* User-mode work for so long, or with NEVER a spin. Either ends early at task_stop() or `limit`. */
 void run_user_code(struct context *context, ps_t duration, ps_t limit);
 

@@ -137,12 +137,14 @@ void switch_to_mm(struct context *context, struct mm *next)
     }
     rq->borrowed = NULL;
     /* Not by pointer: with a guard off, a CPU can keep an address space that has been freed. */
-    if (context->cpu->space != next->space)
+    rq->switching = context->cpu->space != next->space;
+    if (rq->switching)
         time = switch_mm(context, rq, next);
     else if (arch->leave_lazy)
         time = arch->leave_lazy(context, next);
     local_irq_disable(context);
     work_time(context, time);
+    rq->switching = false;
     local_irq_enable(context);
     if (borrowed)
         mmdrop_lazy_tlb(context, borrowed);

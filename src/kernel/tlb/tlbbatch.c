@@ -1,5 +1,7 @@
 #include "kernel/tlb/tlbbatch.h"
 
+#include "kernel/sched/sched.h"
+
 bool should_defer_flush(struct context *context, const struct mm *mm)
 {
     return consult(context->machine, P_BATCHED_UNMAP) &&
@@ -34,6 +36,7 @@ void try_to_unmap_flush(struct context *context, enum counter reason)
 
     IN_FUNCTION(context, TRY_TO_UNMAP_FLUSH);
 
+    might_migrate(context);
     count(context, reason);
     flush_tlb(context, &(struct tlb_flush){FLUSH_BATCH, batch->cause});
     cpumask_clear_all(&batch->cpus);
@@ -56,7 +59,10 @@ void flush_tlb_batched_pending(struct context *context, struct mm *mm)
     IN_FUNCTION(context, BATCHED_PENDING);
 
     count(context, N_BATCH_DEBT);
-    flush_tlb_mm(context, CAUSE_BATCH_DEBT, mm, 0);
+    if (kernel_of(context)->arch->batches_in_flight && !guarded(context, PENDING_BY_TLBI))
+        flush_tlb(context, &(struct tlb_flush){FLUSH_BATCH, CAUSE_BATCH_DEBT});
+    else
+        flush_tlb_mm(context, CAUSE_BATCH_DEBT, mm, 0);
     if (mm->unmaps_deferred == deferred)
         mm->unmaps_flushed = deferred;
 }

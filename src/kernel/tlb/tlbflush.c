@@ -14,7 +14,12 @@ void report_flush(struct context *context, const struct tlb_flush *flush, enum f
                                   flush->mm ? flush->mm->space : 0,
                                   whole ? 0 : flush->start,
                                   whole ? UINT64_MAX : flush->end,
-                                  flush->cpus};
+                                  flush->cpus,
+                                  flush->mm ? &flush->mm->cpumask : NULL,
+                                  flush->mm ? flush->mm->users : 0,
+                                  flush->stride_shift > 0 && !flush->tables,
+                                  flush->tables,
+                                  flush->extent != EXTENT_BY_CEILING};
 
     notify_observer(context, (struct event){.kind = EVENT_FLUSH, .flush = &notice});
 }

@@ -1,0 +1,91 @@
+"""mmusim race with no workload: the built-in suite, its coverage, and --exhaustive."""
+
+import json
+import shlex
+import unittest
+
+import harness
+from fixtures import example
+
+whole_suite = unittest.skipIf(harness.SANITIZED, "too slow with sanitizers")
+
+X86, ARM64 = "--machine=qemu-x86-64", "--machine=qemu-arm64"
+GUARDS = {
+    "pending_by_tlbi": [ARM64],
+    "switch_barrier": [ARM64],
+    "delayed_rmap": [X86],
+    "reclaimed_table_start": [ARM64, "--kernel=linux-7.3"],
+    "cow_during_zap": [X86],
+    "switching_cpus": [X86, "--set=machine.pcid=true"],
+    "freed_tables_fence": ["--machine=qemu-riscv64-ipi"],
+}
+
+
+class Suite(harness.Case):
+    def race(self, *arguments, status):
+        done = self.mmusim("race", *arguments, "--format=json", status=status)
+        (run,) = json.loads(done.stdout)["runs"]
+        return run
+
+    @whole_suite
+    def test_it_finds_bugs_of_linux_and_its_findings_replay(self):
+        for guard, options in GUARDS.items():
+            with self.subTest(guard):
+                run = self.race(*options, f"--set=kernel.guards.{guard}=false", status=1)
+                self.assertIn("--workload=suite-", run["race"]["replay"])
+                (again,) = self.runs(*shlex.split(run["race"]["replay"])[2:], status=1)
+                self.assertEqual(again["violations"], run["violations"])
+                self.assertEqual(again["config"], run["config"])
+
+    @whole_suite
+    def test_linux_passes_and_every_cause_is_reached(self):
+        missed = None
+        for options in (["--machine=qemu-arm64-range", "--kernel=linux-7.3",
+                         "--set=kernel.mthp=64KiB"],
+                        [X86, "--kernel=linux-7.3", "--set=machine.pcid=true",
+                         "--set=machine.invlpgb=true"],
+                        ["--machine=qemu-ppc64-radix", "--kernel=linux-6.1"]):
+            with self.subTest(options):
+                race = self.race(*options, "--schedules=20", status=0)["race"]
+                self.assertEqual(race["abandoned"], 0)
+                self.assertGreater(race["held_broadcasts"], 0)
+                never = set(race["coverage"]["never_reached"])
+                missed = never if missed is None else missed & never
+        self.assertEqual(missed, {"victim on the same core", "victim in another cluster",
+                                  "victim on another socket", "victim above CPU 63"})
+
+    @whole_suite
+    def test_a_right_policy_passes_and_the_verdict_says_what_it_did(self):
+        report = self.mmusim("race", example("lazy-unmap"), "--set=kernel.flush_policy=lazy-unmap",
+                             "--schedules=20").stdout
+        self.assertRegex(report, r"\nmunmap +[\d,]+ +[1-9]")
+        self.assertRegex(report, r"\nfork +[1-9][\d,]* +0 ")
+        self.assertRegex(report, r"(?s)Never reached: .*contiguous PTEs.*accepts late revocation")
+
+    def test_coverage_counts_each_flush_by_what_it_met(self):
+        trace = self.write("t.trace", "mmap a 8 private\ntouch a 0 8 write\nspawn 1 spin\n"
+                           "spawn 2 sleep\ndontneed a 0 1\ndontneed a 1 3\n")
+        reached = self.race(trace, X86, "--schedules=1", status=0)["race"]["coverage"]["reached"]
+        self.assertEqual({cell["cause"] for cell in reached}, {"MADV_DONTNEED"})
+        self.assertEqual({cell["state"]: cell["flushes"] for cell in reached},
+                         {"all": 2, "one page": 1, "range up to the ceiling": 1,
+                          "victim running": 2, "victim lazy": 2})
+
+    def test_exhaustive_tries_each_set_of_up_to_two_holds_once(self):
+        # The window has three steps, and the thread can be preempted before each. It can be
+        # delayed only while it is being preempted, so each delay is a second hold.
+        trace = self.write("t.trace", "op\nmeasure_begin\nop\nop\nmeasure_end\nop\n")
+        race = self.race(trace, "--exhaustive", "--schedules=1", status=0)["race"]
+        self.assertEqual(race["enumerated"], 1 + 3 + 3 + race["delays"])
+        self.assertEqual(race["preemptions"], 3 + 2 * 3 + race["delays"])
+        report = self.mmusim("race", trace, "--exhaustive", "--schedules=1").stdout
+        self.assertIn("two holds of 2048 us", " ".join(report.split()))
+
+    def test_exhaustive_finds_what_needs_two_holds(self):
+        run = self.race("race-moved-reclaimer", "--variant=broken", "--exhaustive", "--schedules=1",
+                        status=1)
+        self.assertRegex(run["config"]["run"]["schedule"], r"^t1@\d+b\d+\+\w+,t1@\d+m1\+1us$")
+
+    def test_bad_input(self):
+        self.refused(["race", "--workload=random", "--exhaustive"], "too long", "measure_begin")
+        self.refused(["race", "--set=run.schedule=t1@1+1us"], "run.schedule", "name that workload")
