@@ -15,6 +15,7 @@ unit_tests = [
   'csv',
   'input',
   'properties',
+  'range',
   'schedule',
   'trace',
 ]
@@ -27,6 +28,7 @@ e2e_tests = [
   'counts',
   'studies',
   'docs',
+  'estimate',
   'install',
   'import',
   'layers',

@@ -2,6 +2,8 @@
 
 #include "cli/policy_file.h"
 
+#define PLAIN_WORD G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "@+=:,./_-"
+
 void inputs_init(struct inputs *inputs)
 {
     *inputs = (struct inputs){
@@ -15,7 +17,7 @@ void inputs_init(struct inputs *inputs)
                         "Override a key in every variant; may be repeated"),
             OPTION_LIST("variant", 0, &inputs->variants, "NAME",
                         "Run only this variant; may be repeated"),
-            OPTION_TEXT("seed", 0, &inputs->seed, "N", "Seed of the trace's random choices"),
+            OPTION_TEXT("seed", 0, &inputs->seed, "N", "Seed of random choices and of contention"),
             OPTION_LIST("load-policy", 0, &inputs->policies, "FILE.so",
                         "Load code that kernel.flush_policy can select; may be repeated"),
         }};
@@ -93,6 +95,19 @@ GPtrArray *inputs_as_words(const struct inputs *inputs)
             words_add(words, option->long_name, (char *[]){*(char **)option->arg_data, NULL});
     }
     return words;
+}
+
+void append_shell_word(GString *line, const char *word)
+{
+    g_autofree char *quoted = *word && !word[strspn(word, PLAIN_WORD)] ? NULL : g_shell_quote(word);
+
+    g_string_append_printf(line, "%s%s", line->len ? " " : "", quoted ? quoted : word);
+}
+
+void print_notes(const GPtrArray *notes)
+{
+    for (guint i = 0; i < notes->len; i++)
+        cli_note("note: %s", (const char *)notes->pdata[i]);
 }
 
 void print_advice(const struct advice *advice, const struct experiment *experiment, bool swept)

@@ -25,6 +25,11 @@ GPtrArray *inputs_as_words(const struct inputs *inputs);
 /* Adds "--OPTION=VALUE" to such a list for each of `values`, which may be NULL. */
 void words_add(GPtrArray *words, const char *option, char *const *values);
 
+/* Adds a word to a command line, in quotes if a shell needs them. */
+void append_shell_word(GString *line, const char *word);
+
+void print_notes(const GPtrArray *notes);
+
 /* Prints the advice as warnings. */
 void print_advice(const struct advice *advice, const struct experiment *experiment, bool swept);
 

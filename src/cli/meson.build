@@ -1,6 +1,7 @@
 cli_sources = files(
   'calibrate.c',
   'cli.c',
+  'estimate.c',
   'import.c',
   'importing.c',
   'inputs.c',

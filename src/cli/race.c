@@ -11,7 +11,6 @@
 #include "study/race_report.h"
 
 #define MOST_SCHEDULES INT64_C(1000000000)
-#define PLAIN_WORD G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "@+=:,./_-"
 
 struct race_command {
     struct inputs inputs;
@@ -116,13 +115,6 @@ static bool search(struct race_command *command, const struct experiment *experi
     return true;
 }
 
-static void append_word(GString *line, const char *word)
-{
-    g_autofree char *quoted = *word && !word[strspn(word, PLAIN_WORD)] ? NULL : g_shell_quote(word);
-
-    g_string_append_printf(line, "%s%s", line->len ? " " : "", quoted ? quoted : word);
-}
-
 /* The replay states these itself. */
 static bool is_replaced(const char *word)
 {
@@ -159,15 +151,15 @@ static char *replay_command(const struct race_command *command, const struct pla
     if (race->timeline_from)
         g_ptr_array_add(words,
                         g_strdup_printf("--timeline-from=%" PRId64 "us", race->timeline_from / US));
-    append_word(line, program_invocation_name);
-    append_word(line, "run");
+    append_shell_word(line, program_invocation_name);
+    append_shell_word(line, "run");
     if (experiment) {
         g_autofree char *operand = g_strconcat(*experiment == '-' ? "./" : "", experiment, NULL);
 
-        append_word(line, operand);
+        append_shell_word(line, operand);
     }
     for (guint i = 0; i < words->len; i++)
-        append_word(line, words->pdata[i]);
+        append_shell_word(line, words->pdata[i]);
     return g_string_free(line, false);
 }
 

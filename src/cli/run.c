@@ -165,8 +165,7 @@ static void print_remarks(const struct batch *batch)
         run_add_caveats(&batch->runs[i], notes);
         append_findings(findings, &batch->runs[i]);
     }
-    for (guint i = 0; i < notes->len; i++)
-        cli_note("note: %s", (const char *)notes->pdata[i]);
+    print_notes(notes);
     fputs(findings->str, stderr);
 }
 

@@ -9,6 +9,7 @@
 #include "cli/progress.h"
 #include "cli/review.h"
 #include "cli/verdict.h"
+#include "report/dataset.h"
 #include "study/sweep_slurm.h"
 #include "util/output.h"
 
@@ -23,9 +24,11 @@ struct sweep_command {
     struct review review;
     GStrv varied;
     char *output, *format_word, *jobs, *shard, *slurm, *shards, *timeline;
+    char *range_metrics, *samples;
     gboolean overwrite;
 
     int64_t format;
+    struct sweep_ranges ranges;
     struct sweep_options options;
 };
 
@@ -42,6 +45,9 @@ static void sweep_command_clear(struct sweep_command *command)
     g_free(command->slurm);
     g_free(command->shards);
     g_free(command->timeline);
+    g_free(command->range_metrics);
+    g_free(command->samples);
+    g_array_unref(command->ranges.metrics);
     g_clear_pointer(&command->options.journal, journal_close);
 }
 
@@ -57,6 +63,9 @@ static GStrv parse(struct sweep_command *command, char **arguments, GError **err
         OPTION_TEXT("format", 0, &command->format_word, FORMAT_WORDS,
                     "Output format (default: by the name of the output file, or csv)"),
         OPTION_TEXT("jobs", 'j', &command->jobs, "N", "Points at once (default: all cores)"),
+        OPTION_TEXT("ranges", 0, &command->range_metrics, "METRIC,...",
+                    "Give these metrics 80% ranges, as estimate does"),
+        OPTION_TEXT("samples", 0, &command->samples, "N", "Draws for each range (default: 19)"),
         OPTION_TEXT("shard", 0, &command->shard, "I/N", "Run part I of N, counted from 0"),
         OPTION_TEXT("slurm", 0, &command->slurm, "FILE",
                     "Write a Slurm job array, and run nothing"),
@@ -117,6 +126,21 @@ static bool read_shard(const char *text, struct sweep_options *options, GError *
     return true;
 }
 
+static bool read_ranges(struct sweep_command *command, GError **error)
+{
+    int64_t draws = USUAL_SWEEP_DRAWS;
+
+    if (command->samples && !command->range_metrics)
+        return fail_input(error, "--samples sets the draws of --ranges METRIC; add that");
+    if (command->range_metrics && command->format == FORMAT_JSON)
+        return fail_input(error, "ranges are columns of a table; use --format csv or text");
+    if (!cli_number("--samples", command->samples, TYPE_COUNT, LEAST_DRAWS, MOST_DRAWS, &draws,
+                    error))
+        return false;
+    command->ranges.draws = (int)draws;
+    return metrics_add_named(command->ranges.metrics, command->range_metrics, error);
+}
+
 static bool read_options(struct sweep_command *command, const struct sweep *sweep, GError **error)
 {
     g_autofree const char **inputs = input_files(sweep->experiment, command->verdict.path);
@@ -155,6 +179,8 @@ static int write_slurm(const struct sweep_command *command, const char *referenc
         cli_note("warning: Slurm refuses an array of more than 1,001 tasks unless its MaxArraySize "
                  "was raised; see 'scontrol show config', or use fewer --shards");
     words_add(options, "vary", command->varied);
+    words_add(options, "ranges", (char *[]){command->range_metrics, NULL});
+    words_add(options, "samples", (char *[]){command->samples, NULL});
     if (command->overwrite)
         g_ptr_array_add(options, g_strdup("--overwrite"));
 
@@ -290,8 +316,7 @@ static int conclude(struct sweep_command *command, const struct sweep *sweep, st
                            command->format != FORMAT_TEXT && !shows_only_plot(command);
 
     print_advice(sweep->advice, sweep->experiment, true);
-    for (guint i = 0; i < sweep->caveats->len; i++)
-        cli_note("note: %s", (const char *)sweep->caveats->pdata[i]);
+    print_notes(sweep->caveats);
     if (experiment_has_expectations(sweep->experiment))
         verdict->checked = sweep_check_expectations(sweep, rows, verdict->misses);
     verdict_compare(verdict, runs, !command->inputs.variants && !command->shard);
@@ -311,11 +336,13 @@ static int conclude(struct sweep_command *command, const struct sweep *sweep, st
 
 int command_sweep(char **arguments, GError **error)
 {
-    g_auto(sweep_command_t) command = {0};
+    g_auto(sweep_command_t) command = {.ranges.metrics = columns_new()};
     g_auto(GStrv) operands = parse(&command, arguments, error);
     g_autoptr(experiment_t) experiment = operands ? load(&command, operands[0], error) : NULL;
     g_autoptr(sweep_t) sweep =
-        experiment && claim_output(&command, error) ? sweep_new(experiment, error) : NULL;
+        experiment && claim_output(&command, error) && read_ranges(&command, error)
+            ? sweep_new(experiment, &command.ranges, error)
+            : NULL;
 
     if (!sweep || !read_options(&command, sweep, error))
         return EXIT_FAILURE;

@@ -68,7 +68,10 @@ static inline ps_t cacheline_claim(struct context *context, struct cacheline *li
         /* A queue this long brings the line to this cluster anyway, which serves its own first. */
         if (line->free_at - now(context) > context->machine->line_tour)
             transfer = MIN(transfer, COST_LINE_CLUSTER);
-        line->free_at += context->costs[transfer];
+        if (line->free_at > now(context) && context->level == RUN_THREAD)
+            line->free_at += jittered(context->machine, context->costs[transfer]);
+        else
+            line->free_at += context->costs[transfer];
         count(context, N_LINE_TRANSFERS);
     } else {
         line->owner = context->cpu;

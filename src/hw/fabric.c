@@ -29,6 +29,7 @@ void mmu_broadcast(struct context *context, struct invalidation what, struct bro
 {
     struct machine *machine = context->machine;
     struct fabric *fabric = &machine->fabric;
+    bool behind_others = fabric->free_at > MAX(now(context), context->broadcasts_done);
 
     fabric->free_at = MAX(fabric->free_at, now(context)) + broadcast.occupancy;
     fabric->stall_total += broadcast.stall;
@@ -40,7 +41,8 @@ void mmu_broadcast(struct context *context, struct invalidation what, struct bro
         context->broadcasts_recorded.stall += broadcast.stall;
     }
     context->broadcasts_done =
-        MAX(fabric->free_at, now(context) + broadcast.issue) + fabric->latency;
+        MAX(fabric->free_at, now(context) + broadcast.issue) +
+        (behind_others ? jittered(machine, fabric->latency) : fabric->latency);
     assert_earliest(context);
     invalidate_holders(machine, what);
     work_time(context, broadcast.issue);

@@ -118,6 +118,7 @@ struct machine *machine_new(const struct settings *settings, const struct observ
     checker_init(&machine->checker);
     machine->settings = *settings;
     machine->observer = observer;
+    machine->jitter.state = (uint64_t)settings->value[P_SEED];
     machine->geometry = geometry_of(settings);
     machine->cpu_count = (int)settings->value[P_CPUS];
     machine->smt = (int)settings->value[P_SMT];

@@ -5,6 +5,7 @@
 #include "hw/ledger.h"
 #include "hw/tlb.h"
 #include "schema/observer.h"
+#include "util/rng.h"
 
 struct context;
 struct kernel;
@@ -69,6 +70,7 @@ struct machine {
         ps_t stall_total; /* what all broadcasts so far took from each CPU that was busy */
         struct broadcast_sum measured; /* the same within the windows */
     } fabric;
+    struct rng jitter;
     struct sbi *sbi;
     void (*interrupt_handlers[RUN_LEVEL_COUNT])(struct context *context);
     struct kernel *kernel;
@@ -107,6 +109,15 @@ static inline int64_t consult(struct machine *machine, enum param param)
 {
     machine->consulted[param] = true;
     return setting(machine, param);
+}
+
+/*
+ * From half to one and a half times a delay that threads contend for, as the seed has it. With
+ * fixed delays, loops fall into lockstep, and their rate jumps at a tiny change of a cost.
+ */
+static inline ps_t jittered(struct machine *machine, ps_t delay)
+{
+    return delay - delay / 2 + (ps_t)rng_below(&machine->jitter, (uint64_t)(delay | 1));
 }
 
 /* What so many cycles of core work take on this CPU, with its SMT siblings as busy as now. */

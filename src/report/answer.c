@@ -176,8 +176,7 @@ static void compare(GString *text, const struct comparison *comparison)
     append_causes(text, comparison);
 }
 
-/* Why a run's time says nothing of its speed, or NULL. */
-static const char *why_incomparable(const struct finished_run *run, bool per_op)
+const char *why_incomparable(const struct finished_run *run, bool per_op)
 {
     if (run->result->end == SIM_DEADLOCKED)
         return "deadlocked";
@@ -186,14 +185,20 @@ static const char *why_incomparable(const struct finished_run *run, bool per_op)
     return run->result->end == SIM_BOUNDED ? "stopped before its trace ended" : NULL;
 }
 
+bool ops_differ(const struct finished_run *runs, size_t count)
+{
+    for (size_t i = 1; i < count; i++)
+        if (runs[i].result->metrics[OPS] != runs[0].result->metrics[OPS])
+            return true;
+    return false;
+}
+
 /* The fastest of the other variants is held against the first. */
 static void describe_runs(GString *text, const struct finished_run *runs, size_t count)
 {
     const struct finished_run *fastest = runs + 1;
-    bool per_op = false;
+    bool per_op = ops_differ(runs, count);
 
-    for (size_t i = 1; i < count; i++)
-        per_op |= runs[i].result->metrics[OPS] != runs[0].result->metrics[OPS];
     for (size_t i = 0; i < count; i++) {
         const char *why = why_incomparable(&runs[i], per_op);
 

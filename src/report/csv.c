@@ -21,23 +21,25 @@ static void add_names(GString *csv, const char *const names[PART_COUNT])
         csv_add_text(csv, names[part]);
 }
 
-void csv_add_run_columns(GString *csv)
+void csv_add_run_columns(GString *csv, const char *more)
 {
     csv_add_text(csv, "variant");
     add_metric_names(csv);
+    g_string_append(csv, more);
     csv_add_text(csv, "assumed_costs");
     add_names(csv, name_columns);
     csv_add_text(csv, "status");
 }
 
 /* A run with no result has failed, and its metrics are left empty. */
-void csv_add_run(GString *csv, const struct finished_run *run)
+void csv_add_run(GString *csv, const struct finished_run *run, const char *more)
 {
     csv_add_text(csv, run->plan->variant);
     if (run->result)
         add_metrics(csv, run->result->metrics);
     for (int metric = 0; !run->result && metric < METRIC_COUNT; metric++)
         csv_add_text(csv, "");
+    g_string_append(csv, more);
     csv_add_number(csv, plan_assumed_costs(run->plan, NULL));
     add_names(csv, run->plan->names);
     csv_add_text(csv, run->result ? run_status(run->result) : "failed");
@@ -68,10 +70,10 @@ void report_csv(GString *out, const struct finished_run *runs, size_t count,
         append_cpu_rows(out, runs, count);
         return;
     }
-    csv_add_run_columns(out);
+    csv_add_run_columns(out, "");
     csv_end_row(out);
     for (size_t i = 0; i < count; i++) {
-        csv_add_run(out, &runs[i]);
+        csv_add_run(out, &runs[i], "");
         csv_end_row(out);
     }
 }

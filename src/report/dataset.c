@@ -319,6 +319,30 @@ bool dataset_estimate(const struct csv *table, const GPtrArray *rows, int column
     return true;
 }
 
+int dataset_beside(const struct csv *table, int column, const char *suffix)
+{
+    g_autofree char *name = g_strconcat(table->columns[column], suffix, NULL);
+
+    return csv_column(table, name);
+}
+
+bool dataset_range(const struct csv *table, const GPtrArray *rows, int column,
+                   struct estimate *estimate, GError **error)
+{
+    int low_column = dataset_beside(table, column, LOW_SUFFIX);
+    int high_column = low_column < 0 ? -1 : dataset_beside(table, column, HIGH_SUFFIX);
+    struct estimate low = {0}, high = {0};
+
+    if (!dataset_estimate(table, rows, column, estimate, error) ||
+        (high_column >= 0 && (!dataset_estimate(table, rows, low_column, &low, error) ||
+                              !dataset_estimate(table, rows, high_column, &high, error))))
+        return false;
+    estimate->has_range = low.count > 0 && high.count > 0;
+    estimate->low = estimate->has_range ? low.mean : estimate->mean - estimate->margin;
+    estimate->high = estimate->has_range ? high.mean : estimate->mean + estimate->margin;
+    return true;
+}
+
 enum metric_unit dataset_unit(const struct csv *table, int column)
 {
     int metric = metric_require(table->columns[column], NULL);

@@ -11,6 +11,11 @@
 /* The columns that name a row's machine, kernel and workload. A table may lack them. */
 extern const char *const name_columns[PART_COUNT];
 
+/* After a metric's name, these name the ends of its 80% range, and its figure in each draw. */
+#define LOW_SUFFIX ".low"
+#define HIGH_SUFFIX ".high"
+#define DRAWS_SUFFIX ".draws"
+
 /* Reads a CSV file, or a JSON result as a row for each run or, with `per_cpu`, for each CPU. */
 struct csv *dataset_load(const char *path, bool per_cpu, GError **error);
 struct csv *dataset_parse(const char *name, const char *text, bool per_cpu, GError **error);
@@ -44,6 +49,9 @@ bool dataset_varies(const struct csv *table, int column);
 const char *dataset_describe(const struct csv *table, const struct csv_row *row,
                              const GArray *columns);
 
+/* The column that has the name of that one with a suffix, or -1. */
+int dataset_beside(const struct csv *table, int column, const char *suffix);
+
 /* Lists of rows that agree in those columns, in order of appearance. Failed points are left out. */
 GPtrArray *dataset_groups(const struct csv *table, const GArray *columns);
 
@@ -51,10 +59,16 @@ struct estimate {
     double mean;
     double margin; /* half the 95% confidence interval; 0 for a single row */
     int count;     /* of the cells that are not empty */
+    bool has_range;
+    double low, high;
 };
 
 bool dataset_estimate(const struct csv *table, const GPtrArray *rows, int column,
                       struct estimate *estimate, GError **error);
+
+/* The same with `low` and `high`: the 80% range if the table has one, or else the interval. */
+bool dataset_range(const struct csv *table, const GPtrArray *rows, int column,
+                   struct estimate *estimate, GError **error);
 
 /* The unit of a column that is a metric; a count otherwise. */
 enum metric_unit dataset_unit(const struct csv *table, int column);

@@ -4,17 +4,18 @@
 
 #include "util/number.h"
 
-static void append_significant(GString *text, double value)
+static void append_significant(GString *text, double value, int digits)
 {
-    int decimals = 3;
+    int decimals = digits - 1;
 
     for (int limit = 10; decimals > 0 && fabs(value) >= limit; limit *= 10)
         decimals--;
     number_append_grouped(text, value, decimals);
 }
 
-static void append_scaled(GString *text, double value, const char *const *units, double step)
+static char *scaled_text(double value, const char *const *units, double step, int digits)
 {
+    GString *text = g_string_new(NULL);
     bool scaled = false;
 
     for (; units[1] && fabs(value) >= step; units++) {
@@ -22,29 +23,47 @@ static void append_scaled(GString *text, double value, const char *const *units,
         scaled = true;
     }
     if (scaled || value != floor(value))
-        append_significant(text, value);
+        append_significant(text, value, digits);
     else
         number_append_grouped(text, value, 0);
-    g_string_append_printf(text, " %s", *units);
+    return g_string_free(g_string_append(text, *units), FALSE);
+}
+
+/* `multiples` are the suffixes of a plain number. */
+static char *text_with(enum metric_unit unit, double value, const char *const *multiples,
+                       int digits)
+{
+    static const char *const times[] = {" ns", " us", " ms", " s", NULL};
+    static const char *const sizes[] = {" B", " KiB", " MiB", " GiB", " TiB", NULL};
+
+    if (value == 0)
+        return g_strdup("0");
+    if (unit == UNIT_BYTES)
+        return scaled_text(value, sizes, 1024, digits);
+    return scaled_text(value, unit == UNIT_NS ? times : multiples, 1000, digits);
 }
 
 char *figure_text(enum metric_unit unit, double value)
 {
-    static const char *const times[] = {"ns", "us", "ms", "s", NULL};
-    static const char *const sizes[] = {"B", "KiB", "MiB", "GiB", "TiB", NULL};
-    GString *text = g_string_new(NULL);
+    return text_with(unit, value, (const char *[]){"", NULL}, 4);
+}
 
-    if (value == 0)
-        g_string_append_c(text, '0');
-    else if (unit == UNIT_NS)
-        append_scaled(text, value, times, 1000);
-    else if (unit == UNIT_BYTES)
-        append_scaled(text, value, sizes, 1024);
-    else if (value != floor(value))
-        append_significant(text, value);
-    else
-        number_append_grouped(text, value, 0);
-    return g_string_free(text, FALSE);
+char *figure_rough(enum metric_unit unit, double value)
+{
+    return text_with(unit, unit == UNIT_COUNT ? round(value) : value,
+                     (const char *[]){"", "k", "M", "G", "T", NULL}, 3);
+}
+
+char *figure_rough_percent(double percent)
+{
+    GString *text = g_string_new(NULL);
+    double size = fabs(percent);
+    bool is_near_all = size > 99 && size < 100;
+
+    if (is_near_all)
+        percent = copysign(fmin(size, 99.9), percent);
+    number_append_grouped(text, percent, is_near_all || (size > 0 && size < 9.95));
+    return g_string_free(g_string_append_c(text, '%'), FALSE);
 }
 
 char *figure_percent(double part, double whole)

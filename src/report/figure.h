@@ -8,6 +8,12 @@
  */
 char *figure_text(enum metric_unit unit, double value);
 
+/* An uncertain figure, to three digits: "36.7 s", "852k". */
+char *figure_rough(enum metric_unit unit, double value);
+
+/* "51%"; near 0 and 100, where that would say too little, "0.4%" and "99.6%". */
+char *figure_rough_percent(double percent);
+
 /* "+12.5%"; "new" if it rose from zero, and "" if there is no change. */
 char *figure_change(double before, double after);
 

@@ -3,9 +3,13 @@
 
 #include "config/value.h"
 #include "report/figure.h"
+#include "report/grid.h"
 #include "report/report.h"
+#include "util/units.h"
 
 enum { VIOLATIONS_SHOWN = 3 };
+
+#define MOST_STEADY_ERROR 0.05
 
 bool run_has_finding(const struct sim_result *result)
 {
@@ -91,6 +95,14 @@ void notes_add(GPtrArray *notes, const char *format, ...)
         g_ptr_array_add(notes, g_steal_pointer(&note));
 }
 
+void append_notes(GString *out, const GPtrArray *notes, size_t width)
+{
+    for (guint i = 0; i < notes->len; i++) {
+        append_wrapped(g_string_append(out, "Note: "), notes->pdata[i], strlen("Note: "), width);
+        g_string_append(out, ".\n");
+    }
+}
+
 static void add_policy_note(GPtrArray *notes, const struct plan *plan, const char *verb,
                             double count, const char *what)
 {
@@ -137,6 +149,35 @@ static void add_sleep_caveat(const struct finished_run *run, GPtrArray *notes)
               share, run->plan->variant, user, system);
 }
 
+/* The longest of the trace's durations is taken to be its window. Returns -1 if it has none. */
+static int window_param(const struct plan *plan)
+{
+    int window = -1;
+
+    for (int param = 0; param < trace_param_count(plan->workload->trace); param++) {
+        g_autofree char *text = plan_trace_param_text(plan, param);
+        struct quantity quantity;
+
+        if (quantity_parse(text, &quantity, NULL) && quantity.dimension == DIMENSION_DURATION &&
+            (window < 0 || plan->trace_params[param] > plan->trace_params[window]))
+            window = param;
+    }
+    return window;
+}
+
+void run_add_unsettled(const struct finished_run *run, GPtrArray *notes)
+{
+    if (!run->result || run->result->rate_error <= MOST_STEADY_ERROR ||
+        run->result->end != SIM_FINISHED)
+        return;
+
+    int param = window_param(run->plan);
+
+    notes_add(notes, "a window was too short for the rate of operations to settle; raise %s%s",
+              param < 0 ? "the time that the trace measures" : WORKLOAD_PREFIX,
+              param < 0 ? "" : trace_param_name(run->plan->workload->trace, param));
+}
+
 void run_add_caveats(const struct finished_run *run, GPtrArray *notes)
 {
     const struct plan *plan = run->plan;
@@ -145,6 +186,7 @@ void run_add_caveats(const struct finished_run *run, GPtrArray *notes)
     if (listed > 0 && plan->settings.value[P_CPUS] > listed)
         notes_add(notes, "%s lists %" PRId64 " CPUs; the extra CPUs repeat its last cluster",
                   plan->names[PART_MACHINE], listed);
+    run_add_unsettled(run, notes);
     if (run->result && plan->policy)
         add_policy_caveats(run, notes);
     if (run->result && plan->settings.value[P_OMIT_FLUSH] != OMIT_NONE) {

@@ -71,6 +71,12 @@ void grid_take(struct grid *grid, char *text)
     g_free(text);
 }
 
+void grid_line(struct grid *grid, const char *text)
+{
+    grid_row(grid);
+    g_ptr_array_add(grid->rows->pdata[grid->rows->len - 1], printable(text));
+}
+
 void grid_headings(struct grid *grid, const char *const *headings)
 {
     for (grid_row(grid); *headings; headings++)
@@ -107,7 +113,8 @@ static void append_row(const struct grid *grid, const GPtrArray *row, GString *o
 
     for (size_t i = 0; i < row->len; i++) {
         const char *cell = row->pdata[i];
-        size_t room = g_array_index(grid->widths, size_t, i), padding = room - text_width(cell);
+        size_t room = i < grid->widths->len ? g_array_index(grid->widths, size_t, i) : 0;
+        size_t padding = room - MIN(text_width(cell), room);
         bool right = grid->alignments[MIN(i, strlen(grid->alignments) - 1)] == 'r';
 
         append_spaces(out, right ? padding : 0);

@@ -16,6 +16,9 @@ void grid_add(struct grid *grid, const char *text);
 /* The same, and frees the text. */
 void grid_take(struct grid *grid, char *text);
 
+/* A row of one text, which may run across the columns. */
+void grid_line(struct grid *grid, const char *text);
+
 /* A whole row, from a NULL-terminated list. */
 void grid_headings(struct grid *grid, const char *const *headings);
 

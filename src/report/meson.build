@@ -16,6 +16,8 @@ core_sources += files(
   'plot/gnuplot_axes.c',
   'plot/gnuplot_script.c',
   'plot/labels.c',
+  'range.c',
+  'setting.c',
   'sources.c',
   'story.c',
   'summary.c',

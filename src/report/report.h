@@ -35,9 +35,12 @@ json_t *metrics_to_json(const double *metrics);
 /* The whole result, from an array of such elements. */
 void report_json(GString *out, json_t *runs);
 
-/* The cells of a run in any CSV: every metric, the costs that it assumed, its names and status. */
-void csv_add_run_columns(GString *csv);
-void csv_add_run(GString *csv, const struct finished_run *run);
+/*
+ * The cells of a run in any CSV: every metric, the cells of `more`, the costs that it assumed, its
+ * names and status.
+ */
+void csv_add_run_columns(GString *csv, const char *more);
+void csv_add_run(GString *csv, const struct finished_run *run, const char *more);
 
 /* "ok", "violation", "deadlock" or "bounded". */
 const char *run_status(const struct sim_result *result);
@@ -54,5 +57,11 @@ int plan_assumed_costs(const struct plan *plan, int *total);
 /* What a reader must know about the CPUs, the flushes or the run's end. It goes into `notes`. */
 void run_add_caveats(const struct finished_run *run, GPtrArray *notes);
 
+/* Says what to raise if the run's window was too short to give a steady rate. */
+void run_add_unsettled(const struct finished_run *run, GPtrArray *notes);
+
 /* Adds a line to a list that owns its lines, unless it has it already. */
 void notes_add(GPtrArray *notes, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Appends each as a sentence after "Note:". */
+void append_notes(GString *out, const GPtrArray *notes, size_t width);

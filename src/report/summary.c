@@ -1,14 +1,21 @@
 #include "report/summary.h"
 
+#include <math.h>
+
 #include "config/value.h"
 #include "report/figure.h"
 #include "report/grid.h"
+#include "report/range.h"
 
 static char *estimate_text(enum metric_unit unit, const struct estimate *estimate)
 {
     g_autofree char *mean = figure_text(unit, estimate->mean);
     g_autofree char *margin = figure_text(unit, estimate->margin);
+    g_autofree char *range =
+        range_text(unit, (struct range){estimate->low, .high = estimate->high});
 
+    if (estimate->has_range && estimate->low < estimate->high)
+        return g_strdup_printf("%s (%s)", mean, range);
     return estimate->count > 1 ? g_strconcat(mean, " +/- ", margin, NULL) : g_steal_pointer(&mean);
 }
 
@@ -24,7 +31,7 @@ bool summary_text(GString *out, const struct csv *table, const GArray *metrics, 
     g_autoptr(GArray) keys = dataset_keys(table);
     g_autoptr(grid_t) grid = grid_new("r");
     const GPtrArray *groups = dataset_groups(table, keys);
-    bool averaged = false;
+    bool averaged = false, ranged = false;
 
     /* The one variant of an experiment, which is the last key, tells no rows apart. */
     if (keys->len > 1 && !dataset_varies(table, g_array_index(keys, int, keys->len - 1)))
@@ -43,8 +50,9 @@ bool summary_text(GString *out, const struct csv *table, const GArray *metrics, 
             int column = g_array_index(metrics, int, metric);
             struct estimate estimate;
 
-            if (!dataset_estimate(table, rows, column, &estimate, error))
+            if (!dataset_range(table, rows, column, &estimate, error))
                 return false;
+            ranged |= estimate.has_range;
             grid_take(grid, estimate_text(dataset_unit(table, column), &estimate));
         }
         averaged |= rows->len > 1;
@@ -56,6 +64,8 @@ bool summary_text(GString *out, const struct csv *table, const GArray *metrics, 
     if (averaged)
         g_string_append(out,
                         "Each figure is a mean over seeds, +/- its 95% confidence interval.\n");
+    if (ranged)
+        g_string_append(out, "An 80% range stands in parentheses.\n");
     return true;
 }
 
@@ -68,10 +78,27 @@ static void add_part_names(GString *out, const struct csv *table, const struct c
     }
 }
 
+static bool add_mean(GString *out, const struct csv *table, const GPtrArray *rows, int column,
+                     bool with_range, GError **error)
+{
+    struct estimate estimate;
+
+    if (!(with_range ? dataset_range : dataset_estimate)(table, rows, column, &estimate, error))
+        return false;
+    csv_add_number(out, estimate.mean);
+    csv_add_number(out, estimate.margin);
+    if (with_range) {
+        csv_add_number(out, estimate.low);
+        csv_add_number(out, estimate.high);
+    }
+    return true;
+}
+
 bool summary_csv(GString *out, const struct csv *table, GError **error)
 {
     g_autoptr(GArray) keys = dataset_keys(table);
     g_autoptr(GArray) metrics = columns_new();
+    g_autoptr(GArray) ranged = columns_new();
     const GPtrArray *groups = dataset_groups(table, keys);
 
     for (guint key = 0; key < keys->len; key++)
@@ -82,6 +109,11 @@ bool summary_csv(GString *out, const struct csv *table, GError **error)
             g_array_append_val(metrics, column);
             g_string_append_printf(out, "%s,%s.ci95,", table->columns[column],
                                    table->columns[column]);
+            if (dataset_beside(table, column, LOW_SUFFIX) >= 0) {
+                g_array_append_val(ranged, column);
+                g_string_append_printf(out, "%s" LOW_SUFFIX ",%s" HIGH_SUFFIX ",",
+                                       table->columns[column], table->columns[column]);
+            }
         }
     }
     for (int part = 0; part < PART_COUNT; part++)
@@ -94,13 +126,9 @@ bool summary_csv(GString *out, const struct csv *table, GError **error)
             csv_add_text(out, dataset_label(table, rows->pdata[0], g_array_index(keys, int, key)));
         csv_add_number(out, rows->len);
         for (guint metric = 0; metric < metrics->len; metric++) {
-            struct estimate estimate;
-
-            if (!dataset_estimate(table, rows, g_array_index(metrics, int, metric), &estimate,
-                                  error))
+            if (!add_mean(out, table, rows, g_array_index(metrics, int, metric),
+                          columns_contain(ranged, g_array_index(metrics, int, metric)), error))
                 return false;
-            csv_add_number(out, estimate.mean);
-            csv_add_number(out, estimate.margin);
         }
         add_part_names(out, table, rows->pdata[0]);
         csv_end_row(out);
@@ -119,9 +147,13 @@ bool goal_parse(const char *text, struct goal *goal, GError **error)
     return goal->metric >= 0;
 }
 
-struct best_point {
-    const struct csv_row *row; /* NULL while there is none */
+struct point {
+    const GPtrArray *rows; /* NULL while there is none */
     struct estimate estimate;
+};
+
+struct best_point {
+    struct point first, second;
     int ties;
 };
 
@@ -157,42 +189,100 @@ static bool is_eligible(const struct csv *table, const GPtrArray *rows)
     return true;
 }
 
-static void keep_better(struct best_point *best, struct goal goal, const struct csv_row *row,
-                        const struct estimate *estimate)
+static bool beats(struct goal goal, const struct point *point, const struct point *other)
 {
-    if (best->row && estimate->mean == best->estimate.mean)
+    return !other->rows || (point->estimate.mean > other->estimate.mean) == goal.highest;
+}
+
+static void keep_better(struct best_point *best, struct goal goal, struct point point)
+{
+    if (best->first.rows && point.estimate.mean == best->first.estimate.mean)
         best->ties++;
-    else if (!best->row || (estimate->mean > best->estimate.mean) == goal.highest)
-        *best = (struct best_point){row, *estimate, 0};
+    else if (beats(goal, &point, &best->first))
+        *best = (struct best_point){point, best->first};
+    else if (beats(goal, &point, &best->second))
+        best->second = point;
 }
 
 static void append_point(GString *line, const struct csv *table, struct goal goal,
-                         const struct best_point *best, const GArray *compared)
+                         const struct point *point, const GArray *compared)
 {
-    g_autofree char *figure = estimate_text(metric_table[goal.metric].unit, &best->estimate);
+    g_autofree char *figure = estimate_text(metric_table[goal.metric].unit, &point->estimate);
 
-    g_string_append_printf(line, "%s at %s", figure, dataset_describe(table, best->row, compared));
+    g_string_append_printf(line, "%s at %s", figure,
+                           dataset_describe(table, point->rows->pdata[0], compared));
+}
+
+static void append_winner(GString *line, const struct csv *table, struct goal goal,
+                          const struct best_point *best, const GArray *compared)
+{
+    append_point(line, table, goal, &best->first, compared);
     if (best->ties > 0)
         g_string_append_printf(line, ", tied with %d more", best->ties);
+}
+
+/* The same draw is the same machine at both points, so their common error cancels. */
+static int count_wins(const struct csv *table, struct goal goal, const struct best_point *best,
+                      int *draws)
+{
+    int column =
+        dataset_beside(table, csv_column(table, metric_table[goal.metric].name), DRAWS_SUFFIX);
+    int wins = 0;
+
+    for (guint i = 0; column >= 0 && i < MIN(best->first.rows->len, best->second.rows->len); i++) {
+        const struct csv_row *first = best->first.rows->pdata[i],
+                             *second = best->second.rows->pdata[i];
+        g_auto(GStrv) own = g_strsplit(first->cells[column], " ", -1);
+        g_auto(GStrv) other = g_strsplit(second->cells[column], " ", -1);
+
+        for (int draw = 0; own[draw] && other[draw]; draw++, ++*draws) {
+            double lead = g_ascii_strtod(own[draw], NULL) - g_ascii_strtod(other[draw], NULL);
+
+            wins += goal.highest ? lead > 0 : lead < 0;
+        }
+    }
+    return wins;
+}
+
+static void append_doubt(GString *line, const struct csv *table, struct goal goal,
+                         const struct best_point *best, const GArray *compared)
+{
+    const struct estimate *first = &best->first.estimate, *second = &best->second.estimate;
+    int draws = 0, wins = count_wins(table, goal, best, &draws);
+    bool within_noise = fabs(first->mean - second->mean) < hypot(first->margin, second->margin);
+
+    /* Nine wins in ten keep the 80% range of the lead above zero. */
+    if (!within_noise && 10 * wins >= 9 * draws)
+        return;
+    g_string_append(line, ". It cannot be told from the runner-up, ");
+    append_point(line, table, goal, &best->second, compared);
+    if (within_noise)
+        g_string_append(line, ": the seeds differ by more");
+    else
+        g_string_append_printf(line, ": it wins only %d of %d draws", wins, draws);
 }
 
 static void append_best(GString *out, const struct csv *table, struct goal goal,
                         const struct point_group *group, const GArray *compared)
 {
-    const struct best_point *best = &group->flushing, *unflushed = &group->unflushed;
+    const struct best_point *unflushed = &group->unflushed;
+    const struct best_point *best = group->flushing.first.rows ? &group->flushing : unflushed;
     g_autoptr(GString) line = g_string_new(NULL);
 
     g_string_printf(line, "Best (%s) %s%s%s: ", goal.highest ? "highest" : "lowest",
                     metric_table[goal.metric].name, *group->labels ? " for " : "", group->labels);
-    if (best->row || unflushed->row)
-        append_point(line, table, goal, best->row ? best : unflushed, compared);
+    if (best->first.rows)
+        append_winner(line, table, goal, best, compared);
     else
         g_string_append(line, "no point is safe and finished");
-    if (unflushed->row && !best->row) {
+    if (best == unflushed && best->first.rows)
         g_string_append(line, "; but no point's window held a flush");
-    } else if (unflushed->row && (unflushed->estimate.mean > best->estimate.mean) == goal.highest) {
+    if (best->second.rows && best->ties == 0)
+        append_doubt(line, table, goal, best, compared);
+    if (best != unflushed && unflushed->first.rows &&
+        beats(goal, &unflushed->first, &best->first)) {
         g_string_append(line, ". Left out, because its window held no flush: ");
-        append_point(line, table, goal, unflushed, compared);
+        append_winner(line, table, goal, unflushed, compared);
         g_string_append(line, "; measure for longer if one was still to come");
     }
     append_wrapped(out, line->str, 0, SIZE_MAX);
@@ -242,11 +332,11 @@ bool summary_best(GString *out, const struct csv *table, struct goal goal, const
             g_ptr_array_add(bests, group);
             g_hash_table_insert(index, (char *)labels, group);
         }
-        if (!dataset_estimate(table, rows, column, &estimate, error))
+        if (!dataset_range(table, rows, column, &estimate, error))
             return false;
         if (is_eligible(table, rows))
             keep_better(holds_flush(table, rows) ? &group->flushing : &group->unflushed, goal,
-                        rows->pdata[0], &estimate);
+                        (struct point){rows, estimate});
     }
     for (guint i = 0; i < bests->len; i++)
         append_best(out, table, goal, bests->pdata[i], compared);

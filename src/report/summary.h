@@ -23,6 +23,7 @@ bool goal_parse(const char *text, struct goal *goal, GError **error);
 /*
  * A line that names the best point for each variant, and for each value of the columns `by`. A
  * point that is unsafe or unfinished is never the best, nor one with no flush if others have one.
+ * The line says if seeds or draws cannot tell the winner from the runner-up.
  */
 bool summary_best(GString *out, const struct csv *table, struct goal goal, const GArray *by,
                   GError **error);

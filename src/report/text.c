@@ -1,91 +1,27 @@
 /* The report for a terminal: the answer, what was run, the variants side by side, and findings. */
-#include <inttypes.h>
-
-#include "config/value.h"
 #include "report/answer.h"
 #include "report/digest.h"
 #include "report/figure.h"
 #include "report/grid.h"
+#include "report/setting.h"
 #include "report/sources.h"
 #include "report/symbols.h"
 
-enum { SCREEN_ROWS = 30, LEAST_TABLE_ROWS = 12, MAX_DIFFERENCES = 5, SOURCE_ROWS = 3 };
+enum { SCREEN_ROWS = 30, LEAST_TABLE_ROWS = 12, MAX_DIFFERENCES = 4, SOURCE_ROWS = 3 };
 
 /* With more, the shares would make the table too wide. */
 enum { MAX_RUNS_WITH_SHARES = 2 };
 
-static bool same_part(const struct finished_run *runs, size_t count, enum part part)
-{
-    for (size_t i = 1; i < count; i++)
-        if (!g_str_equal(runs[i].plan->names[part], runs[0].plan->names[part]))
-            return false;
-    return true;
-}
-
-static bool same_param(const struct finished_run *runs, size_t count, enum param param)
-{
-    for (size_t i = 1; i < count; i++)
-        if (runs[i].plan->settings.value[param] != runs[0].plan->settings.value[param])
-            return false;
-    return true;
-}
-
-static bool same_trace(const struct finished_run *runs, size_t count)
-{
-    for (size_t i = 1; i < count; i++)
-        if (!g_str_equal(runs[i].plan->workload->sha256, runs[0].plan->workload->sha256))
-            return false;
-    return true;
-}
-
-/* For runs of one trace. */
-static bool same_trace_param(const struct finished_run *runs, size_t count, int param)
-{
-    for (size_t i = 1; i < count; i++)
-        if (runs[i].plan->trace_params[param] != runs[0].plan->trace_params[param])
-            return false;
-    return true;
-}
-
-static void append_workload(GString *line, const struct finished_run *runs, size_t count)
-{
-    const struct plan *plan = runs[0].plan;
-    const char *separator = ":";
-
-    g_string_append(line, same_part(runs, count, PART_WORKLOAD) ? plan->names[PART_WORKLOAD]
-                                                                : "several workloads");
-    for (int param = 0; same_trace(runs, count) && param < trace_param_count(plan->workload->trace);
-         param++) {
-        g_autofree char *value = plan_trace_param_text(plan, param);
-
-        if (same_trace_param(runs, count, param)) {
-            g_string_append_printf(line, "%s %s=%s", separator,
-                                   trace_param_name(plan->workload->trace, param), value);
-            separator = "";
-        }
-    }
-}
-
 /* Says what all runs share; the table's first rows say where they differ. */
 static void append_heading(GString *out, const struct finished_run *runs, size_t count)
 {
-    const struct plan *plan = runs[0].plan;
-    g_autofree char *arch = value_text(&param_table[P_ARCH], plan->settings.value[P_ARCH]);
-    g_autoptr(GString) line = g_string_new(NULL);
+    g_autofree char *setting = setting_text(runs, count);
 
-    if (*plan->description) {
-        append_wrapped(out, plan->description, 0, SCREEN_COLUMNS);
+    if (*runs[0].plan->description) {
+        append_wrapped(out, runs[0].plan->description, 0, SCREEN_COLUMNS);
         g_string_append_c(out, '\n');
     }
-    g_string_append(line, same_part(runs, count, PART_MACHINE) ? plan->names[PART_MACHINE]
-                                                               : "Several machines");
-    if (same_param(runs, count, P_ARCH) && same_param(runs, count, P_CPUS))
-        g_string_append_printf(line, " (%s, %" PRId64 " CPU%s)", arch, plan->settings.value[P_CPUS],
-                               plan->settings.value[P_CPUS] > 1 ? "s" : "");
-    if (same_part(runs, count, PART_KERNEL))
-        g_string_append_printf(line, ", %s", plan->names[PART_KERNEL]);
-    append_workload(g_string_append(line, ", "), runs, count);
-    append_wrapped(out, line->str, 0, SCREEN_COLUMNS);
+    append_wrapped(out, setting, 0, SCREEN_COLUMNS);
     g_string_append(out, "\n\n");
 }
 
@@ -115,43 +51,16 @@ static void add_cells(struct table *table, size_t run, char *value, char *change
     g_free(change);
 }
 
-static void add_different_parts(struct table *table)
+static void add_differences(struct table *table, int limit)
 {
-    for (int part = 0; part < PART_COUNT; part++) {
-        if (same_part(table->runs, table->count, part))
-            continue;
-        begin_row(table, "Variant", part_keys[part]);
+    g_autoptr(GPtrArray) rows = setting_differences(table->runs, table->count, (guint)limit);
+
+    for (guint row = 0; row < rows->len; row++) {
+        char *const *cells = rows->pdata[row];
+
+        begin_row(table, "Variant", cells[0]);
         for (size_t i = 0; i < table->count; i++)
-            add_cells(table, i, g_strdup(table->runs[i].plan->names[part]), NULL);
-    }
-}
-
-static void add_different_keys(struct table *table, int limit)
-{
-    const struct finished_run *runs = table->runs;
-    const struct trace *trace = runs[0].plan->workload->trace;
-
-    /* Two machines or kernels differ in many keys, and their names say it better. */
-    bool same_bases =
-        same_part(runs, table->count, PART_MACHINE) && same_part(runs, table->count, PART_KERNEL);
-
-    for (int param = 0; same_bases && param < PARAM_COUNT && table->rows < limit; param++) {
-        if (same_param(runs, table->count, param))
-            continue;
-        begin_row(table, "Variant", param_table[param].key);
-        for (size_t i = 0; i < table->count; i++)
-            add_cells(table, i,
-                      value_text(&param_table[param], runs[i].plan->settings.value[param]), NULL);
-    }
-    for (int param = 0; same_trace(runs, table->count) && param < trace_param_count(trace);
-         param++) {
-        g_autofree char *key = g_strconcat(WORKLOAD_PREFIX, trace_param_name(trace, param), NULL);
-
-        if (same_trace_param(runs, table->count, param) || table->rows >= limit)
-            continue;
-        begin_row(table, "Variant", key);
-        for (size_t i = 0; i < table->count; i++)
-            add_cells(table, i, plan_trace_param_text(runs[i].plan, param), NULL);
+            add_cells(table, i, g_strdup(cells[i + 1]), NULL);
     }
 }
 
@@ -196,8 +105,7 @@ static void append_table(GString *out, const struct finished_run *runs, size_t c
         for (size_t i = 0; i < count; i++)
             add_cells(&table, i, g_strdup(runs[i].plan->variant), g_strdup("change"));
     }
-    add_different_parts(&table);
-    add_different_keys(&table, full ? G_MAXINT : MAX_DIFFERENCES);
+    add_differences(&table, full ? G_MAXINT : MAX_DIFFERENCES);
 
     int chosen = digest_rows(runs, count, full, room - table.rows, rows);
 
@@ -243,15 +151,6 @@ static void append_cpus(GString *out, const struct finished_run *runs, size_t co
     append_by_cpu(out, runs, count, stalls, G_N_ELEMENTS(stalls));
 }
 
-static void append_notes(GString *out, const GPtrArray *notes)
-{
-    for (guint i = 0; i < notes->len; i++) {
-        append_wrapped(g_string_append(out, "Note: "), notes->pdata[i], strlen("Note: "),
-                       SCREEN_COLUMNS);
-        g_string_append(out, ".\n");
-    }
-}
-
 /* What changes the meaning of the answer stands right under it. */
 static void append_answer(GString *out, const struct finished_run *runs, size_t count)
 {
@@ -261,7 +160,7 @@ static void append_answer(GString *out, const struct finished_run *runs, size_t 
     for (size_t i = 0; i < count; i++)
         run_add_caveats(&runs[i], notes);
     append_wrapped(out, answer, 0, SCREEN_COLUMNS);
-    append_notes(g_string_append_c(out, '\n'), notes);
+    append_notes(g_string_append_c(out, '\n'), notes, SCREEN_COLUMNS);
     g_string_append_c(out, '\n');
 }
 
@@ -283,7 +182,7 @@ static void append_footer(GString *out, const struct finished_run *runs, size_t 
     if (out->len == clean_length)
         g_string_append_printf(out, "The stale-translation checker found no violation%s.\n",
                                any_late ? " but the late accesses that the policy accepts" : "");
-    append_notes(out, notes);
+    append_notes(out, notes, SCREEN_COLUMNS);
 }
 
 static int count_lines(const GString *text)

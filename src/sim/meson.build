@@ -5,6 +5,7 @@ core_sources += files(
   'interpreter.c',
   'layout.c',
   'names.c',
+  'pace.c',
   'perturb.c',
   'regions.c',
   'sim.c',

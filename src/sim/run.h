@@ -3,6 +3,7 @@
 
 #include "kernel/sched/sched.h"
 #include "kernel/syscalls.h"
+#include "sim/pace.h"
 #include "sim/sim.h"
 
 struct process {
@@ -72,6 +73,7 @@ struct run {
     GHashTable *barriers, *pipes, *mutexes, *files;
     int open_windows;
     ps_t slept; /* by the thread that closed the last window */
+    struct pace pace;
     struct ranking ranking;
     struct perturbation *perturbation; /* NULL in an ordinary run */
     struct tracker *tracker;           /* NULL unless a story is wanted */

@@ -51,6 +51,8 @@ static struct sim_result *collect(struct run *run)
         end_stuck_run(run);
     result->end = run->end;
     result->events = machine->engine.events;
+    result->steps = run->next_check - run->steps_to_check;
+    result->rate_error = pace_error(&run->pace, machine->window.offset);
     result->deadlock = run->deadlock ? g_strdup(run->deadlock->str) : NULL;
     result->violation_count = (int)MIN(machine->checker.violation_count, MAX_REPORTED_VIOLATIONS);
     memcpy(result->violations, machine->checker.violations, sizeof(result->violations));

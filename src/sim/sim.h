@@ -50,6 +50,9 @@ struct sim_result {
     /* Whole numbers, except ops_per_s and ns_per_op, which have three decimals. */
     double metrics[METRIC_COUNT];
     uint64_t events; /* turns that the queue gave out: a measure of the host's work */
+    int64_t steps;   /* actions and page accesses: another */
+    /* By what share the rate of the operations in timed loops may be off; see sim/pace.h. */
+    double rate_error;
     int cpu_count;
     double (*cpus)[METRIC_COUNT]; /* NULL unless asked for */
     struct violation violations[MAX_REPORTED_VIOLATIONS];

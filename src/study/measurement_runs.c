@@ -127,8 +127,7 @@ static struct plan *keep_plan(struct measurement_runs *runs, const struct experi
     return plan ? pool_keep(runs->pool, plan, (GDestroyNotify)plan_free) : NULL;
 }
 
-/* Returns the factor that restores the totals. */
-static double cut_to_steady_rounds(struct plan *plan)
+double cut_to_steady_rounds(struct plan *plan)
 {
     int rounds = workload_find_param(plan->workload, "rounds");
     int warmup = workload_find_param(plan->workload, "warmup");
@@ -271,6 +270,12 @@ const struct plan *measurement_runs_machine(const struct measurement_runs *runs)
 const char *measurement_runs_machine_description(const struct measurement_runs *runs)
 {
     return runs->machine_description;
+}
+
+const struct plan *measurement_runs_plan(const struct measurement_runs *runs, size_t row,
+                                         bool after)
+{
+    return (after ? runs->rows[row].second : runs->rows[row].first)->plan;
 }
 
 const struct advice *measurement_runs_advice(const struct measurement_runs *runs)

@@ -11,6 +11,9 @@
 
 enum { STEADY_ROUNDS = 200 };
 
+/* Cuts such a plan to so many rounds. Returns the factor that restores its totals. */
+double cut_to_steady_rounds(struct plan *plan);
+
 struct run_options {
     const char *const *sets; /* KEY=VALUE for every row, after its own; may be NULL */
     /* Optional: adds the flush policies that rows may select to each study. */
@@ -46,6 +49,10 @@ const struct measurements *measurement_runs_table(const struct measurement_runs 
 /* The first row's machine, without what its study and its own keys change. */
 const struct plan *measurement_runs_machine(const struct measurement_runs *runs);
 const char *measurement_runs_machine_description(const struct measurement_runs *runs);
+
+/* The run behind a row. It has two if it is a change. */
+const struct plan *measurement_runs_plan(const struct measurement_runs *runs, size_t row,
+                                         bool after);
 
 /* From every simulation so far. */
 const struct advice *measurement_runs_advice(const struct measurement_runs *runs);

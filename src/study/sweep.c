@@ -100,13 +100,13 @@ static bool check_points(struct sweep *sweep, size_t count, uint64_t *fingerprin
     return true;
 }
 
-static char *make_header(const struct experiment *experiment)
+static char *make_header(const struct experiment *experiment, const char *range_columns)
 {
     GString *header = g_string_new(NULL);
 
     for (size_t i = 0; i < experiment->axes->len; i++)
         csv_add_text(header, axes_change(experiment->axes, 0, i)->key);
-    csv_add_run_columns(header);
+    csv_add_run_columns(header, range_columns);
     return g_string_free(g_string_append(header, SWEEP_COLUMNS "\n"), FALSE);
 }
 
@@ -132,21 +132,28 @@ static char *make_identity(const struct experiment *experiment, uint64_t fingerp
     return sweep_identity(fingerprint, axes);
 }
 
-struct sweep *sweep_new(struct experiment *experiment, GError **error)
+struct sweep *sweep_new(struct experiment *experiment, const struct sweep_ranges *ranges,
+                        GError **error)
 {
     if (!axes_expand(experiment->axes, experiment->variants->len, error))
         return NULL;
 
     g_autoptr(sweep_t) sweep = g_new(struct sweep, 1);
     size_t count = axes_combinations(experiment->axes) * experiment->variants->len;
+    g_autoptr(GString) range_columns = g_string_new(NULL);
     uint64_t fingerprint = 0;
 
-    *sweep = (struct sweep){experiment, .advice = advice_new(),
+    *sweep = (struct sweep){experiment, ranges, .advice = advice_new(),
                             .caveats = g_ptr_array_new_with_free_func(g_free)};
     if (!check_points(sweep, count, &fingerprint, error))
         return NULL;
-    sweep_table_init(&sweep->table, make_header(experiment), make_identity(experiment, fingerprint),
-                     count);
+    ranges_add_columns(range_columns, ranges);
+    if (range_columns->len > 0) {
+        mix_text(&fingerprint, range_columns->str);
+        mix(&fingerprint, ranges->draws);
+    }
+    sweep_table_init(&sweep->table, make_header(experiment, range_columns->str),
+                     make_identity(experiment, fingerprint), count);
     return g_steal_pointer(&sweep);
 }
 
@@ -171,15 +178,17 @@ struct runner {
 };
 
 static char *make_row(const struct sweep *sweep, size_t point, const struct finished_run *run,
-                      const GError *failure)
+                      const struct draws *draws, const GError *failure)
 {
     const struct experiment *experiment = sweep->experiment;
     g_autoptr(GString) row = g_string_sized_new(2048);
+    g_autoptr(GString) range_cells = g_string_new(NULL);
 
     for (size_t i = 0; i < experiment->axes->len; i++)
         csv_add_text(row,
                      axes_change(experiment->axes, combination_of(experiment, point), i)->text);
-    csv_add_run(row, run);
+    ranges_add_cells(range_cells, sweep->ranges, draws);
+    csv_add_run(row, run, range_cells->str);
     csv_add_text(row, failure ? failure->message : "");
     csv_add_number(row, (double)point);
     csv_add_text(row, sweep->table.identity);
@@ -212,10 +221,15 @@ static bool run_point(void *data, size_t index)
     input.want_cpus = sweep->runs != NULL;
 
     g_autoptr(sim_result_t) result = sim_run(&input, &failure);
-    const struct finished_run run = {plan, result};
+    struct finished_run run = {plan, result};
+    g_autoptr(draws_t) draws = result && sweep->ranges->metrics->len > 0
+                                   ? ranges_simulate(sweep->ranges, &run, &failure)
+                                   : NULL;
 
-    sweep->table.rows[point] = make_row(sweep, point, &run, failure);
-    if (sweep->runs && result) {
+    if (failure)
+        run.result = NULL;
+    sweep->table.rows[point] = make_row(sweep, point, &run, draws, failure);
+    if (sweep->runs && !failure) {
         sweep->runs[point] = run_to_json(&run);
         json_object_set_new(sweep->runs[point], "point", point_json(sweep->experiment, point));
     }
@@ -224,9 +238,18 @@ static bool run_point(void *data, size_t index)
 
     runner->done++;
     advice_add(sweep->advice, plan, result);
+    run_add_unsettled(&run, sweep->caveats);
+    if (draws && !run_has_finding(result) && draws_first_finding(draws)) {
+        g_autofree char *labels =
+            combination_text(sweep->experiment, combination_of(sweep->experiment, point));
+
+        notes_add(sweep->caveats,
+                  "a draw has the status '%s' at%s variant=%s; 'mmusim estimate' shows it",
+                  run_status(draws_first_finding(draws)), labels, plan->variant);
+    }
     sweep->failure = MAX(sweep->failure, failure ? failure->code : 0);
     /* A failed point is run again next time, so the journal does not need it. */
-    if (runner->options->journal && !runner->error && result)
+    if (runner->options->journal && !runner->error && !failure)
         journal_append(runner->options->journal, sweep->table.rows[point], &runner->error);
     return !runner->error;
 }

@@ -6,10 +6,12 @@
 
 #include "config/advice.h"
 #include "study/sweep_journal.h"
+#include "study/sweep_ranges.h"
 #include "util/json.h"
 
 struct sweep {
     const struct experiment *experiment;
+    const struct sweep_ranges *ranges;
     struct sweep_table table;
     struct advice *advice; /* complete after sweep_run() */
     GPtrArray *caveats;    /* lines */
@@ -17,8 +19,9 @@ struct sweep {
     int failure;           /* the highest error code of a point that failed, or 0 */
 };
 
-/* Expands the experiment's axes, and checks every point. It must outlive the sweep. */
-struct sweep *sweep_new(struct experiment *experiment, GError **error);
+/* Expands the experiment's axes, and checks every point. Both must outlive the sweep. */
+struct sweep *sweep_new(struct experiment *experiment, const struct sweep_ranges *ranges,
+                        GError **error);
 void sweep_free(struct sweep *sweep);
 
 struct sweep_options {

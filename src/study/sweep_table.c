@@ -153,12 +153,14 @@ static char *header_of(const struct csv *file)
     return g_string_free(header, FALSE);
 }
 
-static bool is_name_column(const char *column)
+static bool is_text_column(const char *column)
 {
+    g_autofree char *lower = g_ascii_strdown(column, -1);
+
     for (int part = 0; part < PART_COUNT; part++)
-        if (g_ascii_strcasecmp(column, name_columns[part]) == 0)
+        if (g_str_equal(lower, name_columns[part]))
             return true;
-    return false;
+    return g_str_has_suffix(lower, DRAWS_SUFFIX);
 }
 
 static bool add_cell(GString *line, const struct csv *file, const struct csv_row *row, int column,
@@ -166,7 +168,7 @@ static bool add_cell(GString *line, const struct csv *file, const struct csv_row
 {
     double number;
 
-    if (!*row->cells[column] || is_name_column(file->columns[column]))
+    if (!*row->cells[column] || is_text_column(file->columns[column]))
         csv_add_text(line, row->cells[column]);
     else if (dataset_number(file, row, column, &number, error))
         csv_add_number(line, number);

@@ -276,6 +276,14 @@ const struct action *cursor_next(struct cursor *cursor, ps_t now, GError **error
     }
 }
 
+bool cursor_in_timed_loop(const struct cursor *cursor)
+{
+    for (int depth = 0; depth < cursor->depth; depth++)
+        if (cursor->loops[depth].head->opcode == OP_TIMED_LOOP)
+            return true;
+    return false;
+}
+
 double cursor_progress(const struct cursor *cursor)
 {
     const struct loop *loop = &cursor->loops[0];

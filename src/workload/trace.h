@@ -60,6 +60,9 @@ struct cursor *cursor_new(const struct trace *trace, const struct trace_world *w
  */
 const struct action *cursor_next(struct cursor *cursor, ps_t now, GError **error);
 
+/* Whether the clock, and not the trace, decides how often the present action is done. */
+bool cursor_in_timed_loop(const struct cursor *cursor);
+
 /* The share of its outermost loop that the thread has done, or -1 outside loops. */
 double cursor_progress(const struct cursor *cursor);
 

@@ -46,7 +46,8 @@ void spin_hand_over(struct context *context, struct spinlock *lock)
     lock->first = next->next;
     lock->holder = current(next->turn.waiter);
     lock->line.owner = cpu;
-    complete(&next->turn, seen_at(context, cpu));
+    complete(&next->turn,
+             now(context) + jittered(context->machine, seen_at(context, cpu) - now(context)));
 }
 
 void fetch_guarded_lines(struct context *context, struct spinlock *lock, uint64_t lines)

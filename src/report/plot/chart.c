@@ -185,11 +185,12 @@ static bool add_group(struct builder *builder, const GPtrArray *rows, GError **e
                               .series = series_of(builder, row, metric)};
         struct panel *panel = panel_of(builder, row, metric);
 
-        if (!dataset_estimate(builder->table, rows, metric, &datum.value, error))
+        if (!dataset_range(builder->table, rows, metric, &datum.value, error))
             return false;
         if (datum.value.mean < 0 && builder->chart->log_y)
             return fail_input(error, "%s:%d: a log axis cannot show %s; drop --logy",
                               builder->table->name, row->line, row->cells[metric]);
+        builder->chart->has_ranges |= datum.value.has_range;
         if (datum.value.count > 0)
             g_array_append_val(panel->data, datum);
     }
@@ -308,6 +309,8 @@ const struct chart *chart_new(const struct csv *table, const struct chart_reques
     if (!assign_roles(&builder, request, error) || !add_data(&builder, error))
         return NULL;
     chart->caption = table_caption(table);
+    if (chart->has_ranges && chart->kind != CHART_STACK && chart->kind != CHART_HEATMAP)
+        chart->caption = pool_printf(pool, "%s Ranges are 80%%.", chart->caption);
     if (chart->kind == CHART_HEATMAP)
         chart->series_label = key_label(table, column_at(builder.roles.by, 0), NULL);
     if (chart->kind != CHART_STACK)

@@ -42,6 +42,7 @@ struct chart {
     bool numeric_x, log_x, log_y;
     GPtrArray *levels, *series, *panels;
     int metric_count; /* panels come in runs of this many, one for each metric */
+    bool has_ranges;
 };
 
 /* The chart belongs to the table. */

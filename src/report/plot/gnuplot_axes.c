@@ -167,7 +167,9 @@ static struct extent value_extent(const struct chart *chart, const struct panel 
         stacks[datum->level] += datum->value.mean;
         extent_add(&extent, chart->kind == CHART_STACK ? stacks[datum->level] : datum->value.mean);
         if (chart->kind == CHART_LINES || chart->kind == CHART_BARS)
-            extent_add(&extent, datum->value.mean + datum->value.margin);
+            extent_add(&extent, datum->value.high);
+        if (chart->kind == CHART_LINES && datum->value.has_range)
+            extent_add(&extent, datum->value.low);
     }
     if (panel->data->len == 0)
         extent_add(&extent, 0);

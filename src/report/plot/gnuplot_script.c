@@ -163,7 +163,7 @@ static void append_datum(const struct writer *writer, const struct datum *datum,
 {
     const struct chart *chart = writer->chart;
     double x = scale_apply(writer->x, chart_level(chart, datum->level)->position);
-    double mean = datum->value.mean, margin = datum->value.margin;
+    double mean = datum->value.mean;
     double y = scale_apply(writer->y, mean), half = 0;
 
     if (chart->kind == CHART_HEATMAP) {
@@ -178,7 +178,7 @@ static void append_datum(const struct writer *writer, const struct datum *datum,
             x += (2 * datum->series + 1) * half - 0.4;
         }
         APPEND(writer->script, "# # # # # #\n", x, y, x - half, x + half,
-               scale_apply(writer->y, mean - margin), scale_apply(writer->y, mean + margin));
+               scale_apply(writer->y, datum->value.low), scale_apply(writer->y, datum->value.high));
     }
 }
 
@@ -197,17 +197,23 @@ static void append_style(GString *command, const struct writer *writer, int seri
 }
 
 static void append_series(GString *command, const struct writer *writer, int series,
-                          bool has_margins)
+                          bool has_margins, bool has_range)
 {
     static const char *const columns[] = {[CHART_LINES] = "$data# using 1:2",
                                           [CHART_BARS] = "$data# using 1:2:3:4:(#):2",
                                           [CHART_STACK] = "$data# using 1:2:3:4:5:6"};
     enum chart_kind kind = writer->chart->kind;
+    bool has_band = has_margins && has_range && kind == CHART_LINES;
 
+    if (has_band)
+        APPEND(command,
+               "$data# using 1:5:6 with filledcurves linestyle # "
+               "fillstyle transparent solid 0.2 noborder notitle, \\\n    ",
+               series, series % LINE_STYLES + 1);
     APPEND(command, columns[kind], series, writer->y.zero / 2);
     append_style(command, writer, series);
     g_string_append(command, " notitle, \\\n    ");
-    if (has_margins && kind != CHART_STACK)
+    if (has_margins && !has_band && kind != CHART_STACK)
         APPEND(command,
                "$data# using 1:2:5:6 with yerrorbars linestyle # pointtype -1 notitle, \\\n    ",
                series, kind == CHART_BARS ? LINE_STYLES + 1 : series % LINE_STYLES + 1);
@@ -233,17 +239,19 @@ static void append_blocks(const struct writer *writer, const struct panel *panel
     for (guint i = 0; i < panel->data->len;) {
         int series = data[i].series;
         bool has_margins = false;
+        guint first = i;
 
         APPEND(writer->script, "$data# << END\n", series);
         for (; i < panel->data->len && (heatmap || data[i].series == series); i++) {
             append_datum(writer, &data[i], &stacks[data[i].level]);
-            has_margins |= data[i].value.margin > 0 && !writer->in_terminal;
+            has_margins |= data[i].value.high > data[i].value.low && !writer->in_terminal;
         }
         g_string_append(writer->script, "END\n");
         if (heatmap)
             append_cells(command, panel, series);
         else
-            append_series(command, writer, series, has_margins);
+            append_series(command, writer, series, has_margins,
+                          data[first].value.has_range && i - first > 1);
     }
 }
 
