@@ -6,7 +6,14 @@
 #include "kernel/mm/swap.h"
 #include "kernel/tlb/tlbbatch.h"
 
-enum verdict { KEEP, ACTIVATE, RECLAIM, LEAVE_TO_WRITEBACK };
+enum verdict { KEEP, ACTIVATE, RECLAIM, LEAVE_TO_WRITEBACK, WRITE_AFTER_FLUSH };
+
+/* One call of shrink_folio_list(): where its folios have gone so far. */
+struct shrink {
+    struct folio_queue unused, kept;
+    struct folio_queue dirty_files, unwritten; /* these are still locked */
+    int64_t unused_count, unwritten_count, reclaimed;
+};
 
 /* A folio that is found in use gets one more trip round the inactive list, then promotion. */
 static enum verdict folio_check_references(struct context *context, struct folio *folio)
@@ -44,9 +51,6 @@ static bool prepare_swap(struct context *context, struct folio *folio, struct fo
 
 static enum verdict pageout(struct context *context, struct folio *folio)
 {
-    if (folio->mapping && folio->mapping->kind == MAPPING_FILE &&
-        !kernel_of(context)->version.reclaim_writes_files)
-        return LEAVE_TO_WRITEBACK;
     /* A CPU could still store through an entry whose flush is in the batch. */
     try_to_unmap_flush_dirty(context);
     if (!folio_held_only_once(folio))
@@ -71,10 +75,17 @@ static enum verdict remove_mapping(struct context *context, struct folio *folio)
     return RECLAIM;
 }
 
+static enum verdict write_and_remove(struct context *context, struct folio *folio)
+{
+    enum verdict verdict = pageout(context, folio);
+
+    return verdict == RECLAIM ? remove_mapping(context, folio) : verdict;
+}
+
 static enum verdict shrink_folio(struct context *context, struct folio *folio,
                                  struct folio_queue *folios, bool ignore_references)
 {
-    enum verdict verdict = RECLAIM;
+    enum verdict verdict;
 
     work(context, COST_RECLAIM_PAGE);
     if (now(context) < folio->written_at)
@@ -88,9 +99,14 @@ static enum verdict shrink_folio(struct context *context, struct folio *folio,
         try_to_unmap(context, folio, CAUSE_RECLAIM);
     if (folio->mapcount)
         return ACTIVATE;
-    if (folio->flags & PG_DIRTY)
-        verdict = pageout(context, folio);
-    return verdict == RECLAIM ? remove_mapping(context, folio) : verdict;
+    if (!(folio->flags & PG_DIRTY))
+        return remove_mapping(context, folio);
+    if (folio->mapping && folio->mapping->kind == MAPPING_FILE &&
+        !kernel_of(context)->version.reclaim_writes_files)
+        return LEAVE_TO_WRITEBACK;
+    if (current(context)->batch.writable && consult(context->machine, P_BATCHED_WRITEOUT))
+        return WRITE_AFTER_FLUSH;
+    return write_and_remove(context, folio);
 }
 
 static void flush_and_free(struct context *context, struct folio_queue *unused, enum counter reason)
@@ -135,45 +151,70 @@ static void put_back(struct context *context, struct folio_queue *kept)
     pay_for_frees(context);
 }
 
+static void keep(struct shrink *shrink, struct folio *folio, enum verdict verdict)
+{
+    folio_set_lru_list(folio, verdict == ACTIVATE ? LRU_ACTIVE : LRU_INACTIVE);
+    push_folio(&shrink->kept, folio);
+}
+
+/* Takes a locked folio to where its verdict sends it. */
+static void sort_folio(struct context *context, struct shrink *shrink, struct folio *folio,
+                       enum verdict verdict)
+{
+    if (verdict == LEAVE_TO_WRITEBACK || verdict == WRITE_AFTER_FLUSH) {
+        push_folio(verdict == WRITE_AFTER_FLUSH ? &shrink->unwritten : &shrink->dirty_files, folio);
+        shrink->unwritten_count += verdict == WRITE_AFTER_FLUSH;
+        return;
+    }
+    folio_unlock(context, folio);
+    if (verdict != RECLAIM) {
+        keep(shrink, folio, verdict);
+        return;
+    }
+    shrink->reclaimed += folio_nr_pages(folio);
+    push_folio(&shrink->unused, folio);
+    if (++shrink->unused_count == consult(context->machine, P_RECLAIM_BATCH)) {
+        flush_and_free(context, &shrink->unused, N_BATCH_FLUSH_FULL);
+        shrink->unused_count = 0;
+    }
+}
+
+/* kernel.batched_writeout: the flush before the first of these writes serves them all. */
+static void write_batch(struct context *context, struct shrink *shrink)
+{
+    for (; shrink->unwritten_count; shrink->unwritten_count--) {
+        struct folio *folio = pop_folio(&shrink->unwritten);
+
+        sort_folio(context, shrink, folio, write_and_remove(context, folio));
+    }
+}
+
 int64_t shrink_folio_list(struct context *context, struct folio_queue *folios,
                           bool ignore_references)
 {
-    struct folio_queue unused, kept, dirty_files;
-    int64_t batched = 0;
-    int64_t reclaimed = 0;
+    struct shrink shrink = {0};
     IN_FUNCTION(context, SHRINK_FOLIO_LIST);
 
-    folio_queue_init(&unused);
-    folio_queue_init(&kept);
-    folio_queue_init(&dirty_files);
+    folio_queue_init(&shrink.unused);
+    folio_queue_init(&shrink.kept);
+    folio_queue_init(&shrink.dirty_files);
+    folio_queue_init(&shrink.unwritten);
     omit_flushes_of(context, OMIT_RECLAIM);
     while (!folio_queue_empty(folios)) {
         struct folio *folio = pop_folio(folios);
-        enum verdict verdict = KEEP;
 
-        if (folio_trylock(folio)) {
-            verdict = shrink_folio(context, folio, folios, ignore_references);
-            if (verdict == LEAVE_TO_WRITEBACK) {
-                push_folio(&dirty_files, folio);
-                continue;
-            }
-            folio_unlock(context, folio);
-        }
-        if (verdict != RECLAIM) {
-            folio_set_lru_list(folio, verdict == ACTIVATE ? LRU_ACTIVE : LRU_INACTIVE);
-            push_folio(&kept, folio);
-            continue;
-        }
-        reclaimed += folio_nr_pages(folio);
-        push_folio(&unused, folio);
-        if (++batched == consult(context->machine, P_RECLAIM_BATCH)) {
-            flush_and_free(context, &unused, N_BATCH_FLUSH_FULL);
-            batched = 0;
-        }
+        if (folio_trylock(folio))
+            sort_folio(context, &shrink, folio,
+                       shrink_folio(context, folio, folios, ignore_references));
+        else
+            keep(&shrink, folio, KEEP);
+        if (shrink.unwritten_count == setting(context->machine, P_RECLAIM_BATCH))
+            write_batch(context, &shrink);
     }
-    flush_and_free(context, &unused, N_BATCH_FLUSH_END);
+    write_batch(context, &shrink);
+    flush_and_free(context, &shrink.unused, N_BATCH_FLUSH_END);
     omit_flushes_of(context, OMIT_NONE);
-    unlock_dirty_files(context, &dirty_files, &kept, !ignore_references);
-    put_back(context, &kept);
-    return reclaimed;
+    unlock_dirty_files(context, &shrink.dirty_files, &shrink.kept, !ignore_references);
+    put_back(context, &shrink.kept);
+    return shrink.reclaimed;
 }
