@@ -1,6 +1,7 @@
 # Built as users build theirs: against the public header, and with no library.
 example_policies = []
-foreach name : ['adaptive-ceiling', 'lazy-unmap', 'skip-idle']
+foreach name : ['adaptive-ceiling', 'flush-at-switch', 'lazy-unmap', 'local-tlbi', 'luf',
+                'skip-idle']
   example_policies += shared_module(name, name + '.c',
     name_prefix: '',
     include_directories: public_headers,

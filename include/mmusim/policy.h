@@ -4,9 +4,13 @@
  * A policy is a table of functions. It calls nothing in mmusim, so a shared object that holds one
  * needs this header and no library. The key kernel.flush_policy selects it by name.
  *
- * Runs go on side by side, so keep all state in what create() returns. The functions take no
- * simulated time, and must depend on nothing but their arguments if results are to repeat. Later
- * releases may add fields to the end of what mmusim passes in.
+ * Runs go on side by side, so keep all state in what create() returns and in the `data` below. The
+ * functions must depend on nothing but their arguments if results are to repeat.
+ *
+ * How the interface grows: a structure gains fields only at its end, and an enum values only at its
+ * end. mmusim_decision is returned by value and never grows. Of mmusim_policy, mmusim reads only
+ * the fields that its `version` had, and zero in a newer field keeps the older behaviour. So a
+ * policy works unchanged in later releases, built again or not.
  */
 #ifndef MMUSIM_POLICY_H
 #define MMUSIM_POLICY_H
@@ -19,7 +23,28 @@
 extern "C" {
 #endif
 
-#define MMUSIM_POLICY_VERSION 1
+#define MMUSIM_POLICY_VERSION 2
+
+enum mmusim_cause {
+    MMUSIM_CAUSE_MUNMAP,
+    MMUSIM_CAUSE_DONTNEED,
+    MMUSIM_CAUSE_LAZYFREE, /* MADV_FREE */
+    MMUSIM_CAUSE_MPROTECT,
+    MMUSIM_CAUSE_MREMAP,
+    MMUSIM_CAUSE_FORK,
+    MMUSIM_CAUSE_COPY_ON_WRITE,
+    MMUSIM_CAUSE_ACCESS_FLAGS, /* a fault added rights to an entry, or found that it had them */
+    MMUSIM_CAUSE_CONTPTE,      /* a contiguous block was folded or unfolded */
+    MMUSIM_CAUSE_SPLIT,        /* of a huge mapping or a large folio */
+    MMUSIM_CAUSE_RECLAIM,
+    MMUSIM_CAUSE_AGING, /* accessed bits were cleared */
+    MMUSIM_CAUSE_MIGRATION,
+    MMUSIM_CAUSE_WRITEBACK,
+    MMUSIM_CAUSE_TRUNCATE,
+    MMUSIM_CAUSE_BATCH_DEBT /* a call may have met entries whose flush reclaim still owes */
+};
+
+enum mmusim_right { MMUSIM_READ = 1, MMUSIM_WRITE = 2, MMUSIM_DIRTY = 4, MMUSIM_ACCESSED = 8 };
 
 /* A pending invalidation. It includes all that was deferred before in this address space. */
 struct mmusim_flush {
@@ -31,6 +56,22 @@ struct mmusim_flush {
 
     uint64_t deferred_flushes; /* how many it includes that were deferred */
     uint64_t held_pages;       /* the frames and tables that wait for those */
+
+    /* Since version 2. */
+    enum mmusim_cause cause; /* of the newest flush that it includes */
+    /*
+     * Sets of enum mmusim_right: what any entry had, and what all still have. Where the kernel does
+     * not keep track, the first has everything and the second nothing.
+     */
+    unsigned old_rights, new_rights;
+    bool batched; /* Linux would leave it to the batch of reclaim or migration */
+};
+
+/* What any function may ask for, beside its result. It starts as zero, and is done on return. */
+struct mmusim_request {
+    uint64_t time_ns;    /* what the policy's own code would take on this CPU; at most 1 s */
+    bool flush_local;    /* the whole address space, on this CPU alone */
+    bool flush_deferred; /* all that this address space has deferred; decide() uses its result */
 };
 
 /* The address space and its surroundings. */
@@ -39,12 +80,17 @@ struct mmusim_space {
     int users;            /* its threads */
     int cpus_in_mask;     /* where its entries may be cached */
     int cpus_running;     /* those of them that run it now */
-    int this_cpu;         /* the one that flushes */
+    int this_cpu;         /* the one that calls the policy */
     int cpu_count;        /* of the machine */
     uint64_t page_size;   /* in bytes */
     uint64_t ceiling;     /* the kernel's, in entries, for a flush that reaches that mask */
     uint64_t tlb_entries; /* of this CPU's largest TLB */
     uint64_t now_ns;
+
+    /* Since version 2. */
+    void *data;     /* the policy's, for this address space; NULL if its size is 0 */
+    void *cpu_data; /* the same for this address space on this CPU */
+    struct mmusim_request *request;
 };
 
 enum mmusim_cpu_state {
@@ -56,13 +102,23 @@ enum mmusim_cpu_state {
 struct mmusim_cpu {
     int id, cluster, socket;
     enum mmusim_cpu_state state;
+
+    /* Since version 2. */
+    void *data; /* the address space's `cpu_data` on that CPU */
+};
+
+struct mmusim_fault {
+    uint64_t address; /* of the page */
+    bool write;
+    bool writable; /* its mapping allows stores, so even a read may leave the entry writable */
 };
 
 enum mmusim_action {
     MMUSIM_FLUSH_AS_LINUX, /* the kernel's ceiling decides */
     MMUSIM_FLUSH_RANGED,   /* entry by entry, unless the flush is `whole` */
     MMUSIM_FLUSH_FULL,     /* the whole address space */
-    MMUSIM_FLUSH_DEFERRED  /* later, with its frames held; as Linux if it cannot be deferred */
+    MMUSIM_FLUSH_DEFERRED, /* later, with its frames held; as Linux if it cannot be deferred */
+    MMUSIM_FLUSH_DROPPED   /* never, on no CPU; what was deferred stays so. Since version 2 */
 };
 
 struct mmusim_decision {
@@ -88,6 +144,26 @@ struct mmusim_policy {
     /* Asked about each other CPU of the mask, when a flush goes ahead. False leaves it out. */
     bool (*wants_cpu)(void *state, const struct mmusim_flush *flush,
                       const struct mmusim_space *space, const struct mmusim_cpu *cpu);
+
+    /* Since version 2. */
+
+    /*
+     * Asks also about flushes that are `batched` and those of reclaim's ageing, and lets those of
+     * reclaim and migration be deferred. RANGED and FULL do such a flush at once.
+     */
+    bool sees_reclaim;
+
+    /* The bytes of `data` and `cpu_data`, at most 4,096 each. They start as zero. */
+    uint32_t space_data_size, cpu_data_size;
+
+    /* This CPU is about to run the address space, after another one or after idling. */
+    void (*switch_in)(void *state, const struct mmusim_space *space);
+
+    /* Each time a fault has locked a PTE to change it; a fault that does not, calls at its end. */
+    void (*fault)(void *state, const struct mmusim_fault *fault, const struct mmusim_space *space);
+
+    /* A frame is wanted, and `held_pages` would be free but for this address space's flushes. */
+    void (*reuse_frame)(void *state, uint64_t held_pages, const struct mmusim_space *space);
 };
 
 /* A shared object for --load-policy defines this. */

@@ -88,6 +88,7 @@ struct kernel {
     struct list folio_waiters;
     struct {
         int64_t pages, limit, peak;
+        int64_t unflushed; /* those that would be free, had a policy not deferred their unmap */
         /* On the windows' clock: how far the integral of pages falls short of pages times now. */
         page_time_t absent_page_time;
     } resident;

@@ -44,9 +44,11 @@ core_sources += files(
   'sched/runqueue.c',
   'sched/sched.c',
   'sched/smp.c',
+  'tlb/deferral.c',
   'tlb/mmu_context.c',
   'tlb/mmu_gather.c',
   'tlb/policy.c',
+  'tlb/policy_view.c',
   'tlb/tlbbatch.c',
   'tlb/tlbflush.c',
 )

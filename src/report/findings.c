@@ -107,17 +107,18 @@ static void add_policy_caveats(const struct finished_run *run, GPtrArray *notes)
     const double *counts = run->result->metrics + M_FIRST_COUNTER;
     double batches =
         counts[N_BATCH_FLUSH_DIRTY] + counts[N_BATCH_FLUSH_FULL] + counts[N_BATCH_FLUSH_END];
-    double others = counts[N_SHOOTDOWNS] + counts[N_LOCAL_FLUSHES] - batches;
 
     add_policy_note(notes, plan, "let", counts[N_LATE_HITS],
                     "accesses reach a page that a finished call had revoked");
     add_policy_note(notes, plan, "put off", counts[N_POLICY_DEFERRED], "flushes");
+    add_policy_note(notes, plan, "dropped", counts[N_POLICY_DROPPED], "flushes");
     add_policy_note(notes, plan, "left a CPU out of a flush", counts[N_POLICY_SKIPPED], "times");
-    if (others <= 0 && counts[N_POLICY_DEFERRED] == 0 && counts[N_POLICY_SKIPPED] == 0)
+    if (counts[N_POLICY_ASKED] == 0)
         notes_add(notes, "in '%s', %s was never asked about a flush in the measured time",
                   plan->variant, plan->policy->ops->name);
-    add_policy_note(notes, plan, "did not see the", batches,
-                    "flushes of batched reclaim; set kernel.batched_unmap=false");
+    if (!plan->policy->ops->sees_reclaim)
+        add_policy_note(notes, plan, "did not see the", batches,
+                        "flushes of batched reclaim; set its .sees_reclaim");
 }
 
 void run_add_caveats(const struct finished_run *run, GPtrArray *notes)

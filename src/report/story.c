@@ -66,6 +66,8 @@ static char *describe(const struct clue *clue, const struct violation *violation
         return g_strdup("leaves the flush to its batch");
     case CLUE_DEFERRED:
         return g_strdup("defers the flush, as the policy says");
+    case CLUE_DROPPED:
+        return g_strdup("drops the flush, as the policy says");
     case CLUE_OMITTED:
         return g_strdup_printf("skips the flush: %s is set", param_table[P_OMIT_FLUSH].key);
     case CLUE_UNGUARDED:

@@ -35,7 +35,14 @@ enum flush_cause {
     CAUSE_COUNT
 };
 
-enum flush_fate { FLUSH_BEGUN, FLUSH_UNAWAITED, FLUSH_BATCHED, FLUSH_DEFERRED, FLUSH_OMITTED };
+enum flush_fate {
+    FLUSH_BEGUN,
+    FLUSH_UNAWAITED,
+    FLUSH_BATCHED,
+    FLUSH_DEFERRED,
+    FLUSH_DROPPED,
+    FLUSH_OMITTED
+};
 
 struct flush_notice {
     enum flush_fate fate;

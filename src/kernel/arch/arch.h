@@ -9,6 +9,7 @@ struct access_update {
     struct mm *mm;
     vpn_t page, entries;
     bool huge, write, changed;
+    struct pte_change change;
 };
 
 struct arch_ops {

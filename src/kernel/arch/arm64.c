@@ -129,12 +129,17 @@ static void flush_for_policy_locally(struct context *context, const struct tlb_f
     dsb_nsh(context);
 }
 
+static bool is_kept_local(const struct context *context, const struct tlb_flush *flush)
+{
+    return flush->cpus_chosen && !cpumask_any_but(flush->cpus, context->cpu->id);
+}
+
 static void arm64_flush(struct context *context, const struct tlb_flush *flush)
 {
     /* A dead address space's ASID is not reused before a rollover, so its leaves can stay. */
     if (flush->kind == FLUSH_FULLMM && !flush->tables)
         return;
-    if (flush->cpus_chosen && !cpumask_any_but(flush->cpus, context->cpu->id)) {
+    if (is_kept_local(context, flush)) {
         flush_for_policy_locally(context, flush);
         return;
     }
@@ -149,9 +154,10 @@ static void arm64_flush(struct context *context, const struct tlb_flush *flush)
 static void flush_tlb_range_nosync(struct context *context, const struct tlb_flush *flush)
 {
     IN_FUNCTION(context, FLUSH_TLB);
+    bool local = is_kept_local(context, flush);
 
-    count_flush(context, context->machine->cpu_count > 1);
-    flush_tlb_range_op(context, &vale1is, flush->mm, flush->start, flush->end, 0);
+    count_flush(context, !local && context->machine->cpu_count > 1);
+    flush_tlb_range_op(context, local ? &vale1 : &vale1is, flush->mm, flush->start, flush->end, 0);
 }
 
 static void arm64_tlbbatch_add_pending(struct context *context, const struct tlb_flush *flush,
@@ -187,7 +193,8 @@ static void arm64_access_flags_set(struct context *context, const struct access_
                               update->mm,
                               update->page,
                               update->page + update->entries,
-                              .entries = update->entries};
+                              .entries = update->entries,
+                              .change = update->change};
 
     if (!update->write)
         return;

@@ -29,7 +29,7 @@ static void hash_flush(struct context *context, const struct tlb_flush *flush)
 static void hash_access_flags_set(struct context *context, const struct access_update *update)
 {
     if (update->changed)
-        flush_tlb_page(context, CAUSE_ACCESS_FLAGS, update->mm, update->page);
+        flush_tlb_page(context, CAUSE_ACCESS_FLAGS, update->mm, update->page, update->change);
 }
 
 const struct arch_ops hash_ops = {

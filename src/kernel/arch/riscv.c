@@ -168,7 +168,7 @@ static void riscv_access_flags_set(struct context *context, const struct access_
     if (!setting(context->machine, P_SVVPTC))
         riscv_update_mmu_cache_range(context, update->mm, update->page, 1);
     else if (update->changed || update->write)
-        flush_tlb_page(context, CAUSE_ACCESS_FLAGS, update->mm, update->page);
+        flush_tlb_page(context, CAUSE_ACCESS_FLAGS, update->mm, update->page, update->change);
 }
 
 const struct arch_ops riscv_ops = {

@@ -2,6 +2,7 @@
 
 #include "kernel/mm/huge_memory.h"
 #include "kernel/mm/rmap.h"
+#include "kernel/tlb/policy.h"
 
 bool vmf_anon_prepare(struct vm_fault *vmf)
 {
@@ -17,6 +18,12 @@ bool vmf_anon_prepare(struct vm_fault *vmf)
     return true;
 }
 
+static void tell_policy(struct vm_fault *vmf, const struct vma *vma)
+{
+    vmf->told_policy = true;
+    policy_fault(vmf->context, vmf->ref.page, vmf->write, vma && vma->flags & VM_WRITE);
+}
+
 bool vmf_lock_pte(struct vm_fault *vmf)
 {
     struct leaf leaf = pte_offset_map_lock(vmf->context, vmf->ref.mm, vmf->ref.page);
@@ -25,8 +32,11 @@ bool vmf_lock_pte(struct vm_fault *vmf)
     vmf->ref.pte = leaf.pte;
     if (!leaf.table)
         return false;
-    if (*vmf->ref.pte == vmf->orig_pte)
+    if (*vmf->ref.pte == vmf->orig_pte) {
+        if (unlikely(vmf->kernel->policy))
+            tell_policy(vmf, vmf->vma);
         return true;
+    }
     update_mmu_cache_range(vmf->context, vmf->ref, 1);
     unlock_table(vmf->context, vmf->table);
     return false;
@@ -161,6 +171,8 @@ bool do_page_fault(struct context *context, vpn_t page, bool write)
         result = fault_under_vma_lock(&vmf);
     if (result == FAULT_RETRY)
         result = fault_under_mmap_lock(&vmf);
+    if (unlikely(vmf.kernel->policy) && !vmf.told_policy)
+        tell_policy(&vmf, vma_lookup(vmf.ref.mm, page));
     count_many(context, N_PGFAULT, result != FAULT_SIGSEGV);
     record_stall(context, STALL_FAULT, now(context) - start);
     return result != FAULT_SIGSEGV;

@@ -24,7 +24,7 @@ struct vm_fault {
     struct context *context;
     struct kernel *kernel;
     struct vma *vma;
-    bool write, under_vma_lock;
+    bool write, under_vma_lock, told_policy;
     struct pte_ref ref; /* its `pte` is set while `table` is locked */
     struct page_table *table;
     pte_t orig_pte;

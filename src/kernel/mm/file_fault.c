@@ -86,7 +86,8 @@ static enum fault_result do_cow_fault(struct vm_fault *vmf, struct cache_slot *s
     if (vmf_lock_pte(vmf)) {
         /* An open gather may not have flushed the file's own page at this address yet. */
         if (vma->mm->open_gathers && vmf->kernel->version.cow_fault_flushes_in_gather)
-            flush_tlb_page(context, CAUSE_COPY_ON_WRITE, vma->mm, vmf->ref.page);
+            flush_tlb_page(context, CAUSE_COPY_ON_WRITE, vma->mm, vmf->ref.page,
+                           (struct pte_change){0});
         install_ptes(context, vmf->ref, vmf_adopt_folio(vmf, copy, 1), 1);
         unlock_table(context, vmf->table);
     } else {

@@ -38,6 +38,7 @@ struct folio {
     int references, mapcount;
     uint32_t swap; /* the slot of its first page, while it is in the swap cache */
     int rmap_count;
+    int flushes_owed; /* for its unmaps that a policy has deferred; it is not freed before them */
     union {
         struct rmap only; /* most folios have one mapping, which then needs no list */
         struct list list;

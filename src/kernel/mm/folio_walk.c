@@ -9,13 +9,14 @@ void folio_walk_clear(struct folio_walk *walk, struct pte_ref first, vpn_t entri
 {
     const struct kernel *kernel = kernel_of(walk->tlb->context);
     pte_t found = clear_young_dirty_ptes(kernel, first, entries, bits);
+    struct pte_change change = run_change(first, entries, found);
 
     /* A store through an entry that is still dirty would go unnoticed. */
     walk->tlb->urgent |= (found & PTE_DIRTY) != 0;
     if (found && *first.pte & PTE_HUGE)
-        tlb_flush_range(walk->tlb, LEVEL_PMD, first.page, kernel->geometry.pmd_pages);
+        tlb_flush_range(walk->tlb, LEVEL_PMD, first.page, kernel->geometry.pmd_pages, change);
     else if (found)
-        tlb_flush_range(walk->tlb, LEVEL_PTE, first.page, entries);
+        tlb_flush_range(walk->tlb, LEVEL_PTE, first.page, entries, change);
 }
 
 /* Returns false if the range must be walked as PTEs. */

@@ -156,6 +156,7 @@ bool zap_huge_pmd(struct mmu_gather *tlb, vpn_t page)
 
     union table_entry *pmd = find_pmd(kernel, tlb->mm, page);
     struct folio *folio = pmd->pte & PTE_SPECIAL ? NULL : pte_folio(kernel, pmd->pte);
+    struct pte_change change = {pmd->pte};
     bool full = false;
 
     pmd->pte = 0;
@@ -165,7 +166,7 @@ bool zap_huge_pmd(struct mmu_gather *tlb, vpn_t page)
     }
     if (kernel->arch->flushes_huge_zap && !tlb->fullmm)
         flush_pmd_tlb_range(context, tlb->cause, tlb->mm, page);
-    tlb_flush_range(tlb, LEVEL_PMD, page, kernel->geometry.pmd_pages);
+    tlb_flush_range(tlb, LEVEL_PMD, page, kernel->geometry.pmd_pages, change);
     spend(context, COST_TABLE_FREE);
     work(context, COST_PTE_ZAP);
     unlock_table(context, table);
@@ -200,7 +201,8 @@ bool change_huge_pmd(struct mmu_gather *tlb, const struct vma *vma, vpn_t page)
         updated |= PTE_WRITE;
     *pmd = updated;
     if (pte_needs_flush(kernel, old, updated))
-        tlb_flush_range(tlb, LEVEL_PMD, page, kernel->geometry.pmd_pages);
+        tlb_flush_range(tlb, LEVEL_PMD, page, kernel->geometry.pmd_pages,
+                        (struct pte_change){old, updated});
     work(context, COST_PTE_PROTECT);
     unlock_table(context, table);
     return true;
@@ -216,7 +218,8 @@ void madvise_free_huge_pmd(struct mmu_gather *tlb, struct pte_ref ref)
     *ref.pte &= ~valid;
     flush_pmd_tlb_range(tlb->context, tlb->cause, ref.mm, ref.page);
     *ref.pte = (*ref.pte | valid) & ~(pte_t)(PTE_YOUNG | PTE_DIRTY);
-    tlb_flush_range(tlb, LEVEL_PMD, ref.page, tlb->context->machine->geometry.pmd_pages);
+    tlb_flush_range(tlb, LEVEL_PMD, ref.page, tlb->context->machine->geometry.pmd_pages,
+                    (struct pte_change){*ref.pte | PTE_YOUNG | PTE_DIRTY, *ref.pte});
 }
 
 bool move_huge_pmd(struct context *context, struct mm *mm, vpn_t from, vpn_t to)

@@ -54,6 +54,7 @@ struct mm {
     bool in_asid_transition;
     int open_gathers;
     struct deferral *deferral; /* the flushes that a policy has put off, or NULL */
+    char *policy_data;         /* what a policy keeps for it, or NULL */
     uint64_t unmaps_deferred, unmaps_flushed;
 };
 

@@ -39,7 +39,8 @@ static void change_present_ptes(struct mmu_gather *tlb, const struct vma *vma, s
             updated |= PTE_WRITE;
         set_ptes(tlb->context, pte_ref_at(first, done), updated, part);
         if (pte_needs_flush(kernel, old, updated))
-            tlb_flush_range(tlb, LEVEL_PTE, first.page + done, part);
+            tlb_flush_range(tlb, LEVEL_PTE, first.page + done, part,
+                            (struct pte_change){old, updated});
     }
 }
 

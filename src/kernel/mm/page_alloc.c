@@ -1,5 +1,6 @@
 #include "kernel/mm/frames.h"
 #include "kernel/mm/vmscan.h"
+#include "kernel/tlb/policy.h"
 
 /* Pages move between a CPU's free list and its zone in batches. */
 enum { PCP_BATCH = 63, PCP_HIGH = 6 * PCP_BATCH };
@@ -67,6 +68,8 @@ struct folio *folio_alloc(struct context *context, int order)
     struct kernel *kernel = kernel_of(context);
 
     assert_earliest(context);
+    if (unlikely(kernel->policy))
+        policy_reuse_frame(context);
     if (kernel->resident.limit && !make_room(context, order))
         return NULL;
 
@@ -93,6 +96,10 @@ void folio_free(struct context *context, struct folio *folio)
     if (folio->flags & PG_LRU) {
         lru_unlink(kernel, folio);
         current(context)->unpaid_lru_removals++;
+    }
+    if (unlikely(folio->flushes_owed)) {
+        kernel->resident.unflushed++;
+        return;
     }
     if (!(folio->flags & PG_DEVICE)) {
         add_resident(context, -folio_nr_pages(folio));

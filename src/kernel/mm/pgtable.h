@@ -192,6 +192,9 @@ void wrprotect_ptes(struct context *context, struct pte_ref first, vpn_t count);
 pte_t clear_young_dirty_ptes(const struct kernel *kernel, struct pte_ref first, vpn_t count,
                              pte_t bits);
 
+/* What has happened to a run, now that the bits `cleared` are gone from it. */
+struct pte_change run_change(struct pte_ref first, vpn_t count, pte_t cleared);
+
 /* Clears the accessed bits of a run or of a huge PMD, and returns whether any was set. */
 bool clear_flush_young_ptes(struct context *context, struct pte_ref first, vpn_t count);
 

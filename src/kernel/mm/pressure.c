@@ -5,7 +5,7 @@
 #include "kernel/mm/rmap.h"
 #include "kernel/mm/vmscan.h"
 #include "kernel/sched/sched.h"
-#include "kernel/tlb/policy.h"
+#include "kernel/tlb/deferral.h"
 
 /* kswapd wakes with less than 1/32 of the limit free, and rests at 1/16. */
 enum { SWAP_CLUSTER_MAX = 32, LOW_WATERMARK_SHARE = 32, HIGH_WATERMARK_SHARE = 16 };
@@ -87,6 +87,12 @@ static int64_t free_pages(const struct kernel *kernel)
     return kernel->resident.limit - kernel->resident.pages;
 }
 
+/* The watermarks count pages that only a deferred flush keeps, or kswapd would never rest. */
+static int64_t available_pages(const struct kernel *kernel)
+{
+    return free_pages(kernel) + kernel->resident.unflushed;
+}
+
 static int64_t evictable_folios(const struct pglist_data *node)
 {
     return node->folios[LRU_INACTIVE] + node->folios[LRU_ACTIVE];
@@ -101,7 +107,7 @@ static void kswapd(struct context *context)
     for (;;) {
         /* Pages under writeback are as good as free, so it does not write more than it needs. */
         for (int64_t fruitless = 0; kernel->resident.limit &&
-                                    free_pages(kernel) + node->folios[LRU_WRITEBACK] <
+                                    available_pages(kernel) + node->folios[LRU_WRITEBACK] <
                                         kernel->resident.limit / HIGH_WATERMARK_SHARE &&
                                     fruitless < FRUITLESS_PASSES * evictable_folios(node);) {
             if (shrink_node(context, number, N_PGSTEAL_KSWAPD, &fruitless))
@@ -109,7 +115,7 @@ static void kswapd(struct context *context)
             cond_resched(context);
         }
         if (node->folios[LRU_WRITEBACK] &&
-            free_pages(kernel) < kernel->resident.limit / HIGH_WATERMARK_SHARE) {
+            available_pages(kernel) < kernel->resident.limit / HIGH_WATERMARK_SHARE) {
             const struct folio *oldest =
                 container_of(node->lists[LRU_WRITEBACK].next, struct folio, lru);
 
@@ -156,7 +162,7 @@ static void direct_reclaim(struct context *context)
 
         /* Like those under writeback, frames that wait for a flush will soon be free. */
         if (kernel->policy)
-            writing = policy_flush_deferred(context);
+            writing = flush_next_deferral(context);
         if (free_pages(kernel) > 0)
             break;
         for (int i = 0; i < sockets && !reclaimed; i++) {
@@ -181,7 +187,7 @@ static void direct_reclaim(struct context *context)
 
 bool may_get_page(const struct kernel *kernel)
 {
-    bool possible = !kernel->resident.limit || free_pages(kernel) > 0;
+    bool possible = !kernel->resident.limit || available_pages(kernel) > 0;
 
     for (int node = 0; !possible && node < kernel->machine->socket_count; node++)
         possible = evictable_folios(&kernel->nodes[node]) > 0;
@@ -195,7 +201,7 @@ bool make_room(struct context *context, int order)
 
     if (order)
         return free_pages(kernel) - (INT64_C(1) << order) > low;
-    if (free_pages(kernel) <= low)
+    if (available_pages(kernel) <= low)
         wakeup_kswapd(context);
     direct_reclaim(context);
     return true;

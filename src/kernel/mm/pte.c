@@ -41,7 +41,7 @@ pte_t ptep_clear_flush(struct context *context, enum flush_cause cause, struct p
     pte_t pte = get_and_clear_ptes(context, ref, 1);
 
     if (pte_accessible(kernel_of(context), ref.mm, pte))
-        flush_tlb_page(context, cause, ref.mm, ref.page);
+        flush_tlb_page(context, cause, ref.mm, ref.page, (struct pte_change){pte});
     return pte;
 }
 
@@ -66,13 +66,23 @@ pte_t clear_young_dirty_ptes(const struct kernel *kernel, struct pte_ref first, 
     return found;
 }
 
+struct pte_change run_change(struct pte_ref first, vpn_t count, pte_t cleared)
+{
+    struct pte_change change = {*first.pte | cleared, *first.pte};
+
+    for (vpn_t i = 1; i < count; i++)
+        change = both_changes(change, (struct pte_change){first.pte[i], first.pte[i]});
+    return change;
+}
+
 bool clear_flush_young_ptes(struct context *context, struct pte_ref first, vpn_t count)
 {
     contpte_align(kernel_of(context), &first, &count);
     if (!clear_young_dirty_ptes(kernel_of(context), first, count, PTE_YOUNG))
         return false;
     flush_tlb(context, &(struct tlb_flush){FLUSH_YOUNG, CAUSE_AGING, first.mm, first.page,
-                                           first.page + count, .entries = count});
+                                           first.page + count, .entries = count,
+                                           .change = run_change(first, count, PTE_YOUNG)});
     return true;
 }
 
@@ -90,7 +100,8 @@ void ptep_set_access_flags(struct context *context, struct pte_ref ref, pte_t bi
                                    count,
                                    .huge = *ref.pte & PTE_HUGE,
                                    .write = bits & PTE_DIRTY,
-                                   .changed = bits & ~*ref.pte};
+                                   .changed = bits & ~*ref.pte,
+                                   .change = {*ref.pte, *ref.pte | bits}};
 
     for (vpn_t i = 0; i < count; i++)
         ref.pte[i] |= bits;

@@ -18,7 +18,9 @@ static pte_t clear_and_flush(const struct page_vma_mapped_walk *walk, vpn_t coun
     if (how == FLUSH_IN_BATCH)
         set_tlb_ubc_flush_pending(context, cause, ref, count, old);
     else if (how == FLUSH_AS_RANGE)
-        flush_tlb_range(context, cause, ref.mm, ref.page, ref.page + count);
+        flush_tlb(context,
+                  &(struct tlb_flush){FLUSH_RANGE, cause, ref.mm, ref.page, ref.page + count,
+                                      .tables = true, .entries = count, .change = {old}});
     if (old & PTE_DIRTY)
         walk->folio->flags |= PG_DIRTY;
     return old;

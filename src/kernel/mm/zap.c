@@ -30,7 +30,7 @@ static vpn_t zap_present_ptes(struct zap *zap, struct pte_ref ref, vpn_t most)
     }
     if (!delays_rmap)
         folio_remove_rmap(kernel, folio, ref.mm, folio_address(folio, ref.page, old), (int)count);
-    tlb_flush_range(zap->tlb, LEVEL_PTE, ref.page, count);
+    tlb_flush_range(zap->tlb, LEVEL_PTE, ref.page, count, (struct pte_change){old});
     if (tlb_remove_pages(zap->tlb,
                          (struct gathered){folio, NULL, ref.page, (int)count, delays_rmap}))
         zap->force_flush = zap->force_break = true;
@@ -44,7 +44,7 @@ static void zap_other_pte(struct zap *zap, struct pte_ref ref)
     pte_t pte = get_and_clear_ptes(context, ref, 1);
 
     if (pte & PTE_PRESENT) {
-        tlb_flush_range(zap->tlb, LEVEL_PTE, ref.page, 1);
+        tlb_flush_range(zap->tlb, LEVEL_PTE, ref.page, 1, (struct pte_change){pte});
     } else if (pte & PTE_SWAP) {
         free_swap_and_cache(context, pte_pfn(pte));
     } else {

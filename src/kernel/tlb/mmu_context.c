@@ -4,6 +4,7 @@
 #include "kernel/arch/arch.h"
 #include "kernel/mm/pgtable.h"
 #include "kernel/sched/smp.h"
+#include "kernel/tlb/policy.h"
 
 struct mm *mm_alloc(struct kernel *kernel)
 {
@@ -100,6 +101,7 @@ void mm_destroy(struct context *context, struct mm *mm)
         kernel->arch->destroy_context(kernel, mm);
     table_free(context, mm, mm->root.pgd);
     g_tree_unref(mm->vma_tree);
+    g_free(mm->policy_data);
     list_remove(&mm->link);
     slab_put(&kernel->mm_slab, mm);
 }
@@ -144,6 +146,8 @@ void switch_to_mm(struct context *context, struct mm *next)
     local_irq_disable(context);
     work_time(context, time);
     local_irq_enable(context);
+    if (unlikely(kernel_of(context)->policy))
+        policy_switch_in(context, next);
     if (borrowed)
         mmdrop_lazy_tlb(context, borrowed);
 }

@@ -2,7 +2,7 @@
 
 #include "kernel/mm/rmap.h"
 #include "kernel/mm/swap.h"
-#include "kernel/tlb/policy.h"
+#include "kernel/tlb/deferral.h"
 
 enum { LOCAL_BATCH_SLOTS = 8, MOST_SLOTS = 10000, BATCH_HEADER_SLOTS = 2, TABLE_HEADER_SLOTS = 3 };
 
@@ -45,6 +45,7 @@ void tlb_flush_mmu_tlbonly(struct mmu_gather *tlb)
         flush.start = tlb->start;
         flush.end = tlb->end;
         flush.stride_shift = level_shift(&machine->geometry, __builtin_ctz(tlb->cleared_levels));
+        flush.change = tlb->change;
         flush.huge_entries = tlb->page_size == HUGE_PAGES;
     }
     flush_tlb(tlb->context, &flush);
@@ -89,7 +90,7 @@ void tlb_flush_mmu(struct mmu_gather *tlb)
 
     tlb_flush_mmu_tlbonly(tlb);
     if (tlb->mm->deferral)
-        policy_hold(tlb->mm, held, tlb->held);
+        deferral_hold(tlb->mm, held, tlb->held);
     else
         free_gathered(tlb->context, tlb->mm, held, tlb->held);
     tlb->held = 0;
@@ -166,7 +167,7 @@ void tlb_remove_table(struct mmu_gather *tlb, struct page_table *table, enum tab
     const struct kernel *kernel = kernel_of(tlb->context);
     const struct arch_ops *arch = kernel->arch;
 
-    tlb_flush_range(tlb, level, address, 1);
+    tlb_flush_range(tlb, level, address, 1, (struct pte_change){0});
     tlb->entries--;
     tlb->freed_tables = true;
     hold(tlb, (struct gathered){.table = table});

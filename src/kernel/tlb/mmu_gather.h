@@ -22,6 +22,7 @@ struct mmu_gather {
     vpn_t start, end;
     uint64_t entries;
     unsigned cleared_levels;
+    struct pte_change change;
     bool fullmm, freed_tables;
     bool urgent;  /* holding pages does not make its range safe, so no policy may defer the flush */
     bool vma_pfn; /* it has covered a device mapping */
@@ -39,8 +40,9 @@ void tlb_finish_mmu(struct mmu_gather *tlb);
 
 /* Notes that the entries at `level` over these pages have changed. */
 static inline void tlb_flush_range(struct mmu_gather *tlb, enum table_level level, vpn_t start,
-                                   vpn_t pages)
+                                   vpn_t pages, struct pte_change change)
 {
+    tlb->change = tlb->cleared_levels ? both_changes(tlb->change, change) : change;
     tlb->start = MIN(tlb->start, start);
     tlb->end = MAX(tlb->end, start + pages);
     tlb->entries += level == LEVEL_PTE ? pages : 1;

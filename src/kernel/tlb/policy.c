@@ -1,30 +1,10 @@
 #include "kernel/tlb/policy.h"
 
-#include "kernel/sched/sched.h"
+#include "kernel/syscall_entry.h"
+#include "kernel/tlb/deferral.h"
 #include "kernel/tlb/mmu_context.h"
 
-#define USUAL_DEFERRAL MS
-#define LONGEST_DEFERRAL SECOND
-
-struct policy {
-    const struct mmusim_policy *ops;
-    void *state;
-    struct list deferrals;
-    struct task *worker; /* does the flushes whose time is up */
-    ps_t worker_wakes_at;
-};
-
-/* What an address space is owed. It lasts until no flush of it is put off or under way. */
-struct deferral {
-    struct list link;
-    struct tlb_flush flush; /* all that is put off, as one */
-    uint64_t put_off;       /* how many flushes that stands for; 0 once it has begun */
-    ps_t deadline;
-    int under_way;
-    GArray *held;    /* of struct gathered */
-    guint held_from; /* the items before this wait only for flushes that have begun */
-    uint64_t held_pages;
-};
+#define LONGEST_CHARGE SECOND
 
 void policy_start(struct kernel *kernel, const struct mmusim_policy *ops)
 {
@@ -38,220 +18,50 @@ void policy_start(struct kernel *kernel, const struct mmusim_policy *ops)
     machine->checker.accepts_late_revocation = ops->accepts_late_revocation;
 }
 
-static void deferral_free(struct deferral *deferral)
-{
-    deferral->flush.mm->deferral = NULL;
-    list_remove(&deferral->link);
-    g_array_unref(deferral->held);
-    g_free(deferral);
-}
-
 void policy_stop(struct kernel *kernel)
 {
     struct policy *policy = kernel->policy;
 
     while (!list_empty(&policy->deferrals))
         deferral_free(container_of(list_pop(&policy->deferrals), struct deferral, link));
+    for_each_node(node, &kernel->mms)
+        g_free(container_of(node, struct mm, link)->policy_data);
     if (policy->ops->destroy)
         policy->ops->destroy(policy->state);
 }
 
-static struct mmusim_flush describe_flush(const struct kernel *kernel,
-                                          const struct tlb_flush *flush)
+static void flush_locally(struct context *context, struct mm *mm)
 {
-    const struct deferral *deferral = flush->mm->deferral;
-    struct mmusim_flush view = {
-        .whole = flushes_everything(flush),
-        .frees_tables = flush->tables,
-        .can_defer = flush->can_defer,
-        .deferred_flushes = deferral ? deferral->put_off : 0,
-        .held_pages = deferral ? deferral->held_pages : 0,
-    };
-
-    if (!view.whole) {
-        view.start = flush->start << kernel->geometry.page_shift;
-        view.end = flush->end << kernel->geometry.page_shift;
-        view.entries = stride_count(flush);
-    }
-    return view;
-}
-
-static struct mmusim_space describe_space(const struct context *context, const struct mm *mm)
-{
-    const struct machine *machine = context->machine;
-    const int *entries = context->cpu->core->kind->tlb_shape.entries;
-    bool local = !cpumask_any_but(&mm->cpumask, context->cpu->id) &&
-                 param_table[P_LOCAL_FLUSH_CEILING].architectures & 1U << setting(machine, P_ARCH);
-    struct mmusim_space view = {
-        .id = mm->space,
-        .users = mm->users,
-        .cpus_in_mask = mm->cpumask.weight,
-        .this_cpu = context->cpu->id,
-        .cpu_count = machine->cpu_count,
-        .page_size = (uint64_t)setting(machine, P_PAGE_SIZE),
-        .ceiling = (uint64_t)setting(machine, local ? P_LOCAL_FLUSH_CEILING : P_FLUSH_CEILING),
-        .tlb_entries = (uint64_t)MAX(entries[0], entries[1]),
-        .now_ns = (uint64_t)(now(context) / NS),
-    };
-
-    for_each_cpu(id, &mm->cpumask)
-        view.cpus_running += kernel_of(context)->rqs[id].mm == mm;
-    return view;
-}
-
-static struct mmusim_cpu describe_cpu(const struct rq *rq, const struct mm *mm)
-{
-    enum mmusim_cpu_state state = rq->mm == mm ? MMUSIM_CPU_RUNNING
-                                  : rq->mm     ? MMUSIM_CPU_OTHER
-                                               : MMUSIM_CPU_IDLE;
-
-    return (struct mmusim_cpu){rq->cpu->id, rq->cpu->cluster, rq->cpu->socket, state};
-}
-
-static bool is_plain_range(const struct tlb_flush *flush)
-{
-    return flush->kind == FLUSH_GATHERED || flush->kind == FLUSH_PAGE;
-}
-
-/* Makes `flush` cover an earlier one too. */
-static void merge(struct tlb_flush *flush, const struct tlb_flush *earlier)
-{
-    flush->tables |= earlier->tables;
-    flush->entries += earlier->entries;
-    if (is_plain_range(flush) && is_plain_range(earlier) &&
-        flush->huge_entries == earlier->huge_entries) {
-        flush->kind = FLUSH_GATHERED;
-        flush->start = MIN(flush->start, earlier->start);
-        flush->end = MAX(flush->end, earlier->end);
-        flush->stride_shift = MIN(flush->stride_shift, earlier->stride_shift);
-    } else if (flush->kind != FLUSH_FULLMM) {
-        flush->kind = FLUSH_MM;
-    }
-}
-
-/* The one that is due first, or NULL. */
-static struct deferral *next_due(const struct policy *policy)
-{
-    struct deferral *first = NULL;
-
-    for_each_node(node, &policy->deferrals) {
-        struct deferral *deferral = container_of(node, struct deferral, link);
-
-        if (deferral->put_off && (!first || deferral->deadline < first->deadline))
-            first = deferral;
-    }
-    return first;
-}
-
-static void flush_overdue(struct context *context, struct deferral *deferral)
-{
-    struct tlb_flush flush = deferral->flush;
+    uint64_t words[MAX_CPUS / 64] = {0};
+    struct cpumask this_cpu = {words};
     IN_FUNCTION(context, FLUSH_TLB);
 
-    /* It is merged with itself, so its entries must not count twice. */
-    flush.entries = 0;
-    flush.can_defer = false;
-    policy_flush(context, flush);
+    cpumask_set(&this_cpu, context->cpu->id);
+    kernel_of(context)->arch->flush(context,
+                                    &(struct tlb_flush){FLUSH_MM, .mm = mm, .tables = true,
+                                                        .cpus = &this_cpu, .cpus_chosen = true});
 }
 
-static void run_worker(struct context *context)
+/* Does what any function of the policy may ask for. The caller keeps `mm` alive. */
+static void serve_request(struct context *context, struct mm *mm,
+                          const struct mmusim_request *request)
 {
-    struct policy *policy = kernel_of(context)->policy;
-
-    for (;;) {
-        struct deferral *due = next_due(policy);
-
-        if (due && due->deadline <= now(context)) {
-            flush_overdue(context, due);
-            cond_resched(context);
-        } else {
-            policy->worker_wakes_at = due ? due->deadline : NEVER;
-            sleep_on(context, policy->worker_wakes_at, NULL);
-        }
+    if (request->time_ns)
+        work_time(context, (ps_t)MIN(request->time_ns, LONGEST_CHARGE / NS) * NS);
+    if (request->flush_local) {
+        count(context, N_POLICY_REQUESTED);
+        flush_locally(context, mm);
     }
 }
 
-static void set_alarm(struct context *context, ps_t deadline)
-{
-    struct kernel *kernel = kernel_of(context);
-    struct policy *policy = kernel->policy;
-
-    if (!policy->worker) {
-        policy->worker = task_new(kernel, NULL, -1, run_worker, NULL);
-        task_start(kernel, context, policy->worker);
-    } else if (deadline < policy->worker_wakes_at) {
-        policy->worker_wakes_at = deadline;
-        wake_up(context, policy->worker);
-    }
-}
-
-static void defer(struct context *context, const struct tlb_flush *flush, uint64_t within_ns)
-{
-    struct mm *mm = flush->mm;
-    ps_t within = within_ns ? (ps_t)MIN(within_ns, LONGEST_DEFERRAL / NS) * NS : USUAL_DEFERRAL;
-
-    if (!mm->deferral) {
-        mmgrab(mm);
-        mm->deferral = g_new0(struct deferral, 1);
-        mm->deferral->held = g_array_new(false, false, sizeof(struct gathered));
-        list_add_before(&kernel_of(context)->policy->deferrals, &mm->deferral->link);
-    }
-
-    struct deferral *deferral = mm->deferral;
-
-    if (deferral->put_off++ == 0) {
-        deferral->deadline = NEVER;
-        deferral->held_from = deferral->held->len;
-    }
-    deferral->flush = *flush;
-    deferral->deadline = MIN(deferral->deadline, now(context) + within);
-    count(context, N_POLICY_DEFERRED);
-    report_flush(context, flush, FLUSH_DEFERRED);
-    set_alarm(context, deferral->deadline);
-}
-
-static uint64_t pages_in(const struct gathered *items, size_t count)
-{
-    uint64_t pages = 0;
-
-    for (size_t i = 0; i < count; i++)
-        pages += items[i].folio ? (uint64_t)items[i].references : 1;
-    return pages;
-}
-
-void policy_hold(struct mm *mm, const struct gathered *items, size_t count)
-{
-    g_array_append_vals(mm->deferral->held, items, (guint)count);
-    mm->deferral->held_pages += pages_in(items, count);
-}
-
-/* Every flush that has begun is done, so what waited only for those can go. */
-static void release(struct context *context, struct mm *mm)
-{
-    struct deferral *deferral = mm->deferral;
-    guint count = deferral->put_off ? deferral->held_from : deferral->held->len;
-    g_autofree struct gathered *items = g_memdup2(deferral->held->data, count * sizeof(*items));
-
-    if (deferral->put_off) {
-        g_array_remove_range(deferral->held, 0, count);
-        deferral->held_from = 0;
-        deferral->held_pages -= pages_in(items, count);
-        mmgrab(mm);
-    } else {
-        deferral_free(deferral);
-    }
-    free_gathered(context, mm, items, count);
-    mmdrop(context, mm);
-}
-
-static void choose_cpus(struct context *context, const struct mm *mm, struct cpumask *chosen,
+static void choose_cpus(struct context *context, struct mm *mm, struct cpumask *chosen,
                         const struct mmusim_flush *view, const struct mmusim_space *space)
 {
     const struct kernel *kernel = kernel_of(context);
     const struct policy *policy = kernel->policy;
 
     for_each_cpu(id, &mm->cpumask) {
-        struct mmusim_cpu cpu = describe_cpu(&kernel->rqs[id], mm);
+        struct mmusim_cpu cpu = describe_cpu(kernel, mm, id);
 
         if (id == context->cpu->id || policy->ops->wants_cpu(policy->state, view, space, &cpu))
             cpumask_set(chosen, id);
@@ -260,19 +70,24 @@ static void choose_cpus(struct context *context, const struct mm *mm, struct cpu
     }
 }
 
-static void carry_out(struct context *context, const struct tlb_flush *flush)
+/* `flush` is merged, unless it is one that nothing waits for. */
+static void carry_out(struct context *context, struct tlb_flush flush,
+                      const struct mmusim_flush *view, const struct mmusim_space *space)
 {
-    struct deferral *deferral = flush->mm->deferral;
-    bool settles = deferral && deferral->put_off;
+    const struct kernel *kernel = kernel_of(context);
+    uint64_t words[MAX_CPUS / 64] = {0};
+    struct cpumask chosen = {words, flush.mm->cpumask.word_count, 0};
 
-    if (settles) {
-        deferral->put_off = 0;
-        deferral->under_way++;
+    if (kernel->policy->ops->wants_cpu &&
+        (flush.kind != FLUSH_YOUNG || kernel->arch->flush_young)) {
+        choose_cpus(context, flush.mm, &chosen, view, space);
+        flush.cpus = &chosen;
+        flush.cpus_chosen = true;
     }
-    report_flush(context, flush, FLUSH_BEGUN);
-    kernel_of(context)->arch->flush(context, flush);
-    if (settles && --deferral->under_way == 0)
-        release(context, flush->mm);
+    if (is_unawaited(&flush))
+        issue_flush(context, &flush);
+    else
+        settle_flush(context, &flush);
 }
 
 static struct mmusim_decision decide(struct context *context, const struct mmusim_flush *view,
@@ -280,57 +95,178 @@ static struct mmusim_decision decide(struct context *context, const struct mmusi
 {
     const struct policy *policy = kernel_of(context)->policy;
     struct mmusim_decision decision = {MMUSIM_FLUSH_AS_LINUX};
+    unsigned last = policy->ops->version == 1 ? MMUSIM_FLUSH_DEFERRED : MMUSIM_FLUSH_DROPPED;
 
+    count(context, N_POLICY_ASKED);
     if (policy->ops->decide)
         decision = policy->ops->decide(policy->state, view, space);
-    if ((unsigned)decision.action > MMUSIM_FLUSH_DEFERRED)
+    if ((unsigned)decision.action > last)
         machine_fail(context->machine, ERROR_INPUT,
                      "policy '%s' chose the action %d; return one of enum mmusim_action",
                      policy->ops->name, (int)decision.action);
     return decision;
 }
 
-void policy_flush(struct context *context, struct tlb_flush flush)
+/*
+ * The page that reclaim or migration has unmapped, if its flush can wait: no CPU can store through
+ * the entry, and its contents can change only after a fault or a call in this address space.
+ */
+static struct gathered deferrable_unmap(const struct kernel *kernel, const struct tlb_flush *flush)
 {
-    const struct kernel *kernel = kernel_of(context);
-    struct mm *mm = flush.mm;
+    pte_t old = flush->change.before;
 
-    if (mm->deferral && mm->deferral->put_off)
-        merge(&flush, &mm->deferral->flush);
-    /* The teardown of an address space is not the policy's business. */
-    if (!mm->users) {
-        carry_out(context, &flush);
-        return;
-    }
+    if (!kernel->policy->ops->sees_reclaim ||
+        (flush->cause != CAUSE_RECLAIM && flush->cause != CAUSE_MIGRATION) ||
+        !pte_maps_folio(old) || old & (PTE_WRITE | PTE_DIRTY))
+        return (struct gathered){0};
 
-    struct mmusim_flush view = describe_flush(kernel, &flush);
-    struct mmusim_space space = describe_space(context, mm);
-    struct mmusim_decision decision = decide(context, &view, &space);
-    uint64_t words[MAX_CPUS / 64] = {0};
-    struct cpumask chosen = {words, mm->cpumask.word_count, 0};
+    struct folio *folio = pte_folio(kernel, old);
+    bool plain = (folio->flags & (PG_ANON | PG_LAZYFREE)) == PG_ANON && !folio_test_large(folio);
 
-    if (decision.action == MMUSIM_FLUSH_DEFERRED && flush.can_defer) {
-        defer(context, &flush, decision.within_ns);
-        return;
-    }
-    if (decision.action == MMUSIM_FLUSH_RANGED)
-        flush.extent = EXTENT_RANGED;
-    else if (decision.action == MMUSIM_FLUSH_FULL)
-        flush.extent = EXTENT_FULL;
-    if (kernel->policy->ops->wants_cpu) {
-        choose_cpus(context, mm, &chosen, &view, &space);
-        flush.cpus = &chosen;
-        flush.cpus_chosen = true;
-    }
-    carry_out(context, &flush);
+    return (struct gathered){plain ? folio : NULL, .address = flush->start};
 }
 
-bool policy_flush_deferred(struct context *context)
+/* What it takes to do a flush now, with all that was put off before it. */
+static struct tlb_flush merged_flush(const struct tlb_flush *flush)
+{
+    struct tlb_flush merged = *flush;
+
+    if (is_unawaited(flush))
+        merged.kind = FLUSH_GATHERED;
+    merge_deferred(&merged);
+    return merged;
+}
+
+static void ask(struct context *context, const struct tlb_flush *flush, bool is_overdue)
+{
+    const struct kernel *kernel = kernel_of(context);
+    struct tlb_flush merged = merged_flush(flush);
+    struct gathered unmapped = is_overdue ? (struct gathered){0} : deferrable_unmap(kernel, flush);
+    struct mmusim_request request = {0};
+    struct mmusim_space space = describe_space(context, flush->mm, &request);
+    struct mmusim_flush view = describe_flush(kernel, &merged);
+
+    view.batched = flush->kind == FLUSH_BATCH_ADD;
+    view.can_defer |= unmapped.folio || flush->kind == FLUSH_YOUNG;
+
+    struct mmusim_decision decision = decide(context, &view, &space);
+
+    mmgrab(flush->mm);
+    if (decision.action == MMUSIM_FLUSH_DEFERRED && view.can_defer) {
+        defer_flush(context, &merged, unmapped, decision.within_ns);
+    } else if (decision.action == MMUSIM_FLUSH_DROPPED && !is_overdue) {
+        count(context, N_POLICY_DROPPED);
+        report_flush(context, flush, FLUSH_DROPPED);
+    } else if (decision.action == MMUSIM_FLUSH_RANGED || decision.action == MMUSIM_FLUSH_FULL) {
+        merged.extent = decision.action == MMUSIM_FLUSH_FULL ? EXTENT_FULL : EXTENT_RANGED;
+        carry_out(context, merged, &view, &space);
+    } else {
+        carry_out(context, is_unawaited(flush) ? *flush : merged, &view, &space);
+    }
+    serve_request(context, flush->mm, &request);
+    mmdrop(context, flush->mm);
+}
+
+/* The teardown of an address space is not the policy's business. */
+static void ask_unless_exiting(struct context *context, const struct tlb_flush *flush,
+                               bool is_overdue)
+{
+    if (flush->mm->users) {
+        ask(context, flush, is_overdue);
+    } else {
+        struct tlb_flush merged = merged_flush(flush);
+
+        settle_flush(context, &merged);
+    }
+}
+
+void policy_flush(struct context *context, const struct tlb_flush *flush)
+{
+    if (flush->kind == FLUSH_BATCH || flush->kind == FLUSH_LOCAL ||
+        (is_unawaited(flush) &&
+         !(kernel_of(context)->policy->ops->sees_reclaim && flush->mm->users)))
+        issue_flush(context, flush);
+    else
+        ask_unless_exiting(context, flush, false);
+}
+
+void policy_flush_deferred(struct context *context, struct mm *mm)
+{
+    struct tlb_flush flush = mm->deferral->flush;
+    IN_FUNCTION(context, FLUSH_TLB);
+
+    /* It is merged with itself, so its entries must not count twice. */
+    flush.entries = 0;
+    flush.can_defer = false;
+    ask_unless_exiting(context, &flush, true);
+}
+
+/* What a hook has asked for. */
+static void finish_hook(struct context *context, struct mm *mm,
+                        const struct mmusim_request *request)
+{
+    mmgrab(mm);
+    serve_request(context, mm, request);
+    if (request->flush_deferred && mm->deferral) {
+        count(context, N_POLICY_REQUESTED);
+        /* A flush that another CPU has begun may not be done, and its range is no longer known. */
+        if (mm->deferral->under_way) {
+            mm->deferral->flush.kind = FLUSH_MM;
+            mm->deferral->flush.change = (struct pte_change){0};
+        }
+        policy_flush_deferred(context, mm);
+    }
+    mmdrop(context, mm);
+}
+
+void policy_switch_in(struct context *context, struct mm *mm)
 {
     const struct policy *policy = kernel_of(context)->policy;
-    struct deferral *due = next_due(policy);
 
-    if (due)
-        flush_overdue(context, due);
-    return !list_empty(&policy->deferrals);
+    if (!policy->ops->switch_in)
+        return;
+
+    struct mmusim_request request = {0};
+    struct mmusim_space space = describe_space(context, mm, &request);
+
+    policy->ops->switch_in(policy->state, &space);
+    finish_hook(context, mm, &request);
+}
+
+void policy_fault(struct context *context, vpn_t page, bool write, bool writable)
+{
+    const struct policy *policy = kernel_of(context)->policy;
+    struct mm *mm = current(context)->mm;
+    bool outdates_copy = writable && write && unmap_is_deferred(mm, page);
+    stamp_t began = outdates_copy ? checker_divide(&context->machine->checker) : 0;
+
+    if (policy->ops->fault) {
+        struct mmusim_fault fault = {page << context->machine->geometry.page_shift, write,
+                                     writable};
+        struct mmusim_request request = {0};
+        struct mmusim_space space = describe_space(context, mm, &request);
+
+        policy->ops->fault(policy->state, &fault, &space);
+        finish_hook(context, mm, &request);
+    }
+    /* The old frame is held, but whoever reads it from now on misses the store. */
+    if (outdates_copy)
+        note_revoked(context, mm, (struct page_range){page, page + 1}, false, began);
+}
+
+void policy_reuse_frame(struct context *context)
+{
+    const struct policy *policy = kernel_of(context)->policy;
+    const struct deferral *due =
+        policy->ops->reuse_frame ? next_deferral(kernel_of(context)) : NULL;
+
+    if (!due || !due->held_pages)
+        return;
+
+    struct mm *mm = due->flush.mm;
+    struct mmusim_request request = {0};
+    struct mmusim_space space = describe_space(context, mm, &request);
+
+    policy->ops->reuse_frame(policy->state, due->held_pages, &space);
+    finish_hook(context, mm, &request);
 }

@@ -10,19 +10,10 @@ bool should_defer_flush(struct context *context, const struct mm *mm)
 void set_tlb_ubc_flush_pending(struct context *context, enum flush_cause cause,
                                struct pte_ref first, vpn_t pages, pte_t old)
 {
-    struct task *task = current(context);
-
-    if (!pte_accessible(kernel_of(context), first.mm, old))
-        return;
-    if (!task->omits_flushes) {
-        count_many(context, N_BATCH_DEFERRED, (int64_t)pages);
-        first.mm->unmaps_deferred++;
-        task->batch.flush_required = true;
-        task->batch.writable |= (old & PTE_DIRTY) != 0;
-        task->batch.cause = cause;
-    }
-    flush_tlb(context, &(struct tlb_flush){FLUSH_BATCH_ADD, cause, first.mm, first.page,
-                                           first.page + pages, .entries = pages});
+    if (pte_accessible(kernel_of(context), first.mm, old))
+        flush_tlb(context,
+                  &(struct tlb_flush){FLUSH_BATCH_ADD, cause, first.mm, first.page,
+                                      first.page + pages, .entries = pages, .change = {old}});
 }
 
 void try_to_unmap_flush(struct context *context, enum counter reason)

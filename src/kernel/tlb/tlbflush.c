@@ -19,44 +19,61 @@ void report_flush(struct context *context, const struct tlb_flush *flush, enum f
     notify_observer(context, (struct event){.kind = EVENT_FLUSH, .flush = &notice});
 }
 
-/* The kinds that are complete when they return. A policy is asked about shootdowns of one mm. */
-static void flush_and_wait(struct context *context, struct tlb_flush *flush)
+static void add_to_batch(struct context *context, const struct tlb_flush *flush)
 {
-    const struct kernel *kernel = kernel_of(context);
-    IN_FUNCTION(context, FLUSH_TLB);
+    struct unmap_batch *batch = &current(context)->batch;
 
-    work(context, COST_FLUSH_CALL);
-    if (kernel->policy && flush->kind != FLUSH_BATCH && flush->kind != FLUSH_LOCAL) {
-        policy_flush(context, *flush);
+    count_many(context, N_BATCH_DEFERRED, (int64_t)flush->entries);
+    flush->mm->unmaps_deferred++;
+    batch->flush_required = true;
+    batch->writable |= (flush->change.before & PTE_DIRTY) != 0;
+    batch->cause = flush->cause;
+    report_flush(context, flush, FLUSH_BATCHED);
+    kernel_of(context)->arch->tlbbatch_add_pending(context, flush, &batch->cpus);
+}
+
+void issue_flush(struct context *context, const struct tlb_flush *flush)
+{
+    const struct arch_ops *arch = kernel_of(context)->arch;
+
+    if (flush->kind == FLUSH_BATCH_ADD) {
+        add_to_batch(context, flush);
         return;
     }
-    report_flush(context, flush, FLUSH_BEGUN);
+    report_flush(context, flush, flush->kind == FLUSH_YOUNG ? FLUSH_UNAWAITED : FLUSH_BEGUN);
     if (flush->kind == FLUSH_BATCH)
-        kernel->arch->tlbbatch_flush(context, flush);
+        arch->tlbbatch_flush(context, flush);
     else if (flush->kind == FLUSH_LOCAL)
-        kernel->arch->flush_local(context, flush);
+        arch->flush_local(context, flush);
+    else if (flush->kind != FLUSH_YOUNG)
+        arch->flush(context, flush);
+    else if (arch->flush_young)
+        arch->flush_young(context, flush);
+}
+
+static void ask_and_issue(struct context *context, const struct tlb_flush *flush)
+{
+    if (unlikely(kernel_of(context)->policy))
+        policy_flush(context, flush);
     else
-        kernel->arch->flush(context, flush);
+        issue_flush(context, flush);
 }
 
 void flush_tlb(struct context *context, struct tlb_flush *flush)
 {
-    const struct arch_ops *arch = kernel_of(context)->arch;
     struct task *task = current(context);
 
     assert_earliest(context);
     flush->cpus = flush->kind == FLUSH_BATCH ? &task->batch.cpus : &flush->mm->cpumask;
-    if (flush->kind == FLUSH_YOUNG) {
-        report_flush(context, flush, FLUSH_UNAWAITED);
-        if (arch->flush_young)
-            arch->flush_young(context, flush);
-    } else if (task->omits_flushes) {
+    if (task->omits_flushes && flush->kind != FLUSH_YOUNG) {
         report_flush(context, flush, FLUSH_OMITTED);
-    } else if (flush->kind == FLUSH_BATCH_ADD) {
-        report_flush(context, flush, FLUSH_BATCHED);
-        arch->tlbbatch_add_pending(context, flush, &task->batch.cpus);
+    } else if (is_unawaited(flush)) {
+        ask_and_issue(context, flush);
     } else {
-        flush_and_wait(context, flush);
+        IN_FUNCTION(context, FLUSH_TLB);
+
+        work(context, COST_FLUSH_CALL);
+        ask_and_issue(context, flush);
     }
 }
 

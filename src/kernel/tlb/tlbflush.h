@@ -19,6 +19,16 @@ enum flush_kind {
     FLUSH_BATCH,     /* arch_tlbbatch_flush(): of no one address space */
 };
 
+/* The bits that any of the entries had, and those that all still have. Zero is "not known". */
+struct pte_change {
+    pte_t before, after;
+};
+
+static inline struct pte_change both_changes(struct pte_change a, struct pte_change b)
+{
+    return (struct pte_change){a.before && b.before ? a.before | b.before : 0, a.after & b.after};
+}
+
 struct tlb_flush {
     enum flush_kind kind;
     enum flush_cause cause;
@@ -32,18 +42,23 @@ struct tlb_flush {
     bool cpus_chosen;           /* by a policy */
     bool can_defer;             /* a gather holds all that the stale entries can reach */
     enum { EXTENT_BY_CEILING, EXTENT_RANGED, EXTENT_FULL } extent;
+    struct pte_change change;
 };
 
 /* `cpus` is filled in here. */
 void flush_tlb(struct context *context, struct tlb_flush *flush);
 
+/* The rest of flush_tlb(), once a policy has had its say. */
+void issue_flush(struct context *context, const struct tlb_flush *flush);
+
 /* Tells the observer, if there is one. */
 void report_flush(struct context *context, const struct tlb_flush *flush, enum flush_fate fate);
 
 static inline void flush_tlb_page(struct context *context, enum flush_cause cause, struct mm *mm,
-                                  vpn_t page)
+                                  vpn_t page, struct pte_change change)
 {
-    flush_tlb(context, &(struct tlb_flush){FLUSH_PAGE, cause, mm, page, page + 1, .entries = 1});
+    flush_tlb(context, &(struct tlb_flush){FLUSH_PAGE, cause, mm, page, page + 1, .entries = 1,
+                                           .change = change});
 }
 
 static inline void flush_tlb_range(struct context *context, enum flush_cause cause, struct mm *mm,
@@ -74,6 +89,12 @@ static inline bool flushes_everything(const struct tlb_flush *flush)
 {
     return flush->kind == FLUSH_MM || flush->kind == FLUSH_FULLMM || flush->kind == FLUSH_BATCH ||
            flush->extent == EXTENT_FULL;
+}
+
+/* The kinds that need not be complete when they return. */
+static inline bool is_unawaited(const struct tlb_flush *flush)
+{
+    return flush->kind == FLUSH_YOUNG || flush->kind == FLUSH_BATCH_ADD;
 }
 
 /* The strides that cover a flush's range. */
