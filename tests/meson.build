@@ -34,6 +34,7 @@ e2e_tests = [
   'outputs',
   'plot',
   'policies',
+  'policy_hooks',
   'race',
   'regression',
   'run',

@@ -66,7 +66,7 @@ static char *describe(const struct clue *clue, const struct violation *violation
         return g_strdup("leaves the flush to its batch");
     case CLUE_DEFERRED:
         return g_strdup("defers the flush, as the policy says");
-    case CLUE_DROPPED:
+    case CLUE_REFUSED:
         return g_strdup("drops the flush, as the policy says");
     case CLUE_OMITTED:
         return g_strdup_printf("skips the flush: %s is set", param_table[P_OMIT_FLUSH].key);

@@ -10,7 +10,7 @@ enum clue_kind {
     CLUE_CHANGED,   /* the page tables; `value` is an enum entry_change */
     CLUE_BATCHED,   /* left the flush to reclaim's batch */
     CLUE_DEFERRED,  /* the policy put the flush off */
-    CLUE_DROPPED,   /* the policy dropped it */
+    CLUE_REFUSED,   /* the policy dropped it */
     CLUE_OMITTED,   /* kernel.omit_flush dropped it */
     CLUE_UNGUARDED, /* passed the guard `value`, which is off */
     CLUE_FLUSHING,  /* began a flush that names the entry */

@@ -261,7 +261,7 @@ static void note_flush(struct tracker *tracker, const struct event *event)
     static const enum clue_kind clues[] = {[FLUSH_BEGUN] = CLUE_FLUSHING,
                                            [FLUSH_BATCHED] = CLUE_BATCHED,
                                            [FLUSH_DEFERRED] = CLUE_DEFERRED,
-                                           [FLUSH_DROPPED] = CLUE_DROPPED,
+                                           [FLUSH_DROPPED] = CLUE_REFUSED,
                                            [FLUSH_OMITTED] = CLUE_OMITTED};
     const struct flush_notice *flush = event->flush;
     vpn_t page = suspect_page(tracker);

@@ -75,3 +75,13 @@ class Released(fixtures.Case):
                                "--set=kernel.flush_policy=released")
         # Each of the four flushes is full, and leaves out one of the four CPUs.
         self.assert_holds(metrics, {"ipis": 4 * 2, "fences": 4 * 3, "policy.cpus_skipped": 4})
+
+    def test_a_released_policy_is_not_asked_about_batched_reclaim(self):
+        trace = self.write("t.trace", "mmap a 8 private\ntouch a 0 8 write\nmeasure_begin\n"
+                           "migrate a 0 8\nmeasure_end\n")
+        for headers in (RELEASED / "include", SOURCE / "include"):
+            subprocess.run([*CC, "-shared", "-fPIC", f"-I{headers}", RELEASED / "policy.c",
+                            "-o", self.dir / "p.so"], check=True)
+            metrics = self.metrics(trace, "--machine=qemu-riscv64-ipi", "--load-policy=p.so",
+                                   "--set=kernel.flush_policy=released")
+            self.assert_holds(metrics, {"batch.deferred": 8, "policy.asked": 0})

@@ -17,10 +17,11 @@ def simulated(run, column):
 class Counts(Case):
     maxDiff = None
 
-    def differences(self, machine, kernel, trace, row):
+    def differences(self, machine, kernel, trace, row, options):
         kernel, large_folios, _ = kernel.partition("-mthp64k")
         settings = ["--set", "kernel.mthp=64KiB"] if large_folios else []
-        (run,) = self.runs("--machine", machine, "--kernel", kernel, "--workload", trace, *settings)
+        (run,) = self.runs("--machine", machine, "--kernel", kernel, "--workload", trace, *settings,
+                           *options)
         found = [f"{trace.stem} {column}: {simulated(run, column)}, not {cell}"
                  for column, cell in row.items() if cell and simulated(run, column) != int(cell)]
         # An instruction that has no column was never executed by the real kernel.
@@ -30,7 +31,7 @@ class Counts(Case):
                   if value and name.startswith(prefixes) and name not in row]
         return found + [f"{trace.stem}: {violation}" for violation in run["violations"]]
 
-    def check_tables(self, folder, expected_tables):
+    def check_tables(self, folder, expected_tables, *options):
         tables = sorted((folder / "counts").glob("*.csv"))
         traces = {trace.stem: trace for trace in (folder / "scenarios").glob("*.trace")}
         self.assertEqual(len(tables), expected_tables)
@@ -43,7 +44,7 @@ class Counts(Case):
                 with ThreadPoolExecutor(2) as pool:
                     found = pool.map(
                         lambda name: self.differences(*table.stem.split("@"), traces[name],
-                                                      rows[name]), rows)
+                                                      rows[name], options), rows)
                 self.assertEqual([line for lines in found for line in lines], [])
         self.assertEqual(measured, traces.keys())
 
@@ -52,3 +53,6 @@ class Counts(Case):
 
     def test_paths_that_random_scenarios_found(self):
         self.check_tables(REFERENCE / "more", 12)
+
+    def test_a_kernel_changed_to_batch_its_writeout(self):
+        self.check_tables(REFERENCE / "batched-writeout", 4, "--set=kernel.batched_writeout=true")

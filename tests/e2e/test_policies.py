@@ -47,7 +47,7 @@ class Policies(fixtures.Case):
 
     def test_a_policy_that_does_as_linux_changes_nothing(self):
         for machine in ("x86-64", "riscv64-sbi", "arm64", "ppc64-radix"):
-            self.assertEqual(self.drop(machine, 0),
+            self.assertEqual(self.drop(machine, 0) | {"policy.asked": 0},
                              self.metrics("drop.trace", f"--machine=qemu-{machine}"))
 
     def test_ranged_and_full_override_the_ceiling(self):
