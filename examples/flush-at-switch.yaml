@@ -1,5 +1,5 @@
 description: What does RISC-V save if harts that have left flush when they come back?
-machine: visionfive2
+machine: {extends: visionfive2, cpus: 16}
 workload: flush-at-switch.trace
 variants:
   linux: {kernel.flush_policy: none}

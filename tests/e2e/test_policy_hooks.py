@@ -42,10 +42,10 @@ join
 """
 
 THRASH = """\
+memory_limit 64
 mmap a 128 private
 touch a 0 128 write
 mprotect a 0 128 r
-memory_limit 64
 measure_begin
 repeat 3
   touch a 0 128 read
