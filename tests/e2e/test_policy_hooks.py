@@ -136,10 +136,11 @@ class Hooks(fixtures.Case):
     def test_a_read_of_an_outdated_copy_is_a_violation(self):
         trace = self.write("t.trace", OUTDATED_COPY)
         options = ["--kernel=linux-6.1", "--set=kernel.pageout_clears_young=false"]
-        (run,) = self.runs(trace, *options, *self.using(DEFERS_UNMAPS), status=1)
+        (run,) = self.runs(trace, *options, *self.using(DEFERS_UNMAPS, "riscv64-sbi"),
+                           status=1)
         self.assertEqual([violation["kind"] for violation in run["violations"]],
                          ["late-revocation"])
-        self.mmusim("race", trace, *options, "--machine=qemu-riscv64-ipi", "--schedules=200",
+        self.mmusim("race", trace, *options, "--machine=qemu-riscv64-sbi", "--schedules=200",
                     example("luf"), "--set=kernel.flush_policy=luf")
 
     def test_no_deferral_or_request_lets_a_frame_go_early(self):
@@ -167,7 +168,7 @@ class Hooks(fixtures.Case):
 
     def test_sleeping_harts_flush_when_they_wake(self):
         linux, deferred = self.variants("flush-at-switch", "--set=workload.rounds=100")
-        self.assertEqual(linux["ipis"], 100 * 3)
+        self.assertEqual(linux["ipis"], 100 * 15)
         self.assertLess(deferred["ipis"], 100)
         self.assertGreater(deferred["policy.requested"], 0)
 
