@@ -67,7 +67,7 @@ struct mmusim_flush {
     bool batched; /* Linux would leave it to the batch of reclaim or migration */
 };
 
-/* What any function may ask for, beside its result. It starts as zero, and is done on return. */
+/* What a function that is given a space may ask for. It starts as zero, and is done on return. */
 struct mmusim_request {
     uint64_t time_ns;    /* what the policy's own code would take on this CPU; at most 1 s */
     bool flush_local;    /* the whole address space, on this CPU alone */

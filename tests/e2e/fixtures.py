@@ -2,6 +2,7 @@
 
 import csv
 import io
+import subprocess
 from pathlib import Path
 
 import harness
@@ -72,3 +73,20 @@ class Case(harness.Case):
     def config(self, *arguments):
         """The resolved config of the first variant."""
         return self.runs(*arguments)[0]["config"]
+
+
+class PolicyCase(Case):
+    """`policy` is built from the file of tests/library that `source` names."""
+
+    @classmethod
+    def setUpClass(cls):
+        cls.objects = cls.class_folder()
+        cls.policy = cls.compile("test")
+
+    @classmethod
+    def compile(cls, name, *flags):
+        path = cls.objects / f"{name}.so"
+        subprocess.run([*harness.CC, "-std=c99", "-shared", "-fPIC",
+                        f"-I{harness.SOURCE / 'include'}", *flags, "-o", path,
+                        harness.SOURCE / "tests" / "library" / cls.source], check=True)
+        return path

@@ -1,11 +1,10 @@
 """Flush policies: the hook, the loader and the examples."""
 
 import shlex
-import subprocess
 
 import fixtures
 from fixtures import example
-from harness import CC, SOURCE
+from harness import SOURCE
 
 RANGED, FULL, DEFERRED, BY_CHANCE, ONLY_THIS_CPU, EVERY_THIRD_FULL, NO_SUCH_ACTION = range(1, 8)
 
@@ -24,18 +23,8 @@ join
 """
 
 
-class Policies(fixtures.Case):
-    @classmethod
-    def setUpClass(cls):
-        cls.objects = cls.class_folder()
-        cls.policy = cls.compile("test")
-
-    @classmethod
-    def compile(cls, name, *flags):
-        path = cls.objects / f"{name}.so"
-        subprocess.run([*CC, "-std=c99", "-shared", "-fPIC", f"-I{SOURCE / 'include'}", *flags,
-                        "-o", path, SOURCE / "tests" / "library" / "policy.c"], check=True)
-        return path
+class Policies(fixtures.PolicyCase):
+    source = "policy.c"
 
     def using(self, argument, policy=None):
         return [f"--load-policy={policy or self.policy}", "--set=kernel.flush_policy=test",

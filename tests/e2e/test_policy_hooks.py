@@ -1,10 +1,8 @@
 """Version 2 of the policy interface, and the examples that use it."""
 
-import subprocess
-
 import fixtures
 from fixtures import example
-from harness import CC, SOURCE
+from harness import SOURCE
 
 (LOGS, DROPS_ALL, DROPS_AGING, ENDS_BATCHES, DEFERS_UNMAPS, DEFERS_UNTIL_REUSE, CHARGES_FAULTS,
  FLUSHES_AT_FAULTS, BY_CHANCE) = range(9)
@@ -54,18 +52,8 @@ measure_end
 """
 
 
-class Hooks(fixtures.Case):
-    @classmethod
-    def setUpClass(cls):
-        cls.objects = cls.class_folder()
-        cls.policy = cls.compile("hooks")
-
-    @classmethod
-    def compile(cls, name, *flags):
-        path = cls.objects / f"{name}.so"
-        subprocess.run([*CC, "-shared", "-fPIC", f"-I{SOURCE / 'include'}", *flags, "-o", path,
-                        SOURCE / "tests" / "library" / "hooks.c"], check=True)
-        return path
+class Hooks(fixtures.PolicyCase):
+    source = "hooks.c"
 
     def using(self, argument, machine="riscv64-ipi", policy=None):
         return [f"--load-policy={policy or self.policy}", "--set=kernel.flush_policy=hooks",
