@@ -1,5 +1,5 @@
 description: What do local TLBIs save for processes that have run on one CPU?
-machine: kunpeng920
+machine: {extends: kunpeng920, cpus: 48}
 workload: local-tlbi.trace
 variants:
   linux: {kernel.flush_policy: none}

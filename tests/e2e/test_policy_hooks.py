@@ -39,6 +39,34 @@ touch a 0 1 write
 join
 """
 
+# Few of the pages of the workload `random` are clean and read-only; here many are.
+READ_MOSTLY = """\
+mmap a 24 private
+touch a 0 24 write
+pageout a 0 24
+memory_limit 16
+threads 4 on thread
+  repeat 60
+    let call = random(0, 12)
+    let first = random(0, 20)
+    if call < 6
+      touch a first 4 read
+    else if call == 6
+      touch a first 1 write try
+    else if call < 9
+      pageout a first 4
+    else if call < 11
+      migrate a first 4
+    else if call == 11
+      mprotect a first 4 r
+    else
+      mprotect a first 4 rw
+    end
+  end
+end
+join
+"""
+
 THRASH = """\
 memory_limit 64
 mmap a 128 private
@@ -159,6 +187,13 @@ class Hooks(fixtures.PolicyCase):
         self.assertEqual(linux["ipis"], 100 * 15)
         self.assertLess(deferred["ipis"], 100)
         self.assertGreater(deferred["policy.requested"], 0)
+
+    def test_luf_is_safe_where_it_acts(self):
+        for machine in MACHINES:
+            options = [self.write("t.trace", READ_MOSTLY), f"--machine=qemu-{machine}",
+                       "--kernel=linux-6.1", example("luf"), "--set=kernel.flush_policy=luf"]
+            self.assertGreater(self.metrics(*options)["policy.deferred"], 20)
+            self.mmusim("race", "--schedules=50", *options)
 
     def test_luf_saves_shootdowns_and_reclaims_no_more(self):
         linux, luf = self.variants("luf")
