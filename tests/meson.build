@@ -37,6 +37,7 @@ e2e_tests = [
   'outputs',
   'plot',
   'policies',
+  'policy_hooks',
   'race',
   'record',
   'regression',

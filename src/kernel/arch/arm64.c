@@ -131,13 +131,18 @@ static void flush_for_policy_locally(struct context *context, const struct tlb_f
     dsb_nsh(context);
 }
 
+static bool is_kept_local(const struct context *context, const struct tlb_flush *flush)
+{
+    return (consult(context->machine, P_LOCAL_TLBI) || flush->cpus_chosen) &&
+           !cpumask_any_but(flush->cpus, context->cpu->id);
+}
+
 static void arm64_flush(struct context *context, const struct tlb_flush *flush)
 {
     /* A dead address space's ASID is not reused before a rollover, so its leaves can stay. */
     if (flush->kind == FLUSH_FULLMM && !flush->tables)
         return;
-    if ((consult(context->machine, P_LOCAL_TLBI) || flush->cpus_chosen) &&
-        !cpumask_any_but(flush->cpus, context->cpu->id)) {
+    if (is_kept_local(context, flush)) {
         flush_for_policy_locally(context, flush);
         return;
     }
@@ -152,10 +157,13 @@ static void arm64_flush(struct context *context, const struct tlb_flush *flush)
 static void flush_tlb_range_nosync(struct context *context, const struct tlb_flush *flush)
 {
     IN_FUNCTION(context, FLUSH_TLB);
+    bool local = is_kept_local(context, flush);
 
-    count_flush(context, context->machine->cpu_count > 1);
-    if (flush->end - flush->start > 1 &&
-        above_ceiling(context, flush, flush->end - flush->start, false))
+    count_flush(context, !local && context->machine->cpu_count > 1);
+    if (local)
+        flush_tlb_range_op(context, &vale1, flush->mm, flush->start, flush->end, 0);
+    else if (flush->end - flush->start > 1 &&
+             above_ceiling(context, flush, flush->end - flush->start, false))
         flush_asid(context, flush->mm);
     else
         flush_tlb_range_op(context, &vale1is, flush->mm, flush->start, flush->end, 0);
@@ -194,7 +202,8 @@ static void arm64_access_flags_set(struct context *context, const struct access_
                               update->mm,
                               update->page,
                               update->page + update->entries,
-                              .entries = update->entries};
+                              .entries = update->entries,
+                              .change = update->change};
 
     if (!update->write)
         return;

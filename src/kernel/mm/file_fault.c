@@ -91,7 +91,8 @@ static enum fault_result do_cow_fault(struct vm_fault *vmf, struct cache_slot *s
         /* An open gather may not have flushed the file's own page at this address yet. */
         if (vma->mm->open_gathers) {
             if (guarded(context, COW_DURING_ZAP))
-                flush_tlb_page(context, CAUSE_COPY_ON_WRITE, vma->mm, vmf->ref.page);
+                flush_tlb_page(context, CAUSE_COPY_ON_WRITE, vma->mm, vmf->ref.page,
+                               (struct pte_change){0});
             note_copied(vmf, vmf->ref.page, 1);
         }
         install_ptes(context, vmf->ref, vmf_adopt_folio(vmf, copy, 1), 1);

@@ -66,6 +66,7 @@ struct mm {
     int open_gathers;
     struct cacheline gather_line;
     struct deferral *deferral; /* the flushes that a policy has put off, or NULL */
+    char *policy_data;         /* what a policy keeps for it, or NULL */
     uint64_t unmaps_deferred, unmaps_flushed;
 };
 
