@@ -88,6 +88,8 @@ void engine_schedule(struct engine *engine, struct actor *actor, ps_t time)
 {
     uint32_t position = engine->positions[actor->number];
 
+    if (time == engine->running->now && actor != engine->running)
+        engine->overtaken = engine_present(engine);
     actor->now = time;
     settle(engine, position ? position : ++engine->queued,
            (struct engine_slot){time, actor->rank, actor->number});
@@ -169,6 +171,22 @@ void engine_park(struct engine *engine)
     if (engine->queued)
         next = replace_first(engine, engine->heap[engine->queued--]);
     resume(engine, next);
+}
+
+void engine_park_behind(struct engine *engine, ps_t time)
+{
+    const struct actor *self = engine->running;
+    struct engine_slot slot = {time, self->rank, self->number};
+
+    if (engine->queued && !earlier(&slot, &engine->heap[1]))
+        resume(engine, replace_first(engine, slot));
+}
+
+struct queue_place engine_present(const struct engine *engine)
+{
+    struct queue_place running = place_of(engine->running);
+
+    return comes_before(running, engine->overtaken) ? engine->overtaken : running;
 }
 
 void engine_run(struct engine *engine)

@@ -18,6 +18,22 @@ struct actor {
     struct fiber fiber;
 };
 
+/* Where an event lies in the queue's order. */
+struct queue_place {
+    ps_t time;
+    uint32_t rank;
+};
+
+static inline struct queue_place place_of(const struct actor *actor)
+{
+    return (struct queue_place){actor->now, actor->rank};
+}
+
+static inline bool comes_before(struct queue_place a, struct queue_place b)
+{
+    return a.time < b.time + (a.rank < b.rank);
+}
+
 struct engine {
     bool no_run_ahead;
     struct engine_slot {
@@ -31,6 +47,7 @@ struct engine {
     struct actor **actors;
     uint32_t *positions; /* in the heap, from 1; 0 if not queued */
     uint32_t actor_count;
+    struct queue_place overtaken; /* the latest actor that queued another for its own instant */
     uint64_t events;
 };
 
@@ -54,6 +71,12 @@ void engine_yield(struct engine *engine);
 
 /* Runs the others until the running actor's next event, which it may have queued itself. */
 void engine_park(struct engine *engine);
+
+/* Parks the running actor until `time`, and leaves its clock where it is, for it to catch up. */
+void engine_park_behind(struct engine *engine, ps_t time);
+
+/* Everything before this place has had its turn. The running actor must be the earliest. */
+struct queue_place engine_present(const struct engine *engine);
 
 /* Returns when the queue is empty or an actor has called engine_stop(). */
 void engine_run(struct engine *engine);

@@ -91,6 +91,7 @@ void mmu_broadcast(struct context *context, struct invalidation what, struct bro
     struct fabric *fabric = &machine->fabric;
     bool behind_others = fabric->free_at > MAX(now(context), context->broadcasts_done);
 
+    end_all_passes(machine);
     fabric->free_at = MAX(fabric->free_at, now(context)) + broadcast.occupancy;
     fabric->stall_total += broadcast.stall;
     context->stall_seen += broadcast.stall;

@@ -1,5 +1,7 @@
 #include "hw/interrupt.h"
 
+#include "hw/pass.h"
+
 static struct context *top_context(const struct cpu *cpu)
 {
     for (int level = RUN_FIRMWARE; level > RUN_THREAD; level--)
@@ -41,6 +43,7 @@ static void take_interrupt(struct context *handler)
     struct context *victim = top_context(cpu);
     ps_t start = now(handler);
 
+    end_passes(machine, cpu->core);
     if (victim)
         suspend(victim, start);
     cpu->lines[handler->level].pending = false;

@@ -77,13 +77,17 @@ static void lay_out_cpus(struct machine *machine)
             cluster_room =
                 (settings->cluster_kinds ? settings->clusters[kind->index].cpus : MAX_CPUS) - 1;
         }
-        cores[id / machine->smt].kind = kind;
+
+        struct core *core = &cores[id / machine->smt];
+
+        core->kind = kind;
+        core->cpus = &machine->cpus[id - core->cpu_count++];
         machine->cpus[id] = (struct cpu){
             .id = id,
             .cluster = machine->cluster_count - 1,
             .socket = (int)(id / settings->value[P_SOCKET_CPUS]),
             .sibling_index = id % machine->smt,
-            .core = &cores[id / machine->smt],
+            .core = core,
         };
     }
     machine->socket_count = machine->cpus[machine->cpu_count - 1].socket + 1;
@@ -129,6 +133,7 @@ struct machine *machine_new(const struct settings *settings, const struct observ
     machine->host_bytes = SIZE_MAX;
     for (int bucket = 0; bucket < ASID_BUCKETS; bucket++)
         cpumask_init(&machine->tlb_holders[bucket], &machine->arena, machine->cpu_count);
+    list_init(&machine->passes);
     lay_out_cpus(machine);
     machine->line_tour = line_tour(machine);
     machine->fabric.latency = fabric_latency(machine);

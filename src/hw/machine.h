@@ -6,17 +6,23 @@
 #include "hw/tlb.h"
 #include "schema/observer.h"
 #include "schema/schedule.h"
+#include "util/list.h"
 #include "util/rng.h"
 
 struct context;
 struct kernel;
+struct pass;
 struct rq;
 
 /* What a CPU runs. A higher level interrupts a lower one. */
 enum run_level { RUN_THREAD, RUN_KERNEL_INTERRUPT, RUN_FIRMWARE, RUN_LEVEL_COUNT };
 
 struct core {
+    struct cpu *cpus;
+    int cpu_count;
     int busy_threads;
+    int passes;
+    struct pass *passing[MAX_SMT];
     const struct core_kind {
         int index;
         struct tlb_shape tlb_shape;
@@ -37,6 +43,7 @@ struct cpu {
     uint32_t space; /* names the address space to the checker; hardware knows only the ASID */
     int asid;
 
+    struct pass *pass; /* NULL until its first */
     struct context *active[RUN_LEVEL_COUNT];
     struct interrupt_line {
         struct context *handler;
@@ -65,6 +72,7 @@ struct machine {
     bool *frame_has_data; /* ever stored to: Linux treats pages of zeros differently */
     struct checker checker;
     struct cpumask tlb_holders[ASID_BUCKETS];
+    struct list passes;
 
     struct fabric {
         ps_t free_at, latency;

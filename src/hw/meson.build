@@ -5,8 +5,10 @@ core_sources += files(
   'machine.c',
   'mmu.c',
   'page_table.c',
+  'pass.c',
   'sbi.c',
   'tlb.c',
   'tlb_entries.c',
+  'tlb_loops.c',
   'tlb_walks.c',
 )

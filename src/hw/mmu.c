@@ -37,6 +37,7 @@ void mmu_load(struct context *context, struct root_table *root, uint32_t space, 
 
     if (!cpu->tlb)
         give_tlb(context->machine, cpu);
+    forget_passes(context->machine, cpu->core);
     cpu->root = root;
     cpu->space = space;
     cpu->asid = asid;
@@ -199,20 +200,28 @@ static bool walk(struct context *context, vpn_t page, bool write)
     return translated;
 }
 
-/* Returns the level that had the entry. */
-static inline int hit(struct context *context, struct tlb_entry *entry, vpn_t page, bool write)
+static inline void check_hit(struct context *context, struct tlb_entry *entry, vpn_t page,
+                             bool write)
 {
     struct machine *machine = context->machine;
     struct leaf leaf = find_leaf(&machine->geometry, context->cpu->root, page);
-    struct tlb *tlb = context->cpu->tlb;
-    pfn_t frame = tlb_entry_frame(tlb, entry, page);
+    pfn_t frame = tlb_entry_frame(context->cpu->tlb, entry, page);
 
     if (unlikely(!leaf.pte || !permits(*leaf.pte, write) ||
                  leaf_frame(&machine->geometry, *leaf.pte, page) != frame))
         judge_stale_hit(context, entry, page, write, false);
     if (write)
         machine->frame_has_data[frame] = true;
-    return tlb_use(tlb, entry);
+}
+
+static inline void use_entry(struct context *context, struct tlb_entry *entry)
+{
+    if (tlb_use(context->cpu->tlb, entry)) {
+        count(context, N_L2_HITS);
+        spend_refill(context, 0, NULL);
+    } else {
+        count(context, N_L1_HITS);
+    }
 }
 
 static void drop_entries(const struct cpu *cpu, vpn_t page)
@@ -238,11 +247,13 @@ static void fault_on_entry(struct context *context, struct tlb_entry *entry, vpn
 
 bool mmu_access(struct context *context, vpn_t page, bool write)
 {
+    assert_earliest(context);
+    before_tlb_use(context);
+
     const struct cpu *cpu = context->cpu;
     struct tlb_entry *entry = tlb_find(cpu->tlb, cpu->asid, page);
     bool translated = true;
 
-    assert_earliest(context);
     if (entry && !permits(entry->pte, write)) {
         if (trusts_entry(context->machine, entry)) {
             fault_on_entry(context, entry, page);
@@ -251,22 +262,84 @@ bool mmu_access(struct context *context, vpn_t page, bool write)
         drop_entries(cpu, page);
         entry = NULL;
     }
-    if (!entry) {
-        translated = walk(context, page, write);
-    } else if (hit(context, entry, page, write)) {
-        count(context, N_L2_HITS);
-        spend_refill(context, 0, NULL);
+    if (entry) {
+        check_hit(context, entry, page, write);
+        use_entry(context, entry);
     } else {
-        count(context, N_L1_HITS);
+        translated = walk(context, page, write);
     }
     work_time(context, translated ? context->costs[COST_ACCESS] : 0);
     return translated;
+}
+
+bool mmu_is_private(struct context *context, vpn_t page, bool write)
+{
+    const struct machine *machine = context->machine;
+    const struct cpu *cpu = context->cpu;
+    struct leaf leaf = find_leaf(&machine->geometry, cpu->root, page);
+
+    if (!leaf.pte || !permits(*leaf.pte, write) || !(*leaf.pte & PTE_YOUNG))
+        return false;
+
+    pfn_t frame = leaf_frame(&machine->geometry, *leaf.pte, page);
+    const struct walk_entry *cached = tlb_find_walk(cpu->tlb, cpu->asid, page);
+    const struct tlb_entry *entry = tlb_find(cpu->tlb, cpu->asid, page);
+
+    /* A contiguous block's entry may come from a neighbour that is clean. */
+    if (write && (*leaf.pte & PTE_CONTIGUOUS || !machine->frame_has_data[frame]))
+        return false;
+    return (!leaf.table || leaf.table->node >= 0) && (!cached || cached->table == leaf.table) &&
+           (!entry ||
+            (permits(entry->pte, write) && tlb_entry_frame(cpu->tlb, entry, page) == frame));
+}
+
+void mmu_access_privately(struct context *context, vpn_t page)
+{
+    struct tlb_entry *entry = tlb_find(context->cpu->tlb, context->cpu->asid, page);
+
+    /* What a store would set is set already. */
+    if (entry)
+        use_entry(context, entry);
+    else
+        walk(context, page, false);
+    advance_clock(context, context->costs[COST_ACCESS]);
+}
+
+void mmu_access_loop(struct context *context, struct tlb_loop *loop, vpn_t pages)
+{
+    tlb_use_loop(loop, pages, now(context), mmu_loop_step(context));
+    count_many(context, N_L2_HITS, (int64_t)pages);
+    spend_many(context, COST_ACCESS, pages);
+
+    IN_FUNCTION(context, TLB_REFILL);
+
+    spend_many(context, COST_L2_TLB_HIT, pages);
+}
+
+stamp_t mmu_divide_translations(struct context *context)
+{
+    catch_up_all_passes(context->machine);
+    return checker_divide(&context->machine->checker);
+}
+
+void mmu_set_resident_pages(struct context *context, int64_t pages)
+{
+    struct machine *machine = context->machine;
+
+    if (unlikely(!list_empty(&machine->passes)) &&
+        MAX(pages, machine->resident_pages) * (int64_t)sizeof(pte_t) >
+            setting(machine, P_CACHE_SIZE))
+        catch_up_all_passes(machine);
+    machine->resident_pages = pages;
 }
 
 void mmu_table_freed(struct context *context, struct page_table *table, uint32_t space)
 {
     struct machine *machine = context->machine;
 
+    forget_passes_over(machine, table);
+    if (table->cached)
+        catch_up_all_passes(machine);
     table->freed = checker_mark(&machine->checker, context->line);
     for (int id = 0; table->cached && id < machine->cpu_count; id++) {
         const struct cpu *cpu = &machine->cpus[id];

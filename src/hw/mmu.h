@@ -1,7 +1,7 @@
 /* A CPU's memory accesses and invalidations. Every use of a stale entry goes to the checker. */
 #pragma once
 
-#include "hw/context.h"
+#include "hw/pass.h"
 
 /* Loads the translation registers. It flushes nothing. */
 void mmu_load(struct context *context, struct root_table *root, uint32_t space, int asid);
@@ -9,12 +9,33 @@ void mmu_load(struct context *context, struct root_table *root, uint32_t space, 
 /* Translates a page and accesses it, from user mode. False is a page fault. */
 bool mmu_access(struct context *context, vpn_t page, bool write);
 
+/* Whether an access would change only this core's TLB, until the page's table is next locked. */
+bool mmu_is_private(struct context *context, vpn_t page, bool write);
+
+/* Carries out such an access and spends its time. The thread need not be running. */
+void mmu_access_privately(struct context *context, vpn_t page);
+
+/* The same for the next pages of a loop that is going. Each takes mmu_loop_step(). */
+void mmu_access_loop(struct context *context, struct tlb_loop *loop, vpn_t pages);
+
+static inline ps_t mmu_loop_step(const struct context *context)
+{
+    return context->costs[COST_L2_TLB_HIT] + context->costs[COST_ACCESS];
+}
+
+/* Translations cached so far have at most this stamp, and later ones a higher. */
+stamp_t mmu_divide_translations(struct context *context);
+
+/* Walks cost more once the page tables outgrow the cache. */
+void mmu_set_resident_pages(struct context *context, int64_t pages);
+
 /* Removes entries from this core's TLB. The caller counts and pays for the instructions. */
 static inline void mmu_invalidate(struct context *context, struct invalidation what)
 {
     struct tlb *tlb = context->cpu->tlb;
 
     assert_earliest(context);
+    before_tlb_use(context);
     if (tlb)
         tlb_invalidate(tlb, what);
 }

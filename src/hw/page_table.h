@@ -7,6 +7,7 @@
 #include "check/checker.h"
 #include "schema/settings.h"
 #include "util/hints.h"
+#include "util/list.h"
 
 typedef uint64_t vpn_t;
 typedef uint32_t pfn_t;
@@ -39,6 +40,8 @@ struct page_table {
     stamp_t moved; /* when it last left an address, whole */
     int node;      /* of the CPU that first walked it, or -1 */
     int cached;    /* walk-cache entries that point here */
+    bool changing;
+    struct list watches; /* of the passes that rely on its entries as they are */
     union table_entry entries[];
 };
 

@@ -48,6 +48,8 @@ PER_PAGE struct tlb_entry *tlb_find(struct tlb *tlb, int asid, vpn_t page)
             return NULL;
         make_entries(tlb);
     }
+    if (unlikely(tlb->loops))
+        loops_apply(tlb);
     return entries_find(tlb, asid, page);
 }
 
@@ -104,6 +106,8 @@ static void invalidate_any(struct tlb *tlb, const struct invalidation *what)
         walks_invalidate(tlb, what);
     if (tlb->lazy.pages)
         invalidate_lazy_entries(tlb, what);
+    if (tlb->loops && !loops_outlast(tlb, what))
+        loops_apply(tlb);
     if (tlb->population)
         entries_invalidate(tlb, what);
 }

@@ -6,6 +6,7 @@
 
 #include "hw/cpumask.h"
 #include "hw/page_table.h"
+#include "util/time.h"
 
 enum entry_size { SIZE_BASE, SIZE_CONTIGUOUS, SIZE_HUGE, SIZE_COUNT };
 
@@ -65,8 +66,21 @@ struct lazy_entries {
     } * fills;
 };
 
+/* Base pages that a thread goes round, and whose uses the entries do not show yet. */
+struct tlb_loop {
+    int asid;
+    uint32_t rank; /* of uses at one instant, the lower comes first */
+    vpn_t first, pages;
+    vpn_t next;      /* counted from `first` */
+    vpn_t unapplied; /* of the pages before it */
+    ps_t *used_at;
+    bool going;
+    struct tlb_loop *link;
+};
+
 struct tlb {
     struct lazy_entries lazy;
+    struct tlb_loop *loops;
     /* Entries and slots are numbered from 1. */
     struct tlb_entry *entries;
     uint16_t *hash;
@@ -105,6 +119,15 @@ struct tlb_entry *tlb_find(struct tlb *tlb, int asid, vpn_t page);
 
 /* Marks an entry as just used, and returns the level that had it: 0 for L1. */
 int tlb_use(struct tlb *tlb, struct tlb_entry *entry);
+
+/*
+ * Starts or continues a loop with the first five members of `wanted`, if each use will miss the L1
+ * and hit the L2. It stops `going` when any other use of the TLB could make a difference.
+ */
+bool tlb_join_loop(struct tlb *tlb, struct tlb_loop *loop, struct tlb_loop wanted);
+
+/* Uses the loop's next pages, up to its last at most, one `step` after the other. */
+void tlb_use_loop(struct tlb_loop *loop, vpn_t pages, ps_t start, ps_t step);
 
 /* Caches a leaf entry of the page tables, which covers `page` and is not cached yet. */
 void tlb_fill(struct tlb *tlb, int asid, vpn_t page, pte_t pte, uint32_t space, stamp_t stamp);

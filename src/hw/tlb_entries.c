@@ -160,6 +160,12 @@ int tlb_use(struct tlb *tlb, struct tlb_entry *entry)
     return 1;
 }
 
+void entries_renew(struct tlb *tlb, struct tlb_entry *entry)
+{
+    if (tlb_use(tlb, entry) == 0)
+        make_newest(&tlb->levels[1], entry->slot[1]);
+}
+
 void entries_add(struct tlb *tlb, int asid, vpn_t page, pte_t pte, uint32_t space, stamp_t stamp)
 {
     uint64_t key = make_key(asid, SIZE_BASE, page);

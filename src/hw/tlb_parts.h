@@ -51,6 +51,17 @@ bool entries_may_cover(struct tlb *tlb, vpn_t page);
 void entries_add(struct tlb *tlb, int asid, vpn_t page, pte_t pte, uint32_t space, stamp_t stamp);
 void entries_invalidate(struct tlb *tlb, const struct invalidation *what);
 
+/* Makes an entry of the L2 the newest in both levels. */
+void entries_renew(struct tlb *tlb, struct tlb_entry *entry);
+
+/* tlb_loops.c */
+
+/* Brings the entries up to date, and ends the loops. */
+void loops_apply(struct tlb *tlb);
+
+/* Whether an invalidation comes to the same before the loops are applied as after. */
+bool loops_outlast(const struct tlb *tlb, const struct invalidation *what);
+
 /* tlb_walks.c */
 
 void walks_invalidate(struct tlb *tlb, const struct invalidation *what);

@@ -9,7 +9,7 @@
 
 #include "util/time.h"
 
-enum { MAX_CPUS = 4096, MAX_CLUSTER_KINDS = 8, MAX_THREADS = 16384 };
+enum { MAX_CPUS = 4096, MAX_SMT = 8, MAX_CLUSTER_KINDS = 8, MAX_THREADS = 16384 };
 
 #define AUTO INT64_C(-1)
 #define GIB (INT64_C(1) << 30)

@@ -171,6 +171,22 @@ static uint64_t least_host_bytes(struct context *context, struct page_range rang
     return pages * FRAME_BYTES + (pages >> order) * sizeof(struct folio);
 }
 
+/* Accesses pages from `page` on without events, if it can. Returns how many. */
+static vpn_t try_pass(struct context *context, vpn_t page, vpn_t end, bool write)
+{
+    struct run *run = thread_of(context)->run;
+
+    /* run.max_events counts the steps of all threads in their order. */
+    if (!pass_would_pay(context, end - page) || setting(run->machine, P_MAX_EVENTS))
+        return 0;
+
+    vpn_t done =
+        pass_over(context, page, end, write, MIN(run->deadline, this_rq(context)->slice_end));
+
+    run->steps_to_check -= (int64_t)(done - (done > 0));
+    return done;
+}
+
 static void touch(struct context *context, const struct action *action, struct page_range range)
 {
     struct run *run = thread_of(context)->run;
@@ -180,11 +196,15 @@ static void touch(struct context *context, const struct action *action, struct p
     if (needed > run->machine->arena.bytes)
         check_room_for_pages(run->machine, needed - run->machine->arena.bytes);
     for (vpn_t page = range.start; page < range.end && take_step(context, run); page++) {
-        if (access_page(context, page, write))
-            continue;
-        if (!action->may_fail)
-            report_segfault(context, action, page, (vpn_t)action->first + page - range.start);
-        count(context, N_REFUSED);
+        vpn_t passed = try_pass(context, page, range.end, write);
+
+        if (passed) {
+            page += passed - 1;
+        } else if (!access_page(context, page, write)) {
+            if (!action->may_fail)
+                report_segfault(context, action, page, (vpn_t)action->first + page - range.start);
+            count(context, N_REFUSED);
+        }
     }
 }
 

@@ -1,4 +1,5 @@
 /* madvise and process_madvise, after mm/madvise.c. */
+#include "hw/mmu.h"
 #include "kernel/mm/folio_walk.h"
 #include "kernel/mm/huge_memory.h"
 #include "kernel/mm/swap.h"
@@ -187,7 +188,7 @@ static const char *do_madvise(struct context *context, const struct advised_rang
     struct mmu_gather tlb;
     const char *refusal = NULL;
     /* Faults go on meanwhile, so the call answers only for what was cached before it began. */
-    stamp_t began = checker_divide(&context->machine->checker);
+    stamp_t began = mmu_divide_translations(context);
 
     if (!may_take_vma_lock(&call, ranges->advice))
         madvise_lock(&call);

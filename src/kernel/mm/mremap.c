@@ -1,4 +1,5 @@
 /* mremap, after mm/mremap.c. The old address is flushed before anyone can find the new one. */
+#include "hw/mmu.h"
 #include "kernel/arch/contpte.h"
 #include "kernel/mm/huge_memory.h"
 #include "kernel/mm/i_mmap.h"
@@ -65,7 +66,7 @@ static void move_normal_pmd(struct context *context, struct mm *mm, vpn_t from, 
 
     unlink_table(&mm->root, find_pmd(kernel, mm, from));
     find_pmd(kernel, mm, to)->table = table;
-    table->moved = checker_divide(&context->machine->checker);
+    table->moved = mmu_divide_translations(context);
     for (vpn_t i = 0; i < kernel->geometry.pmd_pages; i++)
         rmap_move(kernel, table->entries[i].pte, 1, mm, from + i, to + i);
     work(context, COST_PTE_COPY);

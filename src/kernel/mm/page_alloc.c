@@ -1,4 +1,5 @@
 #include "hw/memory.h"
+#include "hw/mmu.h"
 #include "kernel/mm/frames.h"
 #include "kernel/mm/vmscan.h"
 #include "kernel/tlb/policy.h"
@@ -30,7 +31,8 @@ static void add_resident(struct context *context, int64_t pages)
 {
     struct kernel *kernel = kernel_of(context);
 
-    context->machine->resident_pages = kernel->resident.pages += pages;
+    kernel->resident.pages += pages;
+    mmu_set_resident_pages(context, kernel->resident.pages);
     kernel->resident.absent_page_time += pages * (page_time_t)(uint64_t)measured_now(context);
     if (pages > 0)
         account_resident(context);

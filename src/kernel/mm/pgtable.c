@@ -31,6 +31,7 @@ struct page_table *table_alloc(struct kernel *kernel, enum table_level level)
 
     ptdesc->slab = slab;
     table->node = -1;
+    list_init(&table->watches);
     return table;
 }
 

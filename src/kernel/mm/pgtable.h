@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "hw/pass.h"
 #include "kernel/arch/arch.h"
 
 enum {
@@ -150,10 +151,12 @@ static inline struct spinlock *table_lock(struct page_table *table)
 static inline void lock_table(struct context *context, struct page_table *table)
 {
     spin_lock(context, table_lock(table), LOCK_PAGE_TABLE);
+    begin_table_change(context, table);
 }
 
 static inline void unlock_table(struct context *context, struct page_table *table)
 {
+    end_table_change(table);
     spin_unlock(context, table_lock(table), LOCK_PAGE_TABLE);
 }
 

@@ -1,4 +1,5 @@
 /* What is done to a file behind the backs of those who map it: writeback and truncation. */
+#include "hw/mmu.h"
 #include "kernel/mm/i_mmap.h"
 #include "kernel/mm/rmap.h"
 #include "kernel/mm/swap.h"
@@ -117,7 +118,7 @@ void sys_truncate(struct context *context, struct address_space *mapping, uint64
                   uint64_t end)
 {
     struct folio *folio;
-    stamp_t began = checker_divide(&context->machine->checker);
+    stamp_t began = mmu_divide_translations(context);
     IN_FUNCTION(context, TRUNCATE);
 
     mapping->references++;

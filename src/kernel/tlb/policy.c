@@ -1,4 +1,5 @@
 #include "kernel/tlb/policy.h"
+#include "hw/mmu.h"
 
 #include "kernel/syscall_entry.h"
 #include "kernel/tlb/deferral.h"
@@ -238,7 +239,7 @@ void policy_fault(struct context *context, vpn_t page, bool write, bool writable
     const struct policy *policy = kernel_of(context)->policy;
     struct mm *mm = current(context)->mm;
     bool outdates_copy = writable && write && unmap_is_deferred(mm, page);
-    stamp_t began = outdates_copy ? checker_divide(&context->machine->checker) : 0;
+    stamp_t began = outdates_copy ? mmu_divide_translations(context) : 0;
 
     if (policy->ops->fault) {
         struct mmusim_fault fault = {page << context->machine->geometry.page_shift, write,
