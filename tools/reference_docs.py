@@ -11,12 +11,14 @@ import json
 import re
 import subprocess
 import sys
+import textwrap
 from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 NOTICE = "<!-- Written by tools/reference_docs.py from the tables in src/schema. -->\n"
+WIDTH = 100
 
 # Architectures with this many rows in a section get a heading. Fewer rows each get a note.
 ROWS_FOR_A_HEADING = 5
@@ -27,9 +29,9 @@ Cells = Callable[[Row], dict[str, str]]
 PARAMETERS = """\
 # Parameters
 
-Any of these keys can be [set in a file](configuration.md), by `--set` or by `--vary`. A default holds
-until a machine or kernel file says otherwise. `mmusim list params --format csv` adds the range of each
-number, and `mmusim list params WORKLOAD` lists the `workload.*` keys.
+Any of these keys can be [set in a file](configuration.md), by `--set` or by `--vary`. A default
+holds until a machine or kernel file says otherwise. `mmusim list params --format csv` adds the
+range of each number, and `mmusim list params WORKLOAD` lists the `workload.*` keys.
 
 ## Machine
 
@@ -37,19 +39,19 @@ number, and `mmusim list params WORKLOAD` lists the `workload.*` keys.
 ## Clusters
 
 {clusters}
-A cluster can also override these keys of the machine, as `machine.clusters.N.KEY`: {cluster_keys}.
+A cluster can also override these keys of the machine, as `machine.clusters.N.KEY`:{cluster_keys}.
 
 ## Kernel
 
-`auto` is what that Linux version does on that machine. These keys are `true`, `false` or, by default,
-`auto`:
+`auto` is what that Linux version does on that machine. These keys are `true`, `false` or, by
+default, `auto`:
 
 {switches}
 The others have the values and defaults shown:
 
 {kernel}
 Each `kernel.guards.NAME` is true by default, and false brings back
-[one of Linux's races](races.md#linuxs-own-races). The names are {guards}.
+[one of Linux's races](races.md#linuxs-own-races). The names are{guards}.
 
 ## The run
 
@@ -77,15 +79,17 @@ architectures is zero on the others.
 `cpu.system_ns`.
 
 {activities}
-`time.fn.NAME_ns` is the CPU time in a function and its callees, as in `perf report --children`. Beyond
-1,024 distinct call paths, the time of a new call stays with its caller. The names are {functions}.
+`time.fn.NAME_ns` is the CPU time in a function and its callees, as in `perf report --children`.
+Beyond 1,024 distinct call paths, the time of a new call stays with its caller. The names
+are{functions}.
 
 ## Locks
 
 `lock.CLASS.taken` counts acquisitions, and `lock.CLASS.contended` those that had to wait.
-`lock.CLASS.wait_ns` is the time to get the lock, spinning or asleep, and `lock.CLASS.hold_ns` the time
-that it was held, summed over its holders. The classes are {locks}.
+`lock.CLASS.wait_ns` is the time to get the lock, spinning or asleep, and `lock.CLASS.hold_ns` the
+time that it was held, summed over its holders.
 
+{locks}
 ## Stalls
 
 `stall.KIND.count` counts the events of a kind. `stall.KIND.p50_ns` and `stall.KIND.p99_ns` are
@@ -95,8 +99,7 @@ percentiles of their durations, within 2%, and `stall.KIND.max_ns` is the longes
 
 
 def listing(program: str, topic: str) -> list[Row]:
-    return json.loads(subprocess.run([program, "list", topic, "--format", "json"], check=True,
-                                     stdout=subprocess.PIPE).stdout)
+    return list(json.loads(subprocess.check_output([program, "list", topic, "--format", "json"])))
 
 
 def take(rows: list[Row], pattern: str, **columns: str) -> list[Row]:
@@ -111,7 +114,7 @@ def take(rows: list[Row], pattern: str, **columns: str) -> list[Row]:
 
 
 def names(rows: Iterable[Row]) -> str:
-    return ", ".join(f"`{row['name']}`" for row in rows)
+    return "\n" + textwrap.fill(", ".join(f"`{row['name']}`" for row in rows), WIDTH)
 
 
 def described(row: Row) -> dict[str, str]:
@@ -167,8 +170,9 @@ def parameters(rows: list[Row]) -> str:
         run=table(rows, with_default))
 
 
-def without_prefix(prefix: str) -> Cells:
-    return lambda row: described(row | {"description": row["description"].removeprefix(prefix)})
+def family(part: str, prefix: str, heading: str) -> Cells:
+    """For rows whose descriptions all start with the prefix, which the heading stands for."""
+    return lambda row: {part: f"`{row['name']}`", heading: row["description"].removeprefix(prefix)}
 
 
 def metrics(rows: list[Row]) -> str:
@@ -177,10 +181,9 @@ def metrics(rows: list[Row]) -> str:
     return METRICS.format(
         functions=names(take(rows, r"time\.fn\.(\w+)_ns")),
         activities=table(take(rows, r"time\.\w+_ns", description="CPU time .*"),
-                         without_prefix("CPU time ")),
-        locks=", ".join(f"`{row['name']}` ({row['description'].removeprefix('Acquisitions of ')})"
-                        for row in take(rows, r"lock\.(\w+)\.taken")),
-        stalls=table(take(rows, r"stall\.(\w+)\.count"), without_prefix("Number of ")),
+                         family("Name", "CPU time ", "CPU time")),
+        locks=table(take(rows, r"lock\.(\w+)\.taken"), family("CLASS", "Acquisitions of ", "Lock")),
+        stalls=table(take(rows, r"stall\.(\w+)\.count"), family("KIND", "Number of ", "Events")),
         counts=tables_by_architecture(rows))
 
 
