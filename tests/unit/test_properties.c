@@ -5,89 +5,12 @@
  */
 #include <stdio.h>
 
+#include "random_trace.h"
 #include "simulate.h"
 
-#include "util/rng.h"
 #include "util/shipped.h"
 
-enum { DEFAULT_SEEDS = 2, REGIONS = 5 };
-
-struct shape {
-    int processes, threads, steps;
-    bool pinned, limited;
-};
-
-static const char *const kinds[REGIONS] = {"private", "shared", "private huge", "shared file data",
-                                           "private file data"};
-
-static const char *pick(struct rng *rng, const char *words)
-{
-    g_auto(GStrv) choices = g_strsplit(words, "|", -1);
-
-    return g_intern_string(choices[rng_below(rng, g_strv_length(choices))]);
-}
-
-static void write_mmap(GString *text, int region)
-{
-    /* The first two share a page table, so that unmapping one must not free it. */
-    g_string_append_printf(text, "mmap r%d size%d %s at (%dMiB + %d * 40 * page_size)\n", region,
-                           region, kinds[region], 1024 + 8 * MAX(region, 1), region == 1);
-}
-
-static void write_step(GString *text, struct rng *rng)
-{
-    int region = (int)rng_below(rng, REGIONS);
-    const char *action = pick(rng, "touch|touch|touch|touch|touch|touch|touch|mprotect|mprotect|"
-                                   "dontneed|free|pageout|migrate|munmap|mmap|mremap|writeback|"
-                                   "truncate|fork_exit|sleep|compute|pin|batch");
-    g_autofree char *range =
-        rng_below(rng, 4) == 0 && strcmp(action, "touch") != 0
-            ? g_strdup_printf("r%d 0 size%d", region, region)
-            : g_strdup_printf("r%d %s random(1, %s)", region, pick(rng, "0|0|random(0,20)"),
-                              pick(rng, "2|8|20"));
-
-    if (strcmp(action, "touch") == 0)
-        g_string_append_printf(text, "touch %s %s try\n", range, pick(rng, "read|write"));
-    else if (strcmp(action, "mprotect") == 0)
-        g_string_append_printf(text, "mprotect %s %s try\n", range, pick(rng, "none|r|rw|rw|rw"));
-    else if (strcmp(action, "mmap") == 0)
-        write_mmap(text, region);
-    else if (strcmp(action, "mremap") == 0)
-        g_string_append_printf(text, "mremap r%d try\n", region);
-    else if (strcmp(action, "fork_exit") == 0)
-        g_string_append(text, "fork_exit\n");
-    else if (strcmp(action, "sleep") == 0 || strcmp(action, "compute") == 0)
-        g_string_append_printf(text, "%s random(1, 30) * 1us\n", action);
-    else if (strcmp(action, "pin") == 0)
-        g_string_append(text, "pin random(-1, min(cpus, 4) - 1)\n");
-    else if (strcmp(action, "batch") == 0)
-        g_string_append_printf(text, "batch\ndontneed %s try\nfree r0 0 9 try\nend\n", range);
-    else
-        g_string_append_printf(text, "%s %s try\n", action, range);
-}
-
-static char *random_trace(struct rng *rng, struct shape shape)
-{
-    GString *text = g_string_new("let size0 = 40\nlet size1 = 40\nlet size2 = pages(4MiB)\n"
-                                 "let size3 = 40\nlet size4 = 40\n");
-
-    if (shape.limited)
-        g_string_append(text, "memory_limit 100\n");
-    g_string_append_printf(text, "spawn (cpus - 1) %s\n", pick(rng, "spin|sleep"));
-    for (int region = 0; region < REGIONS; region++)
-        write_mmap(text, region);
-    g_string_append_printf(text, "touch r0 0 20 write\ntouch r2 0 2 write\nprocesses %d\n",
-                           shape.processes);
-    for (int thread = 0; thread < shape.threads; thread++) {
-        g_string_append_printf(text, "threads 1 on %d %% min(cpus, 4)\nrepeat 3\n",
-                               shape.pinned ? thread : -1);
-        for (int step = 0; step < shape.steps; step++)
-            write_step(text, rng);
-        g_string_append(text, "end\nend\n");
-    }
-    g_string_append(text, "end\njoin\nexit\n");
-    return g_string_free(text, false);
-}
+enum { DEFAULT_SEEDS = 2 };
 
 static void assert_sound(const struct sim_result *result, const char *machine, const char *keys,
                          const char *text)
@@ -111,16 +34,20 @@ static struct sim_result *check(const char *machine, const char *keys, const cha
 
     if (!result && strstr(error->message, "6.1 has no IPI route"))
         return NULL;
-    if (!result)
-        fail_msg("%s %s: %s\n%s", machine, keys, error->message, text);
+    if (!result) {
+        (void)fputs(text, stderr);
+        fail_msg("%s %s: %s", machine, keys, error->message);
+    }
     assert_sound(result, machine, keys, text);
 
     g_autoptr(sim_result_t) synced = simulate(machine, synced_keys, text);
 
     for (int metric = 0; metric < METRIC_COUNT; metric++)
-        if (result->metrics[metric] != synced->metrics[metric])
+        if (result->metrics[metric] != synced->metrics[metric]) {
+            (void)fputs(text, stderr);
             fail_msg("%s %s: %s is %.0f, but %.0f when synchronised", machine, keys,
                      metric_table[metric].name, result->metrics[metric], synced->metrics[metric]);
+        }
     assert_memory_equal(result->cpus, synced->cpus,
                         sizeof(*result->cpus) * (size_t)result->cpu_count);
     return result;
@@ -133,16 +60,23 @@ static uint64_t seed_count(void)
     return wanted ? g_ascii_strtoull(wanted, NULL, 10) : DEFAULT_SEEDS;
 }
 
-static void on_every_machine_and_kernel(struct shape shape)
+static GPtrArray *shipped_machines(void)
 {
-    static const char *const kernels[] = {"6.12", "6.1", "7.3"};
-    g_autoptr(GPtrArray) machines = g_ptr_array_new();
-    struct rng rng = {(uint64_t)shape.threads};
-    int runs = 0;
+    GPtrArray *machines = g_ptr_array_new();
 
     for (const struct shipped_file *file = shipped_files; file->name; file++)
         if (strcmp(file->folder, "configs/machines") == 0)
             g_ptr_array_add(machines, (void *)file->name);
+    return machines;
+}
+
+static void on_every_machine_and_kernel(struct shape shape)
+{
+    static const char *const kernels[] = {"6.12", "6.1", "7.3"};
+    g_autoptr(GPtrArray) machines = shipped_machines();
+    struct rng rng = {(uint64_t)shape.threads};
+    int runs = 0;
+
     for (uint64_t seed = 0; seed < G_N_ELEMENTS(kernels) * seed_count(); seed++) {
         for (guint i = 0; i < machines->len; i++) {
             g_autofree char *text = random_trace(&rng, shape);
@@ -172,6 +106,56 @@ static void racing_threads(void **state)
 static void processes_under_memory_pressure(void **state)
 {
     on_every_machine_and_kernel((struct shape){3, .threads = 3, .steps = 12, .limited = true});
+}
+
+static void readers_that_make_no_events(void **state)
+{
+    on_every_machine_and_kernel((struct shape){1, .threads = 1, .steps = 8, .readers = 5});
+}
+
+static bool is_legal(const char *machine, const char *keys)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(sim_result_t) result = try_simulate(machine, keys, "exit\n", &error);
+
+    return result != NULL;
+}
+
+static void random_legal_settings(void **state)
+{
+    static const struct shape shapes[] = {
+        {1, .threads = 6, .steps = 15},
+        {3, .threads = 3, .steps = 12, .limited = true},
+        {2, .threads = 2, .steps = 8, .readers = 4},
+    };
+    g_autoptr(GPtrArray) machines = shipped_machines();
+    uint64_t drawn = 0, runs = 30 * seed_count();
+
+    for (uint64_t seed = 0; seed < runs; seed++) {
+        struct rng rng = {seed};
+        const char *machine = machines->pdata[rng_below(&rng, machines->len)];
+        g_autofree char *text = random_trace(&rng, shapes[seed % G_N_ELEMENTS(shapes)]);
+        g_autoptr(GString) keys = g_string_new(NULL);
+
+        g_string_printf(keys, "kernel=linux-%s", pick(&rng, "7.3|7.3|6.12|6.1"));
+        g_string_append_printf(keys, " machine.cpus=%s", pick(&rng, "2|4|8|8|72"));
+        g_string_append_printf(keys, " kernel.swap=%s", pick(&rng, "sync|async"));
+        for (int param = 0; param < PARAM_COUNT; param++) {
+            if (!may_be_drawn(param) || rng_below(&rng, 4))
+                continue;
+
+            g_autofree char *value = random_value(&rng, &param_table[param]);
+            size_t length = keys->len;
+
+            g_string_append_printf(keys, " %s=%s", param_table[param].key, value);
+            if (is_legal(machine, keys->str))
+                drawn++;
+            else
+                g_string_truncate(keys, length);
+        }
+        sim_result_free(check(machine, keys->str, text));
+    }
+    assert_true(drawn > 5 * runs);
 }
 
 /* Thirty threads of ten processes share two CPUs and, where tags roll over, at most seven tags. */
@@ -259,6 +243,8 @@ int main(void)
         cmocka_unit_test(one_thread),
         cmocka_unit_test(racing_threads),
         cmocka_unit_test(processes_under_memory_pressure),
+        cmocka_unit_test(readers_that_make_no_events),
+        cmocka_unit_test(random_legal_settings),
         cmocka_unit_test(oversubscription_and_asid_rollover),
         cmocka_unit_test(large_folios_and_hardware_features),
     };

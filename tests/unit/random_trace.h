@@ -1,0 +1,156 @@
+/* Seeded random traces and settings, for the property tests. */
+#pragma once
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "schema/settings.h"
+#include "util/rng.h"
+
+enum { REGIONS = 5 };
+
+struct shape {
+    int processes, threads, steps;
+    bool pinned, limited;
+    int readers; /* threads that go round many pages, beside the others */
+};
+
+static const char *const kinds[REGIONS] = {"private", "shared", "private huge", "shared file data",
+                                           "private file data"};
+
+static inline const char *pick(struct rng *rng, const char *words)
+{
+    g_auto(GStrv) choices = g_strsplit(words, "|", -1);
+
+    return g_intern_string(choices[rng_below(rng, g_strv_length(choices))]);
+}
+
+static inline void write_mmap(GString *text, int region)
+{
+    /* The first two share a page table, so that unmapping one must not free it. */
+    g_string_append_printf(text, "mmap r%d size%d %s at (%dMiB + %d * 40 * page_size)\n", region,
+                           region, kinds[region], 1024 + 8 * MAX(region, 1), region == 1);
+}
+
+static inline void write_step(GString *text, struct rng *rng)
+{
+    int region = (int)rng_below(rng, REGIONS);
+    const char *action =
+        pick(rng, "touch|touch|touch|touch|touch|touch|touch|mprotect|mprotect|"
+                  "dontneed|free|pageout|migrate|munmap|mmap|mremap|writeback|"
+                  "truncate|fork_exit|sleep|compute|pin|batch|madvise|mlock|move|lock");
+    g_autofree char *range =
+        rng_below(rng, 4) == 0 && strcmp(action, "touch") != 0
+            ? g_strdup_printf("r%d 0 size%d", region, region)
+            : g_strdup_printf("r%d %s random(1, %s)", region, pick(rng, "0|0|random(0,20)"),
+                              pick(rng, "2|8|20"));
+
+    if (strcmp(action, "touch") == 0)
+        g_string_append_printf(text, "touch %s %s try\n", range, pick(rng, "read|write"));
+    else if (strcmp(action, "mprotect") == 0)
+        g_string_append_printf(text, "mprotect %s %s try\n", range,
+                               pick(rng, "none|r|rw|rw|rw|rwx|rw key 1"));
+    else if (strcmp(action, "mmap") == 0)
+        write_mmap(text, region);
+    else if (strcmp(action, "mremap") == 0)
+        g_string_append_printf(text, "mremap r%d try\n", region);
+    else if (strcmp(action, "fork_exit") == 0)
+        g_string_append(text, "fork_exit\n");
+    else if (strcmp(action, "sleep") == 0 || strcmp(action, "compute") == 0)
+        g_string_append_printf(text, "%s random(1, 30) * 1us\n", action);
+    else if (strcmp(action, "pin") == 0)
+        g_string_append(text, "pin random(-1, min(cpus, 4) - 1)\n");
+    else if (strcmp(action, "batch") == 0)
+        g_string_append_printf(text, "batch\ndontneed %s try\nfree r0 0 9 try\nend\n", range);
+    else if (strcmp(action, "madvise") == 0)
+        g_string_append_printf(text, "madvise %s %s try\n", range,
+                               pick(rng, "hugepage|nohugepage|dontfork|dofork|wipeonfork|"
+                                         "keeponfork|cold|dontneed_locked"));
+    else if (strcmp(action, "mlock") == 0)
+        g_string_append_printf(text, "mlock r%d random(0,20) 2 %s try\nmunlock %s try\n", region,
+                               pick(rng, "|onfault"), range);
+    else if (strcmp(action, "move") == 0)
+        g_string_append_printf(text, "move r%d 0 random(1,8) r%d 30 %s try\n", region,
+                               (int)rng_below(rng, REGIONS), pick(rng, "|dontunmap"));
+    else if (strcmp(action, "lock") == 0)
+        g_string_append_printf(text, "lock m\ntouch %s write try\nunlock m\n", range);
+    else
+        g_string_append_printf(text, "%s %s try\n", action, range);
+}
+
+/* Some readers share their pages, and some have their pages changed under them. */
+static inline void write_reader(GString *text, struct rng *rng, int reader)
+{
+    const char *region = pick(rng, "own[number]|own[number]|own[number]|own[0]|r2|r3");
+    const char *pages = region[0] == 'o' ? pick(rng, "9|40|100|200|200") : "40";
+
+    g_string_append_printf(text, "let number = %d\nmmap own[number] 200 private %s\n", reader,
+                           pick(rng, "|anywhere"));
+    g_string_append_printf(text, "touch own[number] 0 200 write\nthreads 1 on number %% cpus\n");
+    g_string_append_printf(text, "repeat 60\ntouch %s 0 %s %s try\n%s\nop\n", region, pages,
+                           pick(rng, "read|read|write"),
+                           pick(rng, "|||compute 100ns|touch r0 0 1 read try"));
+    g_string_append_printf(text, "if chance(3)\n%s\nend\nend\nend\n",
+                           pick(rng, "dontneed own[0] 7 2 try|mprotect r1 0 9 r try|sleep 2us|"
+                                     "migrate own[number] 0 3 try|measure_begin|mremap r2 try"));
+}
+
+static inline char *random_trace(struct rng *rng, struct shape shape)
+{
+    GString *text = g_string_new("let size0 = 40\nlet size1 = 40\nlet size2 = pages(4MiB)\n"
+                                 "let size3 = 40\nlet size4 = 40\n");
+
+    if (shape.limited)
+        g_string_append(text, "memory_limit 100\n");
+    g_string_append_printf(text, "spawn (cpus - 1) %s\n", pick(rng, "spin|sleep"));
+    for (int region = 0; region < REGIONS; region++)
+        write_mmap(text, region);
+    g_string_append_printf(text, "touch r0 0 20 write\ntouch r2 0 2 write\nprocesses %d\n",
+                           shape.processes);
+    for (int reader = 0; reader < shape.readers; reader++)
+        write_reader(text, rng, reader);
+    for (int thread = 0; thread < shape.threads; thread++) {
+        g_string_append_printf(text, "threads 1 on %d %% min(cpus, 4)\nrepeat 3\n",
+                               shape.pinned ? thread : -1);
+        for (int step = 0; step < shape.steps; step++)
+            write_step(text, rng);
+        g_string_append(text, "end\nend\n");
+    }
+    g_string_append(text, "end\njoin\nexit\n");
+    return g_string_free(text, false);
+}
+
+/* Whether any value of it is still a sound kernel on the same machine, run to its end. */
+static inline bool may_be_drawn(enum param param)
+{
+    const char *key = param_table[param].key;
+
+    return param_table[param].type != TYPE_TEXT && param != P_ARCH && param != P_CPUS &&
+           param != P_PAGE_SIZE && param != P_VERSION && param != P_OMIT_FLUSH && param != P_SWAP &&
+           !g_str_has_prefix(key, "kernel.guards.") && !g_str_has_prefix(key, "run.");
+}
+
+static inline char *random_value(struct rng *rng, const struct param_info *param)
+{
+    int64_t least = MAX(param->minimum, 1);
+    /* Powers of two, for most sizes must be one, and small ones more often. */
+    uint64_t doublings = 1 + rng_below(rng, g_bit_storage((gulong)MAX(param->maximum / least, 1)));
+    int64_t number = rng_below(rng, 8) ? least << rng_below(rng, doublings) : param->minimum;
+
+    switch (param->type) {
+    case TYPE_BOOL:
+        return g_strdup(pick(rng, "true|false"));
+    case TYPE_CHOICE:
+        return g_strdup(pick(rng, param->words));
+    case TYPE_SIZES:
+        return g_strdup(pick(rng, "16KiB|64KiB|256KiB|32KiB+128KiB+1MiB"));
+    case TYPE_BYTES:
+        return g_strdup_printf("%" PRId64 "B", number);
+    case TYPE_DURATION:
+        return g_strdup_printf("%" PRId64 "ps", 16 * number);
+    case TYPE_FREQUENCY:
+        return g_strdup(pick(rng, "500MHz|1GHz|2.7GHz|5GHz"));
+    default:
+        return g_strdup_printf("%" PRId64, number);
+    }
+}
