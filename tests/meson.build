@@ -14,6 +14,7 @@ unit_tests = [
   'architectures',
   'csv',
   'input',
+  'passes',
   'properties',
   'range',
   'schedule',
