@@ -25,8 +25,25 @@ static PER_PAGE void set_pte_range(struct vm_fault *vmf, struct pte_ref ref, str
     work_time(vmf->context, folio_claim_counts(vmf->context, folio));
 }
 
-/* Maps the cached pages that have empty entries. Returns whether the faulting one was among them.
- */
+/* Maps those that have empty entries. Returns whether the faulting page was among them. */
+static bool map_cached_pages(struct vm_fault *vmf, struct pte_ref first, vpn_t pages)
+{
+    const struct cache_slot *slots =
+        mapping_slot(vmf->kernel, vmf->vma->mapping, page_index(vmf->vma, first.page));
+    bool served = false;
+
+    for (vpn_t i = 0; i < pages; i++) {
+        struct folio *folio = slots[i].folio;
+
+        if (folio && !first.pte[i] && folio_trylock(folio)) {
+            set_pte_range(vmf, pte_ref_at(first, i), folio, 0);
+            folio_unlock(vmf->context, folio);
+            served |= first.page + i == vmf->ref.page;
+        }
+    }
+    return served;
+}
+
 static bool filemap_map_pages(struct vm_fault *vmf, vpn_t start, vpn_t end)
 {
     struct context *context = vmf->context;
@@ -45,18 +62,11 @@ static bool filemap_map_pages(struct vm_fault *vmf, vpn_t start, vpn_t end)
     if (!leaf.table)
         return false;
 
-    const struct cache_slot *slot = NULL;
+    for (struct pte_ref ref = {vma->mm, start, leaf.pte}; ref.page < end;) {
+        vpn_t pages = slots_in_chunk(page_index(vma, ref.page), end - ref.page);
 
-    for (vpn_t i = 0, index = page_index(vma, start); i < end - start; i++, index++) {
-        slot = i && index % CHUNK_SLOTS ? slot + 1 : mapping_slot(vmf->kernel, vma->mapping, index);
-
-        struct folio *folio = leaf.pte[i] ? NULL : slot->folio;
-
-        if (folio && folio_trylock(folio)) {
-            set_pte_range(vmf, (struct pte_ref){vma->mm, start + i, &leaf.pte[i]}, folio, 0);
-            folio_unlock(context, folio);
-            served |= start + i == vmf->ref.page;
-        }
+        served |= map_cached_pages(vmf, ref, pages);
+        ref = pte_ref_at(ref, pages);
     }
     unlock_table(context, leaf.table);
     return served;

@@ -54,6 +54,12 @@ static inline struct cache_slot *mapping_slot(struct kernel *kernel, struct addr
     return &mapping->last_slots[index - mapping->last_first];
 }
 
+/* How many of `pages` slots from this index on lie together. */
+static inline uint64_t slots_in_chunk(uint64_t index, uint64_t pages)
+{
+    return MIN(pages, CHUNK_SLOTS - index % CHUNK_SLOTS);
+}
+
 /* The first slot from `*index` on and before `end` that has a page or a swap entry, or NULL. */
 struct cache_slot *mapping_next_slot(struct address_space *mapping, uint64_t *index, uint64_t end);
 
