@@ -1,5 +1,5 @@
 description: In 7.3 MADV_DONTNEED takes the lock of its VMA, not mmap_lock
-machine: milan
+machine: {extends: milan, invlpgb: false}
 workload: {extends: dontneed, threads: 16, duration: 20ms}
 variants:
   old: {kernel: linux-6.12}

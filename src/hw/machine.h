@@ -18,16 +18,16 @@ struct rq;
 enum run_level { RUN_THREAD, RUN_KERNEL_INTERRUPT, RUN_FIRMWARE, RUN_LEVEL_COUNT };
 
 struct core {
-    struct cpu *cpus;
-    int cpu_count;
     int busy_threads;
     int passes;
-    struct pass *passing[MAX_SMT];
     const struct core_kind {
         int index;
         struct tlb_shape tlb_shape;
         ps_t (*costs)[COST_COUNT]; /* by the number of busy threads */
     } * kind;
+    struct cpu *cpus;
+    int cpu_count;
+    struct pass *passing[MAX_SMT];
 };
 
 struct cpu {

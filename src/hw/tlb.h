@@ -18,6 +18,8 @@ enum {
     ASID_BUCKETS = 256,
     TLB_LEVELS = 2,
     MOST_LAZY_ENTRIES = 512,
+    STRIPES = 256,
+    STRIPE_SHIFT = 6,
 };
 
 enum walk_scope { WALKS_KEPT, WALKS_IN_RANGE, WALKS_ALL };
@@ -108,6 +110,8 @@ struct tlb {
     struct tlb_bucket {
         uint16_t first, population;
     } buckets[ASID_BUCKETS];
+    /* Entries by some middle bits of their number, so that most ranges need no search. */
+    uint16_t stripes[STRIPES];
 };
 
 /* `holders` has ASID_BUCKETS masks, which all cores share. */

@@ -20,6 +20,11 @@ static inline uint16_t *chain_of(struct tlb *tlb, vpn_t number)
     return &tlb->hash[(uint32_t)number * 0x9e3779b1U >> 15 & tlb->hash_mask];
 }
 
+static inline uint16_t *stripe_of(struct tlb *tlb, vpn_t number)
+{
+    return &tlb->stripes[(number >> STRIPE_SHIFT) % STRIPES];
+}
+
 /* Even an absent level has slot 0, which stands for none and may be written to. */
 static void init_level(struct tlb_level *level, struct arena *arena, int entries, int ways)
 {
@@ -97,6 +102,7 @@ static void forget(struct tlb *tlb, uint16_t number)
     else
         bucket->first = entry->bucket_next;
     tlb->population--;
+    --*stripe_of(tlb, entry->key >> KEY_NUMBER_SHIFT);
     tlb->large_population -= key_size(entry->key) != SIZE_BASE;
     entry->hash_next = tlb->spare;
     tlb->spare = number;
@@ -185,6 +191,7 @@ void entries_add(struct tlb *tlb, int asid, vpn_t page, pte_t pte, uint32_t spac
     if (unlikely(tlb->only_asid != asid || !tlb->population))
         tlb->only_asid = tlb->population ? ALL_ASIDS : asid;
     tlb->population++;
+    ++*stripe_of(tlb, page);
     if (number)
         tlb->spare = tlb->entries[number].hash_next;
     else
@@ -255,6 +262,7 @@ static void drop_all(struct tlb *tlb, struct tlb_bucket *bucket)
         const struct tlb_entry *entry = &tlb->entries[at];
 
         *chain_of(tlb, entry->key >> KEY_NUMBER_SHIFT) = 0;
+        *stripe_of(tlb, entry->key >> KEY_NUMBER_SHIFT) = 0;
         for (int depth = 0; depth < TLB_LEVELS; depth++)
             tlb->levels[depth].slots[entry->slot[depth]].entry = 0;
     }
@@ -300,13 +308,26 @@ static void invalidate_page(struct tlb *tlb, const struct invalidation *what, vp
             invalidate_sized(tlb, what->asid, size, page >> tlb->size_shift[size]);
 }
 
+static bool may_name_any(struct tlb *tlb, const struct invalidation *what)
+{
+    vpn_t pages = what->count << what->stride_shift;
+
+    if (what->whole || tlb->large_population || pages >> STRIPE_SHIFT >= STRIPES)
+        return true;
+    for (vpn_t page = what->first >> STRIPE_SHIFT << STRIPE_SHIFT; page < what->first + pages;
+         page += 1 << STRIPE_SHIFT)
+        if (*stripe_of(tlb, page))
+            return true;
+    return false;
+}
+
 void entries_invalidate(struct tlb *tlb, const struct invalidation *what)
 {
     bool all = what->asid == ALL_ASIDS;
     struct tlb_bucket *bucket = &tlb->buckets[all ? 0 : what->asid % ASID_BUCKETS];
     uint64_t candidates = (uint64_t)MIN(tlb->population, all ? INT_MAX : bucket->population);
 
-    if (!candidates || !what->entries)
+    if (!candidates || !what->entries || !may_name_any(tlb, what))
         return;
     if (!what->whole && (what->count < candidates || what->count == 1)) {
         for (uint64_t step = 0; step < what->count; step++)

@@ -39,7 +39,7 @@ static const struct {
     {FN_CALL_INTERRUPT, ON_ALL, "__flush_smp_call_function_queue"},
     {FN_SPIN_LOCK, ON_ALL, "_raw_spin_lock"},
     {FN_RWSEM, ON_ALL, "down_read + down_write + up_read + up_write"},
-    {FN_VMA_LOCK, ON_ALL, "lock_vma_under_rcu"},
+    {FN_VMA_LOCK, ON_ALL, "lock_vma_under_rcu + vma_start_write"},
 };
 
 static const char *symbol_of(const struct plan *plan, enum function function)

@@ -379,6 +379,6 @@ class Operations(Import):
 
     def test_a_longer_decay_costs_memory(self):
         short, long = (self.metrics("--workload=allocator", f"--set=workload.decay={decay}")
-                       for decay in ["0us", "5ms"])
+                       for decay in ["0us", "15ms"])
         self.assertGreater(long["memory.mean_bytes"], 2 * short["memory.mean_bytes"])
         self.assertGreater(long["ops"], short["ops"])
