@@ -24,13 +24,13 @@ static void *new_block(struct arena *arena, size_t size)
     void *block = g_malloc0(size);
 
     g_ptr_array_add(arena->blocks, block);
-    arena->bytes += size;
     return block;
 }
 
 void *arena_alloc(struct arena *arena, size_t size)
 {
     size = (size + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
+    arena->bytes += size;
     if (size > BLOCK_SIZE / 4)
         return new_block(arena, size);
     if (size > arena->left) {

@@ -10,7 +10,7 @@ struct arena {
     GPtrArray *blocks;
     char *next;
     size_t left;
-    size_t bytes; /* its blocks, and what its owner counts against the same budget */
+    size_t bytes; /* handed out, and what its owner counts against the same budget */
 };
 
 void arena_init(struct arena *arena);

@@ -42,7 +42,7 @@ struct rq {
     int64_t cached_pages; /* that it has freed so lately that the caches still hold them */
 };
 
-enum lru_list { LRU_INACTIVE, LRU_ACTIVE, LRU_WRITEBACK, LRU_LIST_COUNT };
+enum lru_list { LRU_INACTIVE, LRU_ACTIVE, LRU_WRITEBACK, LRU_UNEVICTABLE, LRU_LIST_COUNT };
 
 /* One socket's memory. */
 struct pglist_data {

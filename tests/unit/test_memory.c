@@ -160,6 +160,36 @@ static void a_bound_ends_a_run_that_thrashes(void **state)
     }
 }
 
+/* Reclaim looks at a streamed page three times at most, and never again at those that it cannot
+ * take. */
+static void reclaim_leaves_unevictable_pages_alone(void **state)
+{
+    static const char *const cases[][2] = {{"kernel.swap=sync", "mlock kept 0 1000\n"},
+                                           {"kernel.swap=none", ""}};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *text =
+            g_strdup_printf("memory_limit 1200\nmmap kept 1000 private\ntouch kept 0 1000 write\n%s"
+                            "mmap stream 20000 private file f\ntouch stream 0 10000 read\n"
+                            "measure_begin\ntouch stream 10000 10000 read\nmeasure_end\n",
+                            cases[i][1]);
+        g_autoptr(sim_result_t) result =
+            simulate_with_costs(MACHINE, cases[i][0], "reclaim_page=1ns", text);
+
+        assert_in_range(total(result, "time.reclaim_ns"), 10000, 3 * 10000 + 2000);
+    }
+}
+
+static void munlock_makes_pages_evictable_again(void **state)
+{
+    assert_metrics(
+        simulate(MACHINE, "",
+                 "memory_limit 300\nmmap a 200 private\ntouch a 0 200 write\n"
+                 "mlock a 0 200\nmmap f 4000 private file f\ntouch f 0 2000 read\n"
+                 "munlock a 0 200\nmeasure_begin\ntouch f 2000 2000 read\nmeasure_end\n"),
+        "vmstat.pswpout=200");
+}
+
 static void process_madvise_can_share_one_gather(void **state)
 {
     const char *text =
@@ -224,6 +254,8 @@ int main(void)
         cmocka_unit_test(migration_flushes_once_for_512_pages),
         cmocka_unit_test(the_limit_kills_only_for_memory_that_is_needed),
         cmocka_unit_test(a_bound_ends_a_run_that_thrashes),
+        cmocka_unit_test(reclaim_leaves_unevictable_pages_alone),
+        cmocka_unit_test(munlock_makes_pages_evictable_again),
         cmocka_unit_test(process_madvise_can_share_one_gather),
         cmocka_unit_test(writeback_makes_a_file_page_fault_again),
         cmocka_unit_test(what_a_real_process_could_not_do_is_an_error),

@@ -257,6 +257,9 @@ static inline void folio_unlock_put(struct context *context, struct folio *folio
 void lru_link(struct kernel *kernel, struct folio *folio, enum lru_list list);
 void lru_unlink(struct kernel *kernel, struct folio *folio);
 
+/* Lets reclaim look at an unevictable folio again. */
+void folio_rescue(struct kernel *kernel, struct folio *folio);
+
 /* Puts a new folio on the inactive list, by way of this CPU's batch. */
 void folio_add_lru(struct context *context, struct folio *folio);
 

@@ -17,6 +17,16 @@ void lru_unlink(struct kernel *kernel, struct folio *folio)
     kernel->nodes[folio->node].folios[folio_lru_list(folio)]--;
 }
 
+void folio_rescue(struct kernel *kernel, struct folio *folio)
+{
+    if (folio->flags & PG_LRU) {
+        lru_unlink(kernel, folio);
+        lru_link(kernel, folio, LRU_INACTIVE);
+    } else {
+        folio_set_lru_list(folio, LRU_INACTIVE);
+    }
+}
+
 void work_on_lru(struct context *context, int node, int64_t folios, int64_t batch)
 {
     for (; folios > 0; folios -= batch)

@@ -1,6 +1,6 @@
 /*
- * mlock, after mm/mlock.c and mm/gup.c. There is no unevictable list: reclaim meets a locked page
- * as any other, and gives up on it when it comes to unmap it.
+ * mlock, after mm/mlock.c and mm/gup.c. Unlike in Linux, a locked page goes to the unevictable list
+ * only when reclaim comes to unmap it.
  */
 #include "kernel/mm/fault.h"
 #include "kernel/syscall_entry.h"
@@ -30,6 +30,16 @@ void mm_populate(struct context *context, struct page_range range)
     up_read(context, &mm->mmap_lock);
 }
 
+static void munlock_pages(struct kernel *kernel, struct mm *mm, vpn_t start, vpn_t end)
+{
+    for (vpn_t page = start; (page = next_populated(kernel, mm, page, end)) < end; page++) {
+        pte_t pte = *find_leaf(&kernel->geometry, &mm->root, page).pte;
+
+        if (pte_maps_folio(pte) && folio_lru_list(pte_folio(kernel, pte)) == LRU_UNEVICTABLE)
+            folio_rescue(kernel, pte_folio(kernel, pte));
+    }
+}
+
 const char *sys_mlock(struct context *context, struct page_range range, unsigned flags)
 {
     struct mm *mm = current(context)->mm;
@@ -45,6 +55,8 @@ const char *sys_mlock(struct context *context, struct page_range range, unsigned
         work(context, COST_VMA_VISIT);
         if (!(vma->flags & VM_PFNMAP))
             vma_modify_flags(context, vma, page, end, (vma->flags & ~VM_LOCKED_MASK) | flags);
+        if (!flags)
+            munlock_pages(kernel_of(context), mm, page, end);
         page = end;
     }
     mmap_write_unlock(context, mm);

@@ -41,8 +41,11 @@ bool folio_test_partially_mapped(const struct kernel *kernel, const struct folio
 
 /* rmap_walk.c */
 
-/* Replaces each mapping by a swap entry or by nothing. It stops at a reused lazy-free page. */
-void try_to_unmap(struct context *context, struct folio *folio, enum flush_cause cause);
+/*
+ * Replaces each mapping by a swap entry or by nothing. It stops at a reused lazy-free page, and
+ * reclaim stops at an mlocked one, for which it returns false.
+ */
+bool try_to_unmap(struct context *context, struct folio *folio, enum flush_cause cause);
 
 /* Turns each mapping into a migration entry, on which faults wait for the folio's lock. */
 void try_to_migrate(struct context *context, struct folio *folio, enum flush_cause cause,

@@ -74,13 +74,15 @@ static bool is_mlocked(const struct page_vma_mapped_walk *walk)
     return vma && vma->flags & VM_LOCKED;
 }
 
-void try_to_unmap(struct context *context, struct folio *folio, enum flush_cause cause)
+bool try_to_unmap(struct context *context, struct folio *folio, enum flush_cause cause)
 {
     IN_FUNCTION(context, TRY_TO_UNMAP);
     struct page_vma_mapped_walk walk = folio_vma_walk(context, folio);
+    bool evictable = true;
 
     while (folio->mapcount && page_vma_mapped_walk(&walk)) {
-        if (cause == CAUSE_RECLAIM && is_mlocked(&walk))
+        evictable = cause != CAUSE_RECLAIM || !is_mlocked(&walk);
+        if (!evictable)
             break;
         if (*walk.ref.pte & PTE_HUGE)
             split_huge_pmd_locked(context, walk.ref.mm, walk.ref.page, false);
@@ -88,6 +90,7 @@ void try_to_unmap(struct context *context, struct folio *folio, enum flush_cause
             break;
     }
     page_vma_mapped_walk_done(&walk);
+    return evictable;
 }
 
 static void try_to_migrate_one(const struct page_vma_mapped_walk *walk, enum flush_cause cause,

@@ -6,7 +6,7 @@
 #include "kernel/mm/swap.h"
 #include "kernel/tlb/tlbbatch.h"
 
-enum verdict { KEEP, ACTIVATE, RECLAIM, LEAVE_TO_WRITEBACK, WRITE_AFTER_FLUSH };
+enum verdict { KEEP, ACTIVATE, CULL, RECLAIM, LEAVE_TO_WRITEBACK, WRITE_AFTER_FLUSH };
 
 /* One call of shrink_folio_list(): where its folios have gone so far. */
 struct shrink {
@@ -38,8 +38,6 @@ static bool prepare_swap(struct context *context, struct folio *folio, struct fo
 {
     struct kernel *kernel = kernel_of(context);
 
-    if (consult(context->machine, P_SWAP) == SWAP_NONE)
-        return false;
     if (folio_test_large(folio) &&
         (!folio_held_only_once(folio) ||
          ((!has_thp_swap(kernel) || folio_test_partially_mapped(kernel, folio)) &&
@@ -92,11 +90,14 @@ static enum verdict shrink_folio(struct context *context, struct folio *folio,
         return KEEP;
     if (!ignore_references && (verdict = folio_check_references(context, folio)) != RECLAIM)
         return verdict;
-    if ((folio->flags & (PG_ANON | PG_LAZYFREE | PG_SWAPCACHE)) == PG_ANON &&
-        !prepare_swap(context, folio, folios))
-        return ACTIVATE;
-    if (folio->mapcount)
-        try_to_unmap(context, folio, CAUSE_RECLAIM);
+    if ((folio->flags & (PG_ANON | PG_LAZYFREE | PG_SWAPCACHE)) == PG_ANON) {
+        if (consult(context->machine, P_SWAP) == SWAP_NONE)
+            return CULL;
+        if (!prepare_swap(context, folio, folios))
+            return ACTIVATE;
+    }
+    if (folio->mapcount && !try_to_unmap(context, folio, CAUSE_RECLAIM))
+        return CULL;
     if (folio->mapcount)
         return ACTIVATE;
     if (!(folio->flags & PG_DIRTY))
@@ -153,7 +154,9 @@ static void put_back(struct context *context, struct folio_queue *kept)
 
 static void keep(struct shrink *shrink, struct folio *folio, enum verdict verdict)
 {
-    folio_set_lru_list(folio, verdict == ACTIVATE ? LRU_ACTIVE : LRU_INACTIVE);
+    folio_set_lru_list(folio, verdict == CULL       ? LRU_UNEVICTABLE
+                              : verdict == ACTIVATE ? LRU_ACTIVE
+                                                    : LRU_INACTIVE);
     push_folio(&shrink->kept, folio);
 }
 
@@ -166,11 +169,12 @@ static void sort_folio(struct context *context, struct shrink *shrink, struct fo
         shrink->unwritten_count += verdict == WRITE_AFTER_FLUSH;
         return;
     }
-    folio_unlock(context, folio);
     if (verdict != RECLAIM) {
         keep(shrink, folio, verdict);
+        folio_unlock(context, folio);
         return;
     }
+    folio_unlock(context, folio);
     shrink->reclaimed += folio_nr_pages(folio);
     push_folio(&shrink->unused, folio);
     if (++shrink->unused_count == consult(context->machine, P_RECLAIM_BATCH)) {
