@@ -135,6 +135,39 @@ static void one_duration_is_every_percentile(void **state)
     assert_int_equal(histogram_percentile(histogram, 99), 123456789);
 }
 
+static void queue_the_first_for_now(void *argument)
+{
+    struct player *player = argument;
+
+    engine_schedule(player->engine, player->engine->actors[1], player->actor.now);
+    engine_park(player->engine);
+}
+
+static void log_the_present(void *argument)
+{
+    struct player *player = argument;
+    struct queue_place present = engine_present(player->engine);
+
+    g_string_append_printf(player->log, "time %d, rank %d", (int)present.time, (int)present.rank);
+    engine_park(player->engine);
+}
+
+/* Ranks 1 to 4 have had their turn at that instant, though rank 0 runs after them. */
+static void the_present_never_goes_back(void **state)
+{
+    g_autoptr(GString) log = g_string_new(NULL);
+    struct engine engine;
+    struct player first = {.engine = &engine, .log = log}, later = {.engine = &engine};
+
+    engine_init(&engine, false);
+    assert_true(engine_add(&engine, &first.actor, 0, log_the_present, &first));
+    assert_true(engine_add(&engine, &later.actor, 5, queue_the_first_for_now, &later));
+    engine_schedule(&engine, &later.actor, 7);
+    engine_run(&engine);
+    assert_string_equal(log->str, "time 7, rank 5");
+    engine_release(&engine);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -142,6 +175,7 @@ int main(void)
         cmocka_unit_test(events_can_be_moved_and_cancelled),
         cmocka_unit_test(an_actor_can_end_the_run),
         cmocka_unit_test(time_never_goes_back_among_many_actors),
+        cmocka_unit_test(the_present_never_goes_back),
         cmocka_unit_test(percentiles_are_within_two_percent),
         cmocka_unit_test(one_duration_is_every_percentile),
     };
