@@ -175,7 +175,7 @@ class Hooks(fixtures.PolicyCase):
         return [run["metrics"] for run in runs]
 
     def test_local_tlbis_end_when_a_process_moves(self):
-        options = ["--machine=qemu-arm64", "--set=workload.rounds=5"]
+        options = ["--machine=qemu-arm64", "--set=machine.cpus=4", "--set=workload.rounds=5"]
         linux, local = self.variants("local-tlbi", *options)
         self.assertEqual(linux["tlbi.vale1is"] - local["tlbi.vale1is"], 4 * 5 * 16)
         self.assertEqual(local["tlbi.local"], 4 * 5 * 16)
@@ -196,6 +196,8 @@ class Hooks(fixtures.PolicyCase):
             self.mmusim("race", "--schedules=50", *options)
 
     def test_luf_saves_shootdowns_and_reclaims_no_more(self):
-        linux, luf = self.variants("luf")
-        self.assertLess(luf["shootdowns"], linux["shootdowns"] / 2)
-        self.assertLess(luf["vmstat.pswpin"], linux["vmstat.pswpin"] * 1.1)
+        # With more readers, one often meets the limit while another's flush is freeing frames.
+        for options in [], ["--set=machine.cpus=8", "--set=workload.pages=2048"]:
+            linux, luf = self.variants("luf", *options)
+            self.assertLess(luf["shootdowns"], linux["shootdowns"] / 2)
+            self.assertLess(luf["vmstat.pswpin"], linux["vmstat.pswpin"] * 1.1)

@@ -6,6 +6,7 @@
 #include "kernel/mm/vmscan.h"
 #include "kernel/sched/sched.h"
 #include "kernel/tlb/deferral.h"
+#include "kernel/tlb/policy.h"
 
 /* kswapd wakes with less than 1/32 of the limit free, and rests at 1/16. */
 enum { SWAP_CLUSTER_MAX = 32, LOW_WATERMARK_SHARE = 32, HIGH_WATERMARK_SHARE = 16 };
@@ -13,7 +14,11 @@ enum { SWAP_CLUSTER_MAX = 32, LOW_WATERMARK_SHARE = 32, HIGH_WATERMARK_SHARE = 1
 /* A folio in use goes after three looks: two on the inactive list and one on the active. */
 enum { FRUITLESS_PASSES = 6 };
 
+/* Held frames may have other users, and new ones keep coming, so reclaim cannot wait for all. */
+enum { HELD_FRAME_TRIES = 32 };
+
 #define RECLAIM_THROTTLE (100 * US)
+#define FLUSH_POLL (10 * US)
 
 static int64_t isolate_lru_folios(struct context *context, int number, enum lru_list list,
                                   struct folio_queue *isolated)
@@ -154,6 +159,26 @@ void set_memory_limit(struct context *context, int64_t pages)
         wakeup_kswapd(context);
 }
 
+/*
+ * Frames that only a deferred flush keeps are cheaper than any that reclaim could find. While they
+ * number at least `least`, this does such a flush, or waits for the CPU that is doing it.
+ */
+static void release_held_frames(struct context *context, uint64_t least)
+{
+    const struct kernel *kernel = kernel_of(context);
+
+    for (int tries = 0;
+         tries < HELD_FRAME_TRIES && is_at_memory_limit(kernel) && held_frames(kernel) >= least;
+         tries++) {
+        const struct deferral *deferral = largest_deferral(kernel);
+
+        if (deferral->under_way)
+            sleep_on(context, now(context) + FLUSH_POLL, "free memory");
+        else
+            policy_flush_deferred(context, deferral->flush.mm);
+    }
+}
+
 static void direct_reclaim(struct context *context)
 {
     struct kernel *kernel = kernel_of(context);
@@ -165,9 +190,8 @@ static void direct_reclaim(struct context *context)
         int64_t reclaimed = 0;
         int64_t scanned = 0;
 
-        /* Like those under writeback, frames that wait for a flush will soon be free. */
-        if (kernel->policy)
-            writing = flush_next_deferral(context);
+        /* Less than a batch is not worth a flush of its own, and shares that of the next batch. */
+        release_held_frames(context, SWAP_CLUSTER_MAX);
         if (free_pages(kernel) > 0)
             break;
         for (int i = 0; i < sockets && !reclaimed; i++) {
@@ -178,6 +202,10 @@ static void direct_reclaim(struct context *context)
         }
         if (!reclaimed)
             lru_add_drain_all(context);
+        if (held_frames(kernel)) {
+            release_held_frames(context, 1);
+            continue;
+        }
         fruitless = reclaimed || writing ? 0 : fruitless + MAX(scanned, 1);
         if (fruitless >
             FRUITLESS_PASSES * (kernel->resident.pages + TABLE_ENTRIES) * (1 + kernel->reclaimers))

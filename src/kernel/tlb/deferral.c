@@ -199,12 +199,25 @@ bool unmap_is_deferred(const struct mm *mm, vpn_t page)
     return false;
 }
 
-bool flush_next_deferral(struct context *context)
+uint64_t held_frames(const struct kernel *kernel)
 {
-    const struct kernel *kernel = kernel_of(context);
-    const struct deferral *due = next_deferral(kernel);
+    uint64_t frames = 0;
 
-    if (due)
-        policy_flush_deferred(context, due->flush.mm);
-    return !list_empty(&kernel->policy->deferrals);
+    if (kernel->policy)
+        for_each_node(node, &kernel->policy->deferrals)
+            frames += container_of(node, struct deferral, link)->held_pages;
+    return frames;
+}
+
+struct deferral *largest_deferral(const struct kernel *kernel)
+{
+    struct deferral *largest = NULL;
+
+    for_each_node(node, &kernel->policy->deferrals) {
+        struct deferral *deferral = container_of(node, struct deferral, link);
+
+        if (!largest || deferral->held_pages > largest->held_pages)
+            largest = deferral;
+    }
+    return largest;
 }

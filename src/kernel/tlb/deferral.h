@@ -38,7 +38,10 @@ bool unmap_is_deferred(const struct mm *mm, vpn_t page);
 /* The one that is due first, or NULL. */
 struct deferral *next_deferral(const struct kernel *kernel);
 
-/* Does that one, for memory is short. Returns whether more are owed. */
-bool flush_next_deferral(struct context *context);
+/* The frames and tables that wait for a flush, begun or not. It is 0 without a policy. */
+uint64_t held_frames(const struct kernel *kernel);
+
+/* The one that holds the most of them, or NULL. */
+struct deferral *largest_deferral(const struct kernel *kernel);
 
 void deferral_free(struct deferral *deferral);
