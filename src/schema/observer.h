@@ -53,7 +53,7 @@ struct flush_notice {
     const struct cpumask *mask; /* the address space's, of which a policy may have chosen `cpus` */
     int users;
     bool huge, tables;
-    bool reshaped; /* a policy has overruled the ceiling */
+    bool reshaped; /* a policy has overruled the ceiling, or kept a broadcast local */
 };
 
 struct event {

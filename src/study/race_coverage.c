@@ -159,7 +159,8 @@ void coverage_append_text(GString *out, const struct coverage *coverage, const s
     append_wrapped(out, *names ? names : "nothing", strlen("Never reached: "), SCREEN_COLUMNS);
     g_string_append(out, ".\n");
     if (plan->policy && !over_all_causes(coverage, MET_ANYTHING).by_policy)
-        g_string_append(out, "The policy never deferred or reshaped a flush, or left a CPU out.\n");
+        g_string_append(
+            out, "The policy never deferred, dropped or reshaped a flush, or left a CPU out.\n");
     g_string_append(out, "Limits of the model that bear on this machine:\n");
     for (guint i = 0; i < limits->len; i++) {
         append_wrapped(g_string_append(out, "- "), limits->pdata[i], 2, SCREEN_COLUMNS);

@@ -5,7 +5,7 @@ from fixtures import example
 from harness import SOURCE
 
 (LOGS, DROPS_ALL, DROPS_AGING, ENDS_BATCHES, DEFERS_UNMAPS, DEFERS_UNTIL_REUSE, CHARGES_FAULTS,
- FLUSHES_AT_FAULTS, BY_CHANCE) = range(9)
+ FLUSHES_AT_FAULTS, BY_CHANCE, DEFERS_UNTIL_WRITE_FAULT) = range(10)
 DONTNEED, MPROTECT, RECLAIM, AGING, MIGRATION, BATCH_DEBT = 1, 3, 10, 11, 12, 15
 READ, WRITE, DIRTY, ACCESSED = 1, 2, 4, 8
 ALL = READ | WRITE | DIRTY | ACCESSED
@@ -159,6 +159,13 @@ class Hooks(fixtures.PolicyCase):
         self.mmusim("race", trace, *options, "--machine=qemu-riscv64-sbi", "--schedules=200",
                     example("luf"), "--set=kernel.flush_policy=luf")
 
+    def test_the_suite_finds_a_deferred_unmap_that_outlasts_a_store(self):
+        # On x86 a read from swap leaves the page writable, so its store takes no fault.
+        for argument, machine in [*((DEFERS_UNMAPS, machine) for machine in MACHINES),
+                                  (DEFERS_UNTIL_WRITE_FAULT, "x86-64")]:
+            self.assertIn("late-revocation",
+                          self.mmusim("race", *self.using(argument, machine), status=1).stdout)
+
     def test_no_deferral_or_request_lets_a_frame_go_early(self):
         policy = self.compile("late", "-DACCEPTS_LATE")
         for machine in MACHINES:
@@ -181,6 +188,14 @@ class Hooks(fixtures.PolicyCase):
         self.assertEqual(local["tlbi.local"], 4 * 5 * 16)
         _, moved = self.variants("local-tlbi", *options, "--set=workload.moves=true")
         self.assertEqual(moved["tlbi.local"], 0)
+
+    def test_a_search_counts_local_tlbis_as_the_policy_acting(self):
+        trace = self.write("t.trace", "mmap a 2 private\ntouch a 0 2 write\ndontneed a 0 1\n"
+                           "spawn 1 spin\ndontneed a 1 1\n")
+        for machine, acted in ("arm64", 1), ("riscv64-ipi", 0):
+            report = self.mmusim("race", trace, f"--machine=qemu-{machine}", "--schedules=1",
+                                 example("local-tlbi"), "--set=kernel.flush_policy=local-tlbi")
+            self.assertRegex(report.stdout, rf"\nMADV_DONTNEED +2 +{acted} ")
 
     def test_sleeping_harts_flush_when_they_wake(self):
         linux, deferred = self.variants("flush-at-switch", "--set=workload.rounds=100")

@@ -10,7 +10,7 @@ WIDE = ["--machine=qemu-riscv64-ipi", "--set=machine.smt=2", "--set=machine.sock
         "--set=machine.clusters=[{cpus: 12, repeat: 6}]"]
 
 # Of tests/library/wrong_policies.c. The first ones suit both ways to go wrong.
-CONDITIONS, CONDITIONS_OF_A_FLUSH = 38, 26
+CONDITIONS, CONDITIONS_OF_A_FLUSH = 43, 31
 
 
 class WrongPolicies(harness.Case):

@@ -16,7 +16,8 @@ enum {
     DEFERS_UNTIL_REUSE,
     CHARGES_FAULTS,
     FLUSHES_AT_FAULTS,
-    BY_CHANCE
+    BY_CHANCE,
+    DEFERS_UNTIL_WRITE_FAULT
 };
 
 struct state {
@@ -70,6 +71,7 @@ static struct mmusim_decision decide(void *data, const struct mmusim_flush *flus
         break;
     case DEFERS_UNMAPS:
     case DEFERS_UNTIL_REUSE:
+    case DEFERS_UNTIL_WRITE_FAULT:
         if (flush->cause == MMUSIM_CAUSE_RECLAIM || flush->cause == MMUSIM_CAUSE_MIGRATION)
             action = MMUSIM_FLUSH_DEFERRED;
         break;
@@ -103,6 +105,8 @@ static void fault(void *data, const struct mmusim_fault *fault, const struct mmu
         space->request->time_ns = 1000;
     else if (state->argument == FLUSHES_AT_FAULTS)
         space->request->flush_local = true;
+    else if (state->argument == DEFERS_UNTIL_WRITE_FAULT)
+        space->request->flush_deferred = fault->write;
 }
 
 static void reuse_frame(void *data, uint64_t held_pages, const struct mmusim_space *space)

@@ -24,6 +24,7 @@ static bool holds(const struct wrong *wrong, const struct mmusim_flush *flush,
 {
     bool leaves = !flush->whole && !flush->frees_tables;
     uint64_t pages = (flush->end - flush->start) / space->page_size;
+    uint64_t table_span = space->page_size * space->page_size / 8;
     const bool conditions[] = {
         /* Of the flush and its address space. */
         leaves && pages == 1,
@@ -44,13 +45,19 @@ static bool holds(const struct wrong *wrong, const struct mmusim_flush *flush,
         space->cpus_running == 1,
         space->cpus_running == 0,
         space->cpus_running > 8,
-        space->cpus_running<space->cpus_in_mask, space->id> 1,
+        space->cpus_running != space->cpus_in_mask,
+        space->id > 1,
         space->this_cpu > 0,
         space->now_ns > 1000000000,
         wrong->flushes % 100 == 0,
         wrong->flushes > 1000,
         wrong->repeats,
         wrong->after_pause,
+        leaves && pages < 16 && flush->start / table_span != (flush->end - 1) / table_span,
+        leaves && flush->start < UINT64_C(1) << 32,
+        leaves && flush->entries > 4096,
+        space->id > 50 && space->now_ns > 60000000000,
+        flush->cause == MMUSIM_CAUSE_DONTNEED && !(flush->old_rights & MMUSIM_DIRTY),
         /* The rest suit only a CPU that is left out. */
         flush->whole,
         !flush->can_defer,

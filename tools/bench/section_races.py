@@ -2,10 +2,21 @@
 
 import json
 import subprocess
+import tempfile
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 from measure import MMUSIM, Figure, shipped
+
+ARCHITECTURES = "qemu-riscv64-ipi", "qemu-arm64-range", "qemu-ppc64-radix", "qemu-x86-64"
+SAFE_CHANGES = {
+    "linux-6.12": [],
+    "batched writeout": ["--kernel=linux-7.3", "--set=kernel.batched_writeout=true"],
+    **{name: [f"--load-policy={Path(MMUSIM).parent / 'examples' / name}.so",
+              f"--set=kernel.flush_policy={name}"]
+       for name in ("local-tlbi", "flush-at-switch", "luf")},
+}
 
 
 def search(*arguments: str) -> tuple[bool, int, float]:
@@ -19,8 +30,19 @@ def search(*arguments: str) -> tuple[bool, int, float]:
     return race["found"], race["schedules"], time.perf_counter() - start
 
 
+def search_suite(experiment: str) -> tuple[bool, int, float]:
+    """The suite in place of the experiment's workload, on its broken kernel."""
+    done = subprocess.run([MMUSIM, "run", experiment, "--variant=broken", "--format=json"],
+                          capture_output=True, text=True, check=False)
+    config = json.loads(done.stdout)["runs"][0]["config"]
+    with tempfile.NamedTemporaryFile("w", suffix=".yaml") as file:
+        json.dump({part: config[part] for part in ("machine", "kernel")}, file)
+        file.flush()
+        return search(file.name)
+
+
 def figures() -> Iterator[Figure]:
-    found_in_time = found_by_chance = 0
+    found_in_time = found_by_chance = found_by_suite = 0
     for experiment in shipped("experiments", "race-*"):
         found, schedules, seconds = search(experiment, "--variant=broken")
         false_alarm, _, _ = search(experiment, "--variant=fixed", f"--schedules={10 * schedules}")
@@ -31,8 +53,16 @@ def figures() -> Iterator[Figure]:
         found_by_chance += found
         yield Figure(f"  random workload: {'found' if found else 'missed'} after {schedules}",
                      seconds, "s")
+        found, schedules, seconds = search_suite(experiment)
+        found_by_suite += found
+        yield Figure(f"  the suite: {'found' if found else 'missed'} after {schedules}",
+                     seconds, "s")
     yield Figure("found within 10 s, and clean when fixed", found_in_time, "bugs", at_least=18)
     yield Figure("found with the random workload", found_by_chance, "bugs", at_least=4)
+    yield Figure("found by the suite alone", found_by_suite, "bugs", at_least=16)
+    for name, options in SAFE_CHANGES.items():
+        alarms = sum(search(f"--machine={machine}", *options)[0] for machine in ARCHITECTURES)
+        yield Figure(f"{name}: architectures on which the suite fails", alarms, "", at_most=0)
     for machine in "qemu-x86-64", "qemu-arm64-64k", "power8-192":
         _, schedules, seconds = search(f"--machine={machine}")
         yield Figure(f"the suite on {machine}: {schedules} schedules", seconds, "s", at_most=30)

@@ -17,6 +17,7 @@ struct arch_ops {
     bool gathers_by_size;        /* a gather flushes when the page size changes */
     bool batches_remote_only;    /* reclaim defers a flush only if another CPU is in the mask */
     bool batches_in_flight;      /* a batch is broadcast as it grows; only the wait is put off */
+    bool broadcasts_when_alone;  /* Linux broadcasts even if no other CPU is in the mask */
     bool swaps_large_folios;     /* otherwise reclaim splits them */
     bool flushes_huge_zap;       /* clearing a huge PMD flushes at once, beside the gather */
     bool protects_huge_in_place; /* mprotect needs no flush while the PMD is invalid */

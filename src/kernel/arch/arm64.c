@@ -227,6 +227,7 @@ static bool arm64_pte_needs_flush(const struct kernel *kernel, pte_t old, pte_t 
 
 const struct arch_ops arm64_ops = {
     .batches_in_flight = true,
+    .broadcasts_when_alone = true,
     .swaps_large_folios = true,
     .prefaults_old = true,
     .switch_mm = arm64_switch_mm,

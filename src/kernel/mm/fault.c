@@ -21,6 +21,7 @@ bool vmf_anon_prepare(struct vm_fault *vmf)
 static void tell_policy(struct vm_fault *vmf, const struct vma *vma)
 {
     vmf->told_policy = true;
+    vmf->told_policy_at = checker_divide(&vmf->context->machine->checker);
     policy_fault(vmf->context, vmf->ref.page, vmf->write, vma && vma->flags & VM_WRITE);
 }
 
@@ -190,8 +191,11 @@ bool do_page_fault(struct context *context, vpn_t page, bool write)
         result = fault_under_vma_lock(&vmf);
     if (result == FAULT_RETRY)
         result = fault_under_mmap_lock(&vmf);
-    if (unlikely(vmf.kernel->policy) && !vmf.told_policy)
-        tell_policy(&vmf, vma_lookup(vmf.ref.mm, page));
+    if (unlikely(vmf.kernel->policy)) {
+        if (!vmf.told_policy)
+            tell_policy(&vmf, vma_lookup(vmf.ref.mm, page));
+        policy_fault_done(context, page, vmf.told_policy_at);
+    }
     count_many(context, N_PGFAULT, result != FAULT_SIGSEGV);
     record_stall(context, STALL_FAULT, now(context) - start);
     return result != FAULT_SIGSEGV;

@@ -29,6 +29,7 @@ struct vm_fault {
     struct kernel *kernel;
     struct vma *vma;
     bool write, under_vma_lock, told_policy;
+    stamp_t told_policy_at;
     struct pte_ref ref; /* its `pte` is set while `table` is locked */
     struct page_table *table;
     pte_t orig_pte;

@@ -254,6 +254,20 @@ void policy_fault(struct context *context, vpn_t page, bool write, bool writable
         note_revoked(context, mm, (struct page_range){page, page + 1}, false, began);
 }
 
+void policy_fault_done(struct context *context, vpn_t page, stamp_t began)
+{
+    struct mm *mm = current(context)->mm;
+
+    if (!setting(context->machine, P_HW_ACCESS_DIRTY) || !unmap_is_deferred(mm, page))
+        return;
+
+    const pte_t *pte = find_leaf(&kernel_of(context)->geometry, &mm->root, page).pte;
+
+    /* A read can leave the new copy writable, and a store to it then takes no further fault. */
+    if (pte && *pte & PTE_VALID && *pte & PTE_WRITE)
+        note_revoked(context, mm, (struct page_range){page, page + 1}, false, began);
+}
+
 void policy_reuse_frame(struct context *context)
 {
     const struct policy *policy = kernel_of(context)->policy;

@@ -3,6 +3,15 @@
 #include "kernel/arch/arch.h"
 #include "kernel/tlb/policy.h"
 
+static bool is_reshaped(const struct context *context, const struct tlb_flush *flush)
+{
+    bool spares_broadcast = flush->cpus_chosen && kernel_of(context)->arch->broadcasts_when_alone &&
+                            !setting(context->machine, P_LOCAL_TLBI) &&
+                            !cpumask_any_but(flush->cpus, context->cpu->id);
+
+    return spares_broadcast || flush->extent != EXTENT_BY_CEILING;
+}
+
 void report_flush(struct context *context, const struct tlb_flush *flush, enum flush_fate fate)
 {
     if (!context->observed)
@@ -19,7 +28,7 @@ void report_flush(struct context *context, const struct tlb_flush *flush, enum f
                                   flush->mm ? flush->mm->users : 0,
                                   flush->stride_shift > 0 && !flush->tables,
                                   flush->tables,
-                                  flush->extent != EXTENT_BY_CEILING};
+                                  is_reshaped(context, flush)};
 
     notify_observer(context, (struct event){.kind = EVENT_FLUSH, .flush = &notice});
 }
