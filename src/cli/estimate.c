@@ -130,6 +130,41 @@ static struct estimation *run_draws(const struct estimate_command *command,
     return estimation;
 }
 
+static bool fits(const GString *line, const char *word, size_t length)
+{
+    g_autoptr(GString) longer = g_string_new(line->str);
+    g_autofree char *part = g_strndup(word, length);
+
+    append_shell_word(longer, part);
+    return longer->len + strlen(" \\") <= COMMIT_COLUMNS;
+}
+
+/* Full lines go to `out`. The shell joins the pieces of a word that is longer than a line. */
+static void add_word(GString *out, GString *line, const char *word)
+{
+    if (!fits(line, word, strlen(word))) {
+        g_string_append_printf(out, "%s \\\n", line->str);
+        g_string_assign(line, "   ");
+    }
+    while (!fits(line, word, strlen(word))) {
+        size_t length = 1;
+
+        while (fits(line, word, length + 1))
+            length++;
+        /* Not within a UTF-8 character. */
+        while (length > 1 && (word[length] & 0xc0) == 0x80)
+            length--;
+
+        g_autofree char *part = g_strndup(word, length);
+
+        append_shell_word(line, part);
+        g_string_append_printf(out, "%s\\\n", line->str);
+        g_string_truncate(line, 0);
+        word += length;
+    }
+    append_shell_word(line, word);
+}
+
 /* It leaves out --jobs and --output, which do not change the result. */
 static void append_command(GString *out, const struct estimate_command *command, int draws)
 {
@@ -143,16 +178,8 @@ static void append_command(GString *out, const struct estimate_command *command,
     g_ptr_array_add(words, g_strdup_printf("--samples=%d", draws));
     g_ptr_array_add(words, g_strdup("--format=commit"));
     g_string_append(out, "\nTo repeat it with mmusim " MMUSIM_VERSION ":\n");
-    for (guint i = 0; i < words->len; i++) {
-        g_autoptr(GString) word = g_string_new(NULL);
-
-        append_shell_word(word, words->pdata[i]);
-        if (line->len + strlen(" ") + word->len + strlen(" \\") > COMMIT_COLUMNS) {
-            g_string_append_printf(out, "%s \\\n", line->str);
-            g_string_assign(line, "   ");
-        }
-        g_string_append_printf(line, " %s", word->str);
-    }
+    for (guint i = 0; i < words->len; i++)
+        add_word(out, line, words->pdata[i]);
     g_string_append_printf(out, "%s\n", line->str);
 }
 

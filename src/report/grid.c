@@ -130,6 +130,15 @@ static void append_row(const struct grid *grid, const GPtrArray *row, GString *o
     g_string_append_c(out, '\n');
 }
 
+size_t grid_width(const struct grid *grid)
+{
+    size_t width = 0;
+
+    for (guint i = 0; i < grid->widths->len; i++)
+        width += (i ? GAP : 0) + g_array_index(grid->widths, size_t, i);
+    return width;
+}
+
 void grid_append(const struct grid *grid, GString *out, size_t width)
 {
     for (guint i = 0; i < grid->rows->len; i++)

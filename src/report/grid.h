@@ -22,6 +22,9 @@ void grid_line(struct grid *grid, const char *text);
 /* A whole row, from a NULL-terminated list. */
 void grid_headings(struct grid *grid, const char *const *headings);
 
+/* Of its columns together, if none is wrapped. */
+size_t grid_width(const struct grid *grid);
+
 /* A last column that is aligned left wraps at `width`; 0 never wraps. */
 void grid_append(const struct grid *grid, GString *out, size_t width);
 

@@ -81,7 +81,8 @@ static void append_drivers(GString *text, const struct plan *plan, const struct 
     if (drivers.unexplained_share > 0.5)
         g_string_append(text, " Most of the range is the model's own error.");
     if (drivers.count == 0) {
-        g_string_append_printf(text, " No one cost stands out in %d draws.", sample->count);
+        g_string_append_printf(text, " No one cost stands out in %d draw%s.", sample->count,
+                               sample->count == 1 ? "" : "s");
         return;
     }
 
@@ -95,6 +96,22 @@ static void append_drivers(GString *text, const struct plan *plan, const struct 
                            ceil(100 * (1 - sqrt(fmax(1 - first->share, 0)))));
 }
 
+/* "takes 5 ms (80% range: 4 ms to 7 ms)". */
+static void append_level(GString *text, const struct sample *sample, int metric)
+{
+    const struct wording words = wording_of(metric);
+    struct range range = sample_range(sample);
+    g_autofree char *value = range_value_text(metric_table[metric].unit, range);
+    g_autofree char *ends = range_text(metric_table[metric].unit, range);
+
+    g_string_append_printf(text, "%s %s", words.verb, value);
+    if (metric != M_TIME)
+        g_string_append_printf(text, "%s %s", metric_table[metric].unit == UNIT_NS ? " of" : "",
+                               words.noun);
+    if (!sample_is_exact(sample))
+        g_string_append_printf(text, " (80%% range: %s)", ends);
+}
+
 static void describe_change(GString *text, const struct estimation *estimation, size_t variant)
 {
     const struct finished_run *runs = estimation->batch->runs;
@@ -102,11 +119,17 @@ static void describe_change(GString *text, const struct estimation *estimation, 
     int metric = estimation_metric(estimation, 0);
     const struct wording words = wording_of(metric);
     g_auto(sample_t) ratio = estimation_ratio(estimation, variant, metric);
+    g_auto(sample_t) from = estimation_sample(estimation, 0, metric);
 
     g_string_append_printf(text, "'%s' ", runs[variant].plan->variant);
-    if (!ratio.draws) {
-        g_string_append_printf(text, "cannot be given in percent of '%s', whose %s can be 0.",
-                               first, metric_table[metric].name);
+    if (!ratio.draws || from.value == 0) {
+        /* There is no percentage of 0. */
+        g_auto(sample_t) to = estimation_sample(estimation, variant, metric);
+
+        append_level(text, &to, metric);
+        g_string_append_printf(text, ", and '%s' ", first);
+        append_level(text, &from, metric);
+        g_string_append_c(text, '.');
         return;
     }
     if (ratio.value == 1 && sample_is_exact(&ratio)) {
@@ -128,22 +151,13 @@ static void describe_change(GString *text, const struct estimation *estimation, 
 static void describe_level(GString *text, const struct estimation *estimation)
 {
     int metric = estimation_metric(estimation, 0);
-    const struct wording words = wording_of(metric);
     g_auto(sample_t) sample = estimation_sample(estimation, 0, metric);
-    struct range range = sample_range(&sample);
-    g_autofree char *value = range_value_text(metric_table[metric].unit, range);
-    g_autofree char *ends = range_text(metric_table[metric].unit, range);
 
-    g_string_append_printf(text, "The run %s %s", words.verb, value);
-    if (metric != M_TIME)
-        g_string_append_printf(text, "%s %s", metric_table[metric].unit == UNIT_NS ? " of" : "",
-                               words.noun);
-    if (sample_is_exact(&sample)) {
+    append_level(g_string_append(text, "The run "), &sample, metric);
+    if (sample_is_exact(&sample))
         g_string_append(text, ", whatever the costs.");
-        return;
-    }
-    g_string_append_printf(text, " (80%% range: %s).", ends);
-    append_drivers(text, estimation->batch->runs[0].plan, &sample);
+    else
+        append_drivers(g_string_append_c(text, '.'), estimation->batch->runs[0].plan, &sample);
 }
 
 char *estimation_answer(const struct estimation *estimation, size_t variant)

@@ -30,9 +30,9 @@ static void append_answers(GString *out, const struct estimation *estimation, si
 
 static void append_differences(GString *out, const struct batch *batch, size_t width)
 {
-    g_autoptr(GPtrArray) rows = setting_differences(batch->runs, batch->count, MAX_DIFFERENCES);
+    g_autoptr(GPtrArray) rows = setting_differences(batch->runs, batch->count, G_MAXUINT);
 
-    for (guint i = 0; i < rows->len; i++) {
+    for (guint i = 0; i < MIN(rows->len, MAX_DIFFERENCES); i++) {
         char *const *cells = rows->pdata[i];
         g_autoptr(GString) line = g_string_new(cells[0]);
 
@@ -41,6 +41,8 @@ static void append_differences(GString *out, const struct batch *batch, size_t w
                                    batch->runs[run].plan->variant);
         append_paragraph(out, g_string_append_c(line, '.')->str, width);
     }
+    if (rows->len > MAX_DIFFERENCES)
+        g_string_append_printf(out, "The variants differ in %u keys in all.\n", rows->len);
 }
 
 /* A metric in the first variant, in another, and the change between them. */
@@ -84,7 +86,8 @@ static void add_change(struct cells *cells, const struct estimation *estimation,
     g_autofree char *high = signed_percent(change.high);
 
     cells->values[cells->count] = signed_percent(change.value);
-    cells->ranges[cells->count++] = g_strconcat(low, " to ", high, NULL);
+    cells->ranges[cells->count++] =
+        sample_is_exact(&ratio) ? g_strdup("exact") : g_strconcat(low, " to ", high, NULL);
 }
 
 /* Of the usual metrics, three say the same thing, and the first of them is enough. */
@@ -105,11 +108,35 @@ static void add_row(struct grid *grid, const char *label, char *const *cells, in
         grid_add(grid, cells[i]);
 }
 
-static void add_metric(struct grid *grid, const struct estimation *estimation, size_t variant,
-                       guint index)
+/* The variants stand side by side, or if that is too wide each has a row of its own. */
+struct table {
+    struct grid *beside, *stacked;
+    const char *headings[3];
+};
+
+static void add_beside(struct grid *grid, const char *name, const struct cells *cells)
+{
+    bool is_long = strlen(name) > LONGEST_LABEL;
+
+    if (is_long)
+        grid_line(grid, name);
+    add_row(grid, is_long ? "" : name, cells->values, cells->count);
+    if (!cells->exact)
+        add_row(grid, "  80% range", cells->ranges, cells->count);
+}
+
+static void add_stacked(const struct table *table, const char *name, const struct cells *cells)
+{
+    grid_line(table->stacked, name);
+    for (int i = 0; i < cells->count; i++)
+        grid_headings(table->stacked, (const char *[]){"", cells->values[i], cells->ranges[i],
+                                                       table->headings[i], NULL});
+}
+
+static void add_metric(const struct table *table, const struct estimation *estimation,
+                       size_t variant, guint index)
 {
     int metric = estimation_metric(estimation, index);
-    const char *name = metric_table[metric].name;
     struct cells cells = {.exact = true, .zero = true};
 
     add_level(&cells, estimation, 0, metric);
@@ -118,13 +145,8 @@ static void add_metric(struct grid *grid, const struct estimation *estimation, s
         add_change(&cells, estimation, variant, metric);
     }
     if (is_worth_a_row(estimation, index, cells.zero)) {
-        bool is_long = strlen(name) > LONGEST_LABEL;
-
-        if (is_long)
-            grid_line(grid, name);
-        add_row(grid, is_long ? "" : name, cells.values, cells.count);
-        if (!cells.exact)
-            add_row(grid, "  80% range", cells.ranges, cells.count);
+        add_beside(table->beside, metric_table[metric].name, &cells);
+        add_stacked(table, metric_table[metric].name, &cells);
     }
     for (int i = 0; i < cells.count; i++) {
         g_free(cells.values[i]);
@@ -132,17 +154,22 @@ static void add_metric(struct grid *grid, const struct estimation *estimation, s
     }
 }
 
-static void append_table(GString *out, const struct estimation *estimation, size_t variant)
+static void append_table(GString *out, const struct estimation *estimation, size_t variant,
+                         size_t width)
 {
     const struct finished_run *runs = estimation->batch->runs;
-    g_autoptr(grid_t) grid = grid_new("lr");
+    g_autoptr(grid_t) beside = grid_new("lr");
+    g_autoptr(grid_t) stacked = grid_new("lrrl");
+    const struct table table = {
+        beside, stacked, {runs[0].plan->variant, runs[variant].plan->variant, "change"}};
 
     if (variant > 0)
-        grid_headings(grid, (const char *[]){"", runs[0].plan->variant, runs[variant].plan->variant,
-                                             "change", NULL});
+        add_row(beside, "", (char *const *)table.headings, G_N_ELEMENTS(table.headings));
+    grid_headings(stacked, (const char *[]){"", "value", "80% range", NULL});
     for (guint i = 0; i < estimation->metrics->len; i++)
-        add_metric(grid, estimation, variant, i);
-    grid_append(grid, g_string_append_c(out, '\n'), 0);
+        add_metric(&table, estimation, variant, i);
+    grid_append(grid_width(beside) <= width ? beside : stacked, g_string_append_c(out, '\n'),
+                width);
 }
 
 static void append_method(GString *out, const struct estimation *estimation, size_t width)
@@ -151,9 +178,9 @@ static void append_method(GString *out, const struct estimation *estimation, siz
     g_autoptr(GString) findings = g_string_new(NULL);
 
     g_string_printf(text,
-                    "A range joins %d draws of the machine's costs with the model's error in "
+                    "A range joins %d draw%s of the machine's costs with the model's error in "
                     "cross-validation. A figure without one is exact: no draw changed it.",
-                    estimation->count);
+                    estimation->count, estimation->count == 1 ? "" : "s");
     if (draws_are_shortened(estimation->draws->pdata[0]))
         g_string_append_printf(text, " Each draw is scaled from %d rounds.", STEADY_ROUNDS);
     append_paragraph(g_string_append_c(out, '\n'), text->str, width);
@@ -182,6 +209,6 @@ void estimation_append_text(GString *out, const struct estimation *estimation, s
     append_paragraph(out, simulated, width);
     append_differences(out, batch, width);
     for (size_t i = batch->count > 1; i < batch->count; i++)
-        append_table(out, estimation, i);
+        append_table(out, estimation, i, width);
     append_method(out, estimation, width);
 }

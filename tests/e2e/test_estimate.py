@@ -90,6 +90,21 @@ class Estimate(harness.Case):
         command = shlex.split(text[text.index("  mmusim estimate"):].replace("\\\n", ""))
         self.assertEqual(self.mmusim(*command[1:]).stdout, text)
 
+    def test_commit_fits_long_names(self):
+        names = ["it's the kernel as it is shipped today", 'the same, but with "batched" unmaps']
+        path = self.write("the board's " + "é" * 70 + ".yaml", json.dumps({
+            "machine": "visionfive2", "workload": {"extends": "pageout", "rounds": 1},
+            "variants": {name: {"kernel.batched_unmap": name != names[0]} for name in names}}))
+        text = self.mmusim("estimate", path, "--samples=9", "--format=commit").stdout
+        self.assertLessEqual(max(map(len, text.splitlines())), 72)
+        self.assertRegex(text, rf"\nipis\n +768 +exact  {names[0]}\n")
+        command = shlex.split(text[text.index("  mmusim estimate"):].replace("\\\n", ""))
+        self.assertEqual(self.mmusim(*command[1:]).stdout, text)
+
+    def test_a_change_from_zero_is_given_in_figures(self):
+        self.assertIn("'after' has 96 batch.deferred, and 'before' has 0 batch.deferred.",
+                      self.text(*SMALL, "--samples=9", "--metric=batch.deferred"))
+
     def test_violations_show_whatever_the_metrics(self):
         trace = self.write("t.trace", fixtures.RACY_TRACE)
         unsafe = [trace, "--set=kernel.omit_flush=munmap", "--metric=ipis", "--samples=9"]
