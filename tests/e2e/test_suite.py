@@ -20,6 +20,29 @@ GUARDS = {
     "freed_tables_fence": ["--machine=qemu-riscv64-ipi"],
 }
 
+# Reclaim can isolate the pages just before MADV_FREE cleans their PTEs, and write them unflushed.
+FREE_DURING_PAGEOUT = """\
+mmap a 31 private
+touch a 0 31 write
+madvise a 0 31 cold
+threads 3 on thread + 1
+  touch a 0 31 write
+  barrier go 3
+  if thread == 0
+    repeat 100
+      touch a 0 31 write
+      compute 100ns
+    end
+  else if thread == 1
+    pageout a 0 31
+  else
+    compute 100ns * random(0, 30)
+    free a 0 31
+  end
+end
+join
+"""
+
 
 class Suite(harness.Case):
     def race(self, *arguments, status):
@@ -61,6 +84,15 @@ class Suite(harness.Case):
         self.assertRegex(report, r"\nmunmap +[\d,]+ +[1-9]")
         self.assertRegex(report, r"\nfork +[1-9][\d,]* +0 ")
         self.assertRegex(report, r"(?s)Never reached: .*contiguous PTEs.*accepts late revocation")
+
+    def test_only_a_store_after_madv_free_must_reach_swap(self):
+        self.race(self.write("t.trace", FREE_DURING_PAGEOUT), X86, "--kernel=linux-7.3", status=0)
+        # Pages that were written again after the call are no longer given up.
+        again = FREE_DURING_PAGEOUT.replace("free a 0 31", "op").replace(
+            "madvise a 0 31 cold", "free a 0 31\ntouch a 0 31 write\npageout a 0 31")
+        run = self.race(self.write("t.trace", again), X86, "--kernel=linux-7.3",
+                        "--set=kernel.guards.flush_before_writeout=false", status=1)
+        self.assertEqual(run["violations"][0]["kind"], "lost-store")
 
     def test_coverage_counts_each_flush_by_what_it_met(self):
         trace = self.write("t.trace", "mmap a 8 private\ntouch a 0 8 write\nspawn 1 spin\n"

@@ -30,7 +30,7 @@ void split_huge_pmd_locked(struct context *context, struct mm *mm, vpn_t page, b
         struct folio *folio = pte_folio(kernel, pte);
 
         if (pte & PTE_DIRTY)
-            folio->flags |= PG_DIRTY;
+            folio_take_pte_dirty(folio);
         if (!freeze && !kernel->version.pmd_split_keeps_dirty)
             pte &= ~(pte_t)PTE_DIRTY;
         set_pages_anon_exclusive(kernel, folio->pfn, pages,
@@ -69,7 +69,7 @@ static GArray *take_places(struct kernel *kernel, struct folio *folio)
 static void divide_folio(struct kernel *kernel, struct folio *folio, struct folio_queue *isolated)
 {
     const int inherited =
-        PG_ANON | PG_DIRTY | PG_LOCKED | PG_REFERENCED | PG_SWAPCACHE | PG_LAZYFREE;
+        PG_ANON | PG_DIRTY | PG_LOCKED | PG_REFERENCED | PG_SWAPCACHE | PG_LAZYFREE | PG_GIVEN_UP;
     int pages = folio_nr_pages(folio);
 
     frames_split(kernel, folio);

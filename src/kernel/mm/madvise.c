@@ -60,7 +60,7 @@ static void mark_lazyfree(struct folio_walk *walk, struct folio *folio, struct p
         walk->passed_over = true;
         return;
     }
-    folio->flags &= ~PG_DIRTY;
+    folio->flags = (folio->flags & ~PG_DIRTY) | PG_GIVEN_UP;
     if (*first.pte & PTE_HUGE)
         madvise_free_huge_pmd(walk->tlb, first);
     else

@@ -22,7 +22,7 @@ static pte_t clear_and_flush(const struct page_vma_mapped_walk *walk, vpn_t coun
                   &(struct tlb_flush){FLUSH_RANGE, cause, ref.mm, ref.page, ref.page + count,
                                       .tables = true, .entries = count, .change = {old}});
     if (old & PTE_DIRTY)
-        walk->folio->flags |= PG_DIRTY;
+        folio_take_pte_dirty(walk->folio);
     return old;
 }
 

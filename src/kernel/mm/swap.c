@@ -79,7 +79,12 @@ PER_PAGE void swap_writepage(struct context *context, struct folio *folio)
         run[i].has_data = has_data[i];
         run[i].on_device = on_device;
     }
-    checker_frames_cleaned(&context->machine->checker, folio->pfn, pages, context->line);
+    /*
+     * Reclaim may have isolated a folio before MADV_FREE could mark it, and then writes it with no
+     * flush, for its PTE is clean. A store that is lost so came before that call returned.
+     */
+    if (!(folio->flags & PG_GIVEN_UP))
+        checker_frames_cleaned(&context->machine->checker, folio->pfn, pages, context->line);
     folio->flags &= ~PG_DIRTY;
     if (on_device) {
         count_many(context, N_PSWPOUT, pages);
