@@ -49,11 +49,15 @@ struct range sample_range(const struct sample *sample)
 
     qsort(sorted, (size_t)sample->count, sizeof *sorted, compare_numbers);
 
-    double low = fmin(quantile(sorted, sample->count, 0.1), value);
-    double high = fmax(quantile(sorted, sample->count, 0.9), value);
+    double tenth = quantile(sorted, sample->count, 0.1);
+    double ninth_tenth = quantile(sorted, sample->count, 0.9);
+    /* Only the draws' own spread is widened, and not their distance from a run that was lucky. */
+    double low_from = fmin(value, ninth_tenth), high_from = fmax(value, tenth);
+    double low = fmin(tenth, value), high = fmax(ninth_tenth, value);
 
-    return (struct range){low > 0 ? value / reach(value, low, sample->unexplained) : 0, value,
-                          value > 0 ? value * reach(value, high, sample->unexplained) : high};
+    return (struct range){low > 0 ? low_from / reach(low_from, low, sample->unexplained) : 0, value,
+                          value > 0 ? high_from * reach(high_from, high, sample->unexplained)
+                                    : high};
 }
 
 bool sample_is_exact(const struct sample *sample)

@@ -22,6 +22,9 @@ static void range_reaches_the_outer_tenths(void **state)
     assert_near(range.high, 10 * pow(1.8, DRAW_WIDENING));
     assert_near(sample_range(&(struct sample){1, draws, 19}).low, 1);
     assert_near(sample_range(&(struct sample){0, draws, 19}).high, 18);
+    /* A value outside the draws moves its own end of the range, and not the other. */
+    assert_near(sample_range(&(struct sample){0.1, draws, 19}).high, 2 * pow(9, DRAW_WIDENING));
+    assert_near(sample_range(&(struct sample){99, draws, 19}).low, 18 / pow(9, DRAW_WIDENING));
 }
 
 static void errors_add_as_independent_factors(void **state)
