@@ -43,6 +43,26 @@ end
 join
 """
 
+TWO_TRUNCATIONS = """\
+mmap a 2 shared device card
+threads 4 on thread
+  touch a 0 2 write
+  barrier go 4
+  compute 100ns * random(0, 20)
+  if thread == 0
+    repeat 40
+      touch a 0 2 write try
+      compute 200ns
+    end
+  else if thread == 1
+    munmap a 0 2
+  else
+    truncate a 0 2 try
+  end
+end
+join
+"""
+
 
 class Suite(harness.Case):
     def race(self, *arguments, status):
@@ -93,6 +113,9 @@ class Suite(harness.Case):
         run = self.race(self.write("t.trace", again), X86, "--kernel=linux-7.3",
                         "--set=kernel.guards.flush_before_writeout=false", status=1)
         self.assertEqual(run["violations"][0]["kind"], "lost-store")
+
+    def test_truncations_of_one_device_take_turns(self):
+        self.race(self.write("t.trace", TWO_TRUNCATIONS), "--machine=qemu-riscv64-sbi", status=0)
 
     def test_coverage_counts_each_flush_by_what_it_met(self):
         trace = self.write("t.trace", "mmap a 8 private\ntouch a 0 8 write\nspawn 1 spin\n"

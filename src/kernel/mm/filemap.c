@@ -18,6 +18,7 @@ struct address_space *mapping_new(struct kernel *kernel, enum mapping_kind kind)
                                       .references = 1,
                                       .chunks = g_tree_new(compare_indices),
                                       .last_first = -(uint64_t)CHUNK_SLOTS};
+    list_init(&mapping->truncate_waiters);
     list_add_before(&kernel->mappings, &mapping->link);
     return mapping;
 }

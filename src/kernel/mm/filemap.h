@@ -28,6 +28,8 @@ struct address_space {
     enum mapping_kind kind;
     int references;
     struct spinlock i_mmap_lock; /* it only takes time */
+    struct task *truncator;
+    struct list truncate_waiters;
     GTree *chunks;
     struct cache_slot *last_slots; /* of the chunk that was last used */
     uint64_t last_first;           /* its first index; at the start, one that no page has */

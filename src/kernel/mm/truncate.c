@@ -3,6 +3,7 @@
 #include "kernel/mm/rmap.h"
 #include "kernel/mm/swap.h"
 #include "kernel/mm/zap.h"
+#include "kernel/sched/sched.h"
 #include "kernel/syscall_entry.h"
 #include "kernel/tlb/mmu_context.h"
 
@@ -113,6 +114,31 @@ static void note_truncated(struct context *context, struct address_space *mappin
     }
 }
 
+/*
+ * One truncation at a time, as under the inode's lock. A second could free device memory that the
+ * first has unmapped but not flushed, if munmap had taken the VMA away in between.
+ */
+static void inode_lock(struct context *context, struct address_space *mapping)
+{
+    while (mapping->truncator) {
+        wake_later(current(context), &mapping->truncate_waiters);
+        sleep_on_lock(context, &mapping->truncator, "another truncation");
+        list_remove(&current(context)->wait_link);
+    }
+    mapping->truncator = current(context);
+}
+
+static void inode_unlock(struct context *context, struct address_space *mapping)
+{
+    struct list woken;
+
+    list_init(&woken);
+    while (!list_empty(&mapping->truncate_waiters))
+        wake_later(container_of(mapping->truncate_waiters.next, struct task, wait_link), &woken);
+    mapping->truncator = NULL;
+    wake_up_all(context, &woken);
+}
+
 void sys_truncate(struct context *context, struct address_space *mapping, uint64_t first,
                   uint64_t end)
 {
@@ -122,6 +148,7 @@ void sys_truncate(struct context *context, struct address_space *mapping, uint64
 
     mapping->references++;
     work(context, COST_SYSCALL);
+    inode_lock(context, mapping);
     unmap_mapping_range(context, mapping, first, end);
     for (uint64_t index = first; (folio = lock_next_page(context, mapping, &index, end)); index++) {
         /* It may have been mapped again before it was locked, and device pages do not show that. */
@@ -134,6 +161,7 @@ void sys_truncate(struct context *context, struct address_space *mapping, uint64
         folio_unlock_put(context, folio);
     }
     note_truncated(context, mapping, first, end, began);
+    inode_unlock(context, mapping);
     mapping_put(context, mapping);
     pay_for_frees(context);
 }
