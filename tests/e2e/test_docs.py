@@ -30,6 +30,9 @@ REWRITES = [(r"# exits (\d)$", r"&& exit 99 || (($? == \1))"),
             (r"^tools/run\b(?= +#)", "mmusim run riscv-batched-unmap --set workload.rounds=10"),
             (r"^tools/run\b", "mmusim"),
             (r"calibrate --host", "calibrate --host --duration=0 --free=syscall")]
+if harness.SANITIZED:
+    # The whole suite of `race` is too slow there.
+    REWRITES.append((r"race (?=--load-policy|--kernel)", "race --workload=random --schedules=20 "))
 
 # What these print depends on the host, warnings too.
 USES_HOST = r"mmusim (record|measure|calibrate --host)"
