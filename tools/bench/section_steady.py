@@ -21,9 +21,11 @@ def figures() -> Iterator[Figure]:
             command = ["run", "dontneed", f"--machine={machine}",
                        f"--set=workload.threads={threads}"]
             (run,) = json.loads(output_of(MMUSIM, *command, "--format=json"))["runs"]
+            costs = run["config"]["machine"]["cost"]
+            # A context_switch that is given alone stands for idle_entry too, which then is 0.
+            command.append(f"--set=machine.cost.idle_entry={costs['idle_entry']['value']}")
             change, name = max(
                 (abs(metrics_of(*command, f"--set=machine.cost.{name}={raised(cost['value'])}")
                      ["ops_per_s"] / run["metrics"]["ops_per_s"] - 1), name)
-                for name, cost in run["config"]["machine"]["cost"].items()
-                if name.startswith(CONTENDED))
+                for name, cost in costs.items() if name.startswith(CONTENDED))
             yield Figure(f"{machine}, {threads} threads: {name}", 100 * change, "%", at_most=5)
