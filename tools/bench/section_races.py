@@ -10,7 +10,7 @@ from pathlib import Path
 from measure import MMUSIM, Figure, shipped
 
 ARCHITECTURES = "qemu-riscv64-ipi", "qemu-arm64-range", "qemu-ppc64-radix", "qemu-x86-64"
-SAFE_CHANGES = {
+SAFE_CHANGES: dict[str, list[str]] = {
     "linux-6.12": [],
     "batched writeout": ["--kernel=linux-7.3", "--set=kernel.batched_writeout=true"],
     **{name: [f"--load-policy={Path(MMUSIM).parent / 'examples' / name}.so",
