@@ -37,6 +37,9 @@ REWRITES = [(r"# exits (\d)$", r"&& exit 99 || (($? == \1))"),
             (r"calibrate --host", "calibrate --host --duration=0 --free=syscall"),
             # Whether a second fit to the host's figures meets every tolerance is up to the host.
             (r"^mmusim calibrate board.csv --machine .*", r"\g<0> --free=syscall || (($? == 1))")]
+if harness.SANITIZED:
+    # The whole suite of `race` is too slow there.
+    REWRITES.append((r"race (?=--load-policy|--kernel)", "race --workload=random --schedules=20 "))
 
 # What these print depends on the host, warnings too.
 USES_HOST = r"mmusim (record|measure|calibrate --host)"
