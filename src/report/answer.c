@@ -60,7 +60,7 @@ static void append_figure(GString *text, const char *before, enum metric_unit un
 {
     g_autofree char *figure = figure_text(unit, value);
 
-    g_string_append(g_string_append(text, before), figure);
+    g_string_append_printf(text, "%s%s", before, figure);
 }
 
 static void append_count(GString *text, const char *before, double count, const char *noun)
@@ -128,7 +128,7 @@ static const struct cause *largest_cause(const struct comparison *comparison,
 static void append_cause(GString *text, const char *before, const struct cause *cause,
                          const struct comparison *comparison)
 {
-    g_string_append(g_string_append(text, before), cause->words);
+    g_string_append_printf(text, "%s%s", before, cause->words);
     append_figure(text, " (", UNIT_NS, time_in(cause, comparison->other, comparison->per_op));
     append_figure(text, " against ", UNIT_NS,
                   time_in(cause, comparison->first, comparison->per_op));

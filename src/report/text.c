@@ -217,5 +217,5 @@ void report_text(GString *out, const struct finished_run *runs, size_t count,
         append_cpus(out, runs, count);
     if (options->symbols)
         append_symbols(out, runs, count);
-    g_string_append(g_string_append(out, sources->str), footer->str);
+    g_string_append_printf(out, "%s%s", sources->str, footer->str);
 }

@@ -171,7 +171,8 @@ static void resolve_work(struct settings *settings)
         if (!settings->cost[cost].given && cost_is_kernel_work(cost))
             settings->cost[cost] = work_of(settings, cost);
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
-        if (settings->cost[parts[i].whole].given && !settings->cost[parts[i].part].given)
+        if (settings->cost[parts[i].whole].given && !settings->cost[parts[i].whole].given_alone &&
+            !settings->cost[parts[i].part].given)
             settings->cost[parts[i].part].thousandths = 0;
 }
 

@@ -56,6 +56,19 @@ class Layers(fixtures.Case):
         self.assertEqual(config["workload"]["pages"], 3)
         self.assertIn("workload.rounds had no effect", self.mmusim("run", *arguments).stderr)
 
+    def test_a_cost_stands_for_its_parts_only_in_a_file(self):
+        def idle_entry(*options):
+            cost = self.config("drop.trace", *options)["machine"]["cost"]["idle_entry"]
+            return float(cost["value"].removesuffix("cycles"))
+
+        self.write("whole.yaml", "extends: qemu-arm64\ncost: {context_switch: 2us}\n")
+        option = "--set=machine.cost.context_switch=2us"
+        self.assertGreater(idle_entry("--machine=qemu-arm64"), 0)
+        self.assertEqual(idle_entry("--machine=qemu-arm64", option),
+                         idle_entry("--machine=qemu-arm64"))
+        self.assertEqual(idle_entry("--machine=whole.yaml"), 0)
+        self.assertEqual(idle_entry("--machine=whole.yaml", option), 0)
+
     def test_a_machine_of_its_own_is_replaced_whole(self):
         self.write("x.yaml", BASE + "machine: {arch: power, page_size: 64KiB}\n")
         machine = self.config("x.yaml", "--machine", "qemu-arm64")["machine"]

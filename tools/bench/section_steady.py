@@ -22,8 +22,6 @@ def figures() -> Iterator[Figure]:
                        f"--set=workload.threads={threads}"]
             (run,) = json.loads(output_of(MMUSIM, *command, "--format=json"))["runs"]
             costs = run["config"]["machine"]["cost"]
-            # A context_switch that is given alone stands for idle_entry too, which then is 0.
-            command.append(f"--set=machine.cost.idle_entry={costs['idle_entry']['value']}")
             change, name = max(
                 (abs(metrics_of(*command, f"--set=machine.cost.{name}={raised(cost['value'])}")
                      ["ops_per_s"] / run["metrics"]["ops_per_s"] - 1), name)
