@@ -1,8 +1,9 @@
 # After Linux commit cbf09c837720 (Piggin). The series names no machine: POWER9 with 64 KiB pages is
-# an inference. Its two columns are read as local and global, as its patch 3/7 labels them.
+# an inference. Its two columns are read as local and global, as its patch 3/7 labels them. Until
+# commit f1cb8f9beba8 of 2018, a ptesync followed each PTE that was set.
 description: Flushing an mprotect's pages one by one, not its whole PID, on POWER
 machine: power9
-kernel: {extends: linux-6.12, local_flush_ceiling: 33}
+kernel: {extends: linux-6.12, local_flush_ceiling: 33, ptesync_each_pte: true}
 workload: mprotect-loop
 variants:
   before: {kernel.mprotect_flush: pid}

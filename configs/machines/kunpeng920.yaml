@@ -9,9 +9,9 @@ tlb: {l1_entries: 32, l2_entries: 1024}
 cost:
   line_cluster: {value: 34ns, origin: published, source: nviennot/core-to-core-latency}
   line_socket: {value: 81ns, origin: published, source: nviennot/core-to-core-latency}
-  instruction: {value: 0.368cycles, origin: fitted, source: tools/refit}
-  path_stall: {value: 0.227cycles, origin: fitted, source: tools/refit}
-  cold_stall: {value: 0.566cycles, origin: fitted, source: tools/refit}
-  swap_write: {value: 898cycles, origin: fitted, source: tools/refit}
-  broadcast_latency: {value: 397ns, origin: fitted, source: tools/refit}
-  broadcast_slot: {value: 44.3ns, origin: fitted, source: tools/refit}
+  instruction: {value: 0.343cycles, origin: fitted, source: tools/refit}
+  path_stall: {value: 0.168cycles, origin: fitted, source: tools/refit}
+  cold_stall: {value: 0.485cycles, origin: fitted, source: tools/refit}
+  swap_write: {value: 1660cycles, origin: fitted, source: tools/refit}
+  broadcast_latency: {value: 380ns, origin: fitted, source: tools/refit}
+  broadcast_slot: {value: 45.5ns, origin: fitted, source: tools/refit}

@@ -13,22 +13,20 @@ pid_flush_sets: 128
 errata: {tlbie_fixups: false}
 cost:
   syscall: {value: 428cycles, origin: published, source: getpid on linuxppc-dev}
-  # The fit rows do not determine the pair of barriers, so it is held at 0.26 us. The global pair
-  # reaches that with the round trip: 200 ns between the sockets, and 6 ns within them.
-  local_barrier: 260ns
+  # The series puts the barriers of a global flush at 0.26 us, the round trip included.
   broadcast_barrier: 54ns
   broadcast_latency: 1ns
   broadcast_hop: 1ns
-  instruction: {value: 0.5cycles, origin: fitted, source: tools/refit}
-  path_stall: {value: 0.268cycles, origin: fitted, source: tools/refit}
-  flush_page: {value: 51.2cycles, origin: fitted, source: tools/refit}
-  broadcast_slot: {value: 349ns, origin: fitted, source: tools/refit}
-  # Its rows come from Linux 4.14, whose mprotect takes twice as long for a page as the measured
-  # kernel's, and whose munmap a fifth. These costs stand for that kernel.
-  gather: {value: 1190cycles, origin: fitted, source: tools/refit}
-  vma_change: {value: 600cycles, origin: fitted, source: tools/refit}
-  pte_protect: {value: 681cycles, origin: fitted, source: tools/refit}
-  pte_zap: {value: 27.3cycles, origin: fitted, source: tools/refit}
-  page_free: {value: 126cycles, origin: fitted, source: tools/refit}
-  table_free: {value: 525cycles, origin: fitted, source: tools/refit}
-  lru_page: {value: 42.1cycles, origin: fitted, source: tools/refit}
+  instruction: {value: 0.479cycles, origin: fitted, source: tools/refit}
+  path_stall: {value: 0.202cycles, origin: fitted, source: tools/refit}
+  local_barrier: {value: 1100cycles, origin: fitted, source: tools/refit}
+  flush_page: {value: 50.1cycles, origin: fitted, source: tools/refit}
+  broadcast_slot: {value: 351ns, origin: fitted, source: tools/refit}
+  # Its rows come from Linux 4.14, whose munmap takes a fifth as long for a page as the measured
+  # kernel's. These costs stand for that kernel; set them to auto for a later one.
+  gather: {value: 1140cycles, origin: fitted, source: tools/refit}
+  vma_change: {value: 657cycles, origin: fitted, source: tools/refit}
+  pte_zap: {value: 25.5cycles, origin: fitted, source: tools/refit}
+  page_free: {value: 110cycles, origin: fitted, source: tools/refit}
+  table_free: {value: 443cycles, origin: fitted, source: tools/refit}
+  lru_page: {value: 47.5cycles, origin: fitted, source: tools/refit}

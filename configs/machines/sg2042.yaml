@@ -17,3 +17,5 @@ cost:
   page_clear: {value: 861ns, origin: published, source: memset in ThomasKaiser/sbc-bench}
   page_copy: {value: 1131ns, origin: published, source: memcpy in ThomasKaiser/sbc-bench}
   memory_latency: {value: 164ns, origin: published, source: random reads in ThomasKaiser/sbc-bench}
+  # Assumed to be as on TH1520, which has the same core.
+  path_stall: 1.1cycles

@@ -15,10 +15,10 @@ cost:
   page_clear: {value: 278ns, origin: published, source: memset in ThomasKaiser/sbc-bench}
   page_copy: {value: 942ns, origin: published, source: memcpy in ThomasKaiser/sbc-bench}
   memory_latency: {value: 164ns, origin: published, source: random reads in ThomasKaiser/sbc-bench}
-  instruction: {value: 0.577cycles, origin: fitted, source: tools/refit}
-  path_stall: {value: 0.343cycles, origin: fitted, source: tools/refit}
-  cold_stall: {value: 1.69cycles, origin: fitted, source: tools/refit}
-  flush_page: {value: 79.6cycles, origin: fitted, source: tools/refit}
-  flush_all: {value: 355cycles, origin: fitted, source: tools/refit}
+  # UnixBench's system-call and pipe loops take 1.3 and 1.9 cycles for each instruction of their
+  # paths. This is their mean, less the half cycle that the kind of core takes anyway.
+  path_stall: {value: 1.1cycles, origin: published, source: a UnixBench log of a Lichee Pi 4A}
+  instruction: {value: 0.408cycles, origin: fitted, source: tools/refit}
+  cold_stall: {value: 4.14cycles, origin: fitted, source: tools/refit}
   # The cause is not known. lmbench finds 23 us for a switch on another RISC-V at 2 GHz.
-  idle_exit: {value: 15400ns, origin: fitted, source: tools/refit}
+  idle_exit: {value: 636ns, origin: fitted, source: tools/refit}

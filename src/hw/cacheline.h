@@ -79,6 +79,15 @@ static inline ps_t cacheline_claim(struct context *context, struct cacheline *li
     return line->free_at - now(context) + context->costs[COST_ATOMIC];
 }
 
+/* The time that the caller must spend to load from the line. Readers need no turn. */
+static inline ps_t cacheline_read(struct context *context, const struct cacheline *line)
+{
+    if (!line->owner || line->owner == context->cpu)
+        return 0;
+    count(context, N_LINE_TRANSFERS);
+    return context->costs[line_distance(line->owner, context->cpu)];
+}
+
 static inline void cacheline_atomic(struct context *context, struct cacheline *line)
 {
     work_time(context, cacheline_claim(context, line));

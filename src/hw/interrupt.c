@@ -97,6 +97,8 @@ void interrupt_send(struct context *sender, struct cpu *target, enum run_level l
     line->arrival = now(sender) + sender->costs[COST_IPI_LATENCY];
     if (target->socket != sender->cpu->socket)
         line->arrival += sender->costs[COST_LINE_REMOTE];
+    if (!top_context(target))
+        line->arrival += sender->costs[COST_IDLE_EXIT];
     offer(machine, target, level, now(sender));
 }
 

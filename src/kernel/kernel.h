@@ -81,6 +81,7 @@ struct kernel {
     struct rq *rqs;
 
     struct list tasks, mms, mappings;
+    struct spinlock tasklist_lock;
     int live_tasks, threads_started;
     struct cpumask idle_cpus, idle_cores, overloaded;
     int next_placement;

@@ -117,6 +117,12 @@ static double hardware_cycles(const struct settings *settings, enum cost cost)
         return cycles_of(settings, COST_EXCEPTION_ENTRY) + cycles_of(settings, COST_MITIGATIONS);
     case COST_TABLE_ALLOC:
         return cycles_of(settings, COST_CACHED_CLEAR);
+    case COST_PTE_MAP:
+    case COST_PTE_PROTECT:
+    case COST_PTE_COPY:
+        return 1U << settings->value[P_ARCH] & ON_RADIX && settings->value[P_PTESYNC_EACH_PTE]
+                   ? cycles_of(settings, COST_LOCAL_BARRIER) / 2
+                   : 0;
     default:
         return 0;
     }
@@ -124,7 +130,8 @@ static double hardware_cycles(const struct settings *settings, enum cost cost)
 
 static double cycles_per_instruction(const struct settings *settings, enum cost cost)
 {
-    double in_loop = cycles_of(settings, COST_INSTRUCTION);
+    double in_loop = cycles_of(settings, COST_INSTRUCTION) +
+                     (settings->value[P_GUEST] ? cycles_of(settings, COST_GUEST_STALL) : 0);
 
     switch (cost) {
     case COST_PTE_SCAN:

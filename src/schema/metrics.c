@@ -64,6 +64,7 @@ const struct metric_info metric_table[] = {
     LOCK("lru", "LRU locks"),
     LOCK("zone", "zone locks"),
     LOCK("i_mmap", "the locks of files' mappings"),
+    LOCK("tasklist", "the lock of the process lists"),
 
     STALL("fault", "page faults"),
     STALL("mmap", "mmap calls"),

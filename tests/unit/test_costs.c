@@ -36,6 +36,19 @@ static void kernel_work_follows_the_core(void **state)
     assert_float_equal(cycles(COST_FAULT, COST_FAULT, 77), 77, 0);
 }
 
+static void only_a_guest_pays_guest_stall(void **state)
+{
+    struct settings host = resolved(ARCH_X86, COST_GUEST_STALL, 3), guest = host;
+
+    guest.value[P_GUEST] = true;
+    costs_resolve(&guest);
+    assert_float_equal(cycles(COST_PTE_ZAP, COST_GUEST_STALL, 3),
+                       cycles(COST_PTE_ZAP, COST_GUEST_STALL, 0), 0);
+    assert_float_equal(
+        (double)(guest.cost[COST_PTE_ZAP].thousandths - host.cost[COST_PTE_ZAP].thousandths) / 1000,
+        cycles(COST_PTE_ZAP, COST_INSTRUCTION, 3) - cycles(COST_PTE_ZAP, COST_INSTRUCTION, 0), 0.2);
+}
+
 static void every_architecture_has_every_cost(void **state)
 {
     for (enum arch arch = 0; arch < ARCH_COUNT; arch++) {
@@ -143,6 +156,79 @@ static void processes_that_map_a_file_share_its_tree_and_its_counts(void **state
                    "time_ns=180");
 }
 
+static void fresh_pages_miss_the_caches_under_the_zone_lock(void **state)
+{
+    const char *costs = "memory_latency=10ns";
+
+    /* Two batches of 63. */
+    assert_metrics(simulate_with_costs("qemu-x86-64", "", costs,
+                                       "mmap a 64 private\nmeasure_begin\ntouch a 0 64 write\n"
+                                       "measure_end\n"),
+                   "time_ns=1260 lock.zone.hold_ns=1260");
+    assert_metrics(simulate_with_costs("qemu-x86-64", "", costs, REFILL_OF(1008)),
+                   "lock.zone.hold_ns=0");
+}
+
+static void a_copy_from_another_node_waits_for_its_lines(void **state)
+{
+    const char *trace = "mmap a 1 private file f\ntouch a 0 1 read\npin 2\n"
+                        "measure_begin\ntouch a 0 1 write\nmeasure_end\n";
+    const char *costs = "page_copy=100ns line_remote=10ns";
+
+    assert_metrics(simulate_with_costs("qemu-arm64", "", costs, trace), "time.fn.copy_page_ns=100");
+    /* 64 lines, 16 at a time. */
+    assert_metrics(simulate_with_costs("qemu-arm64", "machine.socket_cpus=2", costs, trace),
+                   "time.fn.copy_page_ns=140");
+}
+
+static void births_and_deaths_share_the_process_lists(void **state)
+{
+    /* The child's first turn fetches the lists' 5 lines from its parent's CPU. */
+    assert_metrics(simulate_with_costs("qemu-arm64", "", "line_cluster=10ns",
+                                       "measure_begin\nprocesses 1 empty on 1\nsleep 1us\nend\n"
+                                       "join\nsleep 1us\nmeasure_end\n"),
+                   "lock.tasklist.taken=3 lock.tasklist.hold_ns=50");
+}
+
+static void an_idle_cpu_is_slow_to_take_an_interrupt(void **state)
+{
+    const char *costs = "ipi_latency=100ns idle_exit=2us";
+
+    assert_metrics(
+        simulate_with_costs("qemu-riscv64-ipi", "", costs, "spawn 1 spin\n" MPROTECT_OF(1)),
+        "time_ns=100");
+    assert_metrics(
+        simulate_with_costs("qemu-riscv64-ipi", "", costs, "spawn 1 sleep\n" MPROTECT_OF(1)),
+        "time_ns=2100");
+}
+
+static void a_repeated_shootdown_on_x86_moves_eight_lines(void **state)
+{
+    /* The caller fetches the queue twice, and the request. The target fetches the queue, the
+     * request, its arguments and the generation. The answer is the eighth. */
+    assert_metrics(simulate_with_costs("qemu-x86-64", "", "line_cluster=10ns",
+                                       "spawn 1 spin\nmmap a 2 private\ntouch a 0 2 write\n"
+                                       "dontneed a 0 1\nmeasure_begin\ndontneed a 1 1\n"
+                                       "measure_end\n"),
+                   "time_ns=80");
+}
+
+static void old_radix_kernels_wait_after_each_pte(void **state)
+{
+    const char *keys = "kernel.ptesync_each_pte=true machine.cost.local_barrier=1000cycles";
+    int64_t times[2];
+
+    for (int with = 0; with < 2; with++) {
+        struct sim_result *result =
+            simulate("qemu-ppc64-radix", with ? keys : strchr(keys, ' '), MPROTECT_OF(8));
+
+        times[with] = total(result, "time_ns");
+        sim_result_free(result);
+    }
+    /* Eight times 500 cycles, at 2 GHz. */
+    assert_in_range(times[1] - times[0], 1999, 2001);
+}
+
 static void a_guest_pays_more(void **state)
 {
     const char *reread = "mmap a 2 private\ntouch a 0 2 write\nmprotect a 0 2 r\ntouch a 0 1 read\n"
@@ -191,6 +277,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(kernel_work_follows_the_core),
+        cmocka_unit_test(only_a_guest_pays_guest_stall),
         cmocka_unit_test(every_architecture_has_every_cost),
         cmocka_unit_test(draws_keep_to_the_spreads),
         cmocka_unit_test(variants_draw_the_same_machine),
@@ -198,6 +285,12 @@ int main(void)
         cmocka_unit_test(a_sweep_pays_for_what_has_left_the_caches_and_the_node),
         cmocka_unit_test(a_large_folio_is_unmapped_as_one_run),
         cmocka_unit_test(processes_that_map_a_file_share_its_tree_and_its_counts),
+        cmocka_unit_test(fresh_pages_miss_the_caches_under_the_zone_lock),
+        cmocka_unit_test(a_copy_from_another_node_waits_for_its_lines),
+        cmocka_unit_test(births_and_deaths_share_the_process_lists),
+        cmocka_unit_test(an_idle_cpu_is_slow_to_take_an_interrupt),
+        cmocka_unit_test(a_repeated_shootdown_on_x86_moves_eight_lines),
+        cmocka_unit_test(old_radix_kernels_wait_after_each_pte),
         cmocka_unit_test(a_guest_pays_more),
         cmocka_unit_test(local_tlbis_last_while_the_process_stays_on_one_cpu),
         cmocka_unit_test(a_flush_of_an_address_space_costs_a_bystander_more),

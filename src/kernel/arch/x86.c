@@ -133,9 +133,13 @@ static void catch_up(struct context *context, const struct flush_tlb_info *info,
 
     if (*tlb_gen == mm->tlb_gen || (info->mm && info->tlb_gen <= *tlb_gen))
         return;
+
+    /* Whoever flushed last has the line that holds the generation. */
+    ps_t fetch = cacheline_read(context, &mm->mask_line);
+
     /* A range will do only if it is the one flush that this CPU lacks. */
     if (info->whole || info->tlb_gen != *tlb_gen + 1 || info->tlb_gen != mm->tlb_gen) {
-        work_time(context, flush_tlb_local(context));
+        work_time(context, fetch + flush_tlb_local(context));
         return;
     }
 
@@ -146,7 +150,7 @@ static void catch_up(struct context *context, const struct flush_tlb_info *info,
     mmu_invalidate(context, what);
     *tlb_gen = info->tlb_gen;
     count_many(context, N_INVLPG, (int64_t)info->strides);
-    work_many(context, COST_FLUSH_PAGE, info->strides);
+    work_time(context, fetch + cost_of(context, COST_FLUSH_PAGE, info->strides));
 }
 
 static void flush_tlb_func(struct context *context, const void *argument)

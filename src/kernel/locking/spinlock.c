@@ -59,8 +59,7 @@ void fetch_guarded_lines(struct context *context, struct spinlock *lock, uint64_
         work_many(context, line_distance(last, context->cpu), lines);
 }
 
-void work_locked(struct context *context, struct spinlock *lock, enum lock_class class,
-                 enum cost cost, uint64_t times)
+void work_locked(struct context *context, struct spinlock *lock, enum lock_class class, ps_t time)
 {
     /* A list's head, the two neighbours of an entry, and two lines of counters. */
     enum { LIST_LINES = 5 };
@@ -68,7 +67,7 @@ void work_locked(struct context *context, struct spinlock *lock, enum lock_class
     local_irq_disable(context);
     spin_lock(context, lock, class);
     fetch_guarded_lines(context, lock, LIST_LINES);
-    work_many(context, cost, times);
+    work_time(context, time);
     spin_unlock(context, lock, class);
     local_irq_enable(context);
 }

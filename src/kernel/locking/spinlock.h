@@ -46,6 +46,5 @@ static inline void spin_unlock(struct context *context, struct spinlock *lock,
 /* The holder pays for so many lines of what the lock guards, if another CPU changed them last. */
 void fetch_guarded_lines(struct context *context, struct spinlock *lock, uint64_t lines);
 
-/* Holds a lock with interrupts off for `times` of a cost: all that the LRU and zone locks do. */
-void work_locked(struct context *context, struct spinlock *lock, enum lock_class class,
-                 enum cost cost, uint64_t times);
+/* Holds the lock of a list with interrupts off, for so much work on it. */
+void work_locked(struct context *context, struct spinlock *lock, enum lock_class class, ps_t time);

@@ -76,7 +76,10 @@ static enum fault_result wp_page_copy(struct vm_fault *vmf, struct folio *old)
 
     struct folio *copy = folio_alloc(context, 0);
 
-    work_on_pages(context, old ? COST_PAGE_COPY : COST_PAGE_CLEAR, 1);
+    if (old)
+        work_on_copy(context, old);
+    else
+        work_on_pages(context, COST_PAGE_CLEAR, 1);
     if (!vmf_lock_pte(vmf)) {
         folio_put(context, copy);
         return FAULT_DONE;

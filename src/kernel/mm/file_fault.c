@@ -85,7 +85,7 @@ static enum fault_result do_cow_fault(struct vm_fault *vmf, struct cache_slot *s
     struct folio *copy = folio_alloc(context, 0);
     struct folio *original = filemap_get_locked(context, vma->mapping, slot, index);
 
-    work_on_pages(context, COST_PAGE_COPY, 1);
+    work_on_copy(context, original);
     pte_alloc(context, vma->mm, vmf->ref.page);
     if (vmf_lock_pte(vmf)) {
         /* An open gather may not have flushed the file's own page at this address yet. */

@@ -163,6 +163,9 @@ struct folio *device_page_alloc(struct context *context);
 /* Pays for clearing or copying so many pages. The CPUs of a socket share its memory's bandwidth. */
 void work_on_pages(struct context *context, enum cost cost_of_4k, uint64_t pages);
 
+/* Pays for copying one page of a folio, which may be on another node, to this one. */
+void work_on_copy(struct context *context, const struct folio *original);
+
 /*
  * Pays for a sweep over `entries` of a table that map `runs` folios, each run at `cost`. It reads
  * their descriptions, which have left the caches if the pages have.

@@ -122,6 +122,12 @@ static void dup_mmap(struct context *context, struct mm *parent, struct mm *chil
             note_revoked_now(context, parent, (struct page_range){vma->start, vma->end}, true);
 }
 
+/* Every process of the machine is on the same lists. */
+static void work_on_tasklist(struct context *context)
+{
+    work_locked(context, &kernel_of(context)->tasklist_lock, LOCK_TASKLIST, 0);
+}
+
 struct mm *sys_fork(struct context *context)
 {
     struct mm *parent = current(context)->mm;
@@ -133,6 +139,7 @@ struct mm *sys_fork(struct context *context)
     down_write(context, &parent->mmap_lock);
     dup_mmap(context, parent, child);
     mmap_write_unlock(context, parent);
+    work_on_tasklist(context);
     return child;
 }
 
@@ -142,6 +149,7 @@ struct mm *sys_clone_thread(struct context *context)
 
     current(context)->mm->users++;
     work(context, COST_CLONE);
+    work_on_tasklist(context);
     return current(context)->mm;
 }
 
@@ -150,6 +158,7 @@ struct mm *sys_vfork(struct context *context)
     IN_FUNCTION(context, CLONE);
 
     work(context, COST_CLONE);
+    work_on_tasklist(context);
     return mm_alloc(kernel_of(context));
 }
 
@@ -225,5 +234,8 @@ void sys_exit(struct context *context)
     IN_FUNCTION(context, EXIT);
 
     work(context, COST_EXIT);
+    /* Once for exit_notify(), and once for release_task(). */
+    work_on_tasklist(context);
+    work_on_tasklist(context);
     leave_address_space(context, NULL);
 }

@@ -20,8 +20,8 @@ void lru_unlink(struct kernel *kernel, struct folio *folio)
 void work_on_lru(struct context *context, int node, int64_t folios, int64_t batch)
 {
     for (; folios > 0; folios -= batch)
-        work_locked(context, &kernel_of(context)->nodes[node].lru_lock, LOCK_LRU, COST_LRU_PAGE,
-                    (uint64_t)MIN(folios, batch));
+        work_locked(context, &kernel_of(context)->nodes[node].lru_lock, LOCK_LRU,
+                    cost_of(context, COST_LRU_PAGE, (uint64_t)MIN(folios, batch)));
 }
 
 static bool batches_hold_folios(const struct context *context)

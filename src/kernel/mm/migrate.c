@@ -54,7 +54,7 @@ static void migrate_folio_move(struct context *context, struct folio *original, 
     count(context, N_PGMIGRATE);
     checker_frames_cleaned(&context->machine->checker, original->pfn, 1, context->line);
     folio_migrate_mapping(kernel_of(context), copy, original);
-    work_on_pages(context, COST_PAGE_COPY, 1);
+    work_on_copy(context, original);
     remove_migration_ptes(context, original, copy);
     put_back(context, copy);
     folio_unlock_put(context, original);

@@ -59,10 +59,12 @@ struct folio *device_page_alloc(struct context *context)
     return page;
 }
 
-static void work_on_zone(struct context *context, uint64_t pages)
+/* The descriptions of `cold` of the pages have left the caches, and each leads to the next. */
+static void work_on_zone(struct context *context, uint64_t pages, uint64_t cold)
 {
     work_locked(context, &kernel_of(context)->nodes[context->cpu->socket].zone_lock, LOCK_ZONE,
-                COST_ZONE_PAGE, pages);
+                cost_of(context, COST_ZONE_PAGE, pages) +
+                    cost_of(context, COST_MEMORY_LATENCY, cold));
 }
 
 PER_PAGE struct folio *folio_alloc(struct context *context, int order)
@@ -80,10 +82,10 @@ PER_PAGE struct folio *folio_alloc(struct context *context, int order)
 
     add_resident(context, folio_nr_pages(folio));
     if (order) {
-        work_on_zone(context, 1);
+        work_on_zone(context, 1, !rq->cached_pages);
     } else if (rq->spare_pages-- == 0) {
         rq->spare_pages = PCP_BATCH - 1;
-        work_on_zone(context, PCP_BATCH);
+        work_on_zone(context, PCP_BATCH, (uint64_t)MAX(PCP_BATCH - rq->cached_pages, 0));
     }
     work_time(context, context->costs[COST_PAGE_ALLOC] +
                            cost_of(context, COST_SUBPAGE_ALLOC, (1U << order) - 1));
@@ -110,6 +112,20 @@ void work_on_pages(struct context *context, enum cost cost_of_4k, uint64_t pages
         node->streams--;
     }
     leave_function(&frame);
+}
+
+void work_on_copy(struct context *context, const struct folio *original)
+{
+    /* The loads of a page's lines overlap, as far as the core has buffers for them. */
+    enum { LINES_IN_FLIGHT = 16, LINE_SHIFT = 6 };
+
+    if (original->node != context->cpu->socket) {
+        IN_FUNCTION(context, COPY_PAGE);
+
+        spend_many(context, COST_LINE_REMOTE,
+                   (1U << (context->machine->geometry.page_shift - LINE_SHIFT)) / LINES_IN_FLIGHT);
+    }
+    work_on_pages(context, COST_PAGE_COPY, 1);
 }
 
 void work_on_ptes(struct context *context, const struct page_table *table, enum cost cost,
@@ -188,5 +204,5 @@ void pay_for_frees(struct context *context)
     struct rq *rq = this_rq(context);
 
     for (rq->spare_pages += (int)folios; rq->spare_pages > PCP_HIGH; rq->spare_pages -= PCP_BATCH)
-        work_on_zone(context, PCP_BATCH);
+        work_on_zone(context, PCP_BATCH, 0);
 }

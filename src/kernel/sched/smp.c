@@ -53,13 +53,15 @@ static void queue_call(struct context *context, struct rq *target, struct caller
 {
     struct queued_call *queued = kernel_new(kernel_of(context), call_slab, struct queued_call);
     bool was_empty = list_empty(&target->calls);
+    ps_t load = cacheline_read(context, &target->call_line);
 
     queued->caller = caller;
     queued->flow = request_sent(context, target->cpu);
     list_add_before(&target->calls, &queued->link);
     caller->unanswered++;
     caller->answered.time = NEVER;
-    spend_time(context, cacheline_claim(context, &target->call_line));
+    /* llist_add() loads the head and then exchanges it, so the line comes twice. */
+    spend_time(context, load + cacheline_claim(context, &target->call_line));
     /* The request is reused, and the target wrote to it last, to answer. */
     spend_line_fetch(context, target->cpu);
     if (was_empty)
