@@ -14,12 +14,12 @@ cost:
   line_remote: {value: 197ns, origin: published, source: nviennot/core-to-core-latency}
   flush_page: {value: 100ns, origin: published, source: "invlpg, in Linux's arch/x86/mm/tlb.c"}
   line_smt: {value: 9.8ns, origin: published, source: nviennot/core-to-core-latency}
-  instruction: {value: 0.444cycles, origin: fitted, source: tools/refit}
-  path_stall: {value: 0.18cycles, origin: fitted, source: tools/refit}
-  page_clear: {value: 743cycles, origin: fitted, source: tools/refit}
-  ipi_handle: {value: 1400cycles, origin: fitted, source: tools/refit}
-  broadcast_slot: {value: 37.9ns, origin: fitted, source: tools/refit}
-  broadcast_latency: {value: 284ns, origin: fitted, source: tools/refit}
-  ipi_send: {value: 199cycles, origin: fitted, source: tools/refit}
-  exception_entry: {value: 421cycles, origin: fitted, source: tools/refit}
-  flush_all: {value: 475cycles, origin: fitted, source: tools/refit}
+  instruction: {value: 0.44cycles, origin: fitted, source: tools/refit}
+  path_stall: {value: 0.164cycles, origin: fitted, source: tools/refit}
+  page_clear: {value: 746cycles, origin: fitted, source: tools/refit}
+  ipi_handle: {value: 1480cycles, origin: fitted, source: tools/refit}
+  broadcast_slot: {value: 34ns, origin: fitted, source: tools/refit}
+  broadcast_latency: {value: 282ns, origin: fitted, source: tools/refit}
+  ipi_send: {value: 221cycles, origin: fitted, source: tools/refit}
+  exception_entry: {value: 430cycles, origin: fitted, source: tools/refit}
+  flush_all: {value: 525cycles, origin: fitted, source: tools/refit}

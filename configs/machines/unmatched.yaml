@@ -12,9 +12,7 @@ remote_fence: sbi
 sbi: {range_limit: 0, wait: once}
 errata: {cip_1200: true}
 cost:
-  instruction: {value: 0.803cycles, origin: fitted, source: tools/refit}
-  path_stall: {value: 0.276cycles, origin: fitted, source: tools/refit}
-  flush_all: {value: 562cycles, origin: fitted, source: tools/refit}
-  idle_exit: {value: 519ns, origin: fitted, source: tools/refit}
-  # Its rows show a remote fence at half the cost of VisionFive 2's, on the same core.
-  sbi_request: {value: 215cycles, origin: fitted, source: tools/refit}
+  instruction: {value: 0.848cycles, origin: fitted, source: tools/refit}
+  path_stall: {value: 0.287cycles, origin: fitted, source: tools/refit}
+  flush_all: {value: 379cycles, origin: fitted, source: tools/refit}
+  idle_exit: {value: 944ns, origin: fitted, source: tools/refit}

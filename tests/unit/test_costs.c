@@ -229,6 +229,14 @@ static void old_radix_kernels_wait_after_each_pte(void **state)
     assert_in_range(times[1] - times[0], 1999, 2001);
 }
 
+static void process_madvise_finds_its_process_once(void **state)
+{
+    assert_metrics(simulate_with_costs("qemu-x86-64", "", "syscall=10ns process_madvise=100ns",
+                                       "mmap a 4 private\nmeasure_begin\ndontneed a 0 1\nbatch\n"
+                                       "dontneed a 1 1\ndontneed a 3 1\nend\nmeasure_end\n"),
+                   "time_ns=120");
+}
+
 static void a_guest_pays_more(void **state)
 {
     const char *reread = "mmap a 2 private\ntouch a 0 2 write\nmprotect a 0 2 r\ntouch a 0 1 read\n"
@@ -291,6 +299,7 @@ int main(void)
         cmocka_unit_test(an_idle_cpu_is_slow_to_take_an_interrupt),
         cmocka_unit_test(a_repeated_shootdown_on_x86_moves_eight_lines),
         cmocka_unit_test(old_radix_kernels_wait_after_each_pte),
+        cmocka_unit_test(process_madvise_finds_its_process_once),
         cmocka_unit_test(a_guest_pays_more),
         cmocka_unit_test(local_tlbis_last_while_the_process_stays_on_one_cpu),
         cmocka_unit_test(a_flush_of_an_address_space_costs_a_bystander_more),

@@ -214,7 +214,6 @@ static const char *vector_madvise(struct context *context, const struct advised_
 {
     bool one_gather = kernel_of(context)->version.madvise_has_one_gather;
     const char *refusal = NULL;
-    IN_SYSCALL(context, MADVISE, MADVISE);
 
     if (count > 1 && consult(context->machine, P_BATCHED_MADVISE))
         refusal = do_madvise(context, ranges, count, true);
@@ -227,6 +226,8 @@ static const char *vector_madvise(struct context *context, const struct advised_
 
 const char *sys_madvise(struct context *context, struct advised_range range)
 {
+    IN_SYSCALL(context, MADVISE, MADVISE);
+
     return vector_madvise(context, &range, 1);
 }
 
@@ -234,7 +235,9 @@ const char *sys_process_madvise(struct context *context, const struct advised_ra
                                 size_t count)
 {
     struct mm *mm = current(context)->mm;
+    IN_SYSCALL(context, MADVISE, MADVISE);
 
+    work(context, COST_PROCESS_MADVISE);
     /* It holds even its caller's address space, so on POWER a lone thread is not alone. */
     mm->users++;
 
