@@ -14,8 +14,8 @@ cost:
   line_cluster: {value: 40ns, origin: published, source: nviennot/core-to-core-latency}
   page_clear: {value: 57ns, origin: published, source: memset in ThomasKaiser/sbc-bench}
   page_copy: {value: 151ns, origin: published, source: memcpy in ThomasKaiser/sbc-bench}
-  instruction: {value: 0.523cycles, origin: fitted, source: tools/refit}
-  guest_stall: {value: 0.24cycles, origin: fitted, source: tools/refit}
-  path_stall: {value: 0.279cycles, origin: fitted, source: tools/refit}
-  broadcast_slot: {value: 73.5ns, origin: fitted, source: tools/refit}
-  broadcast_latency: {value: 295ns, origin: fitted, source: tools/refit}
+  instruction: {value: 0.524cycles, origin: fitted, source: tools/refit}
+  guest_stall: {value: 0.237cycles, origin: fitted, source: tools/refit}
+  path_stall: {value: 0.28cycles, origin: fitted, source: tools/refit}
+  broadcast_slot: {value: 73.2ns, origin: fitted, source: tools/refit}
+  broadcast_latency: {value: 296ns, origin: fitted, source: tools/refit}

@@ -12,11 +12,11 @@ cost:
   line_remote: {value: 108ns, origin: published, source: nviennot/core-to-core-latency}
   flush_page: {value: 100ns, origin: published, source: "invlpg, in Linux's arch/x86/mm/tlb.c"}
   line_smt: {value: 8.1ns, origin: published, source: nviennot/core-to-core-latency}
-  instruction: {value: 0.363cycles, origin: fitted, source: tools/refit}
-  path_stall: {value: 0.119cycles, origin: fitted, source: tools/refit}
-  page_clear: {value: 1190cycles, origin: fitted, source: tools/refit}
-  memory_latency: {value: 93.2ns, origin: fitted, source: tools/refit}
-  memory_share: {value: 43.2ns, origin: fitted, source: tools/refit}
-  lru_page: {value: 66.5cycles, origin: fitted, source: tools/refit}
-  mitigations: {value: 132cycles, origin: fitted, source: tools/refit}
-  exception_entry: {value: 533cycles, origin: fitted, source: tools/refit}
+  # Second-hand.
+  memory_latency: 85ns
+  instruction: {value: 0.317cycles, origin: fitted, source: tools/refit}
+  path_stall: {value: 0.118cycles, origin: fitted, source: tools/refit}
+  page_clear: {value: 1150cycles, origin: fitted, source: tools/refit}
+  lru_page: {value: 68.1cycles, origin: fitted, source: tools/refit}
+  mitigations: {value: 117cycles, origin: fitted, source: tools/refit}
+  exception_entry: {value: 449cycles, origin: fitted, source: tools/refit}

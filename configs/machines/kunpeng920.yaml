@@ -9,9 +9,9 @@ tlb: {l1_entries: 32, l2_entries: 1024}
 cost:
   line_cluster: {value: 34ns, origin: published, source: nviennot/core-to-core-latency}
   line_socket: {value: 81ns, origin: published, source: nviennot/core-to-core-latency}
-  instruction: {value: 0.336cycles, origin: fitted, source: tools/refit}
+  instruction: {value: 0.346cycles, origin: fitted, source: tools/refit}
   path_stall: {value: 0.169cycles, origin: fitted, source: tools/refit}
-  cold_stall: {value: 0.539cycles, origin: fitted, source: tools/refit}
-  swap_write: {value: 1680cycles, origin: fitted, source: tools/refit}
-  broadcast_latency: {value: 381ns, origin: fitted, source: tools/refit}
-  broadcast_slot: {value: 45.6ns, origin: fitted, source: tools/refit}
+  cold_stall: {value: 0.502cycles, origin: fitted, source: tools/refit}
+  swap_write: {value: 1540cycles, origin: fitted, source: tools/refit}
+  broadcast_latency: {value: 380ns, origin: fitted, source: tools/refit}
+  broadcast_slot: {value: 45.3ns, origin: fitted, source: tools/refit}

@@ -17,16 +17,16 @@ cost:
   broadcast_barrier: 54ns
   broadcast_latency: 1ns
   broadcast_hop: 1ns
-  instruction: {value: 0.445cycles, origin: fitted, source: tools/refit}
-  path_stall: {value: 0.208cycles, origin: fitted, source: tools/refit}
+  instruction: {value: 0.452cycles, origin: fitted, source: tools/refit}
+  path_stall: {value: 0.214cycles, origin: fitted, source: tools/refit}
   local_barrier: {value: 1100cycles, origin: fitted, source: tools/refit}
-  flush_page: {value: 51.4cycles, origin: fitted, source: tools/refit}
-  broadcast_slot: {value: 351ns, origin: fitted, source: tools/refit}
+  flush_page: {value: 51.2cycles, origin: fitted, source: tools/refit}
+  broadcast_slot: {value: 350ns, origin: fitted, source: tools/refit}
   # Its rows come from Linux 4.14, whose munmap takes a fifth as long for a page as the measured
   # kernel's. These costs stand for that kernel; set them to auto for a later one.
-  gather: {value: 1240cycles, origin: fitted, source: tools/refit}
-  vma_change: {value: 765cycles, origin: fitted, source: tools/refit}
-  pte_zap: {value: 23.9cycles, origin: fitted, source: tools/refit}
-  page_free: {value: 97.3cycles, origin: fitted, source: tools/refit}
-  table_free: {value: 301cycles, origin: fitted, source: tools/refit}
-  lru_page: {value: 43.9cycles, origin: fitted, source: tools/refit}
+  gather: {value: 1220cycles, origin: fitted, source: tools/refit}
+  vma_change: {value: 744cycles, origin: fitted, source: tools/refit}
+  pte_zap: {value: 23.5cycles, origin: fitted, source: tools/refit}
+  page_free: {value: 94.8cycles, origin: fitted, source: tools/refit}
+  table_free: {value: 303cycles, origin: fitted, source: tools/refit}
+  lru_page: {value: 45.8cycles, origin: fitted, source: tools/refit}

@@ -5,4 +5,4 @@ table_levels: 5
 remote_fence: sbi
 sbi: {version: "1.2", range_limit: 4KiB}
 cost:
-  idle_exit: {value: 2530ns, origin: fitted, source: tools/refit}
+  idle_exit: {value: 2480ns, origin: fitted, source: tools/refit}

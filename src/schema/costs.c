@@ -190,6 +190,15 @@ void costs_resolve(struct settings *settings)
     resolve_work(settings);
 }
 
+void costs_take_kernel(struct settings *settings, const struct settings *other)
+{
+    static const enum param params[] = {P_VERSION, P_PTESYNC_EACH_PTE, P_GUEST};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(params); i++)
+        settings->value[params[i]] = other->value[params[i]];
+    costs_resolve(settings);
+}
+
 double cost_spread(const struct settings *settings, enum cost cost)
 {
     const struct cost_setting *setting = &settings->cost[cost];

@@ -11,6 +11,9 @@
 /* Chooses every cost that is not given, again if it has before. The parameters are resolved. */
 void costs_resolve(struct settings *settings);
 
+/* Resolves them for the kernel of `other`: its version, and the keys that change its work. */
+void costs_take_kernel(struct settings *settings, const struct settings *other);
+
 /* The cost of that name, or -1. */
 int cost_find(const char *name);
 

@@ -25,6 +25,8 @@
 #define LEAST_STEP 0.003
 /* A cost this near to a bound, in the logarithm, is at it. */
 #define AT_BOUND 0.05
+/* A gain or saving near zero weighs no more than if its tolerance were so many points. */
+#define LEAST_CHANGE_TOLERANCE 1.0
 /* What a row counts for when its outcome is no number, in tolerances. */
 #define HOPELESS 1e3
 
@@ -134,8 +136,11 @@ static double residual(const struct measured_row *row, double simulated)
     double error = measurement_is_change(row) || simulated <= 0 || row->value < 0
                        ? (simulated - row->value) / fabs(row->value)
                        : log(simulated / row->value);
+    double tolerance = row->tolerance_pct / 100;
 
-    return isfinite(error) ? 100 * error / row->tolerance_pct : HOPELESS;
+    if (row->comparison == COMPARE_GAIN || row->comparison == COMPARE_SAVED)
+        tolerance = fmax(tolerance, LEAST_CHANGE_TOLERANCE / fabs(row->value));
+    return isfinite(error) ? error / tolerance : HOPELESS;
 }
 
 /* The rows' residuals, then the pull on each cost. */
@@ -319,6 +324,15 @@ static bool minimise(struct problem *problem, struct calibration *result)
     return result->outcomes != NULL;
 }
 
+/* Kernel work starts as that of the first row's kernel, which need not be the default one. */
+static struct settings starting_settings(const struct measurement_runs *runs)
+{
+    struct settings settings = measurement_runs_machine(runs)->settings;
+
+    costs_take_kernel(&settings, &measurement_runs_plan(runs, 0, false)->settings);
+    return settings;
+}
+
 struct calibration *calibrate(const struct measurement_runs *runs,
                               const struct calibration_request *request, GError **error)
 {
@@ -328,7 +342,7 @@ struct calibration *calibrate(const struct measurement_runs *runs,
 
     for (guint row = 0; row < table->rows->len; row++)
         g_assert(measurement_at(table, row)->role == ROLE_FIT);
-    problem.base = measurement_runs_machine(runs)->settings;
+    problem.base = starting_settings(runs);
     result->runs = runs;
     if (choose_variables(&problem, request) && minimise(&problem, result))
         return g_steal_pointer(&result);

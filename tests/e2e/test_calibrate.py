@@ -70,6 +70,16 @@ class Calibrate(harness.Case):
         self.mmusim("calibrate", "two.csv", "-o", "out.yaml")
         self.mmusim("validate", table, "--machine=out.yaml")
 
+    def test_kernel_work_starts_as_that_of_the_rows_kernel(self):
+        self.write("board.yaml", BOARD)
+        options = ["memory-calls", "--machine=board.yaml", "--kernel=linux-7.3"]
+        (run,) = self.runs(*options)
+        table = self.write("m.csv", HEADER + "memory-calls,board.yaml,kernel=linux-7.3,,ns_per_op,"
+                                             f"value,{run['metrics']['ns_per_op']},fit,1\n")
+        start = run["config"]["machine"]["cost"]["swap_read"]["value"]
+        self.assertRegex(self.mmusim("calibrate", table, "--free=swap_read").stderr,
+                         rf"swap_read +{start}")
+
     def test_predicted_rows_play_no_part(self):
         table = self.measure({"fault": 2000})
         alone = self.mmusim("calibrate", table, "--free=fault").stdout

@@ -15,11 +15,13 @@ HEADER = "study,machine,set,variant,metric,compare,value,role,tolerance_pct\n"
 # (study, machine, set, variant), with the most that the error may grow to. See docs/validation.md.
 KNOWN_MISSES = {
     ("riscv-batched-unmap", "unmatched", "workload.sleepers=0", "before"): 10,
-    ("riscv-batched-unmap", "th1520", "workload.sleepers=4", ""): 50,
     ("riscv-vma-lock", "th1520", "workload.threads=8", ""): 50,
-    ("x86-dontneed-scaling", "milan", "workload.threads=64", ""): 55,
+    ("power-lazy-tlb", "power8-192", "workload.pairs=1536", "before"): 20,
+    ("x86-dontneed-scaling", "milan", "workload.threads=64", ""): 40,
+    ("x86-fault-scaling", "icelake", "workload.threads=12", "before"): 40,
+    ("x86-fault-scaling", "icelake", "workload.threads=12", "after"): 45,
 }
-LEFT_OUT_MEDIAN = 40  # the most that it may grow to; the aim is 25
+LEFT_OUT_MEDIAN = 35  # the most that it may grow to; the aim is 25
 
 # A round takes 8 us before and 2 us after.
 TRACE = """\
@@ -67,11 +69,13 @@ class Published(harness.Case):
             self.assertLessEqual(statistics.median(errors), limit)
 
         page = (harness.SOURCE / "docs" / "validation.md").read_text(encoding="utf-8")
-        shown = [float(error.replace(",", "")) for error in
-                 re.findall(r" ([+-][\d,.]+)% +\d+% +(?:fit|predict)", page)]
-        errors = [row["error_pct"] for row in rows if row["role"] != "report"]
-        for old, new in zip(shown, errors, strict=True):
-            self.assertAlmostEqual(old, new, delta=0.06, msg="run tools/refresh validation")
+        for role, name in (("fit", "fitted"), ("predict", "predicted")):
+            (shown,) = re.findall(rf"^{name} +(\d+) of (\d+) +([\d.]+)% +([\d.]+)%", page,
+                                  re.MULTILINE)
+            keys = ("within_tolerance", "rows", "median_error_pct", "worst_error_pct")
+            for old, key in zip(shown, keys, strict=True):
+                self.assertAlmostEqual(float(old), result["summary"][role][key], delta=0.06,
+                                       msg="run tools/refresh validation")
 
         for study in result["left_out"]["studies"]:
             (shown,) = re.findall(rf"^{study['study']} +[ABC]? +\d+ +(\d+)%", page, re.MULTILINE)

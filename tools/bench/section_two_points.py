@@ -1,4 +1,4 @@
-"""calibrate on the first and last rows of each published study, judged on the rows between."""
+"""calibrate on the lowest and highest figures of each published study, judged on the others."""
 
 import csv
 import json
@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from measure import MMUSIM, ROOT, Figure
+
+SHORTER = 8  # a workload with a duration is fitted on this part of it, and judged on all
 
 Row = dict[str, str]
 
@@ -34,6 +36,15 @@ def mmusim(*arguments: str | Path) -> str:
     return done.stdout
 
 
+def shortened(row: Row) -> Row:
+    options = [f"--machine={row['machine']}"] if row["machine"] else []
+    options += [f"--set={key}" for key in [*row["set"].split(), "run.max_events=1"]]
+    result = json.loads(mmusim("run", row["study"], *options, "--format=json"))
+    duration = result["runs"][0]["config"]["workload"].get("duration")
+    keys = f" workload.duration={duration}/{SHORTER}" if duration else ""
+    return row | {"set": (row["set"] + keys).strip()}
+
+
 def error_pct(compare: str, measured: float, simulated: float) -> float:
     """As in validate --left-out: the larger figure over the smaller."""
     if sign := {"gain": 1, "saved": -1}.get(compare):
@@ -43,10 +54,12 @@ def error_pct(compare: str, measured: float, simulated: float) -> float:
 
 def error_between(rows: list[Row], priors: str) -> float:
     """The fit starts from priors that have not seen the machine, and forgets its fitted costs."""
+    rows = sorted(rows, key=lambda row: float(row["value"]))
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         profile = folder / "profile.yaml"
-        mmusim("calibrate", write(folder / "ends.csv", [rows[0], rows[-1]]), "--restart",
+        ends = write(folder / "ends.csv", [shortened(rows[0]), shortened(rows[-1])])
+        mmusim("calibrate", ends, "--restart",
                *(f"--set=machine.cost.{cost}" for cost in priors.split()), "-o", profile)
         result = mmusim("validate", write(folder / "between.csv", rows[1:-1]),
                         "--machine", profile, "--format=json")
