@@ -117,6 +117,12 @@ static double hardware_cycles(const struct settings *settings, enum cost cost)
         return cycles_of(settings, COST_EXCEPTION_ENTRY) + cycles_of(settings, COST_MITIGATIONS);
     case COST_TABLE_ALLOC:
         return cycles_of(settings, COST_CACHED_CLEAR);
+    case COST_PTE_MAP:
+    case COST_PTE_PROTECT:
+    case COST_PTE_COPY:
+        return 1U << settings->value[P_ARCH] & ON_RADIX && settings->value[P_PTESYNC_EACH_PTE]
+                   ? cycles_of(settings, COST_LOCAL_BARRIER) / 2
+                   : 0;
     default:
         return 0;
     }
@@ -124,7 +130,8 @@ static double hardware_cycles(const struct settings *settings, enum cost cost)
 
 static double cycles_per_instruction(const struct settings *settings, enum cost cost)
 {
-    double in_loop = cycles_of(settings, COST_INSTRUCTION);
+    double in_loop = cycles_of(settings, COST_INSTRUCTION) +
+                     (settings->value[P_GUEST] ? cycles_of(settings, COST_GUEST_STALL) : 0);
 
     switch (cost) {
     case COST_PTE_SCAN:
@@ -182,6 +189,15 @@ void costs_resolve(struct settings *settings)
         if (!settings->cost[cost].given)
             settings->cost[cost] = prior_of(settings, cost);
     resolve_work(settings);
+}
+
+void costs_take_kernel(struct settings *settings, const struct settings *other)
+{
+    static const enum param params[] = {P_VERSION, P_PTESYNC_EACH_PTE, P_GUEST};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(params); i++)
+        settings->value[params[i]] = other->value[params[i]];
+    costs_resolve(settings);
 }
 
 double cost_spread(const struct settings *settings, enum cost cost)

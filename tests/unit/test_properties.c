@@ -1,7 +1,7 @@
 /*
  * Random traces on every machine and kernel. None may give a violation or a deadlock, every request
  * must be handled, and meeting the queue at every cost must not change one number.
- * PROPERTY_SEEDS=N in the environment tries more of them.
+ * PROPERTY_SEEDS=N in the environment tries more of them, and an argument names one test.
  */
 #include <stdio.h>
 
@@ -240,7 +240,7 @@ static void large_folios_and_hardware_features(void **state)
     }
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_thread),
@@ -252,5 +252,7 @@ int main(void)
         cmocka_unit_test(large_folios_and_hardware_features),
     };
 
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
