@@ -124,8 +124,8 @@ void work_on_copy(struct context *context, const struct folio *original)
     if (original->node != context->cpu->socket) {
         IN_FUNCTION(context, COPY_PAGE);
 
-        spend_many(context, COST_LINE_REMOTE,
-                   (1U << (context->machine->geometry.page_shift - LINE_SHIFT)) / LINES_IN_FLIGHT);
+        work_many(context, COST_LINE_REMOTE,
+                  (1U << (context->machine->geometry.page_shift - LINE_SHIFT)) / LINES_IN_FLIGHT);
     }
     work_on_pages(context, COST_PAGE_COPY, 1);
 }
