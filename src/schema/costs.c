@@ -49,6 +49,11 @@ static const struct {
     {COST_CONTEXT_SWITCH, COST_IDLE_ENTRY},
 };
 
+static bool stands_for_parts(const struct cost_setting *cost)
+{
+    return cost->given && !cost->given_alone;
+}
+
 bool cost_has_parts(enum cost cost)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
@@ -60,7 +65,7 @@ bool cost_has_parts(enum cost cost)
 void costs_hold_parts(struct settings *settings, enum cost cost)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
-        if (parts[i].whole == cost && !settings->cost[cost].given)
+        if (parts[i].whole == cost && !stands_for_parts(&settings->cost[cost]))
             settings->cost[parts[i].part].given = true;
 }
 
@@ -178,7 +183,7 @@ static void resolve_work(struct settings *settings)
         if (!settings->cost[cost].given && cost_is_kernel_work(cost))
             settings->cost[cost] = work_of(settings, cost);
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
-        if (settings->cost[parts[i].whole].given && !settings->cost[parts[i].whole].given_alone &&
+        if (stands_for_parts(&settings->cost[parts[i].whole]) &&
             !settings->cost[parts[i].part].given)
             settings->cost[parts[i].part].thousandths = 0;
 }

@@ -261,7 +261,7 @@ static bool choose_variables(struct problem *problem, const struct calibration_r
         if (request->free[cost] && !applies)
             return fail_input(&problem->error, "--free: %s has no cost '%s'; leave it out",
                               machine->names[PART_MACHINE], cost_table[cost].name);
-        if (request->free[cost])
+        if (request->free[cost] || problem->base.cost[cost].given_alone)
             costs_hold_parts(&problem->base, cost);
         if (named ? request->free[cost] : applies && is_open(&problem->base, cost))
             problem->variables[problem->count++] = new_variable(&problem->base, cost, named);
