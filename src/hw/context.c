@@ -201,6 +201,7 @@ void cpu_detach(struct context *thread)
     end_passes(machine, thread->cpu->core);
     thread->cpu->core->busy_threads--;
     machine->busy_cpus--;
+    machine->busy_on_socket[thread->cpu->socket]--;
 }
 
 static void notify_reentry(struct context *thread, path_t path)
@@ -217,6 +218,7 @@ void context_arrive(struct context *thread)
     end_passes(thread->machine, thread->cpu->core);
     thread->cpu->core->busy_threads++;
     thread->machine->busy_cpus++;
+    thread->machine->busy_on_socket[thread->cpu->socket]++;
     thread->stall_seen = thread->machine->fabric.stall_total;
     thread->broadcasts_recorded = thread->machine->fabric.measured;
     context_refresh(thread);

@@ -85,11 +85,20 @@ void mmu_await_held_broadcasts(struct context *context)
     mmu_land_held_broadcasts(context);
 }
 
+/* An idle socket answers at its link. In a busy one the request goes down a tree once more. */
+static ps_t round_trip(const struct machine *machine, const struct cpu *sender)
+{
+    bool others_busy = machine->busy_cpus > machine->busy_on_socket[sender->socket];
+
+    return machine->fabric.latency + (others_busy ? machine->fabric.socket_latency : 0);
+}
+
 void mmu_broadcast(struct context *context, struct invalidation what, struct broadcast broadcast)
 {
     struct machine *machine = context->machine;
     struct fabric *fabric = &machine->fabric;
     bool behind_others = fabric->free_at > MAX(now(context), context->broadcasts_done);
+    ps_t latency = round_trip(machine, context->cpu);
 
     end_all_passes(machine);
     fabric->free_at = MAX(fabric->free_at, now(context)) + broadcast.occupancy;
@@ -101,9 +110,8 @@ void mmu_broadcast(struct context *context, struct invalidation what, struct bro
         context->broadcasts_recorded.count++;
         context->broadcasts_recorded.stall += broadcast.stall;
     }
-    context->broadcasts_done =
-        MAX(fabric->free_at, now(context) + broadcast.issue) +
-        (behind_others ? jittered(machine, fabric->latency) : fabric->latency);
+    context->broadcasts_done = MAX(fabric->free_at, now(context) + broadcast.issue) +
+                               (behind_others ? jittered(machine, latency) : latency);
     assert_earliest(context);
     send(context, what);
     work_time(context, broadcast.issue);

@@ -94,13 +94,15 @@ static void lay_out_cpus(struct machine *machine)
 }
 
 /* The fabric is a tree: a hop for each doubling of the clusters, and a link between sockets. */
-static ps_t fabric_latency(const struct machine *machine)
+static void lay_out_fabric(struct machine *machine)
 {
     const ps_t *costs = machine->cpus[0].core->kind->costs[0];
     int hops = machine->cluster_count > 1 ? (int)g_bit_storage(machine->cluster_count - 1) : 0;
 
-    return costs[COST_BROADCAST_LATENCY] + hops * costs[COST_BROADCAST_HOP] +
-           (machine->socket_count > 1 ? costs[COST_LINE_REMOTE] : 0);
+    machine->fabric.socket_latency =
+        costs[COST_BROADCAST_LATENCY] + hops * costs[COST_BROADCAST_HOP];
+    machine->fabric.latency =
+        machine->fabric.socket_latency + (machine->socket_count > 1 ? costs[COST_LINE_REMOTE] : 0);
 }
 
 /* POWER's atomics are loops that lose their reservation, and gain nothing from a queue. */
@@ -136,7 +138,8 @@ struct machine *machine_new(const struct settings *settings, const struct observ
     list_init(&machine->passes);
     lay_out_cpus(machine);
     machine->line_tour = line_tour(machine);
-    machine->fabric.latency = fabric_latency(machine);
+    machine->busy_on_socket = arena_new(&machine->arena, int, machine->socket_count);
+    lay_out_fabric(machine);
     return machine;
 }
 

@@ -64,7 +64,7 @@ struct machine {
     struct settings settings;
     struct geometry geometry;
     int cpu_count, cluster_count, socket_count, smt;
-    int busy_cpus;
+    int busy_cpus, *busy_on_socket;
     ps_t line_tour; /* how long a cache line takes to visit every cluster, or NEVER */
     struct cpu *cpus;
     struct arena arena;
@@ -76,7 +76,8 @@ struct machine {
 
     struct fabric {
         ps_t free_at, latency;
-        ps_t stall_total; /* what all broadcasts so far took from each CPU that was busy */
+        ps_t socket_latency; /* the part of that within one socket */
+        ps_t stall_total;    /* what all broadcasts so far took from each CPU that was busy */
         struct broadcast_sum measured; /* the same within the windows */
         GArray *held; /* broadcasts that a schedule keeps in flight; NULL until the first */
     } fabric;

@@ -100,13 +100,16 @@ static void judge_stale_hit(struct context *context, const struct tlb_entry *ent
         count(context, judgement == USE_LEGAL ? N_STALE_HITS : N_LATE_HITS);
 }
 
-static bool set_access_bits(const struct machine *machine, pte_t *pte, vpn_t page, bool write)
+static bool set_access_bits(struct machine *machine, pte_t *pte, vpn_t page, bool write)
 {
     pte_t wanted = write ? PTE_YOUNG | PTE_DIRTY : PTE_YOUNG;
     vpn_t block = (vpn_t)1 << machine->geometry.contiguous_shift;
 
     if (!setting(machine, P_HW_ACCESS_DIRTY))
         return false;
+    /* The one change of a PTE that takes no lock. A late walk must not see a later dirty bit. */
+    if (write)
+        catch_up_all_passes(machine);
     *pte |= wanted;
     for (vpn_t i = 0; *pte & PTE_CONTIGUOUS && i < block; i++)
         (pte - page % block)[i] |= wanted;
@@ -114,7 +117,7 @@ static bool set_access_bits(const struct machine *machine, pte_t *pte, vpn_t pag
 }
 
 /* Checks the rights and the accessed and dirty bits; it sets the bits if the hardware does that. */
-static PER_PAGE bool accept_leaf(const struct machine *machine, pte_t *pte, vpn_t page, bool write)
+static PER_PAGE bool accept_leaf(struct machine *machine, pte_t *pte, vpn_t page, bool write)
 {
     if (!(*pte & PTE_VALID))
         return false;

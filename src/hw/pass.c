@@ -39,30 +39,30 @@ static bool is_behind(const struct pass *pass, struct queue_place place)
            comes_before(place_of(&pass->thread->actor), place);
 }
 
+/* The pass whose next access comes first, but for `except`; NULL if none is before `place`. */
+static struct pass *earliest_behind(const struct core *core, struct queue_place place,
+                                    const struct pass *except)
+{
+    struct pass *earliest = NULL;
+
+    for (int i = 0; i < core->passes; i++) {
+        if (core->passing[i] != except && is_behind(core->passing[i], place)) {
+            earliest = core->passing[i];
+            place = place_of(&earliest->thread->actor);
+        }
+    }
+    return earliest;
+}
+
 /* Siblings share the TLB, so their accesses are merged in the queue's order. */
 static void access_in_turn(struct core *core, struct queue_place present)
 {
-    for (;;) {
-        struct pass *earliest = NULL;
-        struct queue_place until = present;
+    for (struct pass *pass; (pass = earliest_behind(core, present, NULL));) {
+        const struct pass *second = earliest_behind(core, present, pass);
+        struct queue_place until = second ? place_of(&second->thread->actor) : present;
 
-        for (int i = 0; i < core->passes; i++) {
-            struct pass *pass = core->passing[i];
-
-            if (!is_behind(pass, until))
-                continue;
-            if (earliest && !is_behind(pass, place_of(&earliest->thread->actor))) {
-                until = place_of(&pass->thread->actor);
-            } else {
-                until = earliest ? place_of(&earliest->thread->actor) : until;
-                earliest = pass;
-            }
-        }
-        if (!earliest)
-            return;
-        do
-            mmu_access_privately(earliest->thread, earliest->next++);
-        while (is_behind(earliest, until));
+        while (is_behind(pass, until))
+            mmu_access_privately(pass->thread, pass->next++);
     }
 }
 
@@ -71,6 +71,7 @@ static void access_at_once(struct pass *pass, struct queue_place present)
     if (!is_behind(pass, present))
         return;
 
+    /* At the present instant itself, a lower rank has had its turn. */
     ps_t until = MIN(present.time + (pass->thread->actor.rank < present.rank), pass->limit);
     ps_t begun = (until - now(pass->thread) - 1) / mmu_loop_step(pass->thread) + 1;
     vpn_t pages = MIN((vpn_t)begun, pass->end - pass->next);
@@ -218,9 +219,11 @@ static bool join_loop(struct pass *pass)
 
     return pass->next < pass->end &&
            tlb_join_loop(thread->cpu->tlb, &pass->loop,
-                         (struct tlb_loop){thread->cpu->asid, thread->actor.rank, checked->first,
-                                           checked->end - checked->first,
-                                           pass->next - checked->first});
+                         (struct tlb_loop){.asid = thread->cpu->asid,
+                                           .rank = thread->actor.rank,
+                                           .first = checked->first,
+                                           .pages = checked->end - checked->first,
+                                           .next = pass->next - checked->first});
 }
 
 /* A loop lasts only while no sibling uses the TLB in another way, so they all join together. */

@@ -5,7 +5,9 @@
  * they would have had on time.
  *
  * The rule: whoever changes what a pass depends on, or reads what it changes, first calls one of
- * the functions below. run.sync_every_cost turns passes off, and so shows a broken rule.
+ * the functions below. A pass depends on its PTEs, its core's TLB and costs, the window, the
+ * checker's stamp, the resident pages, and on interrupts, broadcasts and the scheduler leaving it
+ * alone. run.sync_every_cost turns passes off, and so shows a broken rule.
  */
 #pragma once
 

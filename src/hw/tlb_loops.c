@@ -67,7 +67,9 @@ static vpn_t oldest_unapplied(const struct tlb_loop *loop)
 
 static bool was_used_before(const struct tlb_loop *a, const struct tlb_loop *b)
 {
-    return a->used_at[oldest_unapplied(a)] < b->used_at[oldest_unapplied(b)] + (a->rank < b->rank);
+    ps_t a_time = a->used_at[oldest_unapplied(a)], b_time = b->used_at[oldest_unapplied(b)];
+
+    return a_time != b_time ? a_time < b_time : a->rank < b->rank;
 }
 
 void loops_apply(struct tlb *tlb)

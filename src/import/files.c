@@ -139,14 +139,26 @@ static bool act_on_file(struct recorded_thread *thread, int64_t file, struct ran
     return acted;
 }
 
+/* A descriptor that was never mapped may still name a mapped file, after dup or a second open. */
+static bool cut_file(struct recorded_thread *thread, uint64_t descriptor, struct range part)
+{
+    const struct layout *layout = layout_of(thread);
+    int64_t file = file_of(thread, descriptor);
+
+    if (!file && layout->last_shared_file && is_mapped(layout, layout->last_shared_file))
+        program_guess(thread->program,
+                      "truncations through a descriptor that was never mapped: of no mapped file");
+    return act_on_file(thread, file, part, cut_out);
+}
+
 static bool apply_fallocate(struct recorded_thread *thread, const uint64_t *argument)
 {
     uint64_t mode = argument[1], start = argument[2];
     bool shifts = mode & (LINUX_FALLOC_COLLAPSE_RANGE | LINUX_FALLOC_INSERT_RANGE);
 
     return (shifts || mode & (LINUX_FALLOC_PUNCH_HOLE | LINUX_FALLOC_ZERO_RANGE)) &&
-           act_on_file(thread, file_of(thread, argument[0]),
-                       (struct range){start, shifts ? UINT64_MAX : start + argument[3]}, cut_out);
+           cut_file(thread, argument[0],
+                    (struct range){start, shifts ? UINT64_MAX : start + argument[3]});
 }
 
 static bool apply_truncate(struct recorded_thread *thread, uint64_t length)
@@ -168,8 +180,7 @@ bool file_apply(struct recorded_thread *thread, uint64_t result)
     case CALL_TRUNCATE:
         return apply_truncate(thread, argument[1]);
     case CALL_FTRUNCATE:
-        return act_on_file(thread, file_of(thread, argument[0]),
-                           (struct range){argument[1], UINT64_MAX}, cut_out);
+        return cut_file(thread, argument[0], (struct range){argument[1], UINT64_MAX});
     case CALL_FALLOCATE:
         return apply_fallocate(thread, argument);
     case CALL_FSYNC:

@@ -77,6 +77,9 @@ static void write_start(struct recorded_thread *starter, struct recorded_thread 
     child->depth = starter->depth + 1;
     strand_nest(&starter->program->spool, &starter->strand, &child->strand);
     thread_write(starter, "end");
+    /* Unless it was running already, it needs this CPU for a moment to move to its own. */
+    if (!by_number && !(starter->program->was_attached && starter == starter->program->root))
+        thread_write(starter, "sleep pinned ? 1ns : 0");
     if (starter->name)
         thread_set_name(child, starter->name, strlen(starter->name));
 }

@@ -183,7 +183,9 @@ static vpn_t try_pass(struct context *context, vpn_t page, vpn_t end, bool write
     vpn_t done =
         pass_over(context, page, end, write, MIN(run->deadline, this_rq(context)->slice_end));
 
-    run->steps_to_check -= (int64_t)(done - (done > 0));
+    /* The caller has counted the first one's step. */
+    if (done)
+        run->steps_to_check -= (int64_t)done - 1;
     return done;
 }
 

@@ -3,7 +3,7 @@
 import csv
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import SOURCE, Case
+from harness import SANITIZED, SOURCE, Case
 
 REFERENCE = SOURCE / "tests" / "reference"
 
@@ -36,7 +36,9 @@ class Counts(Case):
         traces = {trace.stem: trace for trace in (folder / "scenarios").glob("*.trace")}
         self.assertEqual(len(tables), expected_tables)
         measured = set()
-        for table in tables:
+        # A sanitized program starts slowly, so there each table checks another third of its rows.
+        step = 3 if SANITIZED else 1
+        for index, table in enumerate(tables):
             with self.subTest(table.stem), open(table, newline="") as file:
                 rows = {row.pop("scenario"): row for row in csv.DictReader(file)}
                 self.assertTrue(rows)
@@ -44,7 +46,8 @@ class Counts(Case):
                 with ThreadPoolExecutor(2) as pool:
                     found = pool.map(
                         lambda name: self.differences(*table.stem.split("@"), traces[name],
-                                                      rows[name], options), rows)
+                                                      rows[name], options),
+                        list(rows)[index % step::step])
                 self.assertEqual([line for lines in found for line in lines], [])
         self.assertEqual(measured, traces.keys())
 

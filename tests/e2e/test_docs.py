@@ -38,8 +38,9 @@ REWRITES = [(r"# exits (\d)$", r"&& exit 99 || (($? == \1))"),
             # Whether a second fit to the host's figures meets every tolerance is up to the host.
             (r"^mmusim calibrate board.csv --machine .*", r"\g<0> --free=syscall || (($? == 1))")]
 if harness.SANITIZED:
-    # The whole suite of `race` is too slow there.
+    # The whole suite of `race`, and a hundred draws, are too slow there.
     REWRITES.append((r"race (?=--load-policy|--kernel)", "race --workload=random --schedules=20 "))
+    REWRITES.append((r"mmusim estimate", r"\g<0> --samples=3"))
 
 # What these print depends on the host, warnings too.
 USES_HOST = r"mmusim (record|measure|calibrate --host)"
@@ -100,7 +101,8 @@ class Docs(harness.Case):
             with self.subTest(page):
                 printed = self.follow(page, scripts[page])
                 for shown in manual_blocks(page, "text"):
-                    self.assertIn(shown, printed)
+                    if not (harness.SANITIZED and "80% range" in shown):
+                        self.assertIn(shown, printed)
 
     def test_the_walk_through_of_replay_ends_with_an_estimate(self):
         with self.start_calls() as calls:

@@ -230,6 +230,11 @@ class Calls(Import):
             self.convert([f"1 {MAP}", line])
             self.assertIn("warning: 1 of the skipped calls may have caused", self.summary)
 
+    def test_a_truncation_through_another_descriptor_is_named(self):
+        self.convert([f"mmap(NULL, 65536, PROT_READ, MAP_SHARED, 3, 0) = {BASE:#x}", "dup(3) = 4",
+                      "ftruncate(4, 0) = 0"])
+        self.assertIn("truncations through a descriptor that was never mapped", self.summary)
+
 
 class Threads(Import):
     def test_execve_from_another_thread_keeps_one_process(self):
@@ -247,6 +252,13 @@ class Threads(Import):
                                *faults(2)]))
             self.assertIn("processes: 1, threads: 2", self.summary)
             self.assertEqual(self.replay()["vmstat.pgfault"], 3)
+
+    def test_a_pinned_child_does_not_wait_behind_its_starter(self):
+        purge = [*faults(1), *call("madvise", BASE, 4096, 4)]
+        lines = perf([*PERF_MAP, "task:task_newtask: pid=8 clone_flags=10100",
+                      (8, FAULT.format(BASE + 8192)), *purge * 50, (8, FAULT.format(BASE + 4096))])
+        self.convert([line.replace("7/8 [000]", "7/8 [001]") for line in lines], "--clock=1GHz")
+        self.assertGreater(self.replay("milan", "--set=workload.pinned=true")["shootdowns"], 40)
 
     def test_exit_group_waits_for_the_work_of_the_others(self):
         ticks = [f"2 {1700000001 + index}.0 nanosleep(1) = 0 <0.5>" for index in range(300)]

@@ -62,6 +62,10 @@ static void the_fabric_is_slower_on_a_larger_machine(void **state)
     assert_metrics(
         simulate_with_costs(ARM64, "machine.cpus=32 machine.socket_cpus=16", costs, MPROTECT_OF(1)),
         "time_ns=690");
+    /* A busy CPU on the other socket adds that socket's own 190 ns. */
+    assert_metrics(simulate_with_costs(ARM64, "machine.cpus=32 machine.socket_cpus=16", costs,
+                                       "spawn 16 spin\n" MPROTECT_OF(1)),
+                   "time_ns=880");
 }
 
 static void kpti_and_the_erratum_add_tlbis(void **state)

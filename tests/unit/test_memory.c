@@ -220,6 +220,8 @@ static void what_a_real_process_could_not_do_is_an_error(void **state)
         {"mmap a 1 private\nmmap a 1 private\n", "test.trace:2: ", "still mapped"},
         {"mmap a 2 private\nmunmap a 0 1\nmprotect a 0 2 r\n", "test.trace:3: ", "not mapped"},
         {"mmap a 2 private\nmprotect a 0 1 r\nmremap a\n", "test.trace:3: ", "not one mapping"},
+        {"memory_limit 64\nmmap a 99 private\nmlock a 0 99\n",
+         "test.trace:3: ", "lock fewer pages"},
         {"mmap a 1 shared\nfree a 0 1\n", "test.trace:2: ", "private anonymous"},
         {"measure_begin\nmeasure_end\nmeasure_end\n", "test.trace:3: ", "measure_begin"},
         {"memory_limit 8\nmmap a 9 private\ntouch a 0 9 write\n",

@@ -121,12 +121,27 @@ static void a_pass_ends_with_its_thread(void **state)
     assert_memory_equal(passing->metrics, in_step->metrics, sizeof(passing->metrics));
 }
 
+/* One thread reads clean pages, and later stores to them; another has made them dirty meanwhile. */
+static void a_late_walk_sees_no_later_dirty_bit(void **state)
+{
+    static const char trace[] =
+        "mmap a 400 private\ntouch a 0 400 write\nfree a 0 400\ntouch a 0 400 read\n"
+        "threads 2 on 2 + 2 * thread\nbarrier go 2\nif thread == 0\n"
+        "touch a 0 400 read\ncompute 100us\ntouch a 0 400 write\n"
+        "else\ncompute 5us\ntouch a 0 400 write\nend\nend\njoin\n";
+    g_autoptr(sim_result_t) passing = simulate("milan", "", trace);
+    g_autoptr(sim_result_t) in_step = simulate("milan", "run.sync_every_cost=true", trace);
+
+    assert_memory_equal(passing->metrics, in_step->metrics, sizeof(passing->metrics));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_loop_leaves_the_tlb_as_its_uses_would),
         cmocka_unit_test(readers_need_no_event_for_each_access),
         cmocka_unit_test(a_pass_ends_with_its_thread),
+        cmocka_unit_test(a_late_walk_sees_no_later_dirty_bit),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

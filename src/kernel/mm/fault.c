@@ -1,5 +1,6 @@
 #include "kernel/mm/fault.h"
 
+#include "hw/mmu.h"
 #include "kernel/mm/huge_memory.h"
 #include "kernel/mm/rmap.h"
 #include "kernel/tlb/policy.h"
@@ -21,7 +22,7 @@ bool vmf_anon_prepare(struct vm_fault *vmf)
 static void tell_policy(struct vm_fault *vmf, const struct vma *vma)
 {
     vmf->told_policy = true;
-    vmf->told_policy_at = checker_divide(&vmf->context->machine->checker);
+    vmf->told_policy_at = mmu_divide_translations(vmf->context);
     policy_fault(vmf->context, vmf->ref.page, vmf->write, vma && vma->flags & VM_WRITE);
 }
 

@@ -179,6 +179,13 @@ static void release_held_frames(struct context *context, uint64_t least)
     }
 }
 
+static const char *other_remedy(const struct kernel *kernel)
+{
+    if (kernel->has_mlocked)
+        return ", or lock fewer pages";
+    return setting(kernel->machine, P_SWAP) == SWAP_NONE ? ", or give kernel.swap a device" : "";
+}
+
 static void direct_reclaim(struct context *context)
 {
     struct kernel *kernel = kernel_of(context);
@@ -213,8 +220,7 @@ static void direct_reclaim(struct context *context)
                 context->machine, ERROR_INPUT,
                 "out of memory: nothing under the memory limit can be reclaimed, so a real "
                 "process would be killed; raise the limit%s",
-                setting(context->machine, P_SWAP) == SWAP_NONE ? ", or give kernel.swap a device"
-                                                               : "");
+                other_remedy(kernel));
         if (!reclaimed && (writing || !scanned))
             sleep_on(context, now(context) + RECLAIM_THROTTLE, "free memory");
     }
