@@ -256,9 +256,9 @@ class Threads(Import):
     def test_a_pinned_child_does_not_wait_behind_its_starter(self):
         purge = [*faults(1), *call("madvise", BASE, 4096, 4)]
         lines = perf([*PERF_MAP, "task:task_newtask: pid=8 clone_flags=10100",
-                      (8, FAULT.format(BASE + 8192)), *purge * 50, (8, FAULT.format(BASE + 4096))])
+                      (8, FAULT.format(BASE + 8192)), *purge * 300, (8, FAULT.format(BASE + 4096))])
         self.convert([line.replace("7/8 [000]", "7/8 [001]") for line in lines], "--clock=1GHz")
-        self.assertGreater(self.replay("milan", "--set=workload.pinned=true")["shootdowns"], 40)
+        self.assertGreater(self.replay("milan", "--set=workload.pinned=true")["shootdowns"], 250)
 
     def test_exit_group_waits_for_the_work_of_the_others(self):
         ticks = [f"2 {1700000001 + index}.0 nanosleep(1) = 0 <0.5>" for index in range(300)]
