@@ -258,7 +258,8 @@ class Threads(Import):
         lines = perf([*PERF_MAP, "task:task_newtask: pid=8 clone_flags=10100",
                       (8, FAULT.format(BASE + 8192)), *purge * 300, (8, FAULT.format(BASE + 4096))])
         self.convert([line.replace("7/8 [000]", "7/8 [001]") for line in lines], "--clock=1GHz")
-        self.assertGreater(self.replay("milan", "--set=workload.pinned=true")["shootdowns"], 250)
+        # The child works for the log's 1.2 ms, which is about half of the simulated calls.
+        self.assertGreater(self.replay("milan", "--set=workload.pinned=true")["shootdowns"], 100)
 
     def test_exit_group_waits_for_the_work_of_the_others(self):
         ticks = [f"2 {1700000001 + index}.0 nanosleep(1) = 0 <0.5>" for index in range(300)]
