@@ -39,7 +39,7 @@ def figures() -> Iterator[Figure]:
     riscv = seconds(RISCV)
     yield Figure(RISCV, riscv * 1000, "ms")
     yield Figure(f"  faster than a real kernel under QEMU ({QEMU_SECONDS:g} s)",
-                 QEMU_SECONDS / riscv, "x", at_least=200)
+                 QEMU_SECONDS / riscv, "x", at_least=500)
     if "RIG_WORK" in os.environ:
         yield from against_qemu(os.environ["RIG_WORK"])
     else:
