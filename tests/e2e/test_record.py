@@ -74,7 +74,9 @@ class Programs(Import):
 
     def test_a_daemon_is_followed(self):
         self.record("perf", "daemon")
-        self.assertAlmostEqual(self.read("t.trace").count("munmap"), 200, delta=5)
+        # The loader's calls, whose number varies, come before the daemon's fork.
+        daemon = self.read("t.trace").rpartition("processes 1")[2]
+        self.assertEqual(len(re.findall(r"munmap \S+ \S+ 64KiB", daemon)), 200)
 
     def test_idle_threads_under_a_filter(self):
         for calls in ["memory,process", "memory,process,desc,network,signal,futex,clock_nanosleep"]:

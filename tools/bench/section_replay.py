@@ -38,11 +38,10 @@ def running(command: list[str], folder: Path) -> Iterator[int]:
 
 @contextmanager
 def redis_under_load(folder: Path) -> Iterator[int]:
-    """A cache of large values that evicts, and that a second thread empties now and then."""
+    """A cache of large values, which a second thread empties now and then."""
     server = ["redis-server", "--port", "0",
-              "--unixsocket", "socket", "--save", "", "--maxmemory", "64mb",
-              "--maxmemory-policy", "allkeys-lru", "--lazyfree-lazy-user-flush", "yes"]
-    load = ["redis-benchmark", "-s", "socket", "-l", "-c", "4", "-t", "set", "-r", "100000",
+              "--unixsocket", "socket", "--save", "", "--lazyfree-lazy-user-flush", "yes"]
+    load = ["redis-benchmark", "-s", "socket", "-l", "-c", "4", "-t", "set", "-r", "3000",
             "-d", "20000"]
     flushes = ["redis-cli", "-s", "socket", "-r", "-1", "-i", "0.3", "flushall"]
     with running([*TWO_CPUS, *UNDISTURBED, *EAGER_JEMALLOC, *server], folder) as pid:
