@@ -19,6 +19,7 @@ unit_tests = [
   'range',
   'schedule',
   'trace',
+  'vma_tree',
 ]
 
 # Each name is a file of end-to-end tests of the binary, e2e/test_NAME.py.

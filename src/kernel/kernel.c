@@ -43,8 +43,6 @@ void kernel_free(struct kernel *kernel)
         policy_stop(kernel);
     for_each_node(node, &kernel->tasks)
         g_free(container_of(node, struct task, all_link)->gathered);
-    for_each_node(node, &kernel->mms)
-        g_tree_unref(container_of(node, struct mm, link)->vma_tree);
     for_each_node(node, &kernel->mappings)
         g_tree_unref(container_of(node, struct address_space, link)->chunks);
     frames_release(kernel);

@@ -41,6 +41,7 @@ core_sources += files(
   'mm/truncate.c',
   'mm/vma.c',
   'mm/vma_lock.c',
+  'mm/vma_tree.c',
   'mm/vmscan.c',
   'mm/zap.c',
   'sched/runqueue.c',

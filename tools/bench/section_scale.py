@@ -22,6 +22,10 @@ GROWTH = {
     "VMAs": (6_000, "mmap a {n} private\ntouch a 0 {n} write\nrepeat {n} / 2 as i\n"
                     "mprotect a 2*i 1 r\nend\nrepeat {n} as i\nmmap b[i] 1 shared anywhere\nend\n"
                     "repeat {n} as i\nmunmap a i 1\nmunmap b[i] 0 1\nend\n"),
+    "gaps that are too small": (
+        3_000, "mmap top 3 private anywhere\nrepeat {n} as i\nmmap a[i] 3 shared anywhere\nend\n"
+               "repeat {n} as i\nmunmap a[i] 0 2\nend\nrepeat {n}\nmunmap top 0 3\n"
+               "mmap b 4 shared anywhere\nmmap top 3 private anywhere\nend\n"),
     "processes that share pages": (
         250, "mmap a 256 private\ntouch a 0 256 write\n"
              "processes {n}\nsleep random(1, 100) * 1ms\nend\njoin\n"),

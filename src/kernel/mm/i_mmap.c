@@ -41,7 +41,7 @@ void vma_unlink_file(struct kernel *kernel, struct vma *vma)
 void vma_expand(struct kernel *kernel, struct vma *vma, vpn_t end)
 {
     vma_unlink_file(kernel, vma);
-    vma->end = end;
+    vma_set_end(vma, end);
     vma_link_file(kernel, vma);
 }
 

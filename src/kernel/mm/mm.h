@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel/locking/rwsem.h"
+#include "kernel/mm/vma_tree.h"
 
 enum vm_flags {
     VM_READ = 1 << 0,
@@ -26,6 +27,7 @@ struct vma {
     struct list link;
     struct mm *mm;
     vpn_t start, end;
+    struct vma_node node;
     uint64_t pgoff;
     unsigned flags;
     /* Valid, readable and writable as for any page; private and file pages get more one by one. */
@@ -46,9 +48,7 @@ struct mm {
     uint32_t space; /* never reused, unlike an ASID */
     struct root_table root;
     struct list vmas;
-    GTree *vma_tree;
-    struct vma *last_found;
-    vpn_t search_from, search_pages; /* no gap that large lies above this address */
+    struct vma *vma_root, *last_found;
 
     struct rwsem mmap_lock;
     uint64_t lock_seq;
@@ -98,8 +98,6 @@ static inline uint64_t page_index(const struct vma *vma, vpn_t page)
          (each) = vma_next(each))
 
 /* vma.c */
-
-GTree *vma_tree_new(void);
 
 /* The first VMA that ends after this page, or NULL. */
 struct vma *find_vma(struct mm *mm, vpn_t page);

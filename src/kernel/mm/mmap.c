@@ -16,20 +16,9 @@ vpn_t get_unmapped_area(const struct kernel *kernel, struct mm *mm, vpn_t pages,
             : 1;
     vpn_t needed = pages + alignment - 1;
     vpn_t floor = MMAP_FLOOR >> geometry->page_shift;
-    vpn_t top = mm->search_from && needed >= mm->search_pages ? mm->search_from
-                                                              : MMAP_BASE >> geometry->page_shift;
-    const struct vma *above = find_vma(mm, top);
-    const struct vma *below = above ? vma_prev(above) : vma_at(mm, mm->vmas.prev);
+    vpn_t top = vma_tree_find_gap(mm->vma_root, MMAP_BASE >> geometry->page_shift, needed);
 
-    if (above)
-        top = MIN(top, above->start);
-    for (; below && below->end + needed > top && top >= floor; below = vma_prev(below))
-        top = below->start;
-    if (top < floor + needed)
-        return 0;
-    mm->search_from = top;
-    mm->search_pages = needed;
-    return (top - pages) & -alignment;
+    return top < floor + needed ? 0 : (top - pages) & -alignment;
 }
 
 void add_vma(struct context *context, const struct vma *model)
@@ -88,8 +77,6 @@ bool do_munmap(struct context *context, struct mm *mm, struct page_range range, 
                              vma ? vma->start
                                  : USER_ADDRESS_LIMIT >> context->machine->geometry.page_shift};
 
-    if (mm->search_from && gap.end > mm->search_from)
-        mm->search_from = MIN(gap.end, MMAP_BASE >> context->machine->geometry.page_shift);
     if (may_downgrade)
         mmap_write_downgrade(context, mm);
     unmap_region(context, mm, &detached, range, gap);

@@ -2,37 +2,13 @@
 #include "kernel/mm/huge_memory.h"
 #include "kernel/mm/i_mmap.h"
 
-/* VMAs never overlap, so moving a boundary keeps the tree's order. */
-static int compare_ends(const void *left, const void *right)
-{
-    const struct vma *a = left;
-    const struct vma *b = right;
-
-    return (a->end > b->end) - (a->end < b->end);
-}
-
-GTree *vma_tree_new(void)
-{
-    return g_tree_new(compare_ends);
-}
-
-static struct vma *search_tree(struct mm *mm, vpn_t page)
-{
-    struct vma probe;
-
-    probe.end = page;
-
-    GTreeNode *node = g_tree_upper_bound(mm->vma_tree, &probe);
-
-    mm->last_found = node ? g_tree_node_key(node) : NULL;
-    return mm->last_found;
-}
-
 struct vma *find_vma(struct mm *mm, vpn_t page)
 {
-    struct vma *vma = mm->last_found;
+    const struct vma *last = mm->last_found;
 
-    return vma && vma->start <= page && page < vma->end ? vma : search_tree(mm, page);
+    if (!last || page < last->start || page >= last->end)
+        mm->last_found = vma_tree_find(mm->vma_root, page);
+    return mm->last_found;
 }
 
 bool range_is_mapped(struct mm *mm, vpn_t start, vpn_t end)
@@ -72,9 +48,9 @@ struct vma *vma_insert(struct kernel *kernel, const struct vma *model)
     };
     vma_set_flags(vma, model->flags);
 
-    GTreeNode *next = g_tree_node_next(g_tree_insert_node(mm->vma_tree, vma, vma));
+    struct vma *next = vma_tree_insert(vma);
 
-    list_add_before(next ? &((struct vma *)g_tree_node_key(next))->link : &mm->vmas, &vma->link);
+    list_add_before(next ? &next->link : &mm->vmas, &vma->link);
     if (vma->mapping)
         vma->mapping->references++;
     vma_link_file(kernel, vma);
@@ -83,7 +59,7 @@ struct vma *vma_insert(struct kernel *kernel, const struct vma *model)
 
 void vma_detach(struct vma *vma)
 {
-    g_tree_remove(vma->mm->vma_tree, vma);
+    vma_tree_remove(vma);
     list_remove(&vma->link);
     vma->mm->last_found = NULL;
 }
@@ -113,7 +89,7 @@ static struct vma *split_vma(struct context *context, struct vma *vma, vpn_t pag
 
     model.start = page;
     model.pgoff = page_index(vma, page);
-    vma->end = page;
+    vma_set_end(vma, page);
 
     struct vma *upper = vma_insert(kernel, &model);
 

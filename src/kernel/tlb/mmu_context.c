@@ -18,7 +18,6 @@ struct mm *mm_alloc(struct kernel *kernel)
     *mm = (struct mm){
         .space = ++kernel->spaces,
         .root = {table_alloc(kernel, LEVEL_PGD)},
-        .vma_tree = vma_tree_new(),
         .lock_seq = 1,
         .users = 1,
         .count = 1,
@@ -100,7 +99,6 @@ void mm_destroy(struct context *context, struct mm *mm)
     if (kernel->arch->destroy_context)
         kernel->arch->destroy_context(kernel, mm);
     table_free(context, mm, mm->root.pgd);
-    g_tree_unref(mm->vma_tree);
     g_free(mm->policy_data);
     list_remove(&mm->link);
     slab_put(&kernel->mm_slab, mm);
