@@ -31,7 +31,6 @@ struct kernel *kernel_boot(struct machine *machine)
     sched_init(kernel);
     smp_init(kernel);
     page_alloc_init(kernel);
-    rmap_init(kernel);
     kernel->i_mmap = i_mmap_new();
     swapon(kernel);
     return kernel;
@@ -43,10 +42,11 @@ void kernel_free(struct kernel *kernel)
         policy_stop(kernel);
     for_each_node(node, &kernel->tasks)
         g_free(container_of(node, struct task, all_link)->gathered);
+    for_each_node(node, &kernel->mms)
+        g_hash_table_unref(container_of(node, struct mm, link)->listed_rmaps);
     for_each_node(node, &kernel->mappings)
         g_tree_unref(container_of(node, struct address_space, link)->chunks);
     frames_release(kernel);
     swapoff(kernel);
-    g_hash_table_unref(kernel->listed_rmaps);
     g_tree_unref(kernel->i_mmap);
 }

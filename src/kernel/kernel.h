@@ -103,7 +103,6 @@ struct kernel {
     uint32_t spaces, anon_vmas;
     bool has_mlocked; /* until then, no one need look for VM_LOCKED */
     uint64_t rmap_walks;
-    GHashTable *listed_rmaps;
     GTree *i_mmap;
     uint64_t vmas_made;
     struct slab task_slab, mm_slab, vma_slab, table_slab, large_table_slab, rmap_slab, call_slab;

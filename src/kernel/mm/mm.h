@@ -49,6 +49,7 @@ struct mm {
     struct root_table root;
     struct list vmas;
     struct vma *vma_root, *last_found;
+    GHashTable *listed_rmaps; /* its places in the folios that have several */
 
     struct rwsem mmap_lock;
     uint64_t lock_seq;

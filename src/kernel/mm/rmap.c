@@ -11,21 +11,19 @@ static guint hash_listed(const void *key)
 {
     const struct listed_rmap *listed = key;
 
-    return listed->folio->pfn * 0x9e3779b1U + listed->place.mm->space * 0x85ebca6bU +
-           (guint)listed->place.address;
+    return (guint)listed->place.address * 0x9e3779b1U + listed->folio->pfn;
 }
 
 static gboolean is_same_listed(const void *left, const void *right)
 {
     const struct listed_rmap *a = left, *b = right;
 
-    return a->folio == b->folio && a->place.mm == b->place.mm &&
-           a->place.address == b->place.address;
+    return a->folio == b->folio && a->place.address == b->place.address;
 }
 
-void rmap_init(struct kernel *kernel)
+GHashTable *listed_rmaps_new(void)
 {
-    kernel->listed_rmaps = g_hash_table_new(hash_listed, is_same_listed);
+    return g_hash_table_new(hash_listed, is_same_listed);
 }
 
 static struct listed_rmap *listed_at(struct list *node)
@@ -33,10 +31,9 @@ static struct listed_rmap *listed_at(struct list *node)
     return container_of(node, struct listed_rmap, link);
 }
 
-static struct listed_rmap *find_listed(const struct kernel *kernel, const struct folio *folio,
-                                       struct mm *mm, vpn_t address)
+static struct listed_rmap *find_listed(const struct folio *folio, struct mm *mm, vpn_t address)
 {
-    return g_hash_table_lookup(kernel->listed_rmaps,
+    return g_hash_table_lookup(mm->listed_rmaps,
                                &(struct listed_rmap){.folio = folio, .place = {mm, address}});
 }
 
@@ -46,12 +43,12 @@ static void list_place(struct kernel *kernel, struct folio *folio, struct rmap p
 
     *listed = (struct listed_rmap){.folio = folio, .place = place};
     list_add_before(folio->rmaps.list.next, &listed->link);
-    g_hash_table_add(kernel->listed_rmaps, listed);
+    g_hash_table_add(place.mm->listed_rmaps, listed);
 }
 
 static struct rmap unlist_place(struct kernel *kernel, struct listed_rmap *listed)
 {
-    g_hash_table_remove(kernel->listed_rmaps, listed);
+    g_hash_table_remove(listed->place.mm->listed_rmaps, listed);
     list_unlink(&listed->link);
     slab_put(&kernel->rmap_slab, listed);
     return listed->place;
@@ -66,7 +63,7 @@ static void add_further_place(struct kernel *kernel, struct folio *folio, struct
 
         list_init(&folio->rmaps.list);
         list_place(kernel, folio, first);
-    } else if ((known = find_listed(kernel, folio, place.mm, place.address))) {
+    } else if ((known = find_listed(folio, place.mm, place.address))) {
         place.entries += unlist_place(kernel, known).entries;
     }
     list_place(kernel, folio, place);
@@ -108,7 +105,7 @@ PER_PAGE void folio_remove_rmap(struct kernel *kernel, struct folio *folio, stru
     if (unlikely(folio_lru_list(folio) == LRU_UNEVICTABLE))
         folio_rescue(kernel, folio);
     if (folio->rmap_count > 1) {
-        remove_listed_entries(kernel, folio, find_listed(kernel, folio, mm, address), entries);
+        remove_listed_entries(kernel, folio, find_listed(folio, mm, address), entries);
     } else {
         assert_rule(folio->rmaps.only.mm == mm && folio->rmaps.only.address == address);
         folio->rmaps.only.entries = folio->mapcount;

@@ -8,7 +8,7 @@
 #include "kernel/mm/folio.h"
 #include "kernel/mm/pgtable.h"
 
-void rmap_init(struct kernel *kernel);
+GHashTable *listed_rmaps_new(void);
 
 /* Where the folio's first page lies, given one entry that maps it. */
 static inline vpn_t folio_address(const struct folio *folio, vpn_t page, pte_t pte)

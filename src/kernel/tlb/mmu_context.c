@@ -2,7 +2,7 @@
 
 #include "hw/mmu.h"
 #include "kernel/arch/arch.h"
-#include "kernel/mm/pgtable.h"
+#include "kernel/mm/rmap.h"
 #include "kernel/sched/smp.h"
 #include "kernel/tlb/policy.h"
 
@@ -18,6 +18,7 @@ struct mm *mm_alloc(struct kernel *kernel)
     *mm = (struct mm){
         .space = ++kernel->spaces,
         .root = {table_alloc(kernel, LEVEL_PGD)},
+        .listed_rmaps = listed_rmaps_new(),
         .lock_seq = 1,
         .users = 1,
         .count = 1,
@@ -100,6 +101,7 @@ void mm_destroy(struct context *context, struct mm *mm)
         kernel->arch->destroy_context(kernel, mm);
     table_free(context, mm, mm->root.pgd);
     g_free(mm->policy_data);
+    g_hash_table_unref(mm->listed_rmaps);
     list_remove(&mm->link);
     slab_put(&kernel->mm_slab, mm);
 }
