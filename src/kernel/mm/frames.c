@@ -113,6 +113,11 @@ PER_PAGE struct folio *frames_alloc(struct kernel *kernel, int order)
 
     if (folio) {
         block->freed = folio->next_queued;
+        /* On a large machine, the next one has left the host's cache. */
+        if (block->freed) {
+            __builtin_prefetch(block->freed);
+            __builtin_prefetch(&block->freed->next_queued);
+        }
     } else {
         folio = describe(kernel, block->fresh, order);
         block->fresh += 1U << order;
