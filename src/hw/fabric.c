@@ -1,23 +1,74 @@
-/*
- * The broadcast fabric of arm64, POWER and AMD. It carries one invalidation at a time for the whole
- * machine, and every busy CPU loses a little to each, whatever process it runs.
- */
-#include "hw/mmu.h"
+#include "hw/fabric.h"
 
-struct held_broadcast {
+#include "hw/pass.h"
+
+struct sent_broadcast {
     struct invalidation what;
-    int sender;
-    ps_t lands_at;
+    const struct cpu *sender;
+    ps_t carried_at; /* the end of its turn on the fabric, or of its hold */
 };
 
-static void invalidate_holders(struct machine *machine, struct invalidation what)
+/* The number of a held broadcast, which has no place in the fabric's order. */
+#define UNORDERED UINT64_MAX
+
+/* It spares each TLB that has had this broadcast already. */
+static void invalidate_holders(struct machine *machine, struct invalidation what, uint64_t number)
 {
     int first = what.asid == ALL_ASIDS ? 0 : what.asid % ASID_BUCKETS;
     int end = what.asid == ALL_ASIDS ? ASID_BUCKETS : first + 1;
 
     for (int bucket = first; bucket < end; bucket++)
         for_each_cpu(holder, &machine->tlb_holders[bucket])
-            tlb_invalidate(machine->cpus[holder].tlb, what);
+            if (machine->cpus[holder].tlb->broadcasts_seen <= number)
+                tlb_invalidate(machine->cpus[holder].tlb, what);
+}
+
+static const struct sent_broadcast *numbered(const struct fabric *fabric, uint64_t number)
+{
+    return &g_array_index(fabric->latest, struct sent_broadcast,
+                          fabric->latest->len - (fabric->sent - number));
+}
+
+/* The way there is half of the round trip. */
+static ps_t arrival(const struct fabric *fabric, const struct sent_broadcast *sent,
+                    const struct cpu *cpu)
+{
+    if (cpu->socket != sent->sender->socket)
+        return sent->carried_at + fabric->latency / 2;
+    if (cpu->cluster != sent->sender->cluster)
+        return sent->carried_at + fabric->socket_latency / 2;
+    return sent->carried_at + (cpu->core == sent->sender->core ? 0 : fabric->cluster_latency / 2);
+}
+
+ps_t mmu_next_arrival(const struct machine *machine, const struct cpu *cpu)
+{
+    const struct fabric *fabric = &machine->fabric;
+    uint64_t next = MAX(cpu->tlb->broadcasts_seen, fabric->landed);
+
+    return next < fabric->sent ? arrival(fabric, numbered(fabric, next), cpu) : NEVER;
+}
+
+void mmu_deliver_broadcasts(struct machine *machine, const struct cpu *cpu, ps_t time)
+{
+    struct tlb *tlb = cpu->tlb;
+
+    tlb->broadcasts_seen = MAX(tlb->broadcasts_seen, machine->fabric.landed);
+    while (mmu_next_arrival(machine, cpu) <= time)
+        tlb_invalidate(tlb, numbered(&machine->fabric, tlb->broadcasts_seen++)->what);
+}
+
+/* Gives the TLBs that no one has used meanwhile the broadcasts that have arrived everywhere. */
+static void land_broadcasts(struct machine *machine, ps_t time)
+{
+    struct fabric *fabric = &machine->fabric;
+
+    for (; fabric->landed < fabric->sent; fabric->landed++) {
+        const struct sent_broadcast *sent = numbered(fabric, fabric->landed);
+
+        if (sent->carried_at + fabric->latency / 2 > time)
+            break;
+        invalidate_holders(machine, sent->what, fabric->landed);
+    }
 }
 
 struct broadcast broadcast_of(const struct context *context, struct invalidation what,
@@ -33,19 +84,24 @@ struct broadcast broadcast_of(const struct context *context, struct invalidation
 
 static void send(struct context *context, struct invalidation what)
 {
+    enum { MOST_LANDED_KEPT = 256 };
     struct fabric *fabric = &context->machine->fabric;
     ps_t hold = scheduled_hold(context, HOLD_BROADCAST);
+    struct sent_broadcast sent = {what, context->cpu, hold ? now(context) + hold : fabric->free_at};
+    GArray **list = hold ? &fabric->held : &fabric->latest;
 
-    if (!hold) {
-        invalidate_holders(context->machine, what);
+    if (!*list)
+        *list = g_array_new(false, false, sizeof(sent));
+    g_array_append_val(*list, sent);
+    if (hold)
         return;
-    }
+    fabric->sent++;
+    land_broadcasts(context->machine, now(context));
 
-    struct held_broadcast held = {what, context->cpu->id, now(context) + hold};
+    guint landed = fabric->latest->len - (guint)(fabric->sent - fabric->landed);
 
-    if (!fabric->held)
-        fabric->held = g_array_new(false, false, sizeof(held));
-    g_array_append_val(fabric->held, held);
+    if (landed > MOST_LANDED_KEPT)
+        g_array_remove_range(fabric->latest, 0, landed);
 }
 
 void mmu_land_held_broadcasts(struct context *context)
@@ -53,32 +109,38 @@ void mmu_land_held_broadcasts(struct context *context)
     GArray *all = context->machine->fabric.held;
 
     for (guint i = all ? all->len : 0; i-- > 0;) {
-        const struct held_broadcast *held = &g_array_index(all, struct held_broadcast, i);
+        const struct sent_broadcast *held = &g_array_index(all, struct sent_broadcast, i);
 
-        if (held->lands_at <= now(context)) {
-            invalidate_holders(context->machine, held->what);
+        if (held->carried_at <= now(context)) {
+            invalidate_holders(context->machine, held->what, UNORDERED);
             g_array_remove_index_fast(all, i);
         }
     }
 }
 
-ps_t mmu_held_until(const struct machine *machine, int cpu)
+/* When the last held broadcast of this context's CPU lands, or 0. */
+static ps_t held_until(const struct context *context)
 {
-    const GArray *all = machine->fabric.held;
+    const GArray *all = context->machine->fabric.held;
     ps_t last = 0;
 
     for (guint i = 0; all && i < all->len; i++) {
-        const struct held_broadcast *held = &g_array_index(all, struct held_broadcast, i);
+        const struct sent_broadcast *held = &g_array_index(all, struct sent_broadcast, i);
 
-        if (held->sender == cpu)
-            last = MAX(last, held->lands_at);
+        if (held->sender == context->cpu)
+            last = MAX(last, held->carried_at);
     }
     return last;
 }
 
-void mmu_await_held_broadcasts(struct context *context)
+bool mmu_has_broadcasts_in_flight(const struct context *context)
 {
-    ps_t until = mmu_held_until(context->machine, context->cpu->id);
+    return now(context) < context->broadcasts_done || held_until(context);
+}
+
+void mmu_drain_broadcasts(struct context *context)
+{
+    ps_t until = MAX(context->broadcasts_done, held_until(context));
 
     while (now(context) < until)
         context_spin(context, until);
@@ -120,9 +182,6 @@ void mmu_broadcast(struct context *context, struct invalidation what, struct bro
 void mmu_await_broadcasts(struct context *context)
 {
     count(context, N_FLUSH_WAITS);
-    while (now(context) < context->broadcasts_done)
-        context_spin(context, context->broadcasts_done);
-    if (unlikely(context->machine->fabric.held))
-        mmu_await_held_broadcasts(context);
+    mmu_drain_broadcasts(context);
     work(context, COST_BROADCAST_BARRIER);
 }

@@ -99,6 +99,7 @@ static void lay_out_fabric(struct machine *machine)
     const ps_t *costs = machine->cpus[0].core->kind->costs[0];
     int hops = machine->cluster_count > 1 ? (int)g_bit_storage(machine->cluster_count - 1) : 0;
 
+    machine->fabric.cluster_latency = costs[COST_BROADCAST_LATENCY];
     machine->fabric.socket_latency =
         costs[COST_BROADCAST_LATENCY] + hops * costs[COST_BROADCAST_HOP];
     machine->fabric.latency =
@@ -148,6 +149,7 @@ void machine_free(struct machine *machine)
     g_clear_error(&machine->failure);
     engine_release(&machine->engine);
     checker_release(&machine->checker);
+    g_clear_pointer(&machine->fabric.latest, g_array_unref);
     g_clear_pointer(&machine->fabric.held, g_array_unref);
     g_free(machine->frame_has_data);
     arena_release(&machine->arena);

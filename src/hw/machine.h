@@ -76,10 +76,12 @@ struct machine {
 
     struct fabric {
         ps_t free_at, latency;
-        ps_t socket_latency; /* the part of that within one socket */
-        ps_t stall_total;    /* what all broadcasts so far took from each CPU that was busy */
+        ps_t socket_latency, cluster_latency; /* the parts of that within a socket and a cluster */
+        ps_t stall_total; /* what all broadcasts so far took from each CPU that was busy */
         struct broadcast_sum measured; /* the same within the windows */
-        GArray *held; /* broadcasts that a schedule keeps in flight; NULL until the first */
+        uint64_t sent, landed; /* broadcasts so far, and those of them that every TLB has had */
+        GArray *latest;        /* at least those in between; NULL until the first */
+        GArray *held;          /* those that a schedule holds back instead; NULL likewise */
     } fabric;
     struct rng jitter;
     struct sbi *sbi;

@@ -350,6 +350,7 @@ void mmu_table_freed(struct context *context, struct page_table *table, uint32_t
 
         if (cpu->space != space)
             continue;
+        mmu_deliver_broadcasts(machine, cpu, now(context));
         for (const struct walk_entry *cached = tlb->walks; cached < tlb->walks_end; cached++) {
             if (cached->table == table && cached->asid == cpu->asid) {
                 struct stale_use use =

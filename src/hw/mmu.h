@@ -35,36 +35,11 @@ static inline void mmu_invalidate(struct context *context, struct invalidation w
     struct tlb *tlb = context->cpu->tlb;
 
     assert_earliest(context);
-    before_tlb_use(context);
-    if (tlb)
+    if (tlb) {
+        before_tlb_use(context);
         tlb_invalidate(tlb, what);
+    }
 }
 
 /* A table is freed. A walker may follow a cached pointer at any time, even on an idle CPU. */
 void mmu_table_freed(struct context *context, struct page_table *table, uint32_t space);
-
-/* A run of like broadcast instructions. */
-struct broadcast {
-    ps_t issue;     /* the sender's work */
-    ps_t occupancy; /* of the fabric */
-    ps_t stall;     /* of each other busy CPU; its bound leaves that time on a saturated fabric */
-};
-
-struct broadcast broadcast_of(const struct context *context, struct invalidation what,
-                              uint64_t instructions);
-
-/* Issues the instructions, which together name `what`, and does not wait for them. */
-void mmu_broadcast(struct context *context, struct invalidation what, struct broadcast broadcast);
-
-/* The barrier that waits for this context's broadcasts. */
-void mmu_await_broadcasts(struct context *context);
-
-/*
- * A broadcast takes effect when it is issued, unless the run's schedule holds it. A held one lands
- * when its time is up, and only a barrier on the CPU that sent it waits for that.
- */
-void mmu_land_held_broadcasts(struct context *context);
-void mmu_await_held_broadcasts(struct context *context);
-
-/* When the last held broadcast of that CPU lands, or 0 if it has none in flight. */
-ps_t mmu_held_until(const struct machine *machine, int cpu);

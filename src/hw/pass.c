@@ -249,6 +249,7 @@ vpn_t pass_over(struct context *context, vpn_t first, vpn_t end, bool write, ps_
     struct pass *pass = pass_of(machine, context->cpu);
 
     before_tlb_use(context);
+    limit = MIN(limit, mmu_next_arrival(machine, context->cpu));
     end = private_until(context, pass, first, end, write);
     if ((end - first < SHORTEST_PASS && !pass->loop.going) || end == first ||
         now(context) >= limit || !context->costs[COST_ACCESS])

@@ -11,7 +11,7 @@
  */
 #pragma once
 
-#include "hw/context.h"
+#include "hw/fabric.h"
 
 /* Fewer pages than this cost the host less as events. */
 enum { SHORTEST_PASS = 8 };
@@ -44,6 +44,8 @@ static inline void before_tlb_use(struct context *context)
 {
     if (unlikely(context->cpu->core->passes))
         catch_up_passes(context->machine, context->cpu->core);
+    if (unlikely(context->cpu->tlb->broadcasts_seen != context->machine->fabric.sent))
+        mmu_deliver_broadcasts(context->machine, context->cpu, now(context));
 }
 
 /* A table's entries change only between these two. */

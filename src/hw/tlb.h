@@ -83,6 +83,7 @@ struct tlb_loop {
 struct tlb {
     struct lazy_entries lazy;
     struct tlb_loop *loops;
+    uint64_t broadcasts_seen; /* the fabric's place in its order for this TLB */
     /* Entries and slots are numbered from 1. */
     struct tlb_entry *entries;
     uint16_t *hash;

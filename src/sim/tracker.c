@@ -85,9 +85,14 @@ static struct mm *suspect_mm(const struct tracker *tracker)
 static struct cached read_tlb(const struct tracker *tracker)
 {
     const struct violation *violation = &tracker->story->violation;
-    struct tlb *tlb = tracker->run->machine->cpus[violation->cpu].tlb;
+    struct machine *machine = tracker->run->machine;
+    const struct cpu *cpu = &machine->cpus[violation->cpu];
+    struct tlb *tlb = cpu->tlb;
     vpn_t page = suspect_page(tracker);
 
+    /* Ahead of the queue, it would take an entry from a CPU that has yet to use it. */
+    if (tlb && engine_is_earliest(&machine->engine, machine->engine.running))
+        mmu_deliver_broadcasts(machine, cpu, machine->engine.running->now);
     if (tlb && violation->by_walk) {
         const struct walk_entry *walk = tlb_find_walk(tlb, violation->asid, page);
 
@@ -312,7 +317,7 @@ static void notify(void *data, const struct event *event)
     } else if (event->kind == EVENT_LEAVE && event->function == FN_FLUSH_TLB && flush->open) {
         flush->open = false;
         add_clue(tracker, CLUE_MISSED, event->time,
-                 mmu_held_until(tracker->run->machine, event->cpu) ? MISS_IN_FLIGHT : flush->miss);
+                 mmu_has_broadcasts_in_flight(running(tracker)) ? MISS_IN_FLIGHT : flush->miss);
     }
 }
 

@@ -68,6 +68,30 @@ static void the_fabric_is_slower_on_a_larger_machine(void **state)
                    "time_ns=880");
 }
 
+/* It reads a page every 10 ns, and the page goes between two of its reads. */
+static int64_t stale_hits_on(int cpu, const char *keys)
+{
+    g_autofree char *text = g_strdup_printf(
+        "mmap a 1 private\ntouch a 0 1 write\nthreads 1 on %d\nrepeat 900\ntouch a 0 1 read\nend\n"
+        "end\ncompute 5005ns\ndontneed a 0 1\njoin\n",
+        cpu);
+    g_autoptr(sim_result_t) result = simulate_with_costs(
+        ARM64, keys, "access=10ns broadcast_latency=200ns broadcast_hop=100ns line_remote=400ns",
+        text);
+
+    assert_int_equal(total(result, "violations"), 0);
+    return total(result, "tlb.stale_hits");
+}
+
+static void a_broadcast_reaches_each_cpu_at_its_own_time(void **state)
+{
+    /* Half of 200 ns in the cluster, and of three more hops beyond it. */
+    assert_int_equal(stale_hits_on(1, "machine.cpus=32"), 10);
+    assert_int_equal(stale_hits_on(4, "machine.cpus=32"), 25);
+    /* The link between the sockets adds half of 400 ns. */
+    assert_int_equal(stale_hits_on(16, "machine.cpus=32 machine.socket_cpus=16"), 45);
+}
+
 static void kpti_and_the_erratum_add_tlbis(void **state)
 {
     assert_metrics(simulate(ARM64, "kernel.kpti=true", MPROTECT_OF(8)),
@@ -211,6 +235,7 @@ int main(void)
         cmocka_unit_test(a_stranger_pays_for_broadcasts_but_not_for_ipis),
         cmocka_unit_test(independent_processes_queue_on_the_fabric),
         cmocka_unit_test(the_fabric_is_slower_on_a_larger_machine),
+        cmocka_unit_test(a_broadcast_reaches_each_cpu_at_its_own_time),
         cmocka_unit_test(kpti_and_the_erratum_add_tlbis),
         cmocka_unit_test(sixteen_contiguous_ptes_share_an_entry),
         cmocka_unit_test(software_dirty_bits_take_a_fault),

@@ -27,8 +27,8 @@ void sched_init(struct kernel *kernel)
 static void context_switch(struct context *context, struct mm *next, bool to_idle)
 {
     /* arm64's DSB. No other architecture leaves a broadcast in flight until here. */
-    if (unlikely(context->machine->fabric.held) && guarded(context, SWITCH_BARRIER))
-        mmu_await_held_broadcasts(context);
+    if (mmu_has_broadcasts_in_flight(context) && guarded(context, SWITCH_BARRIER))
+        mmu_drain_broadcasts(context);
     count(context, N_CONTEXT_SWITCHES);
     work_time(context, context->costs[COST_CONTEXT_SWITCH] +
                            (to_idle ? context->costs[COST_IDLE_ENTRY] : 0));
