@@ -22,6 +22,7 @@ struct core {
     int passes;
     const struct core_kind {
         int index;
+        bool sets_dirty; /* its walker marks a writable entry dirty without a fault */
         struct tlb_shape tlb_shape;
         ps_t (*costs)[COST_COUNT]; /* by the number of busy threads */
     } * kind;

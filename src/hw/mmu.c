@@ -100,12 +100,14 @@ static void judge_stale_hit(struct context *context, const struct tlb_entry *ent
         count(context, judgement == USE_LEGAL ? N_STALE_HITS : N_LATE_HITS);
 }
 
-static bool set_access_bits(struct machine *machine, pte_t *pte, vpn_t page, bool write)
+static bool set_access_bits(struct context *context, pte_t *pte, vpn_t page, bool write)
 {
+    struct machine *machine = context->machine;
     pte_t wanted = write ? PTE_YOUNG | PTE_DIRTY : PTE_YOUNG;
     vpn_t block = (vpn_t)1 << machine->geometry.contiguous_shift;
 
-    if (!setting(machine, P_HW_ACCESS_DIRTY))
+    if (!setting(machine, P_HW_ACCESS_DIRTY) ||
+        (wanted & ~*pte & PTE_DIRTY && !context->cpu->core->kind->sets_dirty))
         return false;
     /* The one change of a PTE that takes no lock. A late walk must not see a later dirty bit. */
     if (write)
@@ -117,13 +119,13 @@ static bool set_access_bits(struct machine *machine, pte_t *pte, vpn_t page, boo
 }
 
 /* Checks the rights and the accessed and dirty bits; it sets the bits if the hardware does that. */
-static PER_PAGE bool accept_leaf(struct machine *machine, pte_t *pte, vpn_t page, bool write)
+static PER_PAGE bool accept_leaf(struct context *context, pte_t *pte, vpn_t page, bool write)
 {
     if (!(*pte & PTE_VALID))
         return false;
     if (likely(*pte & PTE_YOUNG && (!write || permits(*pte, true))))
         return true;
-    return (!write || *pte & PTE_WRITE) && set_access_bits(machine, pte, page, write);
+    return (!write || *pte & PTE_WRITE) && set_access_bits(context, pte, page, write);
 }
 
 /* The walk cache points at a table that no longer covers this page. True if it gave an entry. */
@@ -135,7 +137,7 @@ static bool walk_stale_table(struct context *context, struct walk_entry *walk, v
     struct stale_use use = describe_use(context, cpu, page, write, walk->cached_at);
     pte_t *pte = &entry_at(&machine->geometry, walk->table, LEVEL_PTE, page)->pte;
 
-    if (!judge_walk(context, &use, walk->table) || !accept_leaf(machine, pte, page, write)) {
+    if (!judge_walk(context, &use, walk->table) || !accept_leaf(context, pte, page, write)) {
         tlb_drop_walk(cpu->tlb, walk);
         return false;
     }
@@ -151,7 +153,7 @@ static bool cache_leaf(struct context *context, pte_t *pte, vpn_t page, bool wri
     struct machine *machine = context->machine;
     struct cpu *cpu = context->cpu;
 
-    if (!accept_leaf(machine, pte, page, write))
+    if (!accept_leaf(context, pte, page, write))
         return false;
     tlb_fill(cpu->tlb, cpu->asid, page, *pte, cpu->space, machine->checker.stamp);
     if (write)
@@ -234,10 +236,10 @@ static void drop_entries(const struct cpu *cpu, vpn_t page)
 }
 
 /* Whether the core faults on an entry that forbids a store, without walking again. */
-static bool trusts_entry(const struct machine *machine, const struct tlb_entry *entry)
+static bool trusts_entry(const struct context *context, const struct tlb_entry *entry)
 {
-    return setting(machine, P_SPURIOUS_FAULTS) &&
-           !(entry->pte & PTE_WRITE && setting(machine, P_HW_ACCESS_DIRTY));
+    return setting(context->machine, P_SPURIOUS_FAULTS) &&
+           !(entry->pte & PTE_WRITE && context->cpu->core->kind->sets_dirty);
 }
 
 /* On x86 and POWER the fault removes the entry. Elsewhere it stays until it is flushed. */
@@ -258,7 +260,7 @@ bool mmu_access(struct context *context, vpn_t page, bool write)
     bool translated = true;
 
     if (entry && !permits(entry->pte, write)) {
-        if (trusts_entry(context->machine, entry)) {
+        if (trusts_entry(context, entry)) {
             fault_on_entry(context, entry, page);
             return false;
         }

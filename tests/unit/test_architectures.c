@@ -100,6 +100,20 @@ static void kpti_and_the_erratum_add_tlbis(void **state)
                    "tlbi.vale1is=9 dsb.ish=2");
 }
 
+/* A read fault maps shared memory writable but clean, and the window is the first store. */
+#define FIRST_STORES_ON(cpu)                                                    \
+    "threads 1 on " #cpu "\nmmap a 4 shared\ntouch a 0 4 read\nmeasure_begin\n" \
+    "touch a 0 4 write\nmeasure_end\nend\n"
+
+static void only_the_cores_with_the_erratum_fault_to_set_dirty_bits(void **state)
+{
+    assert_metrics(simulate("snapdragon888", "", FIRST_STORES_ON(3)), "vmstat.pgfault=4");
+    assert_metrics(simulate("snapdragon888", "", FIRST_STORES_ON(4)), "vmstat.pgfault=0");
+    assert_metrics(
+        simulate("snapdragon888", "machine.errata.software_dirty=true", FIRST_STORES_ON(4)),
+        "vmstat.pgfault=4");
+}
+
 static void sixteen_contiguous_ptes_share_an_entry(void **state)
 {
     const char *text = "mmap a 512 private huge\ntouch a 0 512 write\nmunmap a 496 16\n"
@@ -237,6 +251,7 @@ int main(void)
         cmocka_unit_test(the_fabric_is_slower_on_a_larger_machine),
         cmocka_unit_test(a_broadcast_reaches_each_cpu_at_its_own_time),
         cmocka_unit_test(kpti_and_the_erratum_add_tlbis),
+        cmocka_unit_test(only_the_cores_with_the_erratum_fault_to_set_dirty_bits),
         cmocka_unit_test(sixteen_contiguous_ptes_share_an_entry),
         cmocka_unit_test(software_dirty_bits_take_a_fault),
         cmocka_unit_test(each_cluster_has_its_own_clock_and_tlb),
