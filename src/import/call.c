@@ -55,6 +55,11 @@ static const struct call_info calls[] = {
     {"fsync", CALL_FSYNC, {"fd"}, 0},
     {"fdatasync", CALL_FSYNC, {"fd"}, 0},
     {"sync_file_range", CALL_FSYNC, {"fd", "offset", "nbytes"}, 0},
+    {"dup", CALL_DUP, {"fildes"}, 0},
+    {"dup2", CALL_DUP, {"oldfd"}, 0},
+    {"dup3", CALL_DUP, {"oldfd"}, 0},
+    {"fcntl", CALL_FCNTL, {"fd", "cmd:F_"}, 0},
+    {"fcntl64", CALL_FCNTL, {"fd", "cmd:F_"}, 0},
     {"close", CALL_CLOSE, {"fd"}, 0},
     {"pidfd_open", CALL_PIDFD_OPEN, {"pid"}, 0},
     {"shmget", CALL_SHMGET, {"key", "size"}, 0},
@@ -65,6 +70,9 @@ static const struct call_info calls[] = {
 };
 
 enum { FUTEX_COMMAND = 0x7f, FUTEX_WAIT = 0, FUTEX_WAKE = 1, FUTEX_WAIT_BITSET = 9 };
+
+/* An unknown name reads as 0, which is F_DUPFD. */
+enum { OTHER_FCNTL = 1 };
 
 #define SYMBOL(name, value)           \
     {                                 \
@@ -102,6 +110,9 @@ static const struct symbol {
     SYMBOL("FALLOC_FL_COLLAPSE_RANGE", LINUX_FALLOC_COLLAPSE_RANGE),
     SYMBOL("FALLOC_FL_ZERO_RANGE", LINUX_FALLOC_ZERO_RANGE),
     SYMBOL("FALLOC_FL_INSERT_RANGE", LINUX_FALLOC_INSERT_RANGE),
+    SYMBOL("F_DUPFD_QUERY", OTHER_FCNTL),
+    SYMBOL("F_DUPFD", LINUX_F_DUPFD),
+    SYMBOL("F_", OTHER_FCNTL),
     SYMBOL("ENOMEM", LINUX_ENOMEM),
     SYMBOL("EACCES", LINUX_EACCES),
     SYMBOL("EINVAL", LINUX_EINVAL),

@@ -1,17 +1,19 @@
 /*
  * What a recorded program does to its mapped files. A log of tracepoints has no paths, so a file is
- * known by the descriptor through which it was mapped.
+ * known by the descriptor through which it was mapped, and by that one's duplicates.
  */
 #include "import/memory.h"
 
-struct descriptor {
-    int64_t file; /* 0 for the pidfd of another process */
+/* Descriptors share it after dup or fork. */
+struct open_file {
+    int64_t file; /* 0 until it is mapped */
     bool is_shared;
+    bool is_other_process; /* a pidfd */
 };
 
 GHashTable *descriptors_new(void)
 {
-    return g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    return g_hash_table_new_full(NULL, NULL, NULL, g_rc_box_release);
 }
 
 static gpointer key_of(uint64_t descriptor)
@@ -19,12 +21,37 @@ static gpointer key_of(uint64_t descriptor)
     return GSIZE_TO_POINTER((uint32_t)descriptor);
 }
 
+static struct open_file *find_open(const struct recorded_process *process, uint64_t descriptor)
+{
+    return g_hash_table_lookup(process->descriptors, key_of(descriptor));
+}
+
+static struct open_file *open_anew(struct recorded_process *process, uint64_t descriptor)
+{
+    struct open_file *entry = g_rc_box_new0(struct open_file);
+
+    g_hash_table_insert(process->descriptors, key_of(descriptor), entry);
+    return entry;
+}
+
 void descriptor_set_file(struct recorded_process *process, uint64_t descriptor, int64_t file,
                          bool is_shared)
 {
-    g_hash_table_insert(
-        process->descriptors, key_of(descriptor),
-        g_memdup2(&(struct descriptor){file, is_shared}, sizeof(struct descriptor)));
+    struct open_file *entry = find_open(process, descriptor);
+
+    /* A close that the log does not show has left the duplicates with the old file. */
+    if (!entry || entry->is_other_process || (entry->file && entry->file != file))
+        entry = open_anew(process, descriptor);
+    entry->file = file;
+    entry->is_shared |= is_shared;
+}
+
+static void duplicate(struct recorded_process *process, uint64_t descriptor, uint64_t copy)
+{
+    struct open_file *entry = find_open(process, descriptor);
+
+    g_hash_table_insert(process->descriptors, key_of(copy),
+                        g_rc_box_acquire(entry ? entry : open_anew(process, descriptor)));
 }
 
 void descriptors_inherit(struct recorded_process *child, const struct recorded_process *parent)
@@ -34,21 +61,20 @@ void descriptors_inherit(struct recorded_process *child, const struct recorded_p
 
     g_hash_table_iter_init(&entries, parent->descriptors);
     while (g_hash_table_iter_next(&entries, &key, &value))
-        g_hash_table_insert(child->descriptors, key, g_memdup2(value, sizeof(struct descriptor)));
+        g_hash_table_insert(child->descriptors, key, g_rc_box_acquire(value));
 }
 
 bool descriptor_is_other_process(const struct recorded_process *process, uint64_t descriptor)
 {
-    const struct descriptor *entry = g_hash_table_lookup(process->descriptors, key_of(descriptor));
+    const struct open_file *entry = find_open(process, descriptor);
 
-    return entry && !entry->file;
+    return entry && entry->is_other_process;
 }
 
 /* The loader maps each library through the same number, so that needs a log that shows close. */
 static int64_t file_of(const struct recorded_thread *thread, uint64_t descriptor)
 {
-    const struct descriptor *entry =
-        g_hash_table_lookup(thread->process->descriptors, key_of(descriptor));
+    const struct open_file *entry = find_open(thread->process, descriptor);
 
     return entry && (entry->is_shared || thread->program->shows_closes) ? entry->file : 0;
 }
@@ -139,7 +165,7 @@ static bool act_on_file(struct recorded_thread *thread, int64_t file, struct ran
     return acted;
 }
 
-/* A descriptor that was never mapped may still name a mapped file, after dup or a second open. */
+/* A descriptor that was never mapped may still name a mapped file, after a second open. */
 static bool cut_file(struct recorded_thread *thread, uint64_t descriptor, struct range part)
 {
     const struct layout *layout = layout_of(thread);
@@ -188,13 +214,20 @@ bool file_apply(struct recorded_thread *thread, uint64_t result)
             thread, file_of(thread, argument[0]),
             (struct range){argument[1], argument[2] ? argument[1] + argument[2] : UINT64_MAX},
             write_back);
+    case CALL_DUP:
+        duplicate(process, argument[0], result);
+        return false;
+    case CALL_FCNTL:
+        if (argument[1] == LINUX_F_DUPFD || argument[1] == LINUX_F_DUPFD_CLOEXEC)
+            duplicate(process, argument[0], result);
+        return false;
     case CALL_CLOSE:
         thread->program->shows_closes = true;
         g_hash_table_remove(process->descriptors, key_of(argument[0]));
         return false;
     case CALL_PIDFD_OPEN:
         if (process->leader->tid && (int64_t)argument[0] != process->leader->tid)
-            descriptor_set_file(process, result, 0, false);
+            open_anew(process, result)->is_other_process = true;
         return false;
     case CALL_SHMGET:
         if (argument[1])

@@ -8,14 +8,24 @@
 #include "util/error.h"
 
 static const char *const calls[] = {
-    "mmap",      "munmap",          "mprotect",   "pkey_mprotect",
-    "madvise",   "process_madvise", "mremap",     "brk",
-    "msync",     "mlock",           "mlock2",     "munlock",
-    "mlockall",  "munlockall",      "truncate",   "ftruncate",
-    "fallocate", "fsync",           "fdatasync",  "sync_file_range",
-    "close",     "pidfd_open",      "shmget",     "shmat",
-    "shmdt",     "mbind",           "move_pages", "migrate_pages",
-    "futex",     "wait4",           "clone",      "clone3",
+    "mmap",       "munmap",
+    "mprotect",   "pkey_mprotect",
+    "madvise",    "process_madvise",
+    "mremap",     "brk",
+    "msync",      "mlock",
+    "mlock2",     "munlock",
+    "mlockall",   "munlockall",
+    "truncate",   "ftruncate",
+    "fallocate",  "fsync",
+    "fdatasync",  "sync_file_range",
+    "close",      "pidfd_open",
+    "shmget",     "shmat",
+    "shmdt",      "mbind",
+    "move_pages", "migrate_pages",
+    "futex",      "wait4",
+    "clone",      "clone3",
+    "dup",        "dup2",
+    "dup3",       "fcntl",
 };
 
 /* Adds the event if this kernel has it. */

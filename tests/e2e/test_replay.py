@@ -230,9 +230,23 @@ class Calls(Import):
             self.convert([f"1 {MAP}", line])
             self.assertIn("warning: 1 of the skipped calls may have caused", self.summary)
 
-    def test_a_truncation_through_another_descriptor_is_named(self):
-        self.convert([f"mmap(NULL, 65536, PROT_READ, MAP_SHARED, 3, 0) = {BASE:#x}", "dup(3) = 4",
-                      "ftruncate(4, 0) = 0"])
+    def test_a_truncation_through_a_duplicate_is_replayed(self):
+        mapping = f"mmap(NULL, 65536, PROT_READ, MAP_SHARED, 3, 0) = {BASE:#x}"
+        cut = "ftruncate(4, 0) = 0"
+        for copy in ["dup(3) = 4", "dup2(3, 4) = 4", "dup3(3, 4, O_CLOEXEC) = 4",
+                     "fcntl(3, F_DUPFD, 0) = 4", "fcntl(3, F_DUPFD_CLOEXEC, 0) = 4"]:
+            for lines in [mapping, copy, "close(3) = 0", cut], [copy, mapping, cut]:
+                self.assertIn("truncate m", self.convert(lines), lines)
+        self.assertIn("truncate m", self.convert(perf(
+            call("fcntl", 3, 1030, 0, result=4) + call("mmap", 0, 65536, 1, 1, 3, 0, result=BASE) +
+            faults(1) + call("ftruncate", 4, 0))))
+        for other in [["fcntl(3, F_GETFL) = 4"], ["dup(3) = 4", "dup2(5, 4) = 4"],
+                      ["dup(3) = 4", "close(4) = 0"], ["dup2(3, 4) = -1 EBUSY (Busy)"]]:
+            self.assertNotIn("truncate m", self.convert([mapping, *other, cut]), other)
+
+    def test_a_truncation_through_a_second_open_is_named(self):
+        self.convert([f"mmap(NULL, 65536, PROT_READ, MAP_SHARED, 3, 0) = {BASE:#x}",
+                      'open("/f", O_RDWR) = 4', "ftruncate(4, 0) = 0"])
         self.assertIn("truncations through a descriptor that was never mapped", self.summary)
 
 
