@@ -3,7 +3,7 @@
 description: What local TLBIs gain for 32 unrelated processes that call mprotect
 machine: {arch: arm64, clock: 3GHz, clusters: [{cpus: 2, repeat: 16}], page_size: 64KiB}
 kernel: linux-6.1
-workload: mprotect-jobs
+workload: {extends: mprotect-jobs, duration: 4ms}
 variants:
   before: {kernel.local_tlbi: false}
   after: {kernel.local_tlbi: true}
