@@ -43,7 +43,7 @@ void descriptor_set_file(struct recorded_process *process, uint64_t descriptor, 
     if (!entry || entry->is_other_process || (entry->file && entry->file != file))
         entry = open_anew(process, descriptor);
     entry->file = file;
-    entry->is_shared |= is_shared;
+    entry->is_shared = is_shared;
 }
 
 static void duplicate(struct recorded_process *process, uint64_t descriptor, uint64_t copy)
@@ -52,6 +52,13 @@ static void duplicate(struct recorded_process *process, uint64_t descriptor, uin
 
     g_hash_table_insert(process->descriptors, key_of(copy),
                         g_rc_box_acquire(entry ? entry : open_anew(process, descriptor)));
+}
+
+static gboolean is_within(gpointer key, gpointer entry, gpointer data)
+{
+    const struct range *numbers = data;
+
+    return GPOINTER_TO_SIZE(key) >= numbers->start && GPOINTER_TO_SIZE(key) < numbers->end;
 }
 
 void descriptors_inherit(struct recorded_process *child, const struct recorded_process *parent)
@@ -224,6 +231,12 @@ bool file_apply(struct recorded_thread *thread, uint64_t result)
     case CALL_CLOSE:
         thread->program->shows_closes = true;
         g_hash_table_remove(process->descriptors, key_of(argument[0]));
+        return false;
+    case CALL_CLOSE_RANGE:
+        if (!(argument[2] & LINUX_CLOSE_RANGE_CLOEXEC))
+            g_hash_table_foreach_remove(
+                process->descriptors, is_within,
+                &(struct range){(uint32_t)argument[0], (uint32_t)argument[1] + UINT64_C(1)});
         return false;
     case CALL_PIDFD_OPEN:
         if (process->leader->tid && (int64_t)argument[0] != process->leader->tid)

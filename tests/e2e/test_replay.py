@@ -241,8 +241,17 @@ class Calls(Import):
             call("fcntl", 3, 1030, 0, result=4) + call("mmap", 0, 65536, 1, 1, 3, 0, result=BASE) +
             faults(1) + call("ftruncate", 4, 0))))
         for other in [["fcntl(3, F_GETFL) = 4"], ["dup(3) = 4", "dup2(5, 4) = 4"],
-                      ["dup(3) = 4", "close(4) = 0"], ["dup2(3, 4) = -1 EBUSY (Busy)"]]:
+                      ["dup(3) = 4", "close(4) = 0"],
+                      ["dup(3) = 4", "close_range(4, 4294967295, 0) = 0"],
+                      ["dup2(3, 4) = -1 EBUSY (Busy)"]]:
             self.assertNotIn("truncate m", self.convert([mapping, *other, cut]), other)
+
+    def test_without_closes_a_shared_mapping_does_not_claim_its_number_for_good(self):
+        trace = self.convert([
+            f"mmap(NULL, {4096 << index}, PROT_READ, MAP_{kind}, 3, 0) = {BASE + (index << 20):#x}"
+            for index, kind in enumerate(["SHARED", "PRIVATE", "PRIVATE", "SHARED"])])
+        self.assertIn("f[16]", trace)
+        self.assertIn("f[32]", trace)
 
     def test_a_truncation_through_a_second_open_is_named(self):
         self.convert([f"mmap(NULL, 65536, PROT_READ, MAP_SHARED, 3, 0) = {BASE:#x}",
