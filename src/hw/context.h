@@ -32,7 +32,6 @@ struct context {
     ps_t stolen, stolen_in_window;
     ps_t stall_seen;
     struct broadcast_sum broadcasts_recorded;
-    ps_t broadcasts_done; /* when the last of its broadcasts completes */
 
     enum run_level level;
     int thread;

@@ -48,6 +48,11 @@ ps_t mmu_next_arrival(const struct machine *machine, const struct cpu *cpu)
     return next < fabric->sent ? arrival(fabric, numbered(fabric, next), cpu) : NEVER;
 }
 
+uint64_t mmu_broadcasts_delivered(const struct machine *machine, const struct cpu *cpu)
+{
+    return MAX(cpu->tlb->broadcasts_seen, machine->fabric.landed) + machine->fabric.released;
+}
+
 void mmu_deliver_broadcasts(struct machine *machine, const struct cpu *cpu, ps_t time)
 {
     struct tlb *tlb = cpu->tlb;
@@ -87,9 +92,11 @@ static void send(struct context *context, struct invalidation what)
     enum { MOST_LANDED_KEPT = 256 };
     struct fabric *fabric = &context->machine->fabric;
     ps_t hold = scheduled_hold(context, HOLD_BROADCAST);
-    struct sent_broadcast sent = {what, context->cpu, hold ? now(context) + hold : fabric->free_at};
+    struct sent_broadcast sent = {what, context->cpu, fabric->free_at};
     GArray **list = hold ? &fabric->held : &fabric->latest;
 
+    if (hold)
+        sent.carried_at = MAX(fabric->free_at + fabric->latency / 2, now(context) + hold);
     if (!*list)
         *list = g_array_new(false, false, sizeof(sent));
     g_array_append_val(*list, sent);
@@ -114,6 +121,7 @@ void mmu_land_held_broadcasts(struct context *context)
         if (held->carried_at <= now(context)) {
             invalidate_holders(context->machine, held->what, UNORDERED);
             g_array_remove_index_fast(all, i);
+            context->machine->fabric.released++;
         }
     }
 }
@@ -135,12 +143,12 @@ static ps_t held_until(const struct context *context)
 
 bool mmu_has_broadcasts_in_flight(const struct context *context)
 {
-    return now(context) < context->broadcasts_done || held_until(context);
+    return now(context) < context->cpu->broadcasts_done || held_until(context);
 }
 
 void mmu_drain_broadcasts(struct context *context)
 {
-    ps_t until = MAX(context->broadcasts_done, held_until(context));
+    ps_t until = MAX(context->cpu->broadcasts_done, held_until(context));
 
     while (now(context) < until)
         context_spin(context, until);
@@ -159,7 +167,7 @@ void mmu_broadcast(struct context *context, struct invalidation what, struct bro
 {
     struct machine *machine = context->machine;
     struct fabric *fabric = &machine->fabric;
-    bool behind_others = fabric->free_at > MAX(now(context), context->broadcasts_done);
+    bool behind_others = fabric->free_at > MAX(now(context), context->cpu->broadcasts_done);
     ps_t latency = round_trip(machine, context->cpu);
 
     end_all_passes(machine);
@@ -172,8 +180,8 @@ void mmu_broadcast(struct context *context, struct invalidation what, struct bro
         context->broadcasts_recorded.count++;
         context->broadcasts_recorded.stall += broadcast.stall;
     }
-    context->broadcasts_done = MAX(fabric->free_at, now(context) + broadcast.issue) +
-                               (behind_others ? jittered(machine, latency) : latency);
+    context->cpu->broadcasts_done = MAX(fabric->free_at, now(context) + broadcast.issue) +
+                                    (behind_others ? jittered(machine, latency) : latency);
     assert_earliest(context);
     send(context, what);
     work_time(context, broadcast.issue);

@@ -22,11 +22,14 @@ struct broadcast broadcast_of(const struct context *context, struct invalidation
 /* Issues the instructions, which together name `what`, and does not wait for them. */
 void mmu_broadcast(struct context *context, struct invalidation what, struct broadcast broadcast);
 
-/* The barrier that waits for this context's broadcasts. */
+/* The barrier that waits for this CPU's broadcasts. */
 void mmu_await_broadcasts(struct context *context);
 
 /* Applies to a CPU's TLB, which must exist, the broadcasts that have reached it by `time`. */
 void mmu_deliver_broadcasts(struct machine *machine, const struct cpu *cpu, ps_t time);
+
+/* How many that TLB has had. */
+uint64_t mmu_broadcasts_delivered(const struct machine *machine, const struct cpu *cpu);
 
 /* When the next broadcast reaches that TLB, or NEVER if none is on its way. */
 ps_t mmu_next_arrival(const struct machine *machine, const struct cpu *cpu);
@@ -37,7 +40,7 @@ ps_t mmu_next_arrival(const struct machine *machine, const struct cpu *cpu);
  */
 void mmu_land_held_broadcasts(struct context *context);
 
-/* Whether a broadcast that this context or its CPU has sent may still be on its way. */
+/* Whether a broadcast that this CPU has sent may still be on its way. */
 bool mmu_has_broadcasts_in_flight(const struct context *context);
 
 /* Waits until it has none, and pays for no barrier. */

@@ -45,8 +45,7 @@ static const struct core_kind *new_core_kind(struct machine *machine, int index)
 
     kind->index = index;
     kind->sets_dirty = setting(machine, P_HW_ACCESS_DIRTY) &&
-                       !(setting(machine, P_ARCH) == ARCH_ARM64 &&
-                         settings_core_value(settings, index, P_SOFTWARE_DIRTY));
+                       !settings_core_value(settings, index, P_SOFTWARE_DIRTY);
     kind->tlb_shape = (struct tlb_shape){
         .entries = {(int)settings_core_value(settings, index, P_L1_ENTRIES),
                     (int)settings_core_value(settings, index, P_L2_ENTRIES)},

@@ -44,7 +44,8 @@ struct cpu {
     uint32_t space; /* names the address space to the checker; hardware knows only the ASID */
     int asid;
 
-    struct pass *pass; /* NULL until its first */
+    ps_t broadcasts_done; /* when the last that it has sent completes */
+    struct pass *pass;    /* NULL until its first */
     struct context *active[RUN_LEVEL_COUNT];
     struct interrupt_line {
         struct context *handler;
@@ -83,6 +84,7 @@ struct machine {
         uint64_t sent, landed; /* broadcasts so far, and those of them that every TLB has had */
         GArray *latest;        /* at least those in between; NULL until the first */
         GArray *held;          /* those that a schedule holds back instead; NULL likewise */
+        uint64_t released;     /* the held ones that have landed */
     } fabric;
     struct rng jitter;
     struct sbi *sbi;

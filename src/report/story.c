@@ -92,6 +92,8 @@ static char *describe(const struct clue *clue, const struct violation *violation
     case CLUE_USED:
         return describe_use(violation);
     case CLUE_DROPPED:
+        if (clue->value)
+            return g_strdup("gets the broadcast that removes the entry, too late");
         return g_strdup_printf("removes the entry from CPU %d, too late", violation->cpu);
     default:
         return describe_hold(clue);
@@ -142,17 +144,18 @@ static const struct clue *choose_guard(const struct story *story)
 
 static json_t *row_of(const struct clue *clue, const struct violation *violation, bool late)
 {
-    /* A speculative walk is noticed by the thread that frees the table, but is not its doing. */
-    bool by_walker = clue->kind == CLUE_USED && !violation->line;
+    /* A speculative walk or an arriving broadcast is not the doing of the thread that runs. */
+    bool by_hardware =
+        clue->kind == CLUE_USED ? !violation->line : clue->kind == CLUE_DROPPED && clue->value;
     bool in_user = clue->kind == CLUE_USED || clue->kind == CLUE_CACHED;
     const char *function =
         clue->thread ? function_table[in_user ? FN_USER : clue->outermost].name : "interrupt";
 
-    return json_pack("{sI si si sI ss so}", "time_ns", (json_int_t)(clue->time / NS), "cpu",
-                     by_walker ? violation->cpu : clue->cpu, "thread", by_walker ? 0 : clue->thread,
-                     "line", (json_int_t)(by_walker ? 0 : clue->line), "function",
-                     by_walker ? "" : function, "text",
-                     json_take_text(describe(clue, violation, late)));
+    return json_pack(
+        "{sI si si sI ss so}", "time_ns", (json_int_t)(clue->time / NS), "cpu",
+        by_hardware ? violation->cpu : clue->cpu, "thread", by_hardware ? 0 : clue->thread, "line",
+        (json_int_t)(by_hardware ? 0 : clue->line), "function", by_hardware ? "" : function, "text",
+        json_take_text(describe(clue, violation, late)));
 }
 
 json_t *story_to_json(const struct story *story)

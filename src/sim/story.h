@@ -23,7 +23,7 @@ enum clue_kind {
     CLUE_IN_FLIGHT,
     CLUE_MOVED,
     CLUE_USED,    /* the violation */
-    CLUE_DROPPED, /* the entry went at last */
+    CLUE_DROPPED, /* the entry went at last; 1 if to a broadcast */
     CLUE_KIND_COUNT
 };
 

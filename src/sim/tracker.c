@@ -32,6 +32,7 @@ struct tracker {
     bool in_mask; /* the suspect CPU, in that of the address space */
     int asid;     /* of the address space */
     bool used, finished;
+    uint64_t broadcasts; /* that the suspect CPU had had when it was last looked at */
     struct open_flush {
         bool open;
         enum miss miss; /* should it miss */
@@ -223,6 +224,17 @@ static void start_afresh(struct tracker *tracker, struct cached cached, ps_t tim
         add_clue(tracker, CLUE_CACHED, time, (cached.pte & PTE_WRITE) != 0);
 }
 
+static bool just_got_broadcast(struct tracker *tracker)
+{
+    const struct machine *machine = tracker->run->machine;
+    const struct cpu *cpu = &machine->cpus[tracker->story->violation.cpu];
+    uint64_t before = tracker->broadcasts;
+
+    if (cpu->tlb)
+        tracker->broadcasts = mmu_broadcasts_delivered(machine, cpu);
+    return tracker->broadcasts != before;
+}
+
 static void inspect(void *data, ps_t time)
 {
     struct tracker *tracker = data;
@@ -232,6 +244,7 @@ static void inspect(void *data, ps_t time)
         return;
 
     struct cached cached = read_tlb(tracker);
+    bool by_broadcast = just_got_broadcast(tracker);
 
     if (!tracker->used)
         inspect_kernel(tracker, time);
@@ -246,7 +259,7 @@ static void inspect(void *data, ps_t time)
     if (!tracker->used)
         start_afresh(tracker, cached, time);
     else if (known->present)
-        add_clue(tracker, CLUE_DROPPED, time, 0);
+        add_clue(tracker, CLUE_DROPPED, time, by_broadcast);
 }
 
 static enum miss foresee_miss(const struct tracker *tracker, const struct flush_notice *flush)

@@ -80,6 +80,19 @@ class Race(harness.Case):
                 self.assertEqual((fixed["race"]["schedules"], fixed["race"]["abandoned"]),
                                  (schedules, 0))
 
+    def test_a_barrier_does_not_wait_for_what_the_thread_sent_from_another_cpu(self):
+        slow = ["race-moved-reclaimer", "--seed=29880491", "--set=run.schedule=t1@9m1+1us",
+                "--set=machine.cost.broadcast_latency=40us"]
+        (run,) = self.runs(*slow, "--variant=broken", status=1)
+        self.assertEqual(run["violations"][0]["kind"], "freed-frame")
+        self.runs(*slow, "--variant=fixed")
+
+    def test_a_late_broadcast_is_no_thread_s_doing(self):
+        race = self.race("race-foreign-tlbi", "--variant=broken", status=1)["race"]
+        last = race["story"][-1]
+        self.assertEqual((last["text"], last["thread"]),
+                         ("gets the broadcast that removes the entry, too late", 0))
+
     def test_the_random_workload_finds_bugs_that_it_was_not_written_for(self):
         for bug in ("writeout", "lazy-freed-tables", "riscv-mask", "parallel-dontneed"):
             with self.subTest(bug):
