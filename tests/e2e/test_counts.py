@@ -55,7 +55,7 @@ class Counts(Case):
         self.check_tables(REFERENCE, 29)
 
     def test_paths_that_random_scenarios_found(self):
-        self.check_tables(REFERENCE / "more", 15)
+        self.check_tables(REFERENCE / "more", 17)
 
     def test_a_kernel_changed_to_batch_its_writeout(self):
         self.check_tables(REFERENCE / "batched-writeout", 4, "--set=kernel.batched_writeout=true")

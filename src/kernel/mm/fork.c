@@ -75,6 +75,7 @@ static uint64_t copy_page_range(struct context *context, const struct vma *vma, 
     const struct kernel *kernel = kernel_of(context);
     uint64_t copied = 0;
 
+    copy_upper_tables(context, child, vma);
     for (vpn_t page = vma->start;
          (page = next_populated(kernel, vma->mm, page, vma->end)) < vma->end;) {
         vpn_t next = pmd_addr_end(&kernel->geometry, page, vma->end);

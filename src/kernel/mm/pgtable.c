@@ -90,6 +90,32 @@ union table_entry *pmd_alloc(struct context *context, struct mm *mm, vpn_t page)
     return pmd;
 }
 
+static void populate_like(struct kernel *kernel, struct page_table *copy, struct page_table *source,
+                          enum table_level level, vpn_t start, vpn_t end, int *added)
+{
+    vpn_t span = (vpn_t)1 << level_shift(&kernel->geometry, level);
+
+    for (vpn_t base = start & -span; level > LEVEL_PMD && base < end; base += span) {
+        struct page_table *lower = entry_at(&kernel->geometry, source, level, base)->table;
+        union table_entry *entry = entry_at(&kernel->geometry, copy, level, base);
+
+        if (!lower)
+            continue;
+        populate(kernel, entry, level - 1, added);
+        populate_like(kernel, entry->table, lower, level - 1, MAX(start, base),
+                      MIN(end, base + span), added);
+    }
+}
+
+void copy_upper_tables(struct context *context, struct mm *child, const struct vma *vma)
+{
+    int added = 0;
+
+    populate_like(kernel_of(context), child->root.pgd, vma->mm->root.pgd, LEVEL_PGD, vma->start,
+                  vma->end, &added);
+    pay_for_tables(context, added);
+}
+
 void pte_alloc_missing(struct context *context, struct mm *mm, vpn_t page)
 {
     int added = 0;

@@ -132,6 +132,9 @@ void pte_populate(struct kernel *kernel, struct mm *mm, vpn_t page, int *added);
 union table_entry *pmd_alloc(struct context *context, struct mm *mm, vpn_t page);
 void pte_alloc_missing(struct context *context, struct mm *mm, vpn_t page);
 
+/* Gives the child each PUD and PMD table that the parent has under the VMA, even an empty one. */
+void copy_upper_tables(struct context *context, struct mm *child, const struct vma *vma);
+
 static inline void pte_alloc(struct context *context, struct mm *mm, vpn_t page)
 {
     if (!find_pte_table(kernel_of(context), mm, page))
