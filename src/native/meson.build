@@ -1,10 +1,13 @@
 core_sources += files(
-  'board.c',
   'host.c',
-  'memory.c',
+  'host_tasks.c',
+  'host_zones.c',
   'native.c',
-  'space.c',
-  'worker.c',
+  'runner/board.c',
+  'runner/memory.c',
+  'runner/space.c',
+  'runner/system.c',
+  'runner/worker.c',
 )
 
 # On RISC-V, GCC 12 calls a library for atomics on less than a word.

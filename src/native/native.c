@@ -1,31 +1,19 @@
 /* Starts a native run, watches over it, and collects its result. */
 #include <errno.h>
 #include <math.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "native/worker.h"
+#include "native/host.h"
+#include "native/host_run.h"
+#include "util/error.h"
 #include "util/number.h"
 #include "workload/scratch.h"
 
 enum { WATCH_INTERVAL_NS = 250000000, STILL_LOOKS_FOR_DEADLOCK = 4 };
-
-struct trace_world native_world(uint64_t seed)
-{
-    struct host host;
-
-    host_probe(&host);
-    return (struct trace_world){host.cpu_count, host.smt, host.socket_cpus, host.page_size, seed};
-}
-
-int64_t native_clock_hz(void)
-{
-    return (int64_t)(host_cycles_per_ns() * 1e9);
-}
 
 const char *native_caveat_text(enum native_caveat caveat)
 {
@@ -47,8 +35,7 @@ static void look_for_deadlock(struct board *board, struct watch *watch)
     int64_t waits = 0, line = 0;
     bool all_wait = true;
 
-    for (int i = 0; i < board->seats_used; i++) {
-        const struct seat *seat = &board->seats[i];
+    for_each_seat(seat, board) {
         int64_t waiting_at = seat->waiting_at;
 
         waits += seat->waits;
@@ -59,9 +46,9 @@ static void look_for_deadlock(struct board *board, struct watch *watch)
     watch->still_looks = all_wait && line && waits == watch->waits ? watch->still_looks + 1 : 0;
     watch->waits = waits;
     if (watch->still_looks == STILL_LOOKS_FOR_DEADLOCK) {
-        board->result.deadlock_line = line;
-        board->finished = true;
-        board_end_run();
+        host_run_of(board)->deadlock_line = line;
+        host_run_of(board)->finished = true;
+        host_end_run();
     }
 }
 
@@ -80,7 +67,7 @@ static void wait_for_processes(struct board *board, const sigset_t *signals)
         int number = sigtimedwait(signals, NULL, &(struct timespec){0, WATCH_INTERVAL_NS});
 
         if (number == SIGTERM)
-            board_end_run();
+            host_end_run();
         if (number < 0)
             look_for_deadlock(board, &watch);
     }
@@ -94,7 +81,7 @@ static void volunteer_for_oom_kill(void)
 }
 
 /* Leads a process group, adopts the run's orphans, and ends them all if the caller goes away. */
-static G_GNUC_NORETURN void supervise(struct board *board, struct cursor *cursor, pid_t caller)
+static _Noreturn void supervise(struct board *board, struct cursor *cursor, pid_t caller)
 {
     sigset_t signals;
 
@@ -113,33 +100,23 @@ static G_GNUC_NORETURN void supervise(struct board *board, struct cursor *cursor
         board_fail_call(board, 0, "another process");
     if (first == 0) {
         volunteer_for_oom_kill();
-        worker_run_main(board, cursor);
+        host_run_main(board, cursor);
     }
     wait_for_processes(board, &signals);
     board_close_all_windows(board);
-    board->finished = true;
+    host_run_of(board)->finished = true;
     _exit(0);
 }
 
-static void board_init(struct board *board, const struct trace *trace)
+void native_set_metrics(struct native_result *result, const struct counts *counts, int64_t time_ns)
 {
-    pthread_mutexattr_t attributes;
+    double ops = (double)counts->values[N_OPS], time = (double)time_ns;
 
-    board->trace = trace;
-    board->start_ns = host_clock_ns();
-    host_probe(&board->host);
-    board->file = scratch_open(NULL);
-    pthread_mutexattr_init(&attributes);
-    pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
-    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
-    pthread_mutex_init(&board->lock, &attributes);
-    pthread_mutexattr_destroy(&attributes);
-}
-
-static void derive_rates(struct native_result *result)
-{
-    double ops = result->metrics[M_COUNTER(N_OPS)], time = result->metrics[M_TIME];
-
+    for (int counter = 0; counter < COUNTER_COUNT; counter++) {
+        result->metrics[M_COUNTER(counter)] = (double)counts->values[counter];
+        result->measured[M_COUNTER(counter)] = counts->known[counter];
+    }
+    result->metrics[M_TIME] = time;
     if (ops > 0 && time > 0) {
         result->metrics[M_OPS_PER_S] = round(ops * 1e12 / time) / 1000;
         result->metrics[M_NS_PER_OP] = round(time * 1000 / ops) / 1000;
@@ -148,43 +125,54 @@ static void derive_rates(struct native_result *result)
     result->measured[M_COUNTER(N_OPS)] = result->measured[M_COUNTER(N_REFUSED)] = true;
 }
 
-static bool run_on_board(struct board *board, struct cursor *cursor, GError **error)
+static bool run_supervised(struct host_run *run, struct cursor *cursor, GError **error)
 {
     pid_t caller = getpid(), supervisor = fork();
 
     if (supervisor < 0)
         return fail_environment(error, "cannot start a process: %s", g_strerror(errno));
     if (supervisor == 0)
-        supervise(board, cursor, caller);
+        supervise(&run->board, cursor, caller);
     while (waitpid(supervisor, NULL, 0) < 0 && errno == EINTR)
         continue;
-    if (board->error_code) {
-        g_set_error_literal(error, MMUSIM_ERROR, board->error_code, board->error_message);
+    if (run->error_code) {
+        g_set_error_literal(error, MMUSIM_ERROR, run->error_code, run->error_message);
         return false;
     }
-    return board->finished || fail_environment(error, "the run was stopped from outside");
+    return run->finished || fail_environment(error, "the run was stopped from outside");
 }
 
 bool native_run(const struct trace *trace, const struct trace_world *world, const int64_t *values,
                 struct native_result *result, GError **error)
 {
-    struct board *board = mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE,
-                               MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    struct host_run *run = mmap(NULL, sizeof *run, PROT_READ | PROT_WRITE,
+                                MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
-    if (board == MAP_FAILED)
+    if (run == MAP_FAILED)
         return fail_environment(error, "cannot map shared memory: %s", g_strerror(errno));
-    board_init(board, trace);
-    g_assert(world->cpus <= board->host.cpu_count && world->page_size == board->host.page_size);
+
+    struct board *board = &run->board;
+    struct system system = {0};
+    int word_count;
+
+    host_probe(&system);
+    g_assert(world->cpus <= system.cpu_count && world->page_size == system.page_size);
+    run->trace = trace;
+    board_init(board, &system, trace_words(trace, &word_count));
+    board->files[BACKING_FILE] = scratch_open(NULL);
+    board->files[BACKING_TMPFS] = memfd_create("mmusim", MFD_CLOEXEC);
 
     struct cursor *cursor = cursor_new(trace, world, values);
-    bool ran = run_on_board(board, cursor, error);
+    bool ran = run_supervised(run, cursor, error);
 
-    *result = board->result;
-    derive_rates(result);
+    *result = (struct native_result){.deadlock_line = run->deadlock_line};
+    memcpy(result->caveat_lines, board->caveat_lines, sizeof result->caveat_lines);
+    native_set_metrics(result, &board->counts, board->time_ns);
     cursor_free(cursor);
-    if (board->file >= 0)
-        close(board->file);
-    munmap(board, sizeof *board);
+    for (int backing = 0; backing < BACKING_DEVICE; backing++)
+        if (board->files[backing] >= 0)
+            close(board->files[backing]);
+    munmap(run, sizeof *run);
     return ran;
 }
 

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "native/runner/board.h"
 #include "schema/metrics.h"
 #include "workload/trace.h"
 
@@ -12,9 +13,6 @@ struct trace_world native_world(uint64_t seed);
 
 /* The clock of the core that this thread is on, as a busy loop finds it. */
 int64_t native_clock_hz(void);
-
-/* What the host accepted, and then did not do. */
-enum native_caveat { CAVEAT_NO_SWAP, CAVEAT_NO_HUGE_PAGES, CAVEAT_COUNT };
 
 const char *native_caveat_text(enum native_caveat caveat);
 
@@ -31,6 +29,9 @@ struct native_result {
  */
 bool native_run(const struct trace *trace, const struct trace_world *world, const int64_t *values,
                 struct native_result *result, GError **error);
+
+/* The metrics that follow from what a run has counted and timed. */
+void native_set_metrics(struct native_result *result, const struct counts *counts, int64_t time_ns);
 
 /* The median of each metric over at least one run. */
 struct native_result native_median(const struct native_result *runs, int count);

@@ -4,14 +4,8 @@
  */
 #pragma once
 
+#include "schema/counter.h"
 #include "schema/settings.h"
-
-enum counter {
-#define COUNTER(id, ...) N_##id,
-#include "schema/counters.def"
-#undef COUNTER
-    COUNTER_COUNT
-};
 
 enum function {
 #define FUNCTION(id, ...) FN_##id,

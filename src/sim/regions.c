@@ -42,12 +42,15 @@ static struct address_space *open_file(struct context *context, const struct act
 {
     struct run *run = thread_of(context)->run;
     struct file *file = name_table_get(run, run->files, action->file, sizeof(*file));
-    enum mapping_kind kind = action->backing == BACKING_FILE ? MAPPING_FILE : MAPPING_DEVICE;
+    enum mapping_kind kind = action->backing == BACKING_FILE    ? MAPPING_FILE
+                             : action->backing == BACKING_TMPFS ? MAPPING_SHMEM
+                                                                : MAPPING_DEVICE;
 
     if (!file->mapping)
         file->mapping = mapping_new(run->kernel, kind);
     if (file->mapping->kind != kind)
-        trace_fail(context, "%s is both a file and a device; give them different names",
+        trace_fail(context,
+                   "%s is more than one of file, tmpfs and device; give them different names",
                    name_text(run, action->file));
     return file->mapping;
 }

@@ -5,14 +5,14 @@
 #include "kernel/syscalls.h"
 #include "sim/pace.h"
 #include "sim/sim.h"
+#include "workload/slots.h"
 
 struct process {
     struct list link;
     struct thread *parent; /* NULL for the first */
     int threads;
     GHashTable *regions;
-    int rig_slots_used;
-    vpn_t next_slot;
+    struct slots slots;
 };
 
 struct thread {

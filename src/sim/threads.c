@@ -219,7 +219,7 @@ void start_main_thread(struct run *run)
     task_start(run->kernel, NULL, thread->task);
 }
 
-/* As in the rig, the parent goes on only when a sleeper has run on its CPU and blocked. */
+/* The parent goes on only when a sleeper has run on its CPU and blocked. */
 static void await_sleep(struct context *context, const struct thread *child)
 {
     while (!current(context)->must_stop && !child->spins && child->task->on_cpu)

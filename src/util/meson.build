@@ -1,6 +1,7 @@
 core_sources += files(
   'csv.c',
   'error.c',
+  'heap.c',
   'host_memory.c',
   'json.c',
   'number.c',

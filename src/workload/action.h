@@ -53,7 +53,7 @@ enum action_kind {
 
 enum { ANY_CPU = -1 };
 enum access { ACCESS_NONE, ACCESS_READ, ACCESS_WRITE };
-enum backing { BACKING_ANONYMOUS, BACKING_FILE, BACKING_DEVICE };
+enum backing { BACKING_ANONYMOUS, BACKING_FILE, BACKING_TMPFS, BACKING_DEVICE };
 
 enum range_advice {
     ADVICE_HUGEPAGE,
@@ -81,6 +81,22 @@ struct name {
     int32_t word;
     int64_t index;
 };
+
+/* For a struct name, and so for a hash table of anything that begins with one. */
+static inline unsigned name_hash(const void *key)
+{
+    const struct name *name = key;
+
+    /* All bits count, because an index can be an address. */
+    return ((uint64_t)name->index * 31 + name->word) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+}
+
+static inline int name_equal(const void *left, const void *right)
+{
+    const struct name *a = left, *b = right;
+
+    return a->word == b->word && a->index == b->index;
+}
 
 struct cursor;
 

@@ -1,7 +1,4 @@
-/*
- * What a trace compiles to: instructions, whose operands are trees of terms. Names, units and types
- * are gone by then, so that running them needs no look-up. Private to src/workload.
- */
+/* A trace as the parser builds it, before a run gives it inputs. Private to src/workload. */
 #pragma once
 
 #include "util/units.h"
@@ -9,86 +6,6 @@
 #include "workload/trace.h"
 
 enum { MAX_NESTING = 64 };
-
-/* The values that are fixed for one run: the world's, then the parameters'. */
-enum { INPUT_CPUS, INPUT_SMT, INPUT_SOCKET_CPUS, INPUT_PAGE_SIZE, INPUT_FIRST_PARAM };
-
-enum term_kind {
-    TERM_LITERAL,
-    TERM_VARIABLE,
-    TERM_INPUT,
-    TERM_ADD,
-    TERM_SUBTRACT,
-    TERM_MULTIPLY,
-    TERM_DIVIDE,
-    TERM_DIVIDE_UP,
-    TERM_REMAINDER,
-    TERM_MIN,
-    TERM_MAX,
-    TERM_EQUAL,
-    TERM_UNEQUAL,
-    TERM_LESS,
-    TERM_AT_MOST,
-    TERM_GREATER,
-    TERM_AT_LEAST,
-    TERM_AND,
-    TERM_OR,
-    TERM_SELECT,
-    TERM_RANDOM,
-    TERM_SKEWED,
-};
-
-/* An index into the terms. The first is the literal 0, and stands for an operand left out. */
-typedef int32_t term_t;
-enum { NO_TERM = 0 };
-
-/* Children come before their parent. */
-struct term {
-    enum term_kind kind;
-    term_t left, right, condition;
-    int64_t value; /* the literal, or the slot of the variable or input */
-};
-
-enum opcode {
-    OP_ACTION,       /* completes `action` from the operands */
-    OP_FIXED_ACTION, /* `action` is complete */
-    OP_NOTHING,
-    OP_LET,         /* variable = VALUE */
-    OP_JUMP,        /* to target */
-    OP_JUMP_UNLESS, /* VALUE */
-    OP_LOOP,        /* enters a loop of VALUE rounds; with none, goes to target */
-    OP_TIMED_LOOP,  /* the same for a duration */
-    OP_NEXT_ROUND,  /* goes back, or leaves the loop */
-    OP_START,       /* the new thread takes the next instruction, and this one goes to target */
-    OP_STOP,
-    OP_STRETCH, /* lines of a long trace, compiled piece by piece when they are reached */
-    OP_PIECE_END,
-};
-
-enum operand {
-    OPERAND_INDEX,
-    OPERAND_FIRST,
-    OPERAND_SIZE,
-    OPERAND_FILE_INDEX,
-    OPERAND_FILE_OFFSET,
-    OPERAND_ADDRESS,
-    OPERAND_CPU,
-    OPERAND_VALUE,
-    OPERAND_COUNT
-};
-
-/* Slot 0 takes the rounds of a loop that does not name them. */
-enum { VARIABLE_UNNAMED, VARIABLE_THREAD, VARIABLE_PROCESS, FIRST_NAMED_VARIABLE };
-
-struct instruction {
-    enum opcode opcode;
-    int32_t target, variable;
-    term_t operands[OPERAND_COUNT];
-    bool in_bytes[OPERAND_COUNT], value_is_duration;
-    struct action action; /* its line is set for every opcode */
-    struct place from;    /* OP_STRETCH */
-    int64_t to;
-};
 
 struct code {
     GArray *instructions, *terms;
@@ -131,11 +48,15 @@ struct trace {
     bool has_windows, has_timed_loops;
 };
 
-/* Code is counted by reference, because threads outlive the piece that started them. */
 void code_init(struct code *code);
 void code_clear(struct code *code);
-struct code code_copy(const struct code *code);
-struct code code_share(const struct code *code);
+
+/* The world's values, then `count` parameters' from `values`, or zeros. The caller frees them. */
+int64_t *inputs_new(const struct trace_world *world, const int64_t *values, int count);
+
+/* Code of the trace, in which all that the inputs decide has been done. */
+struct bytecode *code_bind(const struct code *code, const struct trace *trace,
+                           const int64_t *inputs);
 
 term_t code_add_term(struct code *code, struct term term);
 

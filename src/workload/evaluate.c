@@ -1,6 +1,11 @@
 #include "workload/evaluate.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/param.h>
+
+enum { FAILURE_BYTES = 256 };
 
 void evaluator_fail(struct evaluator *evaluator, const char *format, ...)
 {
@@ -9,7 +14,8 @@ void evaluator_fail(struct evaluator *evaluator, const char *format, ...)
     if (evaluator->failure)
         return;
     va_start(arguments, format);
-    evaluator->failure = g_strdup_vprintf(format, arguments);
+    evaluator->failure = heap_alloc(FAILURE_BYTES);
+    (void)vsnprintf(evaluator->failure, FAILURE_BYTES, format, arguments);
     va_end(arguments);
 }
 
@@ -123,43 +129,4 @@ int64_t evaluate_operation(struct evaluator *evaluator, const struct term *term)
         return apply(evaluator, term->kind, left, right);
     }
     }
-}
-
-static bool is_decided(const struct term *terms, const struct term *term)
-{
-    return term->kind >= TERM_INPUT && term->kind < TERM_RANDOM &&
-           terms[term->left].kind == TERM_LITERAL && terms[term->right].kind == TERM_LITERAL &&
-           terms[term->condition].kind == TERM_LITERAL;
-}
-
-void fold_terms(struct code *code, const int64_t *inputs)
-{
-    struct term *terms = code_term(code, 0);
-    struct evaluator evaluator = {.terms = terms, .inputs = inputs};
-
-    for (struct term *term = terms; term < terms + code->terms->len; term++) {
-        if (is_decided(terms, term)) {
-            int64_t value = evaluate_operation(&evaluator, term);
-
-            if (!evaluator.failure)
-                *term = (struct term){.kind = TERM_LITERAL, .value = value};
-            g_clear_pointer(&evaluator.failure, g_free);
-        } else if (term->kind == TERM_SELECT && terms[term->condition].kind == TERM_LITERAL) {
-            *term = terms[terms[term->condition].value ? term->left : term->right];
-        }
-    }
-}
-
-int64_t *inputs_new(const struct trace_world *world, const int64_t *values, int count)
-{
-    int64_t *inputs = g_new0(int64_t, INPUT_FIRST_PARAM + count);
-
-    g_assert(world->page_size > 0 && (world->page_size & (world->page_size - 1)) == 0);
-    inputs[INPUT_CPUS] = world->cpus;
-    inputs[INPUT_SMT] = world->smt;
-    inputs[INPUT_SOCKET_CPUS] = world->socket_cpus;
-    inputs[INPUT_PAGE_SIZE] = world->page_size;
-    for (int i = 0; values && i < count; i++)
-        inputs[INPUT_FIRST_PARAM + i] = values[i];
-    return inputs;
 }

@@ -6,18 +6,18 @@
 #pragma once
 
 #include "util/rng.h"
-#include "workload/code.h"
+#include "workload/bytecode.h"
 
 struct evaluator {
     const struct term *terms;
     const int64_t *inputs;
     int64_t *variables;
     struct rng rng;
-    char *failure; /* the first one's message, without a place; the caller frees it */
+    char *failure; /* the first one's message, without a place; for heap_free() */
 };
 
-void evaluator_fail(struct evaluator *evaluator, const char *format, ...) G_GNUC_PRINTF(2, 3)
-    __attribute__((cold));
+void evaluator_fail(struct evaluator *evaluator, const char *format, ...)
+    __attribute__((cold, format(printf, 2, 3)));
 
 int64_t evaluate_operation(struct evaluator *evaluator, const struct term *term);
 
@@ -31,9 +31,3 @@ static inline int64_t evaluate(struct evaluator *evaluator, term_t index)
         return evaluator->variables[term->value];
     return evaluate_operation(evaluator, term);
 }
-
-/* Turns into a literal each term that the inputs decide, unless it fails: it may never be run. */
-void fold_terms(struct code *code, const int64_t *inputs);
-
-/* The world's values, then `count` parameters' from `values`, or zeros. The caller frees them. */
-int64_t *inputs_new(const struct trace_world *world, const int64_t *values, int count);

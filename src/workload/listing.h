@@ -8,6 +8,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "workload/bytecode.h"
+
 enum { LONG_LISTING_BYTES = 1 << 20 };
 
 struct listing {
@@ -21,12 +23,6 @@ bool listing_from_bytes(struct listing *listing, const char *name, const char *b
                         GError **error);
 bool listing_from_file(struct listing *listing, const char *path, GError **error);
 void listing_clear(struct listing *listing);
-
-/* A place between two lines. */
-struct place {
-    int64_t offset;
-    int64_t lines_before;
-};
 
 struct reader {
     const struct listing *listing;

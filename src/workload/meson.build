@@ -12,5 +12,7 @@ core_sources += files(
   'parse_blocks.c',
   'parser.c',
   'scratch.c',
+  'slots.c',
+  'stretch.c',
   'trace.c',
 )

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "util/hints.h"
+
 enum { ADDRESS_BITS = 47 };
 
 /* At 1 MHz, so many cycles still end before TIME_LIMIT. */
@@ -14,7 +16,7 @@ static int64_t evaluate_bytes(struct evaluator *evaluator, const struct instruct
     bool in_bytes = instruction->in_bytes[operand];
     int shift = in_bytes ? 0 : page_shift;
 
-    if (G_LIKELY((uint64_t)value >> (ADDRESS_BITS - shift) == 0))
+    if (likely((uint64_t)value >> (ADDRESS_BITS - shift) == 0))
         return value << shift;
     evaluator_fail(evaluator, "%" PRId64 " %s is out of range; keep from 0 to below 128TiB", value,
                    in_bytes ? "bytes" : "pages");
@@ -116,34 +118,4 @@ bool complete_action(struct evaluator *evaluator, const struct instruction *inst
                     action->sets_key;
     }
     return has_work && !evaluator->failure;
-}
-
-static bool has_only_literals(const struct code *code, const struct instruction *instruction)
-{
-    for (int i = 0; i < OPERAND_COUNT; i++)
-        if (code_term(code, instruction->operands[i])->kind != TERM_LITERAL)
-            return false;
-    return true;
-}
-
-void specialise(struct code *code, const int64_t *inputs)
-{
-    struct evaluator evaluator = {.terms = code_term(code, 0), .inputs = inputs};
-
-    fold_terms(code, inputs);
-    for (guint i = 0; i < code->instructions->len; i++) {
-        struct instruction *instruction = code_instruction(code, (int32_t)i);
-        struct action action;
-
-        if (instruction->opcode != OP_ACTION || !has_only_literals(code, instruction))
-            continue;
-        if (complete_action(&evaluator, instruction, &action)) {
-            instruction->opcode = OP_FIXED_ACTION;
-            instruction->action = action;
-        } else if (!evaluator.failure) {
-            instruction->opcode = OP_NOTHING;
-        }
-        /* A line that fails does so again if it is reached. */
-        g_clear_pointer(&evaluator.failure, g_free);
-    }
 }

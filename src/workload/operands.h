@@ -12,6 +12,3 @@ bool complete_action(struct evaluator *evaluator, const struct instruction *inst
 
 /* The instruction's VALUE: a count or a duration, which is never negative. */
 int64_t evaluate_amount(struct evaluator *evaluator, const struct instruction *instruction);
-
-/* Does ahead of the run all that its inputs decide. */
-void specialise(struct code *code, const int64_t *inputs);

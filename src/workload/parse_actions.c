@@ -173,7 +173,7 @@ enum mmap_option { MMAP_HUGE, MMAP_ACCESS, MMAP_PLACEMENT, MMAP_BACKING, MMAP_OF
 static bool parse_mmap_option(struct parser *parser, struct instruction *instruction,
                               enum mmap_option *option)
 {
-    static const char *const backings[] = {"file", "device", NULL};
+    static const char *const backings[] = {"file", "tmpfs", "device", NULL};
     static const char *const placements[] = {"anywhere", "at", "near", "within", NULL};
     struct lexer *lexer = &parser->lexer;
     struct action *action = &instruction->action;
@@ -198,7 +198,7 @@ static bool parse_mmap_option(struct parser *parser, struct instruction *instruc
         return parse_pages(parser, TO_BLANK, OPERAND_FILE_OFFSET, instruction);
     } else if (lexer_take_choice(lexer, backings, &choice)) {
         *option = MMAP_BACKING;
-        action->backing = choice ? BACKING_DEVICE : BACKING_FILE;
+        action->backing = BACKING_FILE + choice;
         return parse_name(parser, &action->file, &instruction->operands[OPERAND_FILE_INDEX]);
     } else {
         return lexer_fail_unexpected(lexer, "an option of mmap");
@@ -338,7 +338,8 @@ const struct statement action_statements[] = {
     {"touch", parse_touch, ACTION_TOUCH, false, "touch NAME FIRST COUNT read|write [try]"},
     {"compute", parse_compute, ACTION_COMPUTE, false, "compute DURATION|CYCLES"},
     {"mmap", parse_mmap, ACTION_MMAP, false,
-     "mmap NAME SIZE private|shared [huge] [none|r|rw|rx|rwx] [file|device NAME [offset SIZE]] "
+     "mmap NAME SIZE private|shared [huge] [none|r|rw|rx|rwx] [file|tmpfs|device NAME [offset "
+     "SIZE]] "
      "[anywhere | at|near ADDRESS | within FIRST [try]]"},
     {"mprotect", parse_mprotect, ACTION_MPROTECT, false,
      "mprotect NAME FIRST COUNT none|r|rw|rx|rwx [key KEY] [try]"},

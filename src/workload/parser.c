@@ -6,7 +6,6 @@
 #include "util/suggest.h"
 
 enum {
-    PIECE_INSTRUCTIONS = 128,
     WORD_BYTES = 256,        /* a name with its places in the tables */
     LONG_BLOCK_LINES = 1024, /* a shorter block is compiled whole, as part of a piece */
 };
@@ -291,14 +290,14 @@ bool parse_trace(struct trace *trace, GError **error)
     return parsed;
 }
 
-bool parse_piece(const struct trace *trace, struct reader *reader, struct code *code,
+bool parse_piece(const struct trace *trace, struct reader *reader, int enough, struct code *code,
                  GError **error)
 {
     struct parser parser = parser_new(trace, code, error);
     bool parsed = true;
 
     while (parsed && !reader_at_end(reader) &&
-           (parser.blocks->len > 0 || code->instructions->len < PIECE_INSTRUCTIONS))
+           (parser.blocks->len > 0 || code->instructions->len < (guint)enough))
         parsed = parse_line(&parser, reader);
     parsed = parsed && check_blocks_closed(&parser);
     parser_emit(&parser, &(struct instruction){.opcode = OP_PIECE_END});

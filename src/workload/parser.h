@@ -9,8 +9,8 @@
 
 bool parse_trace(struct trace *trace, GError **error);
 
-/* Compiles the reader's next few whole statements, and ends them with OP_PIECE_END. */
-bool parse_piece(const struct trace *trace, struct reader *reader, struct code *code,
+/* Compiles whole statements until it has `enough` instructions, and adds OP_PIECE_END. */
+bool parse_piece(const struct trace *trace, struct reader *reader, int enough, struct code *code,
                  GError **error);
 
 /* The rest is shared by the parser's own files. */

@@ -76,14 +76,15 @@ const char *trace_word(const struct trace *trace, int32_t word)
     return trace->words->pdata[word];
 }
 
+const char *const *trace_words(const struct trace *trace, int *count)
+{
+    *count = (int)trace->words->len;
+    return (const char *const *)trace->words->pdata;
+}
+
 bool trace_has_windows(const struct trace *trace)
 {
     return trace->has_windows;
-}
-
-bool trace_has_timed_loops(const struct trace *trace)
-{
-    return trace->has_timed_loops;
 }
 
 bool trace_is_streamed(const struct trace *trace)

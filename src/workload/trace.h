@@ -8,6 +8,7 @@
 
 #include "workload/action.h"
 
+struct bytecode;
 struct trace;
 
 /* `name` stands for the file in messages. */
@@ -21,25 +22,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(trace_t, trace_free)
 const char *trace_file_name(const struct trace *trace);
 const char *trace_description(const struct trace *trace); /* its first comment, or "" */
 const char *trace_word(const struct trace *trace, int32_t word);
+const char *const *trace_words(const struct trace *trace, int *count);
 bool trace_has_windows(const struct trace *trace);
-bool trace_is_streamed(const struct trace *trace);     /* if so, cursors read and allocate */
-bool trace_has_timed_loops(const struct trace *trace); /* if not, cursors ignore the clock */
-
-/* For a struct name, and so for a hash table of anything that begins with one. */
-static inline guint name_hash(const void *key)
-{
-    const struct name *name = key;
-
-    /* g_int64_hash() may drop the upper half, and an index can be an address. */
-    return ((uint64_t)name->index * 31 + name->word) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
-}
-
-static inline gboolean name_equal(const void *left, const void *right)
-{
-    const struct name *a = left, *b = right;
-
-    return a->word == b->word && a->index == b->index;
-}
+bool trace_is_streamed(const struct trace *trace); /* if so, cursors read and allocate */
 
 /* The word that starts such a line. */
 const char *trace_keyword(enum action_kind kind);
@@ -86,3 +71,7 @@ bool cursor_in_timed_loop(const struct cursor *cursor);
 double cursor_progress(const struct cursor *cursor);
 
 void cursor_free(struct cursor *cursor);
+
+/* All of the trace as one bytecode, for a guest. Fails if that has over `most` instructions. */
+struct bytecode *trace_compile(const struct trace *trace, const struct trace_world *world,
+                               const int64_t *values, int most, GError **error);

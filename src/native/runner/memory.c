@@ -1,18 +1,13 @@
 /* The actions on memory, as real accesses and system calls. */
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <setjmp.h>
-#include <signal.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
-#include "native/worker.h"
-
-#define FILE_STRIDE (INT64_C(8) << 30)
+#include "native/runner/platform.h"
 
 static int protection_of(const struct action *action)
 {
@@ -38,18 +33,16 @@ void memory_catch_faults(void)
     sigaction(SIGBUS, &action, NULL);
 }
 
-static G_GNUC_NORETURN void cannot(struct worker *worker, const struct action *action,
-                                   const char *what)
+static _Noreturn void cannot(struct worker *worker, const struct action *action, const char *what)
 {
-    board_fail(worker->board, ERROR_ENVIRONMENT, action->line,
-               "this host cannot do %s; 'mmusim run' can simulate it", what);
+    board_cannot(worker->board, action->line, what);
 }
 
 static void refuse(struct worker *worker, const struct action *action, const char *why)
 {
     if (!action->may_fail)
-        board_fail(worker->board, ERROR_INPUT, action->line, "region '%s': %s; mend the trace%s",
-                   trace_word(worker->board->trace, action->name.word), why, try_advice(action));
+        board_fail(worker->board, action->line, "region '%s': %s; mend the trace%s",
+                   worker->board->words[action->name.word], why, try_advice(action));
     seat_add(&worker->seat->refused, 1);
 }
 
@@ -58,21 +51,24 @@ static void check_call(struct worker *worker, const struct action *action, bool 
     if (!succeeded)
         refuse(worker, action,
                errno == ENOMEM || errno == EFAULT ? "part of the range is not mapped"
-                                                  : g_strerror(errno));
+                                                  : strerror(errno));
 }
 
 static struct native_region *region_of(struct worker *worker, const struct action *action)
 {
     struct native_region **kept = &worker->regions[name_hash(&action->name) % REMEMBERED_REGIONS];
 
-    if (!*kept || !name_equal(&(*kept)->name, &action->name))
+    if (!*kept || !name_equal(&(*kept)->named.name, &action->name)) {
+        sem_take(&worker->process->lock);
         *kept = space_region(&worker->process->space, action->name);
+        sem_post(&worker->process->lock);
+    }
     return *kept;
 }
 
 static int64_t bytes(const struct worker *worker, int64_t pages)
 {
-    return pages * worker->board->host.page_size;
+    return pages * worker->board->system.page_size;
 }
 
 /* Where the action's range starts; or NULL, once it has been refused. */
@@ -89,64 +85,54 @@ static char *range_start(struct worker *worker, const struct action *action,
 
 static int64_t file_offset(struct worker *worker, const struct action *action)
 {
-    struct board *board = worker->board;
-    struct object *file = board_object(board, action->file, action->line);
-
-    if (board->file < 0)
-        cannot(worker, action, "file mappings without a folder to write in, which TMPDIR names");
+    if (action->backing == BACKING_ANONYMOUS)
+        return 0;
+    if (action->backing == BACKING_DEVICE)
+        cannot(worker, action, "device mappings, which need a driver");
     if (bytes(worker, action->file_page + action->pages) > FILE_STRIDE)
         cannot(worker, action, "files over 8 GiB");
-    board_lock(board);
-    if (!file->file_number) {
-        file->file_number = ++board->file_count;
-        if (ftruncate(board->file, board->file_count * FILE_STRIDE) != 0)
-            board_fail_call(board, action->line, "a sparse file");
-    }
-    pthread_mutex_unlock(&board->lock);
-    return (file->file_number - 1) * FILE_STRIDE + bytes(worker, action->file_page);
-}
-
-/* Lets other regions have its addresses. */
-static void vacate(struct worker *worker, struct native_region *region)
-{
-    space_release(&worker->process->space, region->placement, region->extent);
-    region->extent = (struct extent){0};
+    return board_file_offset(worker->board, action->file, action->backing, action->line) +
+           bytes(worker, action->file_page);
 }
 
 static void ask_for_huge_pages(struct worker *worker, const struct action *action, char *start,
                                int64_t size)
 {
-    if (madvise(start, size, MADV_HUGEPAGE) || !worker->board->host.has_huge_pages)
-        worker->board->result.caveat_lines[CAVEAT_NO_HUGE_PAGES] = action->line;
+    if (madvise(start, size, MADV_HUGEPAGE) || !worker->board->system.has_huge_pages)
+        worker->board->caveat_lines[CAVEAT_NO_HUGE_PAGES] = action->line;
 }
 
-static void map_at(struct worker *worker, const struct action *action, char *start, int64_t offset)
+/* With a `start` of NULL the kernel chooses, and takes the action's address as a hint. */
+static char *map_at(struct worker *worker, const struct action *action, char *start, int64_t offset)
 {
     int64_t size = bytes(worker, action->pages);
-    bool is_file = action->backing == BACKING_FILE;
-    int flags = MAP_FIXED | MAP_NORESERVE | (action->shared ? MAP_SHARED : MAP_PRIVATE) |
-                (is_file ? 0 : MAP_ANONYMOUS);
+    int flags = worker->process->space.map_flags | (start ? MAP_FIXED : 0) |
+                (action->shared ? MAP_SHARED : MAP_PRIVATE) |
+                (action->backing == BACKING_ANONYMOUS ? MAP_ANONYMOUS : 0);
 
-    if (action->backing == BACKING_DEVICE)
-        cannot(worker, action, "device mappings, which need a driver");
-    if (mmap(start, size, protection_of(action), flags, is_file ? worker->board->file : -1,
-             offset) == MAP_FAILED)
+    start = mmap(start ? start : (char *)action->address, size, protection_of(action), flags,
+                 worker->board->files[action->backing], offset);
+    if (start == MAP_FAILED)
         board_fail_call(worker->board, action->line, "mmap");
     if (action->huge)
         ask_for_huge_pages(worker, action, start, size);
+    return start;
 }
 
-/* The runner's addresses are its own, so a hint means nothing here. */
-static enum placement placement_of(const struct action *action)
+static char *slot_for(struct worker *worker, const struct action *action,
+                      struct native_region *region, int64_t size)
 {
-    return action->placement == PLACE_NEAR ? PLACE_KERNEL : action->placement;
+    if (size > region->half) {
+        sem_take(&worker->process->lock);
+        space_assign_slot(&worker->process->space, worker->board, region, size, action->line);
+        sem_post(&worker->process->lock);
+    }
+    return region->slot;
 }
 
 static void map(struct worker *worker, const struct action *action, struct native_region *region)
 {
-    struct space *space = &worker->process->space;
-    int64_t size = bytes(worker, action->pages);
-    int64_t offset = action->backing == BACKING_FILE ? file_offset(worker, action) : 0;
+    int64_t size = bytes(worker, action->pages), offset = file_offset(worker, action);
     char *start;
 
     if (action->placement == PLACE_WITHIN) {
@@ -155,65 +141,37 @@ static void map(struct worker *worker, const struct action *action, struct nativ
             map_at(worker, action, start, offset);
         return;
     }
-    vacate(worker, region);
-    region->placement = placement_of(action);
+    region->in_slot = action->placement == PLACE_OWN_TABLES;
     region->backing = action->backing;
     region->shared = action->shared;
     region->file_offset = offset;
-    if (action->placement == PLACE_AT) {
-        start = space_fixed_address(space, action->address, size, action->line);
-    } else {
-        region->extent = space_reserve(space, region->placement, size, action->line);
-        start = region->extent.start;
-    }
-    map_at(worker, action, start, offset);
+    start = (region->in_slot ? slot_for : platform_place)(worker, action, region, size);
+    start = map_at(worker, action, start, offset);
     region->pages = action->pages;
     region->base = start;
 }
 
-/* Where mremap puts a region of that size: in its own extent if it can, and else in a new one. */
-static char *destination(struct worker *worker, const struct action *action,
-                         const struct native_region *region, int64_t size, struct extent *extent)
-{
-    int64_t half = region->extent.size / 2;
-    bool may_stay = action->placement == PLACE_KERNEL;
-
-    *extent = region->extent;
-    if (may_stay && (size <= bytes(worker, region->pages) ||
-                     (extent->start && region->base + size <= extent->start + extent->size)))
-        return region->base;
-    if (action->placement == PLACE_OWN_TABLES && region->placement == PLACE_OWN_TABLES &&
-        size < half)
-        return extent->start + (region->base == extent->start ? half : 0);
-    /* One that grew may grow again. */
-    *extent = space_reserve(&worker->process->space, placement_of(action),
-                            may_stay ? 2 * size : size, action->line);
-    return extent->start;
-}
-
 static void move(struct worker *worker, const struct action *action, struct native_region *region)
 {
-    char *from = region->base;
-    int64_t pages = action->pages ? action->pages : region->pages;
-    struct extent extent;
+    char *from = region->base, *to;
+    int64_t pages = action->pages ? action->pages : region->pages, size = bytes(worker, pages);
+    bool to_slot = action->placement == PLACE_OWN_TABLES && (region->in_slot || !action->pages);
 
     if (!from) {
         refuse(worker, action, "it is not mapped");
         return;
     }
+    to = (to_slot ? slot_for : platform_place)(worker, action, region, size);
+    if (to_slot && to == from)
+        to += region->half;
 
-    char *to = destination(worker, action, region, bytes(worker, pages), &extent);
-    bool moved = mremap(from, bytes(worker, region->pages), bytes(worker, pages),
-                        to == from ? 0 : MREMAP_MAYMOVE | MREMAP_FIXED, to) == to;
+    int flags = to == from ? 0 : MREMAP_MAYMOVE | (to ? MREMAP_FIXED : 0);
 
-    check_call(worker, action, moved);
-    if (!moved)
+    to = mremap(from, bytes(worker, region->pages), size, flags, to);
+    check_call(worker, action, to != MAP_FAILED);
+    if (to == MAP_FAILED)
         return;
-    if (extent.start != region->extent.start) {
-        vacate(worker, region);
-        region->extent = extent;
-        region->placement = placement_of(action);
-    }
+    region->in_slot = to_slot;
     region->base = to;
     region->pages = pages;
 }
@@ -223,15 +181,15 @@ static void check_room(struct worker *worker, const struct action *action,
 {
     /* Other reads map the page of zeros, or clean pages that the kernel can drop. */
     bool takes_frames =
-        action->access == ACCESS_WRITE || (region->shared && region->backing == BACKING_ANONYMOUS);
+        action->access == ACCESS_WRITE || (region->shared && region->backing != BACKING_FILE);
 
-    if (takes_frames && bytes(worker, action->pages) > worker->board->host.available_bytes)
+    if (takes_frames && bytes(worker, action->pages) > worker->board->system.available_bytes)
         cannot(worker, action, "a touch of more memory than it has");
 }
 
 static void touch(struct worker *worker, const struct action *action, char *start)
 {
-    int64_t step = worker->board->host.page_size;
+    int64_t step = worker->board->system.page_size;
     char *end = start + bytes(worker, action->pages);
     char *volatile resume = start;
     sigjmp_buf jump;
@@ -259,36 +217,39 @@ static int advice_of(enum action_kind kind)
     return kind == ACTION_DONTNEED ? MADV_DONTNEED : kind == ACTION_FREE ? MADV_FREE : MADV_PAGEOUT;
 }
 
+static int own_pidfd(struct native_process *process)
+{
+    if (!process->pidfd)
+        process->pidfd = (int)syscall(SYS_pidfd_open, getpid(), 0);
+    return process->pidfd;
+}
+
 static void send_batch(struct worker *worker)
 {
-    GArray *ranges = worker->batch;
-
-    if (ranges->len == 0)
+    if (worker->batch_length == 0)
         return;
 
-    int self = (int)syscall(SYS_pidfd_open, getpid(), 0);
-    long done = self < 0 ? -1
-                         : syscall(SYS_process_madvise, self, ranges->data, (size_t)ranges->len,
-                                   advice_of(worker->batch_first.kind), 0);
+    long done = syscall(SYS_process_madvise, own_pidfd(worker->process), worker->batch,
+                        (size_t)worker->batch_length, advice_of(worker->batch_first.kind), 0);
 
     if (done < 0 && errno != ENOMEM)
         cannot(worker, &worker->batch_first,
                "a batch: process_madvise takes this advice from Linux 6.13, on private memory");
-    for (guint i = 0; i < ranges->len; i++)
-        done -= (long)g_array_index(ranges, struct iovec, i).iov_len;
+    while (worker->batch_length > 0)
+        done -= (long)worker->batch[--worker->batch_length].iov_len;
     errno = ENOMEM;
     check_call(worker, &worker->batch_first, done == 0);
-    close(self);
-    g_array_set_size(ranges, 0);
 }
 
 static void add_to_batch(struct worker *worker, const struct action *action, struct iovec range)
 {
-    if (worker->batch->len == IOV_MAX || action->kind != worker->batch_first.kind)
+    if (!worker->batch)
+        worker->batch = heap_alloc(IOV_MAX * sizeof *worker->batch);
+    if (worker->batch_length == IOV_MAX || action->kind != worker->batch_first.kind)
         send_batch(worker);
-    if (worker->batch->len == 0)
+    if (worker->batch_length == 0)
         worker->batch_first = *action;
-    g_array_append_val(worker->batch, range);
+    worker->batch[worker->batch_length++] = range;
 }
 
 static bool protect(struct worker *worker, const struct action *action, char *start, int64_t size)
@@ -353,6 +314,22 @@ static bool move_range(struct worker *worker, const struct action *action, char 
     return !to || mremap(start, size, size, flags, to) == to;
 }
 
+/* A file can be written or truncated whatever has become of its mapping. */
+static bool act_on_file(struct worker *worker, const struct action *action,
+                        const struct native_region *region, char *start)
+{
+    int file = worker->board->files[region->backing];
+    int64_t offset = region->file_offset + bytes(worker, action->first);
+    int64_t size = bytes(worker, action->pages);
+    bool writes = action->kind == ACTION_WRITEBACK;
+
+    if (region->backing == BACKING_ANONYMOUS)
+        return (writes ? msync(start, size, MS_SYNC) : madvise(start, size, MADV_REMOVE)) == 0;
+    if (writes)
+        return sync_file_range(file, offset, size, SYNC_FILE_RANGE_WRITE_AND_WAIT) == 0;
+    return fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, size) == 0;
+}
+
 static bool call_on_range(struct worker *worker, const struct action *action,
                           struct native_region *region, char *start)
 {
@@ -372,18 +349,14 @@ static bool call_on_range(struct worker *worker, const struct action *action,
     case ACTION_MUNMAP:
         return munmap(start, size) == 0;
     case ACTION_WRITEBACK:
-        return msync(start, size, MS_SYNC) == 0;
     case ACTION_TRUNCATE:
-        if (region->backing != BACKING_FILE)
-            return madvise(start, size, MADV_REMOVE) == 0;
-        return fallocate(worker->board->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-                         region->file_offset + bytes(worker, action->first), size) == 0;
+        return act_on_file(worker, action, region, start);
     case ACTION_MIGRATE:
-        cannot(worker, action, "migrate, which no process can ask for within one NUMA node");
+        return platform_migrate(worker, action, start);
     default:
-        if (action->kind == ACTION_PAGEOUT && region->backing == BACKING_ANONYMOUS &&
-            !worker->board->host.has_swap)
-            worker->board->result.caveat_lines[CAVEAT_NO_SWAP] = action->line;
+        if (action->kind == ACTION_PAGEOUT && region->backing != BACKING_FILE &&
+            !worker->board->system.has_swap)
+            worker->board->caveat_lines[CAVEAT_NO_SWAP] = action->line;
         return madvise(start, size, advice_of(action->kind)) == 0;
     }
 }
@@ -420,8 +393,7 @@ void memory_perform(struct worker *worker, const struct action *action)
         send_batch(worker);
         break;
     case ACTION_MEMORY_LIMIT:
-        if (action->pages > 0)
-            cannot(worker, action, "memory_limit, which needs a control group of its own");
+        platform_limit_memory(worker, action);
         break;
     default:
         perform_on_range(worker, action);
