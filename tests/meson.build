@@ -95,7 +95,7 @@ foreach name : e2e_tests
     args: ['-m', 'unittest', '--verbose', 'test_' + name],
     workdir: meson.current_source_dir() / 'e2e',
     suite: 'e2e',
-    depends: [mmusim, installed_targets, example_policies],
+    depends: [mmusim, installed_targets, example_policies, guest_sources],
     env: test_environment,
     timeout: 300,
   )

@@ -4,6 +4,7 @@
 Usage: embed.py SOURCE_ROOT OUTPUT.c DEPFILE
 """
 
+import re
 import sys
 from pathlib import Path
 
@@ -16,6 +17,23 @@ PATTERNS = {
     "workloads": "*.trace",
 }
 
+# Programs that `measure --boot` compiles where it runs. Each becomes one file with no includes
+# of the project's own.
+PROGRAMS = {
+    "guest": ["native/guest/*.c", "native/runner/*.c", "workload/cursor.c", "workload/evaluate.c",
+              "workload/operands.c", "workload/slots.c"],
+    "plugin": ["native/plugin/*.c"],
+}
+
+
+def expand(source_root: Path, path: Path, seen: set[Path]) -> str:
+    if path in seen and path.suffix == ".h":
+        return ""
+    seen.add(path)
+    return re.sub(r'^#include "(.+)"$',
+                  lambda match: expand(source_root, source_root / match[1], seen),
+                  path.read_text(encoding="utf-8").replace("#pragma once", ""), flags=re.MULTILINE)
+
 
 def c_string(data: bytes) -> str:
     # A question mark could begin a trigraph.
@@ -24,8 +42,7 @@ def c_string(data: bytes) -> str:
         for byte in data) + '"'
 
 
-def row(folder: str, path: Path) -> str:
-    text = path.read_text(encoding="utf-8-sig")
+def row(folder: str, path: Path, text: str) -> str:
     fields = (folder, path.stem, f"{folder}/{path.name}", text)
     return "    {" + ", ".join(c_string(field.encode()) for field in fields) + "},\n"
 
@@ -33,12 +50,18 @@ def row(folder: str, path: Path) -> str:
 def main(root: Path, output: Path, depfile: Path) -> None:
     files = [(folder, path) for folder, pattern in PATTERNS.items()
              for path in sorted((root / folder).glob(pattern))]
-    output.write_text(
-        '#include "util/shipped.h"\n\nconst struct shipped_file shipped_files[] = {\n'
-        + "".join(row(folder, path) for folder, path in files) + "    {0},\n};\n")
-
+    rows = [row(folder, path, path.read_text(encoding="utf-8-sig")) for folder, path in files]
     # A folder changes when a file is added to it, so the build notices new files too.
     inputs = [root / folder for folder in PATTERNS] + [path for _, path in files]
+    for name, patterns in PROGRAMS.items():
+        seen: set[Path] = set()
+        text = "".join(expand(root / "src", path, seen) for pattern in patterns
+                       for path in sorted((root / "src").glob(pattern)))
+        rows.append(row("src/native", Path(f"{name}.c"), text))
+        inputs += sorted(seen)
+    output.write_text(
+        '#include "util/shipped.h"\n\nconst struct shipped_file shipped_files[] = {\n'
+        + "".join(rows) + "    {0},\n};\n")
     names = (str(path).replace(" ", "\\ ") for path in inputs)
     depfile.write_text(f"{output}: {' '.join(names)}\n")
 

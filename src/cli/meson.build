@@ -8,6 +8,7 @@ cli_sources = files(
   'list.c',
   'main.c',
   'measure.c',
+  'measure_boot.c',
   'merge.c',
   'picture.c',
   'plot.c',

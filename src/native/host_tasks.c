@@ -96,7 +96,7 @@ static void *thread_main(void *data)
     return NULL;
 }
 
-void platform_start_thread(struct worker *child)
+void platform_start_thread(struct worker *parent, struct worker *child)
 {
     pthread_attr_t attributes;
     pthread_t thread;
@@ -123,9 +123,9 @@ static pid_t fork_process(struct worker *worker, int64_t line)
     return child;
 }
 
-pid_t platform_start_process(struct worker *child)
+pid_t platform_start_process(struct worker *parent, struct worker *child)
 {
-    pid_t pid = fork_process(child, child->origin.line);
+    pid_t pid = fork_process(parent, child->origin.line);
 
     if (pid > 0) {
         worker_free(child);

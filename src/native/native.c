@@ -18,8 +18,8 @@ enum { WATCH_INTERVAL_NS = 250000000, STILL_LOOKS_FOR_DEADLOCK = 4 };
 const char *native_caveat_text(enum native_caveat caveat)
 {
     static const char *const texts[] = {
-        [CAVEAT_NO_SWAP] = "this host has no swap, so pageout leaves anonymous pages in memory",
-        [CAVEAT_NO_HUGE_PAGES] = "this host has transparent huge pages off, so huge does nothing",
+        [CAVEAT_NO_SWAP] = "the kernel has no swap, so pageout leaves anonymous pages in memory",
+        [CAVEAT_NO_HUGE_PAGES] = "the kernel has transparent huge pages off, so huge does nothing",
     };
 
     return texts[caveat];

@@ -79,7 +79,7 @@ static void append_csv(GString *out, const struct measurement *measurement,
     csv_end_row(out);
 }
 
-static json_t *measured_json(const struct native_result *result)
+json_t *measured_json(const struct native_result *result)
 {
     json_t *object = json_object();
 

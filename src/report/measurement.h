@@ -12,5 +12,8 @@ struct measurement {
     int count;
 };
 
+/* The metrics that a real kernel gave. */
+json_t *measured_json(const struct native_result *result);
+
 void report_measurement(GString *out, const struct measurement *measurement,
                         enum report_format format);

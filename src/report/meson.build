@@ -32,6 +32,7 @@ core_sources += files(
   'symbols.c',
   'text.c',
   'timeline.c',
+  'trials.c',
   'validate/accuracy.c',
   'validate/plot.c',
   'validate/rows.c',

@@ -165,6 +165,8 @@ void interpret(struct context *context)
     while (take_step(context, run) &&
            (action = cursor_next(thread->cursor, now(context), &run->trace_error))) {
         context->line = action->line;
+        if (unlikely(run->input->on_action))
+            run->input->on_action(run->input->progress_data, action);
         perform(context, action);
         attribute_interference(context, action);
     }

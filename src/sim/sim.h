@@ -20,6 +20,8 @@ struct sim_input {
     struct coverage *coverage; /* optional, with a perturber; so does this, and is added to */
     /* Called now and then with the share done, or -1 if unknown. Returning false ends the run. */
     bool (*progress)(void *data, double share, ps_t time);
+    /* Optional; called with the same data before each action. */
+    void (*on_action)(void *data, const struct action *action);
     void *progress_data;
 };
 

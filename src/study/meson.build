@@ -13,6 +13,7 @@ core_sources += files(
   'race/suite.c',
   'race/trial.c',
   'replay.c',
+  'trial.c',
   'sweep/dataset.c',
   'sweep/journal.c',
   'sweep/sweep.c',

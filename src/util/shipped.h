@@ -1,6 +1,6 @@
 /*
- * The machines, kernels, experiments, workloads and plot templates that come with the program. The
- * build embeds them, so they are found from any directory, installed or not.
+ * The machines, kernels, experiments, workloads, plot templates and sources that come with the
+ * program. The build embeds them, so they are found from any directory, installed or not.
  */
 #pragma once
 

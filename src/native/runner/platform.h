@@ -28,8 +28,8 @@ void platform_pause(void);
 void platform_pin(struct worker *worker, const struct action *action);
 
 /* The new thread calls worker_run_thread(), and the new process worker_run_process(). */
-void platform_start_thread(struct worker *child);
-pid_t platform_start_process(struct worker *child);
+void platform_start_thread(struct worker *parent, struct worker *child);
+pid_t platform_start_process(struct worker *parent, struct worker *child);
 
 /* Starts a process that ends at once. */
 pid_t platform_fork_exit(struct worker *worker, int64_t line);

@@ -127,7 +127,7 @@ static void start_thread(struct worker *worker, const struct action *action)
     offspring->threads++;
     worker->spawned += action->kind == ACTION_SPAWN;
     worker->process->thread_count++;
-    platform_start_thread(child);
+    platform_start_thread(worker, child);
     if (action->kind == ACTION_SPAWN) {
         sleep_while(&offspring->spawned_ready, false);
         offspring->spawned_ready = false;
@@ -173,7 +173,7 @@ static void join(struct worker *worker, int64_t line)
 
 static void start_process(struct worker *worker, const struct action *action)
 {
-    pid_t pid = platform_start_process(worker_new(worker->board, worker->process, action));
+    pid_t pid = platform_start_process(worker, worker_new(worker->board, worker->process, action));
 
     worker->children =
         heap_copy(&(struct child_process){worker->children, pid}, sizeof *worker->children);

@@ -1,0 +1,3 @@
+description: Linux 7.3.8 as Debian configures it
+extends: linux-7.3
+thp: always

@@ -1,0 +1,30 @@
+/* What a trace will ask of a guest, gathered from its actions before the boot. */
+#pragma once
+
+#include "native/boot/kernel_files.h"
+#include "native/guest/protocol.h"
+
+struct survey {
+    const struct settings *settings;
+    int64_t memory;  /* the guest's */
+    bool real_pipes; /* post and wait are to use them */
+
+    int64_t need_lines[NEED_COUNT]; /* the first line that has each need, or 0 */
+    int64_t batch_line;
+    GHashTable *objects; /* of struct guest_object */
+    int64_t file_bytes;  /* in those */
+    int64_t refused_line;
+    const char *refusal; /* what no guest can do there, and the remedy */
+};
+
+struct survey *survey_new(struct pool *pool, const struct settings *settings, int64_t memory,
+                          bool real_pipes);
+void survey_note(void *survey, const struct action *action);
+
+/* Fails if the guest could not run the trace, as far as its files tell. */
+bool survey_check(const struct survey *survey, const char *trace, const struct kernel_files *kernel,
+                  GError **error);
+
+/* The kernel lacks what a line of the trace needs, or with line 0 what every trace does. */
+bool fail_for_need(const struct kernel_files *kernel, enum need need, const char *trace,
+                   int64_t line, GError **error);

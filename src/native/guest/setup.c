@@ -1,0 +1,179 @@
+/* Gives the kernel what the traces need, and keeps its background work away from their counts. */
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <inttypes.h>
+#include <linux/fs.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <sys/swap.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "native/guest/guest.h"
+
+#define SWAP_DISK "/ram0"
+#define FILE_DISK "/ram1"
+
+enum { RAM_DISK_MAJOR = 1, EARLY_TASKS = 2048, SETTLING_MICROSECONDS = 20000 };
+
+static bool mount_new(const char *type, const char *source, const char *folder)
+{
+    mkdir(folder, 0755);
+    return syscall(SYS_mount, source, folder, type, 0, NULL) == 0;
+}
+
+/* In the order of their names, which puts each after those that it depends on. */
+static void load_modules(const struct guest_job *job)
+{
+    char disks[64];
+    glob_t modules = {0};
+
+    (void)snprintf(disks, sizeof disks, "rd_nr=2 rd_size=%" PRId64, job->disk_bytes >> 10);
+    glob("/module.*", 0, NULL, &modules);
+    for (size_t i = 0; i < modules.gl_pathc; i++) {
+        const char *path = modules.gl_pathv[i];
+        int file = open(path, O_RDONLY | O_CLOEXEC);
+
+        require(syscall(SYS_finit_module, file, strstr(path, ".brd") ? disks : "", 0) == 0, path);
+        close(file);
+    }
+    globfree(&modules);
+}
+
+static int open_disk(const char *path, int number, enum need need)
+{
+    mknod(path, S_IFBLK | 0600, makedev(RAM_DISK_MAJOR, number));
+
+    int disk = open(path, O_WRONLY | O_CLOEXEC);
+
+    if (disk < 0)
+        lack(need);
+    return disk;
+}
+
+static void make_swap(const struct guest_job *job)
+{
+    static const char magic[10] = {'S', 'W', 'A', 'P', 'S', 'P', 'A', 'C', 'E', '2'};
+    long page_size = sysconf(_SC_PAGESIZE);
+    uint32_t version_and_last_page[] = {1, (uint32_t)(job->disk_bytes / page_size - 1)};
+    int disk = open_disk(SWAP_DISK, 0, NEED_SWAP);
+
+    require(pwrite(disk, version_and_last_page, sizeof version_and_last_page, 1024) > 0 &&
+                pwrite(disk, magic, sizeof magic, page_size - (long)sizeof magic) > 0,
+            "write to its RAM disk");
+    close(disk);
+    if (swapon(SWAP_DISK, 0) != 0)
+        lack(NEED_SWAP);
+}
+
+/* mmusim has made the file system, of which only the start is not zero. */
+static void make_disk(void)
+{
+    int disk = open_disk(FILE_DISK, 1, NEED_FILES), image = open("/ext4", O_RDONLY | O_CLOEXEC);
+
+    while (sendfile(disk, image, NULL, INT32_MAX / 2) > 0)
+        continue;
+    /* The model has no readahead. */
+    ioctl(disk, BLKRASET, 0);
+    close(image);
+    close(disk);
+    if (!mount_new("ext4", FILE_DISK, "/disk"))
+        lack(NEED_FILES);
+}
+
+/* A distribution charges every program's memory to a cgroup. */
+static bool enter_cgroup(void)
+{
+    return mount_new("cgroup2", "cgroup", "/sys/fs/cgroup") &&
+           write_text("/sys/fs/cgroup/cgroup.subtree_control", "+memory") &&
+           mkdir(CGROUP, 0755) == 0 && write_text(CGROUP "/cgroup.procs", "1");
+}
+
+static void quieten(const struct system *system)
+{
+    static const char *const knobs[][2] = {
+        {"/proc/sys/vm/page-cluster", "0"},
+        {"/proc/sys/vm/overcommit_memory", "1"},
+        {"/proc/sys/vm/stat_interval", "3600"},
+        {"/proc/sys/vm/compaction_proactiveness", "0"},
+        {"/proc/sys/vm/dirty_writeback_centisecs", "0"},
+        {"/proc/sys/kernel/numa_balancing", "0"},
+        {"/proc/sys/kernel/sched_rt_runtime_us", "-1"},
+        {"/sys/kernel/mm/transparent_hugepage/khugepaged/scan_sleep_millisecs", "2000000000"},
+    };
+
+    for (size_t i = 0; i < sizeof knobs / sizeof *knobs; i++)
+        write_text(knobs[i][0], knobs[i][1]);
+    /* khugepaged sleeps that long only while some process may have huge pages. */
+    madvise(mmap(NULL, 1 << 30, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1 << 30,
+            MADV_HUGEPAGE);
+    /* A kernel thread that displaced a spinning one would make its CPU lazy. */
+    for (pid_t task = 2; task < EARLY_TASKS; task++)
+        system_pin(system, task, 0);
+}
+
+static void check_needs(const struct guest_job *job)
+{
+    const bool has[NEED_COUNT] = {
+        [NEED_TMPFS] = mount_new("tmpfs", "tmpfs", "/tmpfs"),
+        [NEED_HUGE_PAGES] = access("/sys/kernel/mm/transparent_hugepage", F_OK) == 0,
+        [NEED_LIMIT] = enter_cgroup(),
+        [NEED_MIGRATION] = access("/sys/devices/system/node/node1", F_OK) == 0 &&
+                           syscall(SYS_move_pages, 0, 0, NULL, NULL, NULL, 0) == 0,
+        [NEED_KEYS] = pkey_alloc(0, 0) > 0,
+    };
+
+    for (enum need need = NEED_TMPFS; need < NEED_COUNT; need++)
+        if (job->needs[need] && !has[need])
+            lack(need);
+}
+
+void set_up_machine(const struct guest_job *job, struct system *system)
+{
+    int word = 0;
+
+    if (!mount_new("proc", "proc", "/proc") || !mount_new("sysfs", "sysfs", "/sys") ||
+        access("/proc/vmstat", F_OK) != 0 || madvise(NULL, 0, MADV_NORMAL) != 0 ||
+        syscall(SYS_futex, &word, FUTEX_WAKE, 1) != 0)
+        lack(NEED_BASICS);
+    *system = (struct system){.name = "the guest", .cpu_count = job->cpus};
+    for (int cpu = 0; cpu < job->cpus; cpu++) {
+        system->cpus[cpu] = (int16_t)cpu;
+        if (!system_pin(system, 0, cpu))
+            board_fail(NULL, 0,
+                       "the kernel started only %d of the machine's %d CPUs; set machine.cpus, or "
+                       "build it with CONFIG_SMP and a larger CONFIG_NR_CPUS",
+                       cpu, job->cpus);
+        ring(BELL_IS_CPU + cpu);
+    }
+    load_modules(job);
+    if (job->needs[NEED_SWAP])
+        make_swap(job);
+    if (job->needs[NEED_FILES])
+        make_disk();
+    check_needs(job);
+    quieten(system);
+    system_probe(system);
+    system->cycles_per_ns = system_cycles_per_ns();
+    require(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){1}) == 0, "raise its priority");
+}
+
+/* The last run has left swap in the middle of a cluster, and the CPUs' LRU batches partly full. */
+void renew_machine(const struct guest_job *job, const struct system *system)
+{
+    write_text(CGROUP "/memory.max", "max");
+    if (job->needs[NEED_SWAP])
+        require(swapoff(SWAP_DISK) == 0 && swapon(SWAP_DISK, 0) == 0, "start swap afresh");
+    for (int cpu = job->cpus; cpu-- > 0;) {
+        system_pin(system, 0, cpu);
+        drain_lru_batch();
+    }
+    usleep(SETTLING_MICROSECONDS);
+}
