@@ -12,7 +12,7 @@
 #include "util/units.h"
 #include "workload/scratch.h"
 
-enum { CONSOLE_LINES = 40, PROGRESS_MILLISECONDS = 250 };
+enum { CONSOLE_LINES = 50, PROGRESS_MILLISECONDS = 250 };
 
 struct session {
     struct pool *pool;

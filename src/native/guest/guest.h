@@ -47,12 +47,9 @@ struct guest_process {
 
 extern _Thread_local struct guest_process *this_process;
 
-static inline __attribute__((always_inline)) void ring(int bell)
-{
-    (void)((const volatile char *)GUEST_BELLS)[bell];
-}
-
 /* talk.c */
+void bells_attach(void);
+void ring(int bell);
 void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 _Noreturn void lack(enum need need);
 void require(bool succeeded, const char *what);
@@ -61,7 +58,7 @@ void require(bool succeeded, const char *what);
 bool write_text(const char *path, const char *text);
 
 /* heap.c */
-void heap_attach(void); /* and the bells */
+void heap_attach(void);
 void heap_reset(void);
 void heap_catch_up(void);
 int64_t thread_faults(void);

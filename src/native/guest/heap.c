@@ -29,9 +29,6 @@ void heap_attach(void)
 {
     int file = open("/heap", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 
-    if (mmap((void *)GUEST_BELLS, BELL_COUNT, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
-             -1, 0) == MAP_FAILED)
-        _exit(1);
     require((getpid() != 1 || ftruncate(file, HEAP_BYTES) == 0) &&
                 mmap(THE_RUN, HEAP_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file,
                      0) != MAP_FAILED,
@@ -123,7 +120,8 @@ void heap_free(void *memory)
 
 void drain_lru_batch(void)
 {
-    madvise((void *)GUEST_BELLS, BELL_COUNT, MADV_COLD);
+    /* No page is there, so it flushes nothing. */
+    madvise((char *)GUEST_END - UNMAP_STEP, UNMAP_STEP, MADV_COLD);
 }
 
 /* The C library's would use the stack. */
@@ -152,7 +150,10 @@ static inline __attribute__((always_inline)) void stackless_call(long call, long
 #endif
 }
 
-/* Tearing down dirty shared pages takes a flush of its own, which an ordinary program has not. */
+/*
+ * Tearing down dirty shared pages takes a flush of its own, which an ordinary program has not. The
+ * hush ends in the kernel, where the call drops the address space.
+ */
 void heap_leave(long call, const void *first, const void *second)
 {
     long end = GUEST_HEAP + (long)this_process->resident;
@@ -166,9 +167,6 @@ void heap_leave(long call, const void *first, const void *second)
 #endif
     for (long start = GUEST_HEAP; start < end; start += UNMAP_STEP)
         stackless_call(SYS_madvise, start, UNMAP_STEP, MADV_DONTNEED);
-    ring(BELL_UNHUSH);
-    if (call == SYS_execve)
-        ring(BELL_HUSH);
     stackless_call(call, (long)first, (long)second, 0);
     __builtin_trap();
 }

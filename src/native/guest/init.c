@@ -121,6 +121,7 @@ int main(void)
         continue;
     mlockall(MCL_CURRENT);
     this_process = &init;
+    bells_attach();
     heap_attach();
     heap_reset();
 

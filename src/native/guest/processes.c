@@ -13,15 +13,20 @@ extern char _end[];
 
 static const char *const arguments[] = {GUEST_PROGRAM, NULL};
 
+static void touch_pages(uint64_t start, uint64_t size)
+{
+    for (uint64_t at = start; at < start + size; at = (at | 4095) + 1)
+        (void)*(const volatile char *)at;
+}
+
 static void touch_image(void)
 {
     const Elf64_Phdr *segment = (const void *)((const char *)&__ehdr_start + __ehdr_start.e_phoff);
 
     for (int i = 0; i < __ehdr_start.e_phnum; i++, segment++)
-        for (uint64_t at = segment->p_vaddr;
-             segment->p_type == PT_LOAD && at < segment->p_vaddr + segment->p_memsz;
-             at = (at | 4095) + 1)
-            (void)*(const volatile char *)at;
+        if (segment->p_type == PT_LOAD)
+            touch_pages(segment->p_vaddr, segment->p_memsz);
+    touch_pages(GUEST_BELLS, BELL_COUNT * BELL_BYTES);
 }
 
 /* The process is hushed. It takes every fault that its own memory could cause, and then runs. */
@@ -57,6 +62,7 @@ static void fill_top_of_address_space(void)
 void resume_after_exec(void)
 {
     mlockall(MCL_CURRENT);
+    bells_attach();
     heap_attach();
     madvise(NULL, INT64_MAX / 2, MADV_DONTFORK);
     this_process = process_with_id(getpid());

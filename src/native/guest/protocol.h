@@ -2,8 +2,8 @@
  * What mmusim, the guest's program and QEMU's plugin agree on. All are 64-bit and little-endian.
  *
  * mmusim gives the guest its work in the initial RAM disk. The guest answers by ringing bells: it
- * loads a byte of one page, and the plugin sees which. Bells below 256 spell lines of text, which
- * the plugin copies to mmusim:
+ * calls one of many functions that only return, and the plugin sees which. Bells below 256 spell
+ * lines of text, which the plugin copies to mmusim:
  *
  *   release TEXT, page_size BYTES, lru WORD   what the kernel is
  *   setting KEY VALUE                         the same, as a key of the simulator
@@ -29,14 +29,15 @@ enum { MAX_GUEST_CPUS = 255 };
 enum bell {
     BELL_OPEN = 256, /* the window */
     BELL_CLOSE,
-    BELL_HUSH,            /* count no flush on this CPU, until it switches tasks */
+    BELL_HUSH,            /* count no flush on this CPU, until a function of watched.def */
     BELL_UNHUSH,          /* also ends this CPU's BELL_HUSH_CPU */
     BELL_NAP,             /* the CPU only spins, so the host may run another */
     BELL_ATTACH,          /* the lines "watch FUNCTION ADDRESS SIZE" are complete */
     BELL_REPORT,          /* write the counts, and clear them */
     BELL_HUSH_CPU = 1024, /* plus a CPU's number */
     BELL_IS_CPU = 2048,   /* plus Linux's number for the CPU that rings */
-    BELL_COUNT = 4096,
+    BELL_COUNT = 3072,
+    BELL_BYTES = 4,
 };
 
 /* What the plugin counts beside the simulator's counters. */

@@ -4,9 +4,51 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "native/guest/guest.h"
+
+#if defined(__x86_64__)
+#define RETURN_INSTRUCTION 0xc3
+#elif defined(__aarch64__)
+#define RETURN_INSTRUCTION 0xd65f03c0
+#elif defined(__riscv)
+#define RETURN_INSTRUCTION 0x00008067
+#else
+#define RETURN_INSTRUCTION 0x4e800020
+#endif
+
+static void make_bells(const char *path)
+{
+    FILE *file = fopen(path, "we");
+
+    for (int bell = 0; file && bell < BELL_COUNT; bell++)
+        (void)fwrite(&(uint32_t){RETURN_INSTRUCTION}, BELL_BYTES, 1, file);
+    if (file)
+        (void)fclose(file);
+}
+
+/* Until this has worked, a failure can only be told by a panic. */
+void bells_attach(void)
+{
+    static const char path[] = "/bells";
+
+    if (getpid() == 1)
+        make_bells(path);
+
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+
+    if (mmap((void *)GUEST_BELLS, BELL_COUNT * BELL_BYTES, PROT_READ | PROT_EXEC,
+             MAP_SHARED | MAP_FIXED, file, 0) == MAP_FAILED)
+        _exit(1);
+    close(file);
+}
+
+void ring(int bell)
+{
+    ((void (*)(void))(GUEST_BELLS + (uintptr_t)bell * BELL_BYTES))();
+}
 
 void say(const char *format, ...)
 {

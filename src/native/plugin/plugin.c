@@ -137,13 +137,11 @@ static void take_letter(struct vcpu *vcpu, char letter)
 
 static void listen_to_translations(RESET_PARAMETERS);
 
-static void on_access_by_program(unsigned index, uint32_t kind, uint64_t address, void *data)
+static void on_bell(unsigned index, void *data)
 {
     struct vcpu *vcpu = &plugin.vcpus[index];
-    uint64_t bell = address - GUEST_BELLS;
+    uintptr_t bell = (uintptr_t)data;
 
-    if (bell >= BELL_COUNT)
-        return;
     if (bell < BELL_OPEN) {
         take_letter(vcpu, (char)bell);
     } else if (bell == BELL_OPEN || bell == BELL_CLOSE) {
@@ -220,10 +218,11 @@ static void on_translation(TRANSLATION_PARAMETERS)
         count_work(block);
     for (size_t i = 0; i < qemu_plugin_tb_n_insns(block); i++) {
         struct qemu_instruction *instruction = qemu_plugin_tb_get_insn(block, i);
+        uintptr_t bell = (qemu_plugin_insn_vaddr(instruction) - GUEST_BELLS) / BELL_BYTES;
 
-        if (qemu_plugin_insn_vaddr(instruction) - GUEST_IMAGE < GUEST_BELLS - GUEST_IMAGE)
-            qemu_plugin_register_vcpu_mem_cb(instruction, on_access_by_program, NO_REGISTERS,
-                                             READS_AND_WRITES, NULL);
+        if (bell < BELL_COUNT)
+            qemu_plugin_register_vcpu_insn_exec_cb(instruction, on_bell, NO_REGISTERS,
+                                                   (void *)bell);
         else if (plugin.is_attached)
             instrument(instruction);
     }

@@ -12,9 +12,8 @@ struct qemu_block;
 struct qemu_instruction;
 
 typedef void on_execution(unsigned vcpu, void *data);
-typedef void on_access(unsigned vcpu, uint32_t kind, uint64_t address, void *data);
 
-enum { NO_REGISTERS = 0, READS_AND_WRITES = 3, MAX_INSTRUCTION_BYTES = 16 };
+enum { NO_REGISTERS = 0, MAX_INSTRUCTION_BYTES = 16 };
 
 int qemu_plugin_install(uint64_t id, const void *info, int count, char **arguments);
 size_t qemu_plugin_tb_n_insns(const struct qemu_block *block);
@@ -25,8 +24,6 @@ void qemu_plugin_register_vcpu_tb_exec_cb(struct qemu_block *block, on_execution
                                           int registers, void *data);
 void qemu_plugin_register_vcpu_insn_exec_cb(struct qemu_instruction *instruction,
                                             on_execution *callback, int registers, void *data);
-void qemu_plugin_register_vcpu_mem_cb(struct qemu_instruction *instruction, on_access *callback,
-                                      int registers, int kinds, void *data);
 
 #if PLUGIN_VERSION < 3
 const void *qemu_plugin_insn_data(const struct qemu_instruction *instruction);
