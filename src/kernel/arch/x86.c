@@ -126,6 +126,7 @@ static void leave_mm(struct context *context, struct mm *mm)
     ps_t time = consult(context->machine, P_LAZY_MASK) ? 0 : leave_cpumask(context, mm);
 
     count(context, N_CR3_WRITE);
+    count_many(context, N_CR3_FLUSH, !setting(context->machine, P_PCID));
     unload_mm(context);
     spend_time(context, time);
     work(context, COST_MM_SWITCH);

@@ -67,7 +67,7 @@ int64_t thread_faults(void);
 void drain_lru_batch(void);
 
 /* Unmaps the heap's pages, and makes a system call that does not return. */
-_Noreturn void heap_leave(long call, const void *first, const void *second);
+_Noreturn void heap_leave(long call, const void *first, const void *second, const void *third);
 
 /* threads.c */
 void thread_block_take(struct thread_block *block);

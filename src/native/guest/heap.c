@@ -154,7 +154,7 @@ static inline __attribute__((always_inline)) void stackless_call(long call, long
  * Tearing down dirty shared pages takes a flush of its own, which an ordinary program has not. The
  * hush ends in the kernel, where the call drops the address space.
  */
-void heap_leave(long call, const void *first, const void *second)
+void heap_leave(long call, const void *first, const void *second, const void *third)
 {
     long end = GUEST_HEAP + (long)this_process->resident;
 
@@ -167,6 +167,6 @@ void heap_leave(long call, const void *first, const void *second)
 #endif
     for (long start = GUEST_HEAP; start < end; start += UNMAP_STEP)
         stackless_call(SYS_madvise, start, UNMAP_STEP, MADV_DONTNEED);
-    stackless_call(call, (long)first, (long)second, 0);
+    stackless_call(call, (long)first, (long)second, (long)third);
     __builtin_trap();
 }

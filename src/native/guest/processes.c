@@ -3,6 +3,8 @@
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "native/guest/guest.h"
@@ -12,6 +14,10 @@ extern const Elf64_Ehdr __ehdr_start;
 extern char _end[];
 
 static const char *const arguments[] = {GUEST_PROGRAM, NULL};
+
+/* A child would inherit the registration of its parent's restartable sequences, but not their page.
+ */
+static const char *const environment[] = {"GLIBC_TUNABLES=glibc.pthread.rseq=0", NULL};
 
 static void touch_pages(uint64_t start, uint64_t size)
 {
@@ -88,7 +94,7 @@ static int forked_main(void *worker)
 static int vforked_main(void *worker)
 {
     this_process->resumes = worker;
-    execv(GUEST_PROGRAM, (char **)arguments);
+    execve(GUEST_PROGRAM, (char **)arguments, (char **)environment);
     require(false, "execute its program again");
     return 1;
 }
@@ -117,7 +123,8 @@ static pid_t fork_with_program(struct worker *parent, struct worker *child)
 /* The parent waits, so that no window opens between the child's faults and their subtraction. */
 pid_t platform_start_process(struct worker *parent, struct worker *child)
 {
-    struct guest_process *process = platform_share(child->board, sizeof *process);
+    struct board *board = child->board;
+    struct guest_process *process = platform_share(board, sizeof *process);
 
     if (parent)
         child->process = heap_alloc(sizeof *child->process);
@@ -129,7 +136,10 @@ pid_t platform_start_process(struct worker *parent, struct worker *child)
                    ? start_task(parent, child, vforked_main, CLONE_VM | SIGCHLD)
                    : fork_with_program(parent, child);
 
-    sem_take(&process->is_ready);
+    /* A child that died on the way, as for lack of memory, fails the run. */
+    while (sem_clockwait(&process->is_ready, CLOCK_MONOTONIC,
+                         &(struct timespec){platform_clock_ns() / (SECOND / NS) + 2}) != 0)
+        board_reap(board, id, WNOHANG);
     return id;
 }
 
@@ -137,7 +147,7 @@ void platform_exec(struct worker *worker, int64_t line)
 {
     this_process->resumes = worker;
     this_process->faults_before = thread_faults();
-    heap_leave(SYS_execve, GUEST_PROGRAM, arguments);
+    heap_leave(SYS_execve, GUEST_PROGRAM, arguments, environment);
 }
 
 void platform_exit(struct worker *worker)
@@ -148,5 +158,5 @@ void platform_exit(struct worker *worker)
         worker_free(worker);
     }
     end_tasks_of_process();
-    heap_leave(SYS_exit_group, NULL, NULL);
+    heap_leave(SYS_exit_group, NULL, NULL, NULL);
 }
