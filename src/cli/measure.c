@@ -123,8 +123,6 @@ void warn_of_caveats(const struct trace *trace, const struct native_result *run)
         if (run->caveat_lines[caveat])
             cli_note("warning: %s:%" PRId64 ": %s", file, run->caveat_lines[caveat],
                      native_caveat_text(caveat));
-    if (measured_nothing(trace, run->metrics))
-        cli_note("warning: %s: " MEASURED_NOTHING, file);
 }
 
 static int measure(struct measurement measurement, int64_t format, const char *output,
@@ -144,6 +142,8 @@ static int measure(struct measurement measurement, int64_t format, const char *o
         }
     }
     warn_of_caveats(measurement.trace, runs);
+    if (measured_nothing(measurement.trace, runs->metrics))
+        cli_note("warning: %s: " MEASURED_NOTHING, file);
     measurement.runs = runs;
     report_measurement(out, &measurement, format);
     return cli_write(output, out->str, out->len, error) ? EXIT_SUCCESS : EXIT_FAILURE;

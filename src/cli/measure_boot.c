@@ -130,8 +130,10 @@ int measure_in_guests(const struct measure_command *command, GError **error)
     for (struct trial *trial = trials; trial < end; trial++) {
         if (!trial_prepare(command->pool, trial, &options, error))
             return EXIT_FAILURE;
-        if (trial->deadlocks) {
-            append_findings(out, &trial->simulated);
+        if (measured_nothing(trial->boot.trace, trial->rehearsal->metrics))
+            cli_note("warning: %s: " MEASURED_NOTHING, trace_file_name(trial->boot.trace));
+        if (trial->rehearsal->end == SIM_DEADLOCKED) {
+            append_findings(out, &(struct finished_run){trial->simulated.plan, trial->rehearsal});
             fputs(out->str, stderr);
             return EXIT_FINDING;
         }

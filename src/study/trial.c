@@ -97,8 +97,7 @@ bool trial_prepare(struct pool *pool, struct trial *trial, const struct boot_opt
     if (result->end == SIM_CANCELLED)
         return fail_input(
             error, "%s: a guest would not finish it; shorten it, or raise --time-limit", file);
-    trial->deadlocks = result->end == SIM_DEADLOCKED;
-    trial->simulated.result = trial->deadlocks ? result : NULL;
+    trial->rehearsal = result;
     trial->repeats = options->repeats;
     trial->boot = (struct boot_trace){plan->workload->trace, plan_world(plan), plan->trace_params,
                                       rehearsal.survey};

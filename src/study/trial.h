@@ -13,8 +13,8 @@ struct trial {
 
     struct boot_trace boot;
     int repeats;
+    struct sim_result *rehearsal;  /* with the settings that were known before the boot */
     struct finished_run simulated; /* it has no result unless the two are compared */
-    bool deadlocks;                /* in the simulator, so that nothing was booted */
     bool switches_mm;              /* the trace starts or ends processes */
 };
 

@@ -62,12 +62,12 @@ static void note_file(struct survey *survey, const struct action *action, int64_
 
     if (end > FILE_STRIDE)
         refuse(survey, action, "a guest cannot map files over 8 GiB; make this one smaller");
-    if (action->backing != BACKING_FILE)
-        return;
 
     struct guest_object *file =
-        note_object(survey, (struct guest_object){action->file, BACKING_FILE, start, start});
+        note_object(survey, (struct guest_object){action->file, action->backing, start, start});
 
+    if (action->backing != BACKING_FILE)
+        return;
     survey->file_bytes -= file->end - file->start;
     file->start = MIN(file->start, start);
     file->end = MAX(file->end, end);

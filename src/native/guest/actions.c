@@ -93,16 +93,11 @@ bool platform_migrate(struct worker *worker, const struct action *action, char *
 
     bool moved = syscall(SYS_move_pages, 0, pages, addresses, NULL, nodes, 0) >= 0;
     int target = emptiest_node(nodes, pages);
-    int64_t present = 0;
 
-    for (int64_t page = 0; page < pages; page++) {
-        if (nodes[page] >= 0) {
-            addresses[present] = addresses[page];
-            targets[present++] = (target + (nodes[page] == target)) % THE_RUN->nodes;
-        }
-    }
+    for (int64_t page = 0; page < pages; page++)
+        targets[page] = (target + (nodes[page] == target)) % THE_RUN->nodes;
     moved = moved &&
-            syscall(SYS_move_pages, 0, present, addresses, targets, nodes, MPOL_MF_MOVE_ALL) >= 0;
+            syscall(SYS_move_pages, 0, pages, addresses, targets, nodes, MPOL_MF_MOVE_ALL) >= 0;
     heap_free(addresses);
     return moved;
 }

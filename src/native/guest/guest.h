@@ -14,6 +14,9 @@
 #define GUEST_PROGRAM "/init"
 #define CGROUP "/sys/fs/cgroup/run"
 
+/* The second half has no bell, even with pages of 64 KiB. */
+enum { BELLS_MAPPED = 128 << 10 };
+
 enum { HEAP_CLASSES = 32, THREAD_BLOCK_BYTES = 8192 };
 
 /* What the C library keeps at the top of a thread's stack. */

@@ -158,6 +158,9 @@ void heap_leave(long call, const void *first, const void *second, const void *th
 {
     long end = GUEST_HEAP + (long)this_process->resident;
 
+    /* The flush that reclaim owes falls to the first call that walks a table, and is the trace's.
+     */
+    madvise((char *)GUEST_BELLS + BELLS_MAPPED / 2, BELLS_MAPPED / 2, MADV_DONTNEED);
     ring(BELL_HUSH);
 #ifdef __riscv
     /* Only here does a flush run on CPUs that have long stopped using the address space. */

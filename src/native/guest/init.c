@@ -59,7 +59,7 @@ static struct worker *prepare_run(const struct guest_trace *trace, const struct 
     board->files[BACKING_TMPFS] = open("/tmpfs", O_TMPFILE | O_RDWR, 0600);
     for (const struct guest_object *object = objects; object < objects + trace->object_count;
          object++) {
-        if (object->backing == BACKING_FILE) {
+        if (object->backing != BACKING_ANONYMOUS) {
             read_ahead(board, object);
         } else {
             require(pipe(board_object(board, object->name, 0)->pipe) == 0, "make a pipe");

@@ -85,11 +85,6 @@ void resume_after_exec(void)
     settle_in(worker);
 }
 
-static int forked_main(void *worker)
-{
-    settle_in(worker);
-}
-
 /* It has its parent's address space, as after vfork. */
 static int vforked_main(void *worker)
 {
@@ -104,6 +99,12 @@ static void advise_on_program(int advice)
 {
     madvise((void *)GUEST_IMAGE, _end - (char *)GUEST_IMAGE, advice);
     madvise((void *)GUEST_BELLS, GUEST_END - GUEST_BELLS, advice);
+}
+
+static int forked_main(void *worker)
+{
+    advise_on_program(MADV_DONTFORK);
+    settle_in(worker);
 }
 
 static pid_t fork_with_program(struct worker *parent, struct worker *child)

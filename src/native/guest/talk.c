@@ -39,8 +39,8 @@ void bells_attach(void)
 
     int file = open(path, O_RDONLY | O_CLOEXEC);
 
-    if (mmap((void *)GUEST_BELLS, BELL_COUNT * BELL_BYTES, PROT_READ | PROT_EXEC,
-             MAP_SHARED | MAP_FIXED, file, 0) == MAP_FAILED)
+    if (mmap((void *)GUEST_BELLS, BELLS_MAPPED, PROT_READ | PROT_EXEC, MAP_SHARED | MAP_FIXED, file,
+             0) == MAP_FAILED)
         _exit(1);
     close(file);
 }

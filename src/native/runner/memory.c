@@ -46,12 +46,13 @@ static void refuse(struct worker *worker, const struct action *action, const cha
     seat_add(&worker->seat->refused, 1);
 }
 
+/* strerror() would write to the C library's data. */
 static void check_call(struct worker *worker, const struct action *action, bool succeeded)
 {
     if (!succeeded)
         refuse(worker, action,
                errno == ENOMEM || errno == EFAULT ? "part of the range is not mapped"
-                                                  : strerror(errno));
+                                                  : strerrordesc_np(errno));
 }
 
 static struct native_region *region_of(struct worker *worker, const struct action *action)
