@@ -32,8 +32,9 @@ static inline void leave_syscall(const struct syscall_frame *frame)
 
 #define NOT_MAPPED "part of the range is not mapped"
 
-/* mlock.c: faults in the locked parts of the range. It takes mmap_lock to read. */
-void mm_populate(struct context *context, struct page_range range);
+/* mlock.c: faults in the locked parts of the range, under mmap_lock. False at one without rights.
+ */
+bool mm_populate(struct context *context, struct page_range range);
 
 /* mmap.c; the caller holds mmap_lock to write. */
 

@@ -57,14 +57,14 @@ void sys_truncate(struct context *context, struct address_space *mapping, uint64
                   uint64_t end);
 
 /* Each returns the address space for the new task, which is one of its users. */
-struct mm *sys_clone_thread(struct context *context);
+struct mm *sys_clone_thread(struct context *context); /* or vfork */
 struct mm *sys_fork(struct context *context);
-struct mm *sys_vfork(struct context *context); /* the empty one that its exec would make */
 
 /* A kernel thread trades its mmgrab() of `mm` for a use of it. False if it has no user left. */
 bool kthread_use_mm(struct context *context, struct mm *mm);
 
-/* Gives the thread an empty address space. */
+/* Both give the thread an empty address space; the first is part of a vfork's work. */
+void exec_mmap(struct context *context);
 void sys_exec(struct context *context);
 
 /* The thread's last call. The last user of an address space tears it down. */

@@ -9,7 +9,8 @@ void regions_reset(struct run *run, struct process *process, struct mm *mm)
     map_anchor(run->kernel, mm, to_pages(run, FIRST_ANCHOR), true);
 }
 
-void regions_inherit(struct run *run, struct process *child, const struct process *parent)
+void regions_inherit(struct run *run, struct process *child, const struct process *parent,
+                     struct mm *mm)
 {
     GHashTableIter iterator;
     void *entry;
@@ -22,6 +23,8 @@ void regions_inherit(struct run *run, struct process *child, const struct proces
         *copy = *region;
     }
     child->slots = parent->slots;
+    /* A child that runs at all faults some of its program in. */
+    map_anchor(run->kernel, mm, to_pages(run, FIRST_ANCHOR), true);
 }
 
 void assign_slot(struct context *context, struct region *region, vpn_t pages)

@@ -19,7 +19,8 @@ static inline vpn_t to_pages(const struct run *run, int64_t bytes)
 
 /* Sets up the empty address space of a new program. */
 void regions_reset(struct run *run, struct process *process, struct mm *mm);
-void regions_inherit(struct run *run, struct process *child, const struct process *parent);
+void regions_inherit(struct run *run, struct process *child, const struct process *parent,
+                     struct mm *mm);
 
 /* Gives a region of the running process a new slot, with halves of at least `pages`. */
 void assign_slot(struct context *context, struct region *region, vpn_t pages);

@@ -181,6 +181,14 @@ static void run_child(struct context *context)
     end_thread(context);
 }
 
+/* It comes to its CPU in its parent's address space, which so has that CPU in its mask. */
+static void run_vforked(struct context *context)
+{
+    exec_mmap(context);
+    regions_reset(thread_of(context)->run, thread_of(context)->process, current(context)->mm);
+    run_child(context);
+}
+
 static void run_bystander(struct context *context)
 {
     struct thread *thread = thread_of(context);
@@ -235,9 +243,7 @@ static struct mm *address_space_for(struct context *context, const struct action
         mmgrab(child->to_adopt);
         return NULL;
     }
-    if (action->empty)
-        return sys_vfork(context);
-    return forks ? sys_fork(context) : sys_clone_thread(context);
+    return forks && !action->empty ? sys_fork(context) : sys_clone_thread(context);
 }
 
 void start_child(struct context *context, const struct action *action)
@@ -263,13 +269,14 @@ void start_child(struct context *context, const struct action *action)
 
     struct mm *mm = address_space_for(context, action, child, forks);
 
-    if (action->empty)
-        regions_reset(run, child->process, mm);
-    else if (forks)
-        regions_inherit(run, child->process, parent->process);
+    if (kind == ACTION_PROCESS && !action->empty)
+        regions_inherit(run, child->process, parent->process, mm);
     child->task =
         task_new(run->kernel, mm, kind == ACTION_FORK_EXIT ? context->cpu->id : action->cpu,
-                 kind == ACTION_SPAWN ? run_bystander : run_child, child);
+                 kind == ACTION_SPAWN ? run_bystander
+                 : action->empty      ? run_vforked
+                                      : run_child,
+                 child);
     charge_stacks(run, &context->actor.fiber);
     child->task->context.line = action->line;
     child->task->must_stop = run->over || (!forks && current(context)->must_stop);

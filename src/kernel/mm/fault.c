@@ -43,7 +43,11 @@ pte_t vmf_adopt_folio(struct vm_fault *vmf, struct folio *folio, int entries)
     folio_ref_add(folio, entries - 1);
     folio_add_rmap(vmf->kernel, folio, vmf->ref.mm, vmf->ref.page >> folio->order << folio->order,
                    entries);
-    folio_add_lru(vmf->context, folio);
+    /* Linux has another batch for these. */
+    if (unlikely(vmf->vma->flags & VM_LOCKED))
+        lru_link(vmf->kernel, folio, LRU_INACTIVE);
+    else
+        folio_add_lru(vmf->context, folio);
     return mk_pte(folio->pfn, vmf->vma) | PTE_WRITE | PTE_DIRTY;
 }
 
@@ -72,12 +76,11 @@ unsigned thp_vma_suitable_orders(const struct vm_fault *vmf)
     return suitable;
 }
 
-static void migration_entry_wait(const struct vm_fault *vmf)
+/* No reference is taken, for one would make the migration fail. */
+static enum fault_result migration_entry_wait(const struct vm_fault *vmf, pte_t entry)
 {
-    struct folio *folio = pte_folio(vmf->kernel, vmf->orig_pte);
-
-    /* No reference is taken, for one would make the migration fail. */
-    folio_wait_locked(vmf->context, folio);
+    folio_wait_locked(vmf->context, pte_folio(vmf->kernel, entry));
+    return FAULT_DONE;
 }
 
 static enum fault_result handle_pte_fault(struct vm_fault *vmf)
@@ -89,9 +92,9 @@ static enum fault_result handle_pte_fault(struct vm_fault *vmf)
         return vmf->vma->mapping ? do_fault(vmf) : do_anonymous_page(vmf);
     if (vmf->orig_pte & PTE_SWAP)
         return do_swap_page(vmf);
-    if (vmf->orig_pte & PTE_MIGRATING) {
-        migration_entry_wait(vmf);
-    } else if (vmf_lock_pte(vmf)) {
+    if (vmf->orig_pte & PTE_MIGRATING)
+        return migration_entry_wait(vmf, vmf->orig_pte);
+    if (vmf_lock_pte(vmf)) {
         if (vmf->write && !(vmf->orig_pte & PTE_WRITE))
             return do_wp_page(vmf);
         ptep_set_access_flags(vmf->context, vmf->ref, PTE_YOUNG | (vmf->write ? PTE_DIRTY : 0));
@@ -106,7 +109,10 @@ static enum fault_result handle_pmd_fault(struct vm_fault *vmf)
 
     if (!pmd->pte)
         return do_huge_pmd_anonymous_page(vmf);
-    return pmd->pte & PTE_USED ? handle_huge_pmd_fault(vmf) : FAULT_FALLBACK;
+    if (!(pmd->pte & PTE_USED))
+        return FAULT_FALLBACK;
+    return pmd->pte & PTE_MIGRATING ? migration_entry_wait(vmf, pmd->pte)
+                                    : handle_huge_pmd_fault(vmf);
 }
 
 static PER_PAGE enum fault_result handle_mm_fault(struct vm_fault *vmf)

@@ -162,7 +162,10 @@ static struct folio *fill_hole(struct context *context, struct address_space *ma
     else if (evicted)
         work(context, COST_SWAP_READ);
     *page_has_data(kernel_of(context), folio->pfn) = mapping->kind != MAPPING_SHMEM;
-    if (mapping->kind != MAPPING_DEVICE)
+    /* A file's page that was never evicted has been in the cache, and on its list, all along. */
+    if (mapping->kind == MAPPING_FILE && !evicted)
+        lru_link(kernel_of(context), folio, LRU_INACTIVE);
+    else if (mapping->kind != MAPPING_DEVICE)
         folio_add_lru(context, folio);
     return folio;
 }

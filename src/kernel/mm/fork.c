@@ -155,15 +155,6 @@ struct mm *sys_clone_thread(struct context *context)
     return current(context)->mm;
 }
 
-struct mm *sys_vfork(struct context *context)
-{
-    IN_FUNCTION(context, CLONE);
-
-    work(context, COST_CLONE);
-    work_on_tasklist(context);
-    return mm_alloc(kernel_of(context));
-}
-
 bool kthread_use_mm(struct context *context, struct mm *mm)
 {
     bool alive = mm->users > 0;
@@ -223,12 +214,17 @@ static void leave_address_space(struct context *context, struct mm *next)
     mmput(context, mm);
 }
 
+void exec_mmap(struct context *context)
+{
+    leave_address_space(context, mm_alloc(kernel_of(context)));
+}
+
 void sys_exec(struct context *context)
 {
     IN_FUNCTION(context, CLONE);
 
     work(context, COST_CLONE);
-    leave_address_space(context, mm_alloc(kernel_of(context)));
+    exec_mmap(context);
 }
 
 void sys_exit(struct context *context)

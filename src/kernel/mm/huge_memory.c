@@ -131,7 +131,9 @@ enum fault_result handle_huge_pmd_fault(struct vm_fault *vmf)
     struct pte_ref ref = {mm, pmd_start(&vmf->kernel->geometry, vmf->ref.page),
                           &find_pmd(vmf->kernel, mm, vmf->ref.page)->pte};
 
-    if (!vmf->write) {
+    if (!(*ref.pte & PTE_PRESENT)) {
+        /* It began to migrate meanwhile; the access faults again, and waits. */
+    } else if (!vmf->write) {
         ptep_set_access_flags(context, ref, PTE_YOUNG);
     } else if (*ref.pte & PTE_WRITE || can_reuse_huge_page(context, *ref.pte)) {
         ptep_set_access_flags(context, ref, PTE_YOUNG | PTE_DIRTY | PTE_WRITE);

@@ -7,8 +7,6 @@
 #include "kernel/syscall_entry.h"
 #include "kernel/tlb/tlbbatch.h"
 
-enum { MAX_BATCHED_MIGRATION = 512 };
-
 /* The copy takes the original's place in its cache. */
 static void folio_migrate_mapping(struct kernel *kernel, struct folio *copy, struct folio *original)
 {
@@ -16,11 +14,13 @@ static void folio_migrate_mapping(struct kernel *kernel, struct folio *copy, str
     copy->swap = original->swap;
     copy->mapping = original->mapping;
     copy->index = original->index;
-    *page_has_data(kernel, copy->pfn) = *page_has_data(kernel, original->pfn);
+    for (int i = 0; i < folio_nr_pages(copy); i++)
+        *page_has_data(kernel, copy->pfn + i) = *page_has_data(kernel, original->pfn + i);
     if (copy->mapping) {
         mapping_slot(kernel, copy->mapping, copy->index)->folio = copy;
     } else if (copy->flags & PG_SWAPCACHE) {
-        swap_slot(kernel, copy->swap)->folio = copy;
+        for (int i = 0; i < folio_nr_pages(copy); i++)
+            swap_slot(kernel, copy->swap + i)->folio = copy;
     } else {
         return;
     }
@@ -45,10 +45,14 @@ static void migrate_folio_move(struct context *context, struct folio *original, 
         put_back(context, original);
         return;
     }
-    count(context, N_PGMIGRATE);
-    checker_frames_cleaned(&context->machine->checker, original->pfn, 1, context->line);
+
+    int pages = folio_nr_pages(original);
+
+    count_many(context, N_PGMIGRATE, pages);
+    checker_frames_cleaned(&context->machine->checker, original->pfn, pages, context->line);
     folio_migrate_mapping(kernel_of(context), copy, original);
-    work_on_copy(context, original);
+    for (int i = 0; i < pages; i++)
+        work_on_copy(context, original);
     remove_migration_ptes(context, original, copy);
     put_back(context, copy);
     folio_unlock_put(context, original);
@@ -63,8 +67,8 @@ static void migrate_pages_batch(struct context *context, struct folio_queue *fol
 
     folio_queue_init(&unmapped);
     folio_queue_init(&copies);
-    for (int taken = 0; !folio_queue_empty(folios) && taken < (batched ? MAX_BATCHED_MIGRATION : 1);
-         taken++) {
+    for (vpn_t taken = 0, most = batched ? kernel->geometry.pmd_pages : 1;
+         !folio_queue_empty(folios) && taken < most;) {
         struct folio *folio = folios->first;
 
         /* With locked folios in hand it waits for nothing: no lock, and no free memory. */
@@ -72,14 +76,18 @@ static void migrate_pages_batch(struct context *context, struct folio_queue *fol
             break;
         folio_lock(context, folio);
         pop_folio(folios);
-        /* Without memory for its copy the page stays where it is, and can then be reclaimed. */
-        if (!may_get_page(kernel)) {
+        taken += folio_nr_pages(folio);
+        folio_wait_writeback(context, folio);
+
+        struct folio *copy = may_get_page(kernel) ? folio_alloc(context, folio->order) : NULL;
+
+        /* Without memory for its copy the folio stays where it is, and can then be reclaimed. */
+        if (!copy) {
             put_back(context, folio);
             continue;
         }
         push_folio(&unmapped, folio);
-        folio_wait_writeback(context, folio);
-        push_folio(&copies, folio_alloc(context, 0));
+        push_folio(&copies, copy);
         try_to_migrate(context, folio, CAUSE_MIGRATION, batched);
     }
     try_to_unmap_flush(context, N_BATCH_FLUSH_END);
@@ -97,26 +105,53 @@ void migrate_pages(struct context *context, struct folio_queue *folios)
 struct migration_walk {
     struct mm_walk walk;
     struct folio_queue isolated;
+    const struct folio *arrived; /* the large folio that this call has last moved */
+    bool takes, took;
 };
 
 static void isolate_for_migration(struct mm_walk *walk)
 {
     struct migration_walk *list = container_of(walk, struct migration_walk, walk);
 
-    if (walk->folio && folio_test_large(walk->folio))
-        mm_walk_split_folio(walk);
-    else if (walk->folio &&
-             folio_isolate_lru(kernel_of(walk->context), walk->folio, &list->isolated))
+    if (!list->takes)
+        list->arrived = walk->folio;
+    else if (walk->folio && walk->folio != list->arrived)
+        list->took = folio_isolate_lru(kernel_of(walk->context), walk->folio, &list->isolated);
+    if (list->took)
         work_on_lru(walk->context, local_lruvec(walk->context), 1);
 }
 
-/* mmap_lock is held only to find each page. */
-static void add_folio_for_migration(struct mm_walk *walk, vpn_t page)
+/* mmap_lock is held only to find each page. Returns whether its folio has joined the list. */
+static bool find_page(struct migration_walk *list, vpn_t page, bool takes)
 {
+    struct mm_walk *walk = &list->walk;
+
+    list->takes = takes;
+    list->took = false;
     down_read(walk->context, &walk->mm->mmap_lock);
     if (vma_lookup(walk->mm, page))
         walk_page_range(walk, page, page + 1);
     up_read(walk->context, &walk->mm->mmap_lock);
+    return list->took;
+}
+
+/* The list is migrated at each page that does not join it, such as a large folio's second. */
+static void do_pages_move(struct migration_walk *list, struct page_range range)
+{
+    struct context *context = list->walk.context;
+
+    for (vpn_t page = range.start;
+         (page = next_populated(kernel_of(context), list->walk.mm, page, range.end)) < range.end;
+         page++) {
+        bool took = find_page(list, page, true);
+        bool is_large = took && folio_test_large(list->walk.folio);
+
+        if (!took || is_large)
+            migrate_pages(context, &list->isolated);
+        if (is_large)
+            find_page(list, page, false);
+    }
+    migrate_pages(context, &list->isolated);
 }
 
 const char *sys_move_pages(struct context *context, struct page_range range)
@@ -137,10 +172,7 @@ const char *sys_move_pages(struct context *context, struct page_range range)
     kernel->lru_disable_count++;
     lru_add_drain_all(context);
     folio_queue_init(&list.isolated);
-    for (vpn_t page = range.start; (page = next_populated(kernel, mm, page, range.end)) < range.end;
-         page++)
-        add_folio_for_migration(&list.walk, page);
-    migrate_pages(context, &list.isolated);
+    do_pages_move(&list, range);
     kernel->lru_disable_count--;
     return NULL;
 }

@@ -16,19 +16,27 @@ static void populate_vma_page_range(struct context *context, struct vma *vma,
         work(context, COST_PTE_SCAN);
         faultin_page(context, vma, page, write);
     }
+    lru_add_drain(context);
 }
 
-void mm_populate(struct context *context, struct page_range range)
+bool mm_populate(struct context *context, struct page_range range)
 {
     struct mm *mm = current(context)->mm;
+    bool is_accessible = true;
 
     down_read(context, &mm->mmap_lock);
-    for_each_vma_in(vma, mm, range.start, range.end)
-        if ((vma->flags & (VM_LOCKED_MASK | VM_READ)) == (VM_LOCKED | VM_READ))
-            populate_vma_page_range(
-                context, vma,
-                (struct page_range){MAX(range.start, vma->start), MIN(range.end, vma->end)});
+    for_each_vma_in(vma, mm, range.start, range.end) {
+        if ((vma->flags & VM_LOCKED_MASK) != VM_LOCKED)
+            continue;
+        is_accessible = vma->flags & VM_READ;
+        if (!is_accessible)
+            break;
+        populate_vma_page_range(
+            context, vma,
+            (struct page_range){MAX(range.start, vma->start), MIN(range.end, vma->end)});
+    }
     up_read(context, &mm->mmap_lock);
+    return is_accessible;
 }
 
 static void munlock_folio(struct mm_walk *walk)
@@ -51,6 +59,8 @@ const char *sys_mlock(struct context *context, struct page_range range, unsigned
         vpn_t end = MIN(vma->end, range.end);
 
         work(context, COST_VMA_VISIT);
+        if ((vma->flags ^ flags) & VM_LOCKED)
+            lru_add_drain(context);
         if (!(vma->flags & VM_PFNMAP))
             vma_modify_flags(context, vma, page, end, (vma->flags & ~VM_LOCKED_MASK) | flags);
         if (!flags)
@@ -58,8 +68,11 @@ const char *sys_mlock(struct context *context, struct page_range range, unsigned
         page = end;
     }
     mmap_write_unlock(context, mm);
-    if (page == range.end && flags == VM_LOCKED)
-        mm_populate(context, range);
+
+    const char *refusal = page < range.end ? NOT_MAPPED : NULL;
+
+    if (!refusal && flags == VM_LOCKED && !mm_populate(context, range))
+        refusal = "pages that are protected with none cannot be brought in";
     pay_for_frees(context);
-    return page < range.end ? NOT_MAPPED : NULL;
+    return refusal;
 }

@@ -161,10 +161,9 @@ void map_anchor(struct kernel *kernel, struct mm *mm, vpn_t page, bool resident)
     const struct vma *above = find_vma(mm, page);
     int added = 0;
 
-    if (above && above->start <= page)
-        return;
-    vma_insert(kernel, &(struct vma){.mm = mm, .start = page, .end = page + 1, .pgoff = page});
+    if (!above || above->start > page)
+        vma_insert(kernel, &(struct vma){.mm = mm, .start = page, .end = page + 1, .pgoff = page});
     mm->has_program |= resident;
-    if (resident)
+    if (resident && !is_huge_mapped(kernel, mm, page))
         pte_populate(kernel, mm, page, &added);
 }

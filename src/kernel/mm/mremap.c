@@ -138,17 +138,44 @@ static bool expand_in_place(struct context *context, struct vma *vma, struct pag
 }
 
 static const char *do_mremap(struct context *context, struct mm *mm, struct page_range from,
+                             vpn_t pages, vpn_t *to, unsigned flags);
+
+/* Each mapping moves by itself, and the gaps between them stay. */
+static const char *remap_move(struct context *context, struct mm *mm, struct page_range from,
+                              vpn_t to, unsigned flags)
+{
+    const char *refusal = NULL;
+    const struct vma *vma;
+
+    for (struct page_range part = {.end = from.start}; !refusal && part.end < from.end &&
+                                                       (vma = find_vma(mm, part.end)) &&
+                                                       vma->start < from.end;) {
+        part = (struct page_range){MAX(vma->start, part.end), MIN(vma->end, from.end)};
+        refusal = do_mremap(context, mm, part, part.end - part.start,
+                            &(vpn_t){to + (part.start - from.start)}, flags);
+    }
+    return refusal;
+}
+
+static const char *do_mremap(struct context *context, struct mm *mm, struct page_range from,
                              vpn_t pages, vpn_t *to, unsigned flags)
 {
     struct page_range kept = {from.start, MIN(from.end, from.start + pages)};
     struct vma *vma = vma_lookup(mm, from.start);
 
-    if (!vma || vma->end < kept.end)
-        return "the range is not one mapping: part of it is unmapped or has other rights";
-    if (vma->flags & VM_PFNMAP)
+    if (vma && vma->flags & VM_PFNMAP)
         return "a device mapping cannot be remapped";
     if (*to && *to < from.end && from.start < *to + pages)
         return "the old and the new range overlap";
+    if (!vma || vma->end < kept.end) {
+        bool moves_many = *to && behaves(kernel_of(context), MREMAP_MOVES_MANY);
+
+        if (vma && moves_many && pages == from.end - from.start)
+            return remap_move(context, mm, from, *to, flags);
+        if (vma && *to && !moves_many)
+            do_munmap(context, mm, (struct page_range){*to, *to + pages}, false);
+        return "the range is not one mapping: part of it is unmapped or has other rights";
+    }
     if (*to)
         do_munmap(context, mm, (struct page_range){*to, *to + pages}, false);
     if (kept.end < from.end)

@@ -102,6 +102,17 @@ static void try_to_migrate_one(const struct page_vma_mapped_walk *walk, enum flu
     *walk->ref.pte = pte_mkmigrating(old);
 }
 
+static void set_pmd_migration_entry(const struct page_vma_mapped_walk *walk)
+{
+    struct pte_ref ref = walk->ref;
+
+    *ref.pte &= ~(pte_t)PTE_VALID;
+    flush_pmd_tlb_range(walk->context, CAUSE_MIGRATION, ref.mm, ref.page);
+    if (*ref.pte & PTE_DIRTY)
+        folio_take_pte_dirty(walk->folio);
+    *ref.pte = pte_mkmigrating(*ref.pte);
+}
+
 void try_to_migrate(struct context *context, struct folio *folio, enum flush_cause cause,
                     bool may_defer)
 {
@@ -109,14 +120,17 @@ void try_to_migrate(struct context *context, struct folio *folio, enum flush_cau
     struct page_vma_mapped_walk walk = folio_vma_walk(context, folio);
 
     while (page_vma_mapped_walk(&walk)) {
-        if (*walk.ref.pte & PTE_HUGE)
-            split_huge_pmd_locked(context, walk.ref.mm, walk.ref.page, true);
-        else if (*walk.ref.pte & PTE_PRESENT)
+        if (!(*walk.ref.pte & PTE_PRESENT))
+            continue;
+        if (!(*walk.ref.pte & PTE_HUGE))
             try_to_migrate_one(&walk, cause, may_defer);
+        else if (cause == CAUSE_SPLIT)
+            split_huge_pmd_locked(context, walk.ref.mm, walk.ref.page, true);
+        else
+            set_pmd_migration_entry(&walk);
     }
 }
 
-/* Only a single page moves to another target; a large folio just gets its entries back. */
 static void remove_migration_pte(const struct page_vma_mapped_walk *walk, struct folio *target)
 {
     struct context *context = walk->context;
@@ -128,7 +142,9 @@ static void remove_migration_pte(const struct page_vma_mapped_walk *walk, struct
     if (!consult(context->machine, P_MIGRATION_KEEPS_BITS))
         pte &= ~(pte_t)(PTE_YOUNG | PTE_DIRTY);
     if (target != folio) {
-        folio_remove_rmap(kernel, folio, ref.mm, ref.page, 1);
+        pfn_t index = pte_pfn(pte) - folio->pfn;
+
+        folio_remove_rmap(kernel, folio, ref.mm, ref.page - index, 1);
         folio_ref_add(folio, -1);
         if (!target) {
             pte &= ~(pte_t)(PTE_WRITE | PTE_DIRTY);
@@ -136,11 +152,15 @@ static void remove_migration_pte(const struct page_vma_mapped_walk *walk, struct
             return;
         }
         folio_get(target);
-        folio_add_rmap(kernel, target, ref.mm, ref.page, 1);
-        set_pages_anon_exclusive(kernel, target->pfn, 1, page_anon_exclusive(kernel, folio->pfn));
-        pte = pte_with_pfn(pte, target->pfn);
+        folio_add_rmap(kernel, target, ref.mm, ref.page - index, 1);
+        set_pages_anon_exclusive(kernel, target->pfn + index, 1,
+                                 page_anon_exclusive(kernel, pte_pfn(pte)));
+        pte = pte_with_pfn(pte, target->pfn + index);
     }
-    set_pte_at(context, ref, pte);
+    if (pte & PTE_HUGE)
+        *ref.pte = pte;
+    else
+        set_pte_at(context, ref, pte);
     update_mmu_cache_range(context, ref, 1);
 }
 

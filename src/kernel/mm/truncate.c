@@ -8,9 +8,17 @@
 #include "kernel/syscall_entry.h"
 #include "kernel/tlb/mmu_context.h"
 
+/* Linux drains its CPU's LRU batch before it lets go of folios that it has looked up. */
+static void release_folio_batch(struct context *context, bool has_folios)
+{
+    if (has_folios)
+        lru_add_drain(context);
+}
+
 void sys_writeback(struct context *context, struct address_space *mapping, uint64_t first,
                    uint64_t end)
 {
+    bool found = false;
     IN_FUNCTION(context, WRITEBACK);
 
     mapping->references++;
@@ -28,7 +36,9 @@ void sys_writeback(struct context *context, struct address_space *mapping, uint6
             filemap_writepage(context, folio);
         }
         folio_unlock_put(context, folio);
+        found = true;
     }
+    release_folio_batch(context, found);
     mapping_put(context, mapping);
     pay_for_frees(context);
 }
@@ -101,6 +111,23 @@ static struct folio *lock_next_page(struct context *context, struct address_spac
     return NULL;
 }
 
+/* Those that no fault has needed yet count as cached. Returns whether there were any. */
+static bool evict_unread_pages(struct kernel *kernel, struct address_space *mapping, uint64_t first,
+                               uint64_t end)
+{
+    /* Beyond so many, their slots would take more memory than the run's mappings do. */
+    enum { MOST_PAGES = 1 << 20 };
+    bool found = false;
+
+    for (uint64_t index = first; index < MIN(end, first + MOST_PAGES); index++) {
+        struct cache_slot *slot = mapping_slot(kernel, mapping, index);
+
+        found |= !slot->evicted;
+        slot->evicted |= !slot->folio;
+    }
+    return found;
+}
+
 /* Tells the checker that shared mappings have lost these pages. A private one keeps its copies. */
 static void note_truncated(struct context *context, struct address_space *mapping, uint64_t first,
                            uint64_t end, stamp_t began)
@@ -145,6 +172,7 @@ void sys_truncate(struct context *context, struct address_space *mapping, uint64
                   uint64_t end)
 {
     struct folio *folio;
+    bool found = false;
     stamp_t began = mmu_divide_translations(context);
     IN_FUNCTION(context, TRUNCATE);
 
@@ -152,6 +180,8 @@ void sys_truncate(struct context *context, struct address_space *mapping, uint64
     work(context, COST_SYSCALL);
     inode_lock(context, mapping);
     unmap_mapping_range(context, mapping, first, end);
+    if (mapping->kind == MAPPING_FILE)
+        found = evict_unread_pages(kernel_of(context), mapping, first, end);
     for (uint64_t index = first; (folio = lock_next_page(context, mapping, &index, end)); index++) {
         /* It may have been mapped again before it was locked, and device pages do not show that. */
         if (mapping->kind == MAPPING_DEVICE)
@@ -161,7 +191,9 @@ void sys_truncate(struct context *context, struct address_space *mapping, uint64
         filemap_remove_folio(kernel_of(context), folio);
         folio->flags &= ~PG_DIRTY;
         folio_unlock_put(context, folio);
+        found = true;
     }
+    release_folio_batch(context, found);
     note_truncated(context, mapping, first, end, began);
     inode_unlock(context, mapping);
     mapping_put(context, mapping);
