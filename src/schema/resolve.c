@@ -63,6 +63,8 @@ static void fill_kernel(int64_t *value)
         fill(value, P_MADVISE_VMA_LOCK, false);
     if (value[P_FLAT_MEMORY] && value[P_ARCH] == ARCH_RISCV)
         fill(value, P_MIGRATION_KEEPS_BITS, false);
+    if (!value[P_LPA2] || !value[P_USES_LPA2] || !value[P_CONTIGUOUS_PTES])
+        fill(value, P_MIGRATION_DROPS_YOUNG, false);
     for (enum param param = 0; param < PARAM_COUNT; param++)
         if (param_table[param].release)
             fill(value, param, in_this_version(value, param));

@@ -135,7 +135,7 @@ static enum fault_result wp_page_shared(struct vm_fault *vmf, struct folio *foli
         return FAULT_DONE;
     }
     if (folio)
-        folio->flags |= PG_DIRTY;
+        folio_mark_dirty(folio);
     return wp_page_reuse(vmf);
 }
 

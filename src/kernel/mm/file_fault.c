@@ -35,7 +35,8 @@ static bool map_cached_pages(struct vm_fault *vmf, struct pte_ref first, vpn_t p
     for (vpn_t i = 0; i < pages; i++) {
         struct folio *folio = slots[i].folio;
 
-        if (folio && !first.pte[i] && folio_trylock(folio)) {
+        /* PG_reclaim is the same bit as PG_readahead, whose folios must fault by themselves. */
+        if (folio && !first.pte[i] && !(folio->flags & PG_RECLAIM) && folio_trylock(folio)) {
             set_pte_range(vmf, pte_ref_at(first, i), folio, 0);
             folio_unlock(vmf->context, folio);
             served |= first.page + i == vmf->ref.page;
@@ -131,7 +132,7 @@ enum fault_result do_fault(struct vm_fault *vmf)
     pte_alloc(context, vmf->ref.mm, vmf->ref.page);
     if (vmf_lock_pte(vmf)) {
         if (vmf->write)
-            folio->flags |= PG_DIRTY;
+            folio_mark_dirty(folio);
         set_pte_range(vmf, vmf->ref, folio, vmf->write ? PTE_WRITE | PTE_DIRTY : 0);
         unlock_table(context, vmf->table);
     }

@@ -228,7 +228,7 @@ bool filemap_writepage(struct context *context, struct folio *folio)
     struct kernel *kernel = kernel_of(context);
 
     if (folio->mapping->kind == MAPPING_FILE) {
-        folio->flags &= ~PG_DIRTY;
+        folio->flags &= ~(PG_DIRTY | PG_RECLAIM);
         checker_frames_cleaned(&context->machine->checker, folio->pfn, 1, context->line);
         work(context, COST_SWAP_WRITE);
         return true;

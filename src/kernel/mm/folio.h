@@ -18,6 +18,7 @@ enum folio_flags {
     PG_DEVICE = 1 << 8,
     PG_BATCHED = 1 << 9,   /* it is new, and still in a CPU's batch */
     PG_GIVEN_UP = 1 << 10, /* by MADV_FREE, and no store is known since; only the checker cares */
+    PG_RECLAIM = 1 << 11,  /* reclaim has left it to writeback, and nothing has dirtied it since */
 };
 
 /* The flags from this bit up are a folio's LRU list, or the one that it is to go back to. */
@@ -116,10 +117,10 @@ static inline void folio_set_lru_list(struct folio *folio, enum lru_list list)
     folio->flags = (folio->flags & ((1 << PG_LIST_SHIFT) - 1)) | list << PG_LIST_SHIFT;
 }
 
-/* A dirty entry of it has been taken away. */
-static inline void folio_take_pte_dirty(struct folio *folio)
+/* A store has been allowed, or a dirty entry of it has been taken away. */
+static inline void folio_mark_dirty(struct folio *folio)
 {
-    folio->flags = (folio->flags & ~PG_GIVEN_UP) | PG_DIRTY;
+    folio->flags = (folio->flags & ~(PG_GIVEN_UP | PG_RECLAIM)) | PG_DIRTY;
 }
 
 /* Whether the caller's reference is the only one beside those of its mappings and its cache. */

@@ -217,6 +217,8 @@ static void leave_address_space(struct context *context, struct mm *next)
 void exec_mmap(struct context *context)
 {
     leave_address_space(context, mm_alloc(kernel_of(context)));
+    /* The new program's own pages push the old ones out of the batch. */
+    lru_add_drain(context);
 }
 
 void sys_exec(struct context *context)

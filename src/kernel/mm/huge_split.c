@@ -30,7 +30,7 @@ void split_huge_pmd_locked(struct context *context, struct mm *mm, vpn_t page, b
         struct folio *folio = pte_folio(kernel, pte);
 
         if (pte & PTE_DIRTY)
-            folio_take_pte_dirty(folio);
+            folio_mark_dirty(folio);
         if (!freeze && !behaves(kernel, PMD_SPLIT_KEEPS_DIRTY))
             pte &= ~(pte_t)PTE_DIRTY;
         set_pages_anon_exclusive(kernel, folio->pfn, pages,

@@ -101,7 +101,10 @@ static void mark_lazyfree(struct mm_walk *walk)
         free_swap_and_cache(context, pte_pfn(*walk->ref.pte));
         *walk->ref.pte = 0;
     }
-    if (!takes_advice(walk))
+    /* Linux asks whether a whole folio is shared only if its own flags have to change. */
+    if (!(walk->covers_folio && !(*walk->ref.pte & PTE_HUGE) &&
+          !(folio->flags & (PG_DIRTY | PG_SWAPCACHE))) &&
+        !takes_advice(walk))
         return;
     if (folio->flags & PG_LOCKED ||
         (folio->flags & PG_SWAPCACHE && !folio_free_swap(context, folio))) {

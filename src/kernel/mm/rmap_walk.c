@@ -22,7 +22,7 @@ static pte_t clear_and_flush(const struct page_vma_mapped_walk *walk, vpn_t coun
                   &(struct tlb_flush){FLUSH_RANGE, cause, ref.mm, ref.page, ref.page + count,
                                       .tables = true, .entries = count, .change = {old}});
     if (old & PTE_DIRTY)
-        folio_take_pte_dirty(walk->folio);
+        folio_mark_dirty(walk->folio);
     return old;
 }
 
@@ -109,7 +109,7 @@ static void set_pmd_migration_entry(const struct page_vma_mapped_walk *walk)
     *ref.pte &= ~(pte_t)PTE_VALID;
     flush_pmd_tlb_range(walk->context, CAUSE_MIGRATION, ref.mm, ref.page);
     if (*ref.pte & PTE_DIRTY)
-        folio_take_pte_dirty(walk->folio);
+        folio_mark_dirty(walk->folio);
     *ref.pte = pte_mkmigrating(*ref.pte);
 }
 
@@ -141,6 +141,8 @@ static void remove_migration_pte(const struct page_vma_mapped_walk *walk, struct
 
     if (!consult(context->machine, P_MIGRATION_KEEPS_BITS))
         pte &= ~(pte_t)(PTE_YOUNG | PTE_DIRTY);
+    if (!(pte & PTE_HUGE) && consult(context->machine, P_MIGRATION_DROPS_YOUNG))
+        pte &= ~(pte_t)PTE_YOUNG;
     if (target != folio) {
         pfn_t index = pte_pfn(pte) - folio->pfn;
 

@@ -89,7 +89,7 @@ static enum folio_verdict shrink_folio(struct context *context, struct folio *fo
     if (!(folio->flags & PG_DIRTY))
         return remove_mapping(context, folio);
     if (folio->mapping && folio->mapping->kind == MAPPING_FILE &&
-        !behaves(kernel_of(context), RECLAIM_WRITES_FILES))
+        (ignore_references || !behaves(kernel_of(context), RECLAIM_WRITES_FILES)))
         return LEAVE_TO_WRITEBACK;
     if (current(context)->batch.writable && consult(context->machine, P_BATCHED_WRITEOUT))
         return WRITE_AFTER_FLUSH;
@@ -115,6 +115,8 @@ static void unlock_dirty_files(struct context *context, struct folio_queue *dirt
 
         if (writes)
             filemap_writepage(context, folio);
+        else
+            folio->flags |= PG_RECLAIM;
         folio_unlock(context, folio);
         folio_set_lru_list(folio, writes ? LRU_INACTIVE : LRU_ACTIVE);
         push_folio(kept, folio);

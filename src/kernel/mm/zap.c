@@ -29,7 +29,7 @@ static vpn_t zap_present_ptes(struct zap *zap, struct pte_ref ref, vpn_t most)
                           (old & PTE_DIRTY ? context->costs[COST_PAGE_DIRTY] : 0);
     if (old & PTE_DIRTY && !(folio->flags & PG_ANON)) {
         /* Writeback must find this mapping, and wait for its lock, until no TLB can store to it. */
-        folio->flags |= PG_DIRTY;
+        folio_mark_dirty(folio);
         if (guarded(context, ZAP_DIRTY_LOCKED)) {
             zap->force_flush = zap->tlb->urgent = true;
             delays_rmap = guarded(context, DELAYED_RMAP);

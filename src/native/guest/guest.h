@@ -17,7 +17,7 @@
 /* The second half has no bell, even with pages of 64 KiB. */
 enum { BELLS_MAPPED = 128 << 10 };
 
-enum { HEAP_CLASSES = 32, THREAD_BLOCK_BYTES = 8192 };
+enum { SMALLEST_PAGE = 4096, HEAP_CLASSES = 32, THREAD_BLOCK_BYTES = 8192 };
 
 /* What the C library keeps at the top of a thread's stack. */
 struct thread_block {

@@ -65,7 +65,9 @@ void heap_catch_up(void)
     /* A process that is starting is hushed, and subtracts all of its faults. */
     if (resident)
         ring(BELL_HUSH);
-    madvise((char *)THE_RUN + resident, wanted - resident, MADV_POPULATE_WRITE);
+    /* MADV_POPULATE_WRITE would drain the CPU's LRU batch. */
+    for (size_t offset = resident; offset < wanted; offset += SMALLEST_PAGE)
+        atomic_fetch_or((volatile _Atomic int *)((char *)THE_RUN + offset), 0);
     this_process->resident = wanted;
     if (resident) {
         THE_RUN->board.own_faults += thread_faults() - faults;

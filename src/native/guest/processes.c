@@ -21,7 +21,7 @@ static const char *const environment[] = {"GLIBC_TUNABLES=glibc.pthread.rseq=0",
 
 static void touch_pages(uint64_t start, uint64_t size)
 {
-    for (uint64_t at = start; at < start + size; at = (at | 4095) + 1)
+    for (uint64_t at = start; at < start + size; at = (at | (SMALLEST_PAGE - 1)) + 1)
         (void)*(const volatile char *)at;
 }
 
