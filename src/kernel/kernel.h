@@ -94,6 +94,7 @@ struct kernel {
 
     struct pglist_data *nodes;
     const struct lru_ops *lru;
+    uint16_t migrations;   /* the number of the last call that moved pages */
     int lru_disable_count; /* while it is not 0, no folio waits in a batch */
     struct frames frames;
     struct list folio_waiters;

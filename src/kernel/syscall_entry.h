@@ -30,6 +30,9 @@ static inline void leave_syscall(const struct syscall_frame *frame)
     __attribute__((cleanup(leave_syscall), unused)) struct syscall_frame syscall_frame = \
         enter_syscall(context, STALL_##kind)
 
+/* The kernel places mappings from here down. A real program has its libraries just above. */
+#define MMAP_BASE UINT64_C(0x7f0000000000)
+
 #define NOT_MAPPED "part of the range is not mapped"
 
 /* mlock.c: faults in the locked parts of the range, under mmap_lock. False at one without rights.

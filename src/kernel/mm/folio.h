@@ -37,6 +37,7 @@ struct folio {
     pfn_t pfn;
     uint16_t flags, node;
     uint16_t counted_on; /* the CPU whose cache has its counts */
+    uint16_t migration;  /* the number of the call that moved it here, or 0 */
     int order;
     int references, mapcount;
     uint32_t swap; /* the slot of its first page, while it is in the swap cache */

@@ -91,6 +91,7 @@ static void divide_folio(struct kernel *kernel, struct folio *folio, struct foli
         if (page == folio)
             continue;
         page->flags = folio->flags & inherited;
+        page->migration = folio->migration;
         page->swap = folio->swap + i;
         if (page->flags & PG_SWAPCACHE)
             swap_slot(kernel, page->swap)->folio = page;

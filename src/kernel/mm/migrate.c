@@ -1,5 +1,6 @@
 #include "kernel/mm/migrate.h"
 
+#include "kernel/mm/huge_memory.h"
 #include "kernel/mm/pagewalk.h"
 #include "kernel/mm/rmap.h"
 #include "kernel/mm/swap.h"
@@ -11,6 +12,7 @@
 static void folio_migrate_mapping(struct kernel *kernel, struct folio *copy, struct folio *original)
 {
     copy->flags = (original->flags & ~PG_WAITERS) | PG_LOCKED;
+    copy->migration = original->migration;
     copy->swap = original->swap;
     copy->mapping = original->mapping;
     copy->index = original->index;
@@ -58,7 +60,21 @@ static void migrate_folio_move(struct context *context, struct folio *original, 
     folio_unlock_put(context, original);
 }
 
-static void migrate_pages_batch(struct context *context, struct folio_queue *folios)
+/* The folio is locked. If it is split, all its pages join the queue. */
+static bool try_split_folio(struct context *context, struct folio *folio, struct folio_queue *split)
+{
+    const struct kernel *kernel = kernel_of(context);
+
+    if (folio_nr_pages(folio) <= 2 || !folio_test_partially_mapped(kernel, folio) ||
+        !behaves(kernel, MIGRATION_SPLITS_PARTIAL) || !split_folio(context, folio, split))
+        return false;
+    folio_unlock(context, folio);
+    push_folio(split, folio);
+    return true;
+}
+
+static void migrate_pages_batch(struct context *context, struct folio_queue *folios,
+                                struct folio_queue *split)
 {
     const struct kernel *kernel = kernel_of(context);
     bool batched = consult(context->machine, P_BATCHED_MIGRATION);
@@ -78,6 +94,8 @@ static void migrate_pages_batch(struct context *context, struct folio_queue *fol
         pop_folio(folios);
         taken += folio_nr_pages(folio);
         folio_wait_writeback(context, folio);
+        if (try_split_folio(context, folio, split))
+            continue;
 
         struct folio *copy = may_get_page(kernel) ? folio_alloc(context, folio->order) : NULL;
 
@@ -98,35 +116,37 @@ static void migrate_pages_batch(struct context *context, struct folio_queue *fol
 
 void migrate_pages(struct context *context, struct folio_queue *folios)
 {
-    while (!folio_queue_empty(folios))
-        migrate_pages_batch(context, folios);
+    struct folio_queue split;
+
+    folio_queue_init(&split);
+    while (!folio_queue_empty(folios) || !folio_queue_empty(&split))
+        migrate_pages_batch(context, folio_queue_empty(&split) ? folios : &split, &split);
 }
 
 struct migration_walk {
     struct mm_walk walk;
     struct folio_queue isolated;
-    const struct folio *arrived; /* the large folio that this call has last moved */
-    bool takes, took;
+    uint16_t number; /* stands for the target node: a folio that has it is there already */
+    bool took;
 };
 
 static void isolate_for_migration(struct mm_walk *walk)
 {
     struct migration_walk *list = container_of(walk, struct migration_walk, walk);
 
-    if (!list->takes)
-        list->arrived = walk->folio;
-    else if (walk->folio && walk->folio != list->arrived)
-        list->took = folio_isolate_lru(kernel_of(walk->context), walk->folio, &list->isolated);
-    if (list->took)
+    list->took = walk->folio && walk->folio->migration != list->number &&
+                 folio_isolate_lru(kernel_of(walk->context), walk->folio, &list->isolated);
+    if (list->took) {
+        walk->folio->migration = list->number;
         work_on_lru(walk->context, local_lruvec(walk->context), 1);
+    }
 }
 
 /* mmap_lock is held only to find each page. Returns whether its folio has joined the list. */
-static bool find_page(struct migration_walk *list, vpn_t page, bool takes)
+static bool add_folio_for_migration(struct migration_walk *list, vpn_t page)
 {
     struct mm_walk *walk = &list->walk;
 
-    list->takes = takes;
     list->took = false;
     down_read(walk->context, &walk->mm->mmap_lock);
     if (vma_lookup(walk->mm, page))
@@ -139,18 +159,13 @@ static bool find_page(struct migration_walk *list, vpn_t page, bool takes)
 static void do_pages_move(struct migration_walk *list, struct page_range range)
 {
     struct context *context = list->walk.context;
+    struct kernel *kernel = kernel_of(context);
 
+    list->number = kernel->migrations = kernel->migrations % UINT16_MAX + 1;
     for (vpn_t page = range.start;
-         (page = next_populated(kernel_of(context), list->walk.mm, page, range.end)) < range.end;
-         page++) {
-        bool took = find_page(list, page, true);
-        bool is_large = took && folio_test_large(list->walk.folio);
-
-        if (!took || is_large)
+         (page = next_populated(kernel, list->walk.mm, page, range.end)) < range.end; page++)
+        if (!add_folio_for_migration(list, page))
             migrate_pages(context, &list->isolated);
-        if (is_large)
-            find_page(list, page, false);
-    }
     migrate_pages(context, &list->isolated);
 }
 

@@ -3,8 +3,6 @@
 #include "kernel/mm/zap.h"
 #include "kernel/syscall_entry.h"
 
-/* The kernel places mappings from the top down, between these addresses. */
-#define MMAP_BASE UINT64_C(0x7f0000000000)
 #define MMAP_FLOOR (UINT64_C(1) << 46)
 
 vpn_t get_unmapped_area(const struct kernel *kernel, struct mm *mm, vpn_t pages, bool anonymous)

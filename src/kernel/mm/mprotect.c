@@ -138,9 +138,12 @@ static unsigned changed_flags(const struct kernel *kernel, const struct vma *vma
                : flags;
 }
 
-/* Returns where it stopped: at the range's end, or at a hole. */
+/*
+ * Returns where it stopped: at the range's end, or at a hole. `unshared` grows over the locked
+ * private memory that becomes writable, and so is to get its copies now.
+ */
 static vpn_t mprotect_fixup(struct mmu_gather *tlb, struct page_range range, unsigned access,
-                            int pkey)
+                            int pkey, struct page_range *unshared)
 {
     struct context *context = tlb->context;
     vpn_t page = range.start;
@@ -149,6 +152,8 @@ static vpn_t mprotect_fixup(struct mmu_gather *tlb, struct page_range range, uns
         struct page_range part = {page, MIN(vma->end, range.end)};
         unsigned flags = changed_flags(kernel_of(context), vma, access, pkey);
 
+        if (access & VM_WRITE && (vma->flags & (VM_WRITE | VM_SHARED | VM_LOCKED)) == VM_LOCKED)
+            *unshared = (struct page_range){unshared->end ? unshared->start : part.start, part.end};
         if (flags != vma->flags)
             change_protection(tlb, vma_modify_flags(context, vma, part.start, part.end, flags),
                               part);
@@ -167,14 +172,14 @@ const char *sys_mprotect(struct context *context, struct page_range range, unsig
     omit_flushes_of(context, OMIT_MPROTECT);
 
     struct mmu_gather tlb = tlb_gather_mmu(context, mm, CAUSE_MPROTECT);
-    vpn_t reached = mprotect_fixup(&tlb, range, access_flags, pkey);
+    struct page_range unshared = {0};
+    vpn_t reached = mprotect_fixup(&tlb, range, access_flags, pkey, &unshared);
 
     tlb_finish_mmu(&tlb);
     omit_flushes_of(context, OMIT_NONE);
     note_revoked_now(context, mm, (struct page_range){range.start, reached}, access_flags);
     mmap_write_unlock(context, mm);
-    /* Locked memory that becomes writable gets its private copies now. */
-    if (access_flags & VM_WRITE && kernel_of(context)->has_mlocked)
-        mm_populate(context, (struct page_range){range.start, reached});
+    if (unshared.end)
+        mm_populate(context, unshared);
     return reached < range.end ? NOT_MAPPED : NULL;
 }

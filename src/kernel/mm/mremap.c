@@ -126,9 +126,10 @@ static bool expand_in_place(struct context *context, struct vma *vma, struct pag
                             vpn_t pages)
 {
     const struct vma *next = vma_next(vma);
-    vpn_t room = next ? next->start : USER_ADDRESS_LIMIT >> context->machine->geometry.page_shift;
+    int shift = context->machine->geometry.page_shift;
+    vpn_t limit = (old.end <= MMAP_BASE >> shift ? MMAP_BASE : USER_ADDRESS_LIMIT) >> shift;
 
-    if (vma->end != old.end || old.start + pages > room)
+    if (vma->end != old.end || old.start + pages > (next ? MIN(next->start, limit) : limit))
         return false;
     vma_start_write(context, vma);
     vma_expand(kernel_of(context), vma, old.start + pages);

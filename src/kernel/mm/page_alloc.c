@@ -48,7 +48,7 @@ static struct folio *take_frames(struct context *context, int order)
 
     for (int i = 0; i < 1 << order; i++)
         *page_has_data(kernel, folio->pfn + i) = kernel->frames.exclusive[folio->pfn + i] = false;
-    folio->flags = 0;
+    folio->flags = folio->migration = 0;
     folio->counted_on = (uint16_t)context->cpu->id;
     folio->references = 1;
     folio->written_at = 0;

@@ -230,15 +230,18 @@ static void send_batch(struct worker *worker)
     if (worker->batch_length == 0)
         return;
 
-    long done = syscall(SYS_process_madvise, own_pidfd(worker->process), worker->batch,
-                        (size_t)worker->batch_length, advice_of(worker->batch_first.kind), 0);
+    int self = own_pidfd(worker->process), advice = advice_of(worker->batch_first.kind);
+    long done =
+        syscall(SYS_process_madvise, self, worker->batch, (size_t)worker->batch_length, advice, 0);
+    int reason = done < 0 ? errno : ENOMEM;
 
-    if (done < 0 && errno != ENOMEM)
+    /* A kernel that lacks the call, or this use of it, refuses even an empty one. */
+    if (done < 0 && syscall(SYS_process_madvise, self, worker->batch, 0L, advice, 0) < 0)
         cannot(worker, &worker->batch_first,
-               "a batch: process_madvise takes this advice from Linux 6.13, on private memory");
+               "a batch, which process_madvise takes from Linux 6.13");
     while (worker->batch_length > 0)
         done -= (long)worker->batch[--worker->batch_length].iov_len;
-    errno = ENOMEM;
+    errno = reason;
     check_call(worker, &worker->batch_first, done == 0);
 }
 
