@@ -6,6 +6,7 @@ import csv
 import json
 import math
 import re
+import subprocess
 import tempfile
 from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
@@ -14,10 +15,9 @@ from pathlib import Path
 import numpy
 from scipy.optimize import least_squares
 
-import rig
-
-ROOT = rig.RIG.parents[1]
-COUNTS = rig.RIG / "work.csv"
+RIG = Path(__file__).resolve().parent
+ROOT = RIG.parents[1]
+COUNTS = RIG / "work.csv"
 
 # uses: how often the probe pays each cost, where the simulator cannot run it and tell.
 Probe = namedtuple("Probe", "text uses mthp kernels",
@@ -58,9 +58,13 @@ def memory_probes(name, pages, kind, rounds, mthp=False):
             for probe, steps in probes.items()}
 
 
-def pipe_probe(partner, **uses):
-    return Probe(f"measure_begin\npipe 1000 {partner}\nmeasure_end\n",
-                 {cost: 1000 * times for cost, times in uses.items()})
+def pipe_probe(echo_cpu, **uses):
+    """A byte goes through a pipe, to its writer or to a thread on that CPU and back."""
+    echo = "" if echo_cpu is None else (
+        f"threads 1 on {echo_cpu};repeat 1001;wait ping;post pong;end;end;")
+    round_trip = f"post ping;wait {'pong' if echo else 'ping'}"
+    return Probe(f"{echo}{round_trip};measure_begin;repeat 1000;{round_trip};end;measure_end;"
+                 .replace(";", "\n"), {cost: 1000 * times for cost, times in uses.items()})
 
 
 FILLED = "mmap a 256 private;touch a 0 256 write"
@@ -72,7 +76,7 @@ PROBES = {
     **memory_probes("shared", 256, "shared", 4),
     **memory_probes("huge", 1024, "private huge", 2),
     **memory_probes("mthp", 256, "private huge", 4, mthp=True),
-    "null": Probe(laps("mmap a 1 private", "repeat 100;mprotect a 0 0 r;end", "munmap a 0 1", 1),
+    "null": Probe(laps("mmap a 1 private", "repeat 100;sleep 0;end", "munmap a 0 1", 1),
                   {"syscall": 100}),
     "mmap": Probe(laps("", "mmap a 16 private", "munmap a 0 16")),
     "empty-munmap": Probe(laps("mmap a 16 private", "munmap a 0 16")),
@@ -82,25 +86,10 @@ PROBES = {
     "refill": Probe(laps(FILLED, "repeat 64;dontneed a 0 1;touch a 0 1 write;end",
                          "munmap a 0 256", 2)),
     "batch": Probe(laps(FILLED, f"batch;{RANGES};end", "munmap a 0 256", 8), kernels=["7.3"]),
-    "pipe-alone": pipe_probe("alone", syscall=2, pipe=2),
-    "pipe-same": pipe_probe("same", syscall=4, pipe=4, wakeup=2, context_switch=2),
-    "pipe-other": pipe_probe("other", syscall=4, pipe=4, wakeup=2, context_switch=4, idle_entry=2),
+    "pipe-alone": pipe_probe(None, syscall=2, pipe=2),
+    "pipe-same": pipe_probe(0, syscall=4, pipe=4, wakeup=2, context_switch=2),
+    "pipe-other": pipe_probe(1, syscall=4, pipe=4, wakeup=2, context_switch=4, idle_entry=2),
 }
-
-
-class Distribution(rig.Machine):
-    """An unpacked kernel package. Time follows instructions, so a busy host adds no ticks."""
-
-    options = ["-accel", "tcg,thread=single", "-icount", "shift=0,sleep=off"]
-    plugin_options = ",work=on"
-
-    def __init__(self, args, scratch):
-        super().__init__(args, scratch)
-        # A region that asks for huge pages and is too small for one gets 64 KiB folios.
-        self.boot_args += " thp_anon=64K:madvise;2M:madvise kpti=0"
-        # With ERMS, x86 clears a page by one instruction, which the plugin can leave out.
-        self.target = self.target._replace(
-            machine=self.target.machine.replace("qemu64", "qemu64,+erms"))
 
 
 def read_counts():
@@ -114,18 +103,22 @@ def count(args):
                  if args.kernel in PROBES[name].kernels]
         for path in paths:
             path.write_text(PROBES[path.stem].text)
-        results = Distribution(args, scratch).boot(paths)
+        # A region that asks for huge pages and is too small for one gets 64 KiB folios.
+        runs = json.loads(subprocess.check_output([
+            args.mmusim, "measure", *paths, "--boot", args.path, f"--machine=qemu-{args.target}",
+            "--append=transparent_hugepage=madvise thp_anon=64K:madvise;2M:madvise kpti=0",
+            "--instructions", "--repeats=1", "--time-limit=10min", "--format=json"]))["runs"]
     rows = [list(row.values()) for row in read_counts()
             if (row["target"], row["kernel"]) != (args.target, args.kernel)]
-    rows += [[args.target, args.kernel, name, result["counts"]["instructions"],
-              result["counts"]["atomics"]] for name, result in results.items()]
+    rows += [[args.target, args.kernel, path.stem, run["guest"]["kernel.instructions"],
+              run["guest"].get("kernel.atomics", 0)] for path, run in zip(paths, runs)]
     with open(COUNTS, "w") as file:
         csv.writer(file, lineterminator="\n").writerows(
             [["target", "kernel", "probe", "instructions", "atomics"], *sorted(rows)])
 
 
-# The rows of work.def that a target's counts become. RISC-V is not measured, and borrows arm64's.
-ARCHITECTURES = {"x86-64": "ON_X86", "arm64-range": "ON_ARM64 | ON_RISCV",
+# The rows of work.def that a target's counts become.
+ARCHITECTURES = {"x86-64": "ON_X86", "arm64-range": "ON_ARM64", "riscv64-sbi": "ON_RISCV",
                  "ppc64-radix-64k": "ON_POWER"}
 WORK = """syscall fault vma_visit gather vma_change vma_protect pte_scan pte_map pte_protect
     pte_zap pte_copy folio_share subpage_map table_alloc table_free page_alloc page_free
@@ -156,15 +149,16 @@ def simulated_uses(args, target, kernel, probe, scratch):
     text = probe.text.replace(" huge", "") if probe.mthp else probe.text
     (scratch / "probe.trace").write_text(text)
     (scratch / "probe.yaml").write_text(json.dumps({
-        "machine": {"extends": f"qemu-{target}", "cost": dict.fromkeys(default_costs(), 0)},
+        "machine": {"extends": f"qemu-{target}", "cost": dict.fromkeys(default_costs(), 0),
+                    "flat_memory": False},
         "kernel": {"extends": f"linux-{kernel}", **({"mthp": "64KiB"} if probe.mthp else {})},
         "workload": "./probe.trace",
         "variants": {cost: {f"machine.cost.{cost}": "1ns"}
                      for cost in [*WORK, *LOCKED, "atomic"]}}))
-    done = rig.run(args.mmusim, "run", scratch / "probe.yaml", "--format=csv", "--jobs=1",
-                   capture_output=True, text=True)
+    table = subprocess.run([args.mmusim, "run", scratch / "probe.yaml", "--format=csv", "--jobs=1"],
+                           check=True, capture_output=True, text=True).stdout
     return {run["variant"]: float(run["cpu.system_ns"])
-            for run in csv.DictReader(done.stdout.splitlines())}
+            for run in csv.DictReader(table.splitlines())}
 
 
 def share_out(uses, totals, known, start):
@@ -217,16 +211,15 @@ def derive(args):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--mmusim", default=ROOT / "build" / "mmusim")
     commands = parser.add_subparsers(required=True)
     sub = commands.add_parser("count", help=count.__doc__)
     sub.set_defaults(action=count)
-    sub.add_argument("work", type=lambda text: Path(text).resolve(),
-                     help="has the unpacked package in ARCH-KERNEL, as in x86_64-6.12")
-    sub.add_argument("target", choices=rig.TARGETS)
+    sub.add_argument("path", help="of the kernel, as for --boot")
+    sub.add_argument("target", choices=ARCHITECTURES)
     sub.add_argument("kernel")
     sub = commands.add_parser("derive", help=derive.__doc__)
     sub.set_defaults(action=derive)
-    sub.add_argument("--mmusim", default=ROOT / "build" / "mmusim")
     args = parser.parse_args()
     args.action(args)
 

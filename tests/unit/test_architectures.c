@@ -201,7 +201,7 @@ static void a_cpu_that_kept_a_freed_address_space_loads_the_next(void **state)
             "processes 1 on 0\nmmap a 4 private\ntouch a 0 4 write\n"
             "threads 2 on thread + 1\ntouch a 0 4 read\nend\njoin\ncompute 20us\n"
             "kthreads 1 on 1\ncompute 30us\nend\ncompute %dns\ndontneed a 0 1\njoin\nend\njoin\n"
-            "measure_begin\nprocesses 1 empty on 1\nmmap b 4 private\ntouch b 0 4 write\nend\n"
+            "measure_begin\nprocesses 1 on 1\nmmap b 4 private\ntouch b 0 4 write\nend\n"
             "join\nmeasure_end\n",
             delay);
 

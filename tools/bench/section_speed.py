@@ -1,10 +1,11 @@
 """tests/reference/speed.trace with the checker on; whole process, median of five."""
 
+import json
 import os
 import statistics
 from collections.abc import Iterator
 
-from measure import ROOT, Figure, output_of, seconds_of, shipped
+from measure import MMUSIM, ROOT, Figure, output_of, seconds_of, shipped
 
 # Linux 6.12 under QEMU 7.2 on the riscv64-sbi target, as the rig timed it on 2 cores.
 QEMU_SECONDS = 9.0
@@ -19,16 +20,17 @@ def seconds(machine: str, runs: int = 5) -> float:
     return seconds_of("run", "--machine", machine, "--workload", TRACE, runs=runs)
 
 
-def qemu_seconds(rig_work: str, target: str) -> float:
-    """Boots a kernel that the rig has built in that directory, and times the trace's window."""
-    return float(output_of(ROOT / "tests/rig/rig.py", rig_work, "time", target, "6.12", TRACE,
-                           "--runs", "1").split(",")[-1])
+def qemu_seconds(kernels: str, target: str) -> float:
+    """Boots the minimal 6.12 in that folder, and times the trace's window."""
+    result = output_of(MMUSIM, "measure", TRACE, f"--boot={kernels}/{target.split('-')[0]}-6.12",
+                       f"--machine=qemu-{target}", "--repeats=1", "--format=json")
+    return float(json.loads(result)["runs"][0]["metrics"]["time_ns"]) / 1e9
 
 
-def against_qemu(rig_work: str) -> Iterator[Figure]:
+def against_qemu(kernels: str) -> Iterator[Figure]:
     for target in ("riscv64-sbi", "arm64"):
         # In turn, because the host's speed drifts.
-        pairs = [(qemu_seconds(rig_work, target), seconds(f"qemu-{target}", RUNS_AFTER_BOOT))
+        pairs = [(qemu_seconds(kernels, target), seconds(f"qemu-{target}", RUNS_AFTER_BOOT))
                  for _ in range(5)]
         qemu, own = (statistics.median(times) for times in zip(*pairs))
         yield Figure(f"qemu-{target} ({own * 1000:.1f} ms), against QEMU now ({qemu:.2f} s)",
@@ -43,7 +45,7 @@ def figures() -> Iterator[Figure]:
     if "RIG_WORK" in os.environ:
         yield from against_qemu(os.environ["RIG_WORK"])
     else:
-        print("  (with RIG_WORK set to the rig's directory of kernels, QEMU is timed here too)")
+        print("  (with RIG_WORK set to a folder with riscv64-6.12 and arm64-6.12, QEMU is timed here too)")
     for machine in shipped("machines", "qemu-*"):
         if machine != RISCV:
             other = seconds(machine)

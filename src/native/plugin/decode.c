@@ -22,7 +22,11 @@ static enum work riscv_work(const struct machine_code *code)
 {
     enum { AMO = 0x2f, LOAD_RESERVED = 2, MISC_MEM = 0x0f, FENCE = 0, CBO = 2 };
     unsigned opcode = code->word & 0x7f, function = code->word >> 12 & 7;
+    /* The unrolled loops of memset and memcpy have "sd ANY, 120(t0)" and "sd ANY, 120(t6)". */
+    uint32_t store = code->word & ~(31U << 20);
 
+    if (store == 0x0602bc23 || store == 0x060fbc23)
+        return WORK_BULK;
     if (opcode == MISC_MEM)
         return function == CBO ? WORK_BULK : function == FENCE ? WORK_ATOMIC : WORK_PLAIN;
     return opcode == AMO && code->word >> 27 != LOAD_RESERVED ? WORK_ATOMIC : WORK_PLAIN;

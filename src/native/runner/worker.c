@@ -201,7 +201,10 @@ static void sleep_for(ps_t duration)
 {
     struct timespec left = {duration / SECOND, duration % SECOND / NS};
 
-    while (nanosleep(&left, &left) != 0 && errno == EINTR)
+    /* nanosleep() would block even for no time, so that becomes the cheapest system call. */
+    if (duration == 0)
+        getppid();
+    while (duration && nanosleep(&left, &left) != 0 && errno == EINTR)
         continue;
 }
 
