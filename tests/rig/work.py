@@ -96,22 +96,32 @@ def read_counts():
     return list(csv.DictReader(COUNTS.read_text().splitlines())) if COUNTS.exists() else []
 
 
-def count(args):
-    """Boot one kernel, and replace its rows of work.csv."""
+def measure(args, names, cpus):
     with tempfile.TemporaryDirectory() as scratch:
-        paths = [Path(scratch) / f"{name}.trace" for name in sorted(PROBES)
-                 if args.kernel in PROBES[name].kernels]
+        paths = [Path(scratch) / f"{name}.trace" for name in names]
         for path in paths:
             path.write_text(PROBES[path.stem].text)
         # A region that asks for huge pages and is too small for one gets 64 KiB folios.
         runs = json.loads(subprocess.check_output([
             args.mmusim, "measure", *paths, "--boot", args.path, f"--machine=qemu-{args.target}",
             "--append=transparent_hugepage=madvise thp_anon=64K:madvise;2M:madvise kpti=0",
-            "--instructions", "--repeats=1", "--time-limit=10min", "--format=json"]))["runs"]
+            f"--set=machine.cpus={cpus}", "--instructions", "--repeats=1", "--format=json"]))["runs"]
+    return {name: run["guest"] for name, run in zip(names, runs)}
+
+
+def count(args):
+    """Boot one kernel, and replace its rows of work.csv."""
+    names = [name for name, probe in PROBES.items() if args.kernel in probe.kernels]
+    if args.target.startswith("riscv"):
+        # Only with one hart does time follow instructions.
+        names.remove("pipe-other")
+        results = measure(args, names, 1) | measure(args, ["pipe-other"], 2)
+    else:
+        results = measure(args, names, 4)
     rows = [list(row.values()) for row in read_counts()
             if (row["target"], row["kernel"]) != (args.target, args.kernel)]
-    rows += [[args.target, args.kernel, path.stem, run["guest"]["kernel.instructions"],
-              run["guest"].get("kernel.atomics", 0)] for path, run in zip(paths, runs)]
+    rows += [[args.target, args.kernel, name, result["kernel.instructions"],
+              result.get("kernel.atomics", 0)] for name, result in results.items()]
     with open(COUNTS, "w") as file:
         csv.writer(file, lineterminator="\n").writerows(
             [["target", "kernel", "probe", "instructions", "atomics"], *sorted(rows)])

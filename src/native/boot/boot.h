@@ -12,7 +12,7 @@ struct boot_options {
     int64_t memory;
     ps_t time_limit; /* of the host's time, for the boot and for each run */
     int repeats;
-    bool counts_work; /* the kernel's instructions too; time in the guest then follows those */
+    bool counts_work; /* the kernel's instructions too */
     void (*progress)(void *data, double share, const char *detail);
     void *progress_data;
 };

@@ -209,14 +209,19 @@ GPtrArray *qemu_command(struct pool *pool, const struct qemu *qemu, const struct
     const int64_t *value = settings->value;
     enum arch arch = value[P_ARCH];
     GPtrArray *words = pool_list(pool);
+    /*
+     * A clock that follows instructions keeps a busy host from adding ticks. But QEMU then runs one
+     * CPU at a time, and a hart that waits for another's fence does not give way to it.
+     */
+    bool has_own_clock = options->counts_work && (arch != ARCH_RISCV || job->cpus == 1);
 
     add_option(words, qemu->program, "-no-user-config");
     add_option(words, "-nodefaults", "-no-reboot");
     add_option(words, "-nic", "none");
     add_option(words, "-display", "none");
     add_option(words, "-vga", "none");
-    add_option(words, "-accel", options->counts_work ? "tcg,thread=single" : "tcg,thread=multi");
-    if (options->counts_work)
+    add_option(words, "-accel", has_own_clock ? "tcg,thread=single" : "tcg,thread=multi");
+    if (has_own_clock)
         add_option(words, "-icount", "shift=0,sleep=off");
     add_processor(pool, words, value, options, job);
     add_memory(pool, words, value, options->memory, job->nodes);
