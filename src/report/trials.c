@@ -222,6 +222,9 @@ static json_t *guest_json(const struct trial *trial)
     json_t *guest = json_pack("{so so so}", "path", json_text(trial->kernel->path), "release",
                               json_text(facts->release), "lru", json_text(facts->lru));
 
+    for (int param = 0; param < PARAM_COUNT; param++)
+        if (facts->settings[param])
+            json_object_set_new(guest, param_table[param].key, json_text(facts->settings[param]));
     for (int counter = COUNTER_COUNT; counter < TALLY_COUNT; counter++)
         if (counter == N_OTHER_FLUSHES || trial_count(trial, -1, counter))
             json_object_set_new(guest, extra_names[counter - COUNTER_COUNT],

@@ -124,7 +124,9 @@ static bool adopt_settings(struct pool *pool, struct trial *trial, GError **erro
         const char *text = facts->settings[param];
         struct change change = {CHANGE_PARAM, param_table[param].key, text, .index = param};
 
+        /* Without PCIDs, KPTI adds only writes of CR3, and the model has it only with them. */
         if (!text || is_overridden(plan, param) ||
+            (param == P_KPTI && plan_runs_on(plan, ON_X86)) ||
             (change_parse(&change, NULL) && change.value == plan->settings.value[param]))
             continue;
         if (!experiment_set(trial->experiment, change.key, text, "the guest's settings", error))
@@ -181,7 +183,8 @@ bool trial_compares(const struct trial *trial, int metric)
                       (metric == M_FENCES && plan_runs_on(plan, ON_X86));
 
     /* CR3 is also written for the guest's own program, and with KPTI at every interrupt. */
-    if (counts_cr3 && (trial->switches_mm || plan->settings.value[P_KPTI]))
+    if (counts_cr3 &&
+        (trial->switches_mm || g_strcmp0(trial->boot.facts->settings[P_KPTI], "true") == 0))
         return false;
     return trial->simulated.result && trial->boot.runs->measured[metric] &&
            (metric == M_FENCES || metric >= M_FIRST_COUNTER);

@@ -76,7 +76,7 @@ PROBES = {
     **memory_probes("shared", 256, "shared", 4),
     **memory_probes("huge", 1024, "private huge", 2),
     **memory_probes("mthp", 256, "private huge", 4, mthp=True),
-    "null": Probe(laps("mmap a 1 private", "repeat 100;sleep 0;end", "munmap a 0 1", 1),
+    "null": Probe(laps("mmap a 1 private", "repeat 100;sleep 0;compute 1ns;end", "munmap a 0 1", 1),
                   {"syscall": 100}),
     "mmap": Probe(laps("", "mmap a 16 private", "munmap a 0 16")),
     "empty-munmap": Probe(laps("mmap a 16 private", "munmap a 0 16")),

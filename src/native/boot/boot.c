@@ -306,7 +306,7 @@ bool boot_run(struct pool *pool, const struct kernel_files *kernel,
     }
     job.nodes = qemu_nodes(settings, job.needs[NEED_MIGRATION]);
     /* POWER trims a mask at every so many flushes of a CPU, which it counts from the boot. */
-    if (kernel->arch == ARCH_RADIX)
+    if (kernel->arch == ARCH_RADIX && !options->counts_work)
         job.traces = job.repeats = 1;
     options->progress(options->progress_data, -1, "compiling the guest's program");
     if (!qemu_find(pool, kernel->arch, &qemu, error) ||

@@ -10,6 +10,7 @@
     "panic=-1 oops=panic norandmaps rootfstype=ramfs nowatchdog cryptomgr.notests " \
     "rcupdate.rcu_cpu_stall_suppress=1"
 
+enum { OLDEST_QEMU = 7002, FIRST_WITH_SVVPTC = 9002 };
 enum { NODES_FOR_MIGRATION = 4, NODE_UNIT = 256 << 20, MIB = 1 << 20 };
 
 static const struct {
@@ -92,9 +93,9 @@ bool boot_check_machine(const struct settings *settings, const struct kernel_fil
 
 bool boot_same_machine(const struct settings *first, const struct settings *second)
 {
-    static const enum param shape[] = {P_CPUS,         P_SOCKET_CPUS, P_PAGE_SIZE,
-                                       P_REMOTE_FENCE, P_SVINVAL,     P_TLBI_RANGE,
-                                       P_KASLR,        P_SWAP,        P_PID_FLUSH_SETS};
+    static const enum param shape[] = {P_CPUS,    P_SOCKET_CPUS,   P_PAGE_SIZE,  P_REMOTE_FENCE,
+                                       P_SVINVAL, P_SVVPTC,        P_TLBI_RANGE, P_KASLR,
+                                       P_SWAP,    P_PID_FLUSH_SETS};
 
     for (size_t i = 0; i < G_N_ELEMENTS(shape); i++)
         if (first->value[shape[i]] != second->value[shape[i]])
@@ -121,7 +122,7 @@ bool qemu_find(struct pool *pool, enum arch arch, struct qemu *qemu, GError **er
     const char *version = text ? strstr(text, word) : NULL;
 
     qemu->version = version_number(version ? version + strlen(word) : NULL);
-    return qemu->version >= 7002 ||
+    return qemu->version >= OLDEST_QEMU ||
            fail_environment(error, "%s is older than QEMU 7.2; install a later one", qemu->program);
 }
 
@@ -147,14 +148,19 @@ static void add_option(GPtrArray *words, const char *option, const char *value)
         g_ptr_array_add(words, (char *)value);
 }
 
-static void add_processor(struct pool *pool, GPtrArray *words, const int64_t *value,
-                          const struct boot_options *options, const struct guest_job *job)
+static void add_processor(struct pool *pool, GPtrArray *words, const struct qemu *qemu,
+                          const int64_t *value, const struct boot_options *options,
+                          const struct guest_job *job)
 {
     switch (value[P_ARCH]) {
     case ARCH_RISCV:
         add_option(words, "-M",
                    value[P_REMOTE_FENCE] == FENCE_IPI ? "virt,aia=aplic-imsic" : "virt");
-        add_option(words, "-cpu", value[P_SVINVAL] ? "rv64,svinval=on" : "rv64,svinval=off");
+        add_option(words, "-cpu",
+                   pool_printf(pool, "rv64,svinval=%s%s", value[P_SVINVAL] ? "on" : "off",
+                               qemu->version < FIRST_WITH_SVVPTC ? ""
+                               : value[P_SVVPTC]                 ? ",svvptc=on"
+                                                                 : ",svvptc=off"));
         break;
     case ARCH_ARM64:
         add_option(words, "-M", "virt,gic-version=3");
@@ -223,7 +229,7 @@ GPtrArray *qemu_command(struct pool *pool, const struct qemu *qemu, const struct
     add_option(words, "-accel", has_own_clock ? "tcg,thread=single" : "tcg,thread=multi");
     if (has_own_clock)
         add_option(words, "-icount", "shift=0,sleep=off");
-    add_processor(pool, words, value, options, job);
+    add_processor(pool, words, qemu, value, options, job);
     add_memory(pool, words, value, options->memory, job->nodes);
     add_option(words, "-chardev", pool_printf(pool, "file,id=console,append=on,path=%s", console));
     add_option(words, "-serial", "chardev:console");
