@@ -108,7 +108,9 @@ static bool wp_can_reuse_anon_folio(const struct vm_fault *vmf, struct folio *fo
         own_entries = folio->mapcount;
     }
     /* The batch that holds it may be this CPU's. */
-    if (folio->flags & PG_BATCHED && folio->references <= (folio->flags & PG_SWAPCACHE ? 3 : 2))
+    if (folio->flags & PG_BATCHED && folio->references <= 3 &&
+        (folio->references == 2 || folio->flags & PG_SWAPCACHE ||
+         behaves(vmf->kernel, WP_DRAINS_FOR_SHARED)))
         lru_add_drain(vmf->context);
     if (folio->flags & PG_LOCKED)
         return false;
