@@ -265,6 +265,9 @@ static const char *act_on_file(struct context *context, const struct action *act
 
     if (!mapping)
         return "it is not a file, a device or shared memory";
+    /* Shared memory has no file to open, so this is MADV_REMOVE. */
+    if (!region->file && action->kind == ACTION_TRUNCATE && vma->flags & VM_LOCKED)
+        return "the pages are locked";
     (action->kind == ACTION_WRITEBACK ? sys_writeback : sys_truncate)(
         context, mapping, first, first + (uint64_t)action->pages);
     return NULL;

@@ -12,7 +12,7 @@
 #include "util/units.h"
 #include "workload/scratch.h"
 
-enum { CONSOLE_LINES = 50, PROGRESS_MILLISECONDS = 250 };
+enum { CONSOLE_LINES = 70, MAX_CRASHES = 4, PROGRESS_MILLISECONDS = 250 };
 
 struct session {
     struct pool *pool;
@@ -23,6 +23,7 @@ struct session {
     int run_count, done; /* of all repeats of all traces */
 
     struct guest_facts *facts;
+    int crashes;
     bool is_ready;
     int64_t last_news; /* when the boot or the present run began */
     struct counts counts;
@@ -278,6 +279,20 @@ static bool boot_once(struct session *session, const struct qemu *qemu, int plug
     return ran;
 }
 
+/*
+ * QEMU 7.2 now and then goes on running a breakpoint that Linux on x86 has put in its code for a
+ * moment, to patch it. The trace that was running is then done again in a new boot.
+ */
+static bool forgive_stale_breakpoint(struct session *session, GError **error)
+{
+    if (!strstr((*error)->message, " int3: ") || ++session->crashes == MAX_CRASHES)
+        return false;
+    g_clear_error(error);
+    session->done -= session->done % session->options->repeats;
+    session->counts = (struct counts){0};
+    return true;
+}
+
 static void make_room(struct pool *pool, struct boot_trace *trace, int repeats)
 {
     trace->runs = pool_keep(pool, g_new0(struct native_result, repeats), g_free);
@@ -293,21 +308,19 @@ bool boot_run(struct pool *pool, const struct kernel_files *kernel,
 {
     const struct settings *settings = traces[0]->survey->settings;
     struct session session = {pool, kernel, options, settings, traces, count * options->repeats};
-    struct guest_job job = {(int32_t)settings->value[P_CPUS], .traces = count,
-                            .repeats = options->repeats, .disk_bytes = options->memory / 2};
+    struct guest_job job = {(int32_t)settings->value[P_CPUS], .disk_bytes = options->memory / 2};
     g_autoptr(GString) system = g_string_new(NULL);
     struct qemu qemu;
 
     session.facts = pool_make(pool, struct guest_facts);
     for (int i = 0; i < count; i++) {
-        make_room(pool, traces[i], options->repeats);
         for (int need = 0; need < NEED_COUNT; need++)
             job.needs[need] |= traces[i]->survey->need_lines[need] != 0;
     }
     job.nodes = qemu_nodes(settings, job.needs[NEED_MIGRATION]);
     /* POWER trims a mask at every so many flushes of a CPU, which it counts from the boot. */
-    if (kernel->arch == ARCH_RADIX && !options->counts_work)
-        job.traces = job.repeats = 1;
+    bool boots_each_run = kernel->arch == ARCH_RADIX && !options->counts_work;
+
     options->progress(options->progress_data, -1, "compiling the guest's program");
     if (!qemu_find(pool, kernel->arch, &qemu, error) ||
         !initrd_add_system(system, kernel, &job, error))
@@ -317,7 +330,15 @@ bool boot_run(struct pool *pool, const struct kernel_files *kernel,
     g_auto(descriptor_t) plugin = code ? memory_file(code, error) : -1;
     bool ran = plugin >= 0;
 
-    while (ran && session.done < session.run_count)
-        ran = boot_once(&session, &qemu, plugin, system, &job, error);
+    while (ran && session.done < session.run_count) {
+        int first = session.done / options->repeats;
+
+        job.traces = boots_each_run ? 1 : count - first;
+        job.repeats = boots_each_run ? 1 : options->repeats;
+        for (int i = first; session.done % options->repeats == 0 && i < first + job.traces; i++)
+            make_room(pool, traces[i], options->repeats);
+        ran = boot_once(&session, &qemu, plugin, system, &job, error) ||
+              forgive_stale_breakpoint(&session, error);
+    }
     return ran;
 }
