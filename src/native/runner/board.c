@@ -186,7 +186,7 @@ int64_t board_file_offset(struct board *board, struct name name, enum backing ba
         int64_t number = ++board->file_count, none = 0;
 
         /* Unlike ftruncate, this never shortens what another thread has just lengthened. */
-        errno = posix_fallocate(board->files[backing], number * FILE_STRIDE, 1);
+        errno = posix_fallocate(board->files[backing], number * FILE_STRIDE - 1, 1);
         if (errno)
             board_fail_call(board, line, "a sparse file");
         atomic_compare_exchange_strong(&file->file_number, &none, number);
