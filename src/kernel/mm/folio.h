@@ -277,7 +277,7 @@ void lru_unlink(struct kernel *kernel, struct folio *folio);
 /* A folio that is isolated goes to that list when it is put back. */
 void lru_move(struct kernel *kernel, struct folio *folio, enum lru_list list);
 
-/* Puts a new folio on the inactive list, by way of this CPU's batch. */
+/* Puts a folio on its list, which for a new one is the inactive, by way of this CPU's batch. */
 void folio_add_lru(struct context *context, struct folio *folio);
 
 /* Lets reclaim drop a clean folio without writing it. The caller pays for the LRU lock. */

@@ -70,7 +70,7 @@ static bool folio_batch_add(struct context *context, struct folio_batch *batch, 
 static void lru_add(struct kernel *kernel, struct folio *folio)
 {
     folio->flags &= ~PG_BATCHED;
-    lru_link(kernel, folio, LRU_INACTIVE);
+    lru_link(kernel, folio, folio_lru_list(folio));
 }
 
 static void lru_lazyfree(struct kernel *kernel, struct folio *folio)
@@ -129,7 +129,7 @@ PER_PAGE void folio_add_lru(struct context *context, struct folio *folio)
     if (batches_hold_folios(context))
         folio->flags |= PG_BATCHED;
     else
-        lru_link(kernel_of(context), folio, LRU_INACTIVE);
+        lru_add(kernel_of(context), folio);
     if (folio_batch_add(context, &this_rq(context)->lru_add, folio))
         drain_new_folios(context, this_rq(context));
 }

@@ -123,16 +123,21 @@ static void unlock_dirty_files(struct context *context, struct folio_queue *dirt
     }
 }
 
-static void put_back(struct context *context, struct folio_queue *kept)
+/* MADV_PAGEOUT puts them back one by one, through its CPU's batch. */
+static void put_back(struct context *context, struct folio_queue *kept, bool one_by_one)
 {
     int64_t folios = 0;
 
-    for (; !folio_queue_empty(kept); folios++) {
+    while (!folio_queue_empty(kept)) {
         struct folio *folio = pop_folio(kept);
 
-        lru_link(kernel_of(context), folio,
-                 now(context) < folio->written_at && !folio->mapcount ? LRU_WRITEBACK
-                                                                      : folio_lru_list(folio));
+        if (now(context) < folio->written_at && !folio->mapcount)
+            folio_set_lru_list(folio, LRU_WRITEBACK);
+        if (one_by_one)
+            folio_add_lru(context, folio);
+        else
+            lru_link(kernel_of(context), folio, folio_lru_list(folio));
+        folios += !one_by_one;
         folio_put(context, folio);
     }
     work_on_lru_in_batches(context, folios);
@@ -207,6 +212,6 @@ int64_t shrink_folio_list(struct context *context, struct folio_queue *folios,
     flush_and_free(context, &shrink.unused, N_BATCH_FLUSH_END);
     omit_flushes_of(context, OMIT_NONE);
     unlock_dirty_files(context, &shrink.dirty_files, &shrink.kept, !ignore_references);
-    put_back(context, &shrink.kept);
+    put_back(context, &shrink.kept, ignore_references);
     return shrink.reclaimed;
 }

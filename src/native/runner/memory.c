@@ -298,7 +298,8 @@ static bool lock_in_memory(struct worker *worker, const struct action *action, c
 {
     if (syscall(SYS_mlock2, start, size, action->on_fault ? MLOCK_ONFAULT : 0) == 0)
         return true;
-    if (errno == EPERM || (errno == ENOMEM && msync(start, size, MS_ASYNC) == 0 &&
+    /* The second call tells the limit from pages without rights, and root has no limit. */
+    if (errno == EPERM || (errno == ENOMEM && geteuid() != 0 && msync(start, size, MS_ASYNC) == 0 &&
                            syscall(SYS_mlock2, start, size, MLOCK_ONFAULT) != 0))
         cannot(worker, action, "an mlock past the limit of 'ulimit -l'");
     return false;
