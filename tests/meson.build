@@ -13,6 +13,7 @@ unit_tests = [
   'costs',
   'architectures',
   'csv',
+  'decode',
   'defaults',
   'input',
   'bursts',
@@ -25,6 +26,7 @@ unit_tests = [
 
 # Each name is a file of end-to-end tests of the binary, e2e/test_NAME.py.
 e2e_tests = [
+  'boot',
   'calibrate',
   'compat',
   'config',
@@ -85,6 +87,7 @@ shared_core = declare_dependency(
 foreach name : unit_tests
   program = executable('test_' + name, 'unit' / 'test_' + name + '.c',
     dependencies: [shared_core, cmocka],
+    objects: name == 'decode' ? guest_sources.extract_objects('plugin/decode.c') : [],
     build_by_default: false,
   )
   test(name, program, suite: 'unit', env: test_environment, timeout: 300)

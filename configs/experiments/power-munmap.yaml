@@ -11,9 +11,9 @@ per_machine:
     errata: {tlbie_fixups: false}
     cost:
       syscall: {value: 428cycles, origin: published, source: getpid on linuxppc-dev}
-      gather: {value: 1190cycles, origin: fitted, source: tools/refit}
-      vma_change: {value: 721cycles, origin: fitted, source: tools/refit}
-      pte_zap: {value: 23.9cycles, origin: fitted, source: tools/refit}
-      page_free: {value: 107cycles, origin: fitted, source: tools/refit}
-      table_free: {value: 305cycles, origin: fitted, source: tools/refit}
-      lru_page: {value: 38.9cycles, origin: fitted, source: tools/refit}
+      gather: {value: 561cycles, origin: fitted, source: tools/refit}
+      vma_change: {value: 531cycles, origin: fitted, source: tools/refit}
+      pte_zap: {value: 23.6cycles, origin: fitted, source: tools/refit}
+      page_free: {value: 109cycles, origin: fitted, source: tools/refit}
+      table_free: {value: 342cycles, origin: fitted, source: tools/refit}
+      lru_page: {value: 40.8cycles, origin: fitted, source: tools/refit}

@@ -9,8 +9,8 @@ tlb: {l1_entries: 32, l2_entries: 1024}
 cost:
   line_cluster: {value: 34ns, origin: published, source: nviennot/core-to-core-latency}
   line_socket: {value: 81ns, origin: published, source: nviennot/core-to-core-latency}
-  instruction: {value: 0.349cycles, origin: fitted, source: tools/refit}
-  path_stall: {value: 0.188cycles, origin: fitted, source: tools/refit}
-  cold_stall: {value: 0.659cycles, origin: fitted, source: tools/refit}
-  broadcast_latency: {value: 426ns, origin: fitted, source: tools/refit}
-  broadcast_slot: {value: 22.1ns, origin: fitted, source: tools/refit}
+  instruction: {value: 0.353cycles, origin: fitted, source: tools/refit}
+  path_stall: {value: 0.209cycles, origin: fitted, source: tools/refit}
+  cold_stall: {value: 0.843cycles, origin: fitted, source: tools/refit}
+  broadcast_latency: {value: 440ns, origin: fitted, source: tools/refit}
+  broadcast_slot: {value: 22.3ns, origin: fitted, source: tools/refit}

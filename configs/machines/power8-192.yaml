@@ -11,9 +11,9 @@ tlb: {l1_entries: 48, l2_entries: 2048, l2_ways: 4, walk_cache_entries: 0}
 cost:
   # As on POWER9; no row has a flush.
   broadcast_slot: 370ns
-  instruction: {value: 0.342cycles, origin: fitted, source: tools/refit}
-  path_stall: {value: 0.154cycles, origin: fitted, source: tools/refit}
-  cold_stall: {value: 0.413cycles, origin: fitted, source: tools/refit}
-  line_socket: {value: 98.7ns, origin: fitted, source: tools/refit}
-  line_remote: {value: 380ns, origin: fitted, source: tools/refit}
-  atomic: {value: 17.7cycles, origin: fitted, source: tools/refit}
+  instruction: {value: 0.369cycles, origin: fitted, source: tools/refit}
+  path_stall: {value: 0.122cycles, origin: fitted, source: tools/refit}
+  cold_stall: {value: 0.296cycles, origin: fitted, source: tools/refit}
+  line_socket: {value: 101ns, origin: fitted, source: tools/refit}
+  line_remote: {value: 352ns, origin: fitted, source: tools/refit}
+  atomic: {value: 16.1cycles, origin: fitted, source: tools/refit}

@@ -15,8 +15,8 @@ cost:
   broadcast_barrier: 54ns
   broadcast_latency: 1ns
   broadcast_hop: 1ns
-  instruction: {value: 0.452cycles, origin: fitted, source: tools/refit}
-  path_stall: {value: 0.227cycles, origin: fitted, source: tools/refit}
-  local_barrier: {value: 1100cycles, origin: fitted, source: tools/refit}
-  flush_page: {value: 51.4cycles, origin: fitted, source: tools/refit}
-  broadcast_slot: {value: 351ns, origin: fitted, source: tools/refit}
+  instruction: {value: 0.423cycles, origin: fitted, source: tools/refit}
+  path_stall: {value: 0.213cycles, origin: fitted, source: tools/refit}
+  local_barrier: {value: 1120cycles, origin: fitted, source: tools/refit}
+  flush_page: {value: 51.2cycles, origin: fitted, source: tools/refit}
+  broadcast_slot: {value: 363ns, origin: fitted, source: tools/refit}

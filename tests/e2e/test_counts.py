@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from harness import SANITIZED, SOURCE, Case
 
 REFERENCE = SOURCE / "tests" / "reference"
-LABELS = {"mthp64k": "kernel.mthp=64KiB", "lpa2": "machine.lpa2=true", "kpti": "kernel.kpti=true"}
+LABELS = {"mthp64k": "kernel.mthp=64KiB", "lpa2": "machine.lpa2=true", "kpti": "kernel.kpti=true",
+          "8cpus": "machine.cpus=8"}
 
 
 def simulated(run, column):
@@ -19,8 +20,8 @@ class Counts(Case):
     maxDiff = None
 
     def differences(self, machine, kernel, trace, row, options):
-        _, version, *labels = kernel.split("-")
-        (run,) = self.runs("--machine", machine, "--kernel", f"linux-{version}",
+        preset, version, *labels = kernel.split("-")
+        (run,) = self.runs("--machine", machine, "--kernel", f"{preset}-{version}",
                            *(f"--set={LABELS[label]}" for label in labels),
                            "--workload", trace, *options)
         found = [f"{trace.stem} {column}: {simulated(run, column)}, not {cell}"
@@ -59,7 +60,7 @@ class Counts(Case):
         self.check_tables(REFERENCE / "more", 17)
 
     def test_debians_own_kernels(self):
-        self.check_tables(REFERENCE / "debian", 4)
+        self.check_tables(REFERENCE / "debian", 8)
 
     def test_a_kernel_changed_to_batch_its_writeout(self):
         self.check_tables(REFERENCE / "batched-writeout", 4, "--set=kernel.batched_writeout=true")

@@ -95,6 +95,13 @@ class Measure(Case):
             "exec; dontneed b 0 1 try")["metrics"]
         self.assertEqual(metrics["refused"], 5)
 
+    def test_files_on_tmpfs_are_shared_by_their_mappings(self):
+        lines = ("mmap a 4 shared tmpfs x; mmap b 4 private tmpfs x; touch a 0 4 write; measure_begin; "
+                 "touch b 0 4 read; truncate a 0 2; touch b 0 4 read; measure_end")
+        # One fault maps all four; then each page that is gone takes its own.
+        self.assertEqual(self.metrics(self.trace(lines))["vmstat.pgfault"], 3)
+        self.assertGreaterEqual(self.measure(lines)["metrics"]["vmstat.pgfault"], 3)
+
     def test_a_fixed_address_cannot_reach_the_runner(self):
         metrics = self.measure(
             "repeat 127 as i; mmap a[i] 1GiB private none at i*1TiB+341GiB; end; op")["metrics"]

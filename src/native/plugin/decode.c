@@ -67,8 +67,9 @@ static int arm64_counter(const struct machine_code *code)
     static const uint32_t dsb_nsh = 0xd503379f, dsb_ish = 0xd5033b9f;
     uint32_t word = code->word;
 
+    /* The others are those of a hypervisor, and the forms that end in nXS. */
     if ((word & 0xfff8e000) == 0xd5088000)
-        return word >> 16 & 7 ? N_OTHER_FLUSHES : arm64_tlbi(word >> 8 & 15, word >> 5 & 7);
+        return word & 0x71000 ? N_OTHER_FLUSHES : arm64_tlbi(word >> 8 & 15, word >> 5 & 7);
     return word == dsb_ish ? N_DSB_ISH : word == dsb_nsh ? N_DSB_NSH : NOT_COUNTED;
 }
 
