@@ -78,17 +78,38 @@ static bool add_trials(const struct measure_command *command, const char *operan
 
 static bool list_trials(const struct measure_command *command, GArray *trials, GError **error)
 {
-    const struct kernel_files *kernels[MAX_BOOTS];
+    const struct kernel_files *kernels[MAX_BOOTS] = {0};
 
     for (int i = 0; command->boots[i]; i++)
         if (!(kernels[i] = kernel_files_find(command->pool, command->boots[i], error)) ||
             !cli_check_outputs(OUTPUTS(command->output), (const char *[]){kernels[i]->image, NULL},
                                error))
             return false;
+    if (kernels[1] && kernels[0]->arch != kernels[1]->arch)
+        return fail_input(error,
+                          "%s and %s are for different architectures; measure each by itself",
+                          kernels[0]->path, kernels[1]->path);
     for (char **operand = command->operands; *operand; operand++)
         if (!add_trials(command, *operand, kernels, trials, error))
             return false;
     return trials->len > 0 || add_trials(command, NULL, kernels, trials, error);
+}
+
+static void warn_before_boot(const struct trial *trial, bool compares)
+{
+    const GPtrArray *overrides = trial->simulated.plan->overrides;
+
+    if (measured_nothing(trial->boot.trace, trial->rehearsal->metrics))
+        cli_note("warning: %s: " MEASURED_NOTHING, trace_file_name(trial->boot.trace));
+    for (guint i = 0; !compares && i < overrides->len; i++) {
+        const struct change *change = overrides->pdata[i];
+
+        if (change->kind == CHANGE_PARAM && change->index != P_SWAP &&
+            g_str_has_prefix(change->key, "kernel."))
+            cli_note("warning: %s: %s changes only what --compare simulates; give the guest boot "
+                     "arguments with --append",
+                     change->place, change->key);
+    }
 }
 
 /* Returns whether the simulator found a violation or a deadlock, or another count. */
@@ -107,6 +128,10 @@ static bool remark_on(const struct trial *trial)
             "note: %s: the guest reclaims under a cgroup's limit with its own LRU, and the model "
             "under the machine's with the classic one, so expect differences",
             trace_file_name(trace));
+    if (trace_has_timed_loops(trace) && trial_differs(trial, M_COUNTER(N_OPS)))
+        cli_note("note: %s: 'repeat for' gets through other numbers of rounds under QEMU; read the "
+                 "counts for each of its ops, or use 'repeat COUNT'",
+                 trace_file_name(trace));
     append_findings(findings, &trial->simulated);
     fputs(findings->str, stderr);
     for (int metric = 0; metric < METRIC_COUNT; metric++)
@@ -130,8 +155,7 @@ int measure_in_guests(const struct measure_command *command, GError **error)
     for (struct trial *trial = trials; trial < end; trial++) {
         if (!trial_prepare(command->pool, trial, &options, error))
             return EXIT_FAILURE;
-        if (measured_nothing(trial->boot.trace, trial->rehearsal->metrics))
-            cli_note("warning: %s: " MEASURED_NOTHING, trace_file_name(trial->boot.trace));
+        warn_before_boot(trial, command->compare);
         if (trial->rehearsal->end == SIM_DEADLOCKED) {
             append_findings(out, &(struct finished_run){trial->simulated.plan, trial->rehearsal});
             fputs(out->str, stderr);

@@ -76,8 +76,10 @@ bool trial_prepare(struct pool *pool, struct trial *trial, const struct boot_opt
     const struct plan *plan = trial->simulated.plan;
     const char *file = trace_file_name(plan->workload->trace);
 
-    if (!boot_check_machine(&plan->settings, kernel, error))
+    if (!boot_check_machine(&plan->settings, kernel, error)) {
+        g_prefix_error(error, "%s on %s: ", trial->subject, plan->names[PART_MACHINE]);
         return false;
+    }
 
     /* QEMU is more than ten times slower. */
     struct rehearsal rehearsal = {

@@ -87,6 +87,11 @@ bool trace_has_windows(const struct trace *trace)
     return trace->has_windows;
 }
 
+bool trace_has_timed_loops(const struct trace *trace)
+{
+    return trace->has_timed_loops;
+}
+
 bool trace_is_streamed(const struct trace *trace)
 {
     return trace->listing.end > LONG_LISTING_BYTES;

@@ -128,10 +128,12 @@ class BeforeTheBoot(BootCase):
                                   (["--machine=icelake"], "machine.pcid"),
                                   (["--set=machine.cpus=256"], "at most 255"),
                                   (["--set=run.max_events=5"], "the whole trace"),
-                                  (boot + boot, "twice for before and after")]:
+                                  (boot + boot, "twice for before and after"),
+                                  (["--boot", self.tree("arm", "ARM64")], "different architectures")]:
             self.refuses("op", boot + options, fragment, status=2)
         self.refuses("op", ["--boot", self.tree("big", "ARM64", options="ARM64_64K_PAGES"),
                             "--machine=qemu-arm64"], "page size", "qemu-arm64-64k", status=2)
+        self.refuses("op", [*boot, "--set=kernel.thp=never"], "only what --compare simulates")
         self.refuses("op", ["--compare"], "add --boot", status=2)
 
     def test_what_is_no_kernel(self):
@@ -250,7 +252,9 @@ def kernel_to_boot():
 class RealKernel(BootCase):
     def test_counts_are_the_traces_own(self):
         traces = {
-            "protect": PROTECT,
+            # First, while khugepaged would still be awake to collapse it.
+            "protect": "mmap h 4MiB private; touch h 0 1 write; madvise h 0 4MiB hugepage; " + PROTECT
+                       + "; measure_begin; sleep 50ms; measure_end",
             # The child copies two pages, and its new program takes three. It tries a fourth.
             "processes": "mmap a 4 private; touch a 0 4 write; measure_begin; processes 1 on 2; "
                          "touch a 0 2 write; exec; mmap b 3 private; touch b 0 3 write; "
@@ -260,16 +264,23 @@ class RealKernel(BootCase):
                      "threads 1 on 3; touch f 0 4 write; end; join; measure_end",
             "moves": "mmap a 5 private; touch a 0 5 write; measure_begin; migrate a 0 5; "
                      "pageout a 0 2; measure_end",
+            # Stacks are used again across processes, and a thread spins at each exit.
+            "crowd": "processes 3 on process + 1; repeat 20; threads 2; op; end; join; end; "
+                     "spawn any spin; mmap a 1 private; touch a 0 1 write; exit; end",
+            "key": "mmap a 2 private; touch a 0 2 write; measure_begin; mprotect a 0 2 rw key 1; "
+                   "touch a 0 2 read; measure_end",
             "limit": "mmap a 4MiB private; memory_limit 2MiB; touch a 0 4MiB write",
         }
         done = self.mmusim("measure", *(self.trace(lines, f"{name}.trace") for name, lines in traces.items()),
                            "--boot", kernel_to_boot(), "--append=transparent_hugepage=madvise",
                            "--format=json")
-        protect, processes, files, moves, limit = (
+        protect, processes, files, moves, crowd, key, limit = (
             run["metrics"] for run in json.loads(done.stdout)["runs"])
         self.assertEqual((protect["invlpg"], protect["ipi.flush"], protect["vmstat.pgfault"]),
                          (16, 1, 0))
         self.assertEqual((processes["vmstat.pgfault"], processes["refused"]), (5, 1))
         self.assertEqual((files["invlpg"], files["vmstat.pgfault"]), (4, 4))
         self.assertEqual((moves["vmstat.pgmigrate_success"], moves["vmstat.pswpout"]), (5, 2))
+        self.assertEqual((crowd["ops"], crowd["vmstat.pgfault"]), (120, 3))
+        self.assertEqual((key["invlpg"], key["refused"]), (2, 0))
         self.assertGreater(limit["vmstat.pswpout"], 400)

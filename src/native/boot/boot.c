@@ -110,12 +110,13 @@ static bool fail_for_lack(const struct session *session, enum need need, GError 
 static bool fail_as_told(const struct session *session, bool by_input, int64_t line,
                          const char *message, GError **error)
 {
+    const char *trace = trace_file_name(present_trace(session)->trace);
+
     g_set_error_literal(error, MMUSIM_ERROR, by_input ? ERROR_INPUT : ERROR_ENVIRONMENT, message);
     if (line)
-        g_prefix_error(error, "%s:%" PRId64 ": ", trace_file_name(present_trace(session)->trace),
-                       line);
+        g_prefix_error(error, "%s:%" PRId64 ": ", trace, line);
     else
-        g_prefix_error(error, "%s: ", session->kernel->path);
+        g_prefix_error(error, "%s: ", session->is_ready ? trace : session->kernel->path);
     return false;
 }
 

@@ -95,7 +95,8 @@ bool initrd_add_trace(GString *archive, int number, const struct boot_trace *tra
         return false;
 
     GList *objects = g_list_sort(g_hash_table_get_keys(trace->survey->objects), compare_objects);
-    struct guest_trace head = {trace->world.seed, (int32_t)g_list_length(objects)};
+    struct guest_trace head = {trace->world.seed, trace->survey->starts,
+                               (int32_t)g_list_length(objects)};
     const char *const *words = trace_words(trace->trace, &head.word_count);
     g_autoptr(GString) file = g_string_new_len((char *)&head, sizeof head);
     g_autofree char *name = g_strdup_printf("trace.%d", number);

@@ -175,7 +175,7 @@ static void add_processor(struct pool *pool, GPtrArray *words, const struct qemu
         /* With ERMS, one instruction clears a page, which the count of work can leave out. */
         add_option(words, "-cpu",
                    pool_printf(pool, "qemu64%s%s", options->counts_work ? ",+erms" : "",
-                               job->needs[NEED_KEYS] ? ",+xsave,+pku" : ""));
+                               job->needs[NEED_KEYS] ? ",+xsave,+xsaveopt,+pku" : ""));
         /* A kernel without ACPI finds only the first CPU of each package. */
         add_option(words, "-smp", pool_printf(pool, "sockets=%d", job->cpus));
     }

@@ -122,6 +122,7 @@ void survey_note(void *data, const struct action *action)
         if (value[P_ARCH] != ARCH_X86)
             refuse(survey, action, "QEMU has protection keys only on x86; leave the key out");
     }
+    survey->starts += kind == ACTION_THREAD || kind == ACTION_PROCESS || kind == ACTION_SPAWN;
     if (kind == ACTION_BATCH_BEGIN && !survey->batch_line)
         survey->batch_line = action->line;
     if (kind == ACTION_TOUCH && action->access == ACCESS_WRITE &&

@@ -10,7 +10,7 @@ struct survey {
     bool real_pipes; /* post and wait are to use them */
 
     int64_t need_lines[NEED_COUNT]; /* the first line that has each need, or 0 */
-    int64_t batch_line;
+    int64_t batch_line, starts;
     GHashTable *objects; /* of struct guest_object */
     int64_t file_bytes;  /* in those */
     int64_t refused_line;

@@ -29,6 +29,7 @@ struct thread_block {
 struct guest_run {
     struct board board;
     _Atomic size_t used;
+    size_t expected; /* each process maps so much from its start */
     _Atomic uint64_t free_blocks[HEAP_CLASSES];
     struct guest_task *_Atomic tasks;
     struct thread_block thread_block;
@@ -63,6 +64,7 @@ bool write_text(const char *path, const char *text);
 /* heap.c */
 void heap_attach(void);
 void heap_reset(void);
+void heap_expect_tasks(int64_t count);
 void heap_catch_up(void);
 int64_t thread_faults(void);
 
@@ -75,6 +77,10 @@ _Noreturn void heap_leave(long call, const void *first, const void *second, cons
 /* threads.c */
 void thread_block_take(struct thread_block *block);
 pid_t start_task(struct worker *parent, struct worker *worker, int (*run)(void *worker), int flags);
+void set_priority(pid_t id, bool real_time);
+
+/* Puts them to sleep for good, so that none touches the heap once that is unmapped. */
+void park_other_threads(void);
 void end_tasks_of_process(void);
 struct guest_process *process_with_id(pid_t id);
 

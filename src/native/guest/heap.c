@@ -1,5 +1,6 @@
 /* The heap that all processes of a run share. It needs no lock, as a thread may die at any time. */
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/resource.h>
@@ -50,21 +51,32 @@ int64_t thread_faults(void)
     return usage.ru_minflt + usage.ru_majflt;
 }
 
+/* A heap that grows while several processes run lets a few of its faults into the counts. */
+void heap_expect_tasks(int64_t count)
+{
+    enum { TASK_BYTES = 48 << 10, MOST_TASKS = 72 };
+
+    THE_RUN->expected = THE_RUN->used + MIN(count, MOST_TASKS) * TASK_BYTES;
+}
+
 void heap_catch_up(void)
 {
-    size_t resident = this_process->resident, used = THE_RUN->used;
+    size_t resident = this_process->resident, used = MAX(THE_RUN->used, THE_RUN->expected);
 
     if (used + MARGIN <= resident)
         return;
 
     size_t wanted = roundup(used, MARGIN) + 2 * MARGIN;
     int64_t faults = thread_faults();
+    bool had_priority = sched_getscheduler(0) == SCHED_FIFO;
 
     if (wanted > HEAP_BYTES)
         board_cannot(&THE_RUN->board, 0, "so many threads and names");
     /* A process that is starting is hushed, and subtracts all of its faults. */
-    if (resident)
+    if (resident) {
+        set_priority(0, true);
         ring(BELL_HUSH);
+    }
     /* MADV_POPULATE_WRITE would drain the CPU's LRU batch. */
     for (size_t offset = resident; offset < wanted; offset += SMALLEST_PAGE)
         atomic_fetch_or((volatile _Atomic int *)((char *)THE_RUN + offset), 0);
@@ -72,6 +84,7 @@ void heap_catch_up(void)
     if (resident) {
         THE_RUN->board.own_faults += thread_faults() - faults;
         ring(BELL_UNHUSH);
+        set_priority(0, had_priority);
     }
 }
 

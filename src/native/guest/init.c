@@ -55,6 +55,8 @@ static struct worker *prepare_run(const struct guest_trace *trace, const struct 
     board_init(board, system,
                list_words((char *)bytecode + bytecode_bytes(bytecode), trace->word_count));
     board->flush_requests = THE_RUN->flush_requests;
+    /* Such loops do not repeat their counts anyway, and need time slices. */
+    THE_RUN->is_fair = bytecode->has_timed_loops;
     board->files[BACKING_FILE] = open("/disk", O_TMPFILE | O_RDWR, 0600);
     board->files[BACKING_TMPFS] = open("/tmpfs", O_TMPFILE | O_RDWR, 0600);
     for (const struct guest_object *object = objects; object < objects + trace->object_count;
@@ -66,6 +68,7 @@ static struct worker *prepare_run(const struct guest_trace *trace, const struct 
             THE_RUN->is_fair = true;
         }
     }
+    heap_expect_tasks(trace->starts);
     /* The second reference keeps it from heap_free(), which it did not come from. */
     return worker_new_first(board, cursor_start(bytecode_share(bytecode), trace->seed));
 }

@@ -45,6 +45,7 @@ static _Noreturn void settle_in(struct worker *worker)
     worker_be_alone(worker);
     worker->board->own_faults += thread_faults() - this_process->faults_before;
     ring(BELL_UNHUSH);
+    platform_pin(worker, &worker->origin);
     if (this_process->is_new) {
         this_process->is_new = false;
         sem_post(&this_process->is_ready);
@@ -144,8 +145,16 @@ pid_t platform_start_process(struct worker *parent, struct worker *child)
     return id;
 }
 
+static void prepare_to_leave(const struct worker *worker)
+{
+    if (worker->process->thread_count > 1)
+        park_other_threads();
+    set_priority(0, true);
+}
+
 void platform_exec(struct worker *worker, int64_t line)
 {
+    prepare_to_leave(worker);
     this_process->resumes = worker;
     this_process->faults_before = thread_faults();
     heap_leave(SYS_execve, GUEST_PROGRAM, arguments, environment);
@@ -153,6 +162,7 @@ void platform_exec(struct worker *worker, int64_t line)
 
 void platform_exit(struct worker *worker)
 {
+    prepare_to_leave(worker);
     if (worker->process->thread_count == 1) {
         space_forget_regions(&worker->process->space);
         heap_free(worker->process);

@@ -74,5 +74,6 @@ struct guest_object {
 /* The file /trace.N. Its objects follow, then its bytecode, and its words with a NUL after each. */
 struct guest_trace {
     uint64_t seed;
+    int64_t starts; /* of threads and processes, in the simulator */
     int32_t object_count, word_count;
 };

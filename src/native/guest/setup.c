@@ -111,9 +111,13 @@ static void quieten(const struct system *system)
 
     for (size_t i = 0; i < sizeof knobs / sizeof *knobs; i++)
         write_text(knobs[i][0], knobs[i][1]);
-    /* khugepaged sleeps that long only while some process may have huge pages. */
-    madvise(mmap(NULL, 1 << 30, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1 << 30,
-            MADV_HUGEPAGE);
+
+    /* khugepaged sleeps that long only while a process has written to memory that may be huge. */
+    char *bait = mmap(NULL, 1 << 30, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    require(bait != MAP_FAILED, "map memory");
+    *bait = 1;
+    madvise(bait, 1 << 30, MADV_HUGEPAGE);
     /* A kernel thread that displaced a spinning one would make its CPU lazy. */
     for (pid_t task = 2; task < EARLY_TASKS; task++)
         system_pin(system, task, 0);

@@ -14,12 +14,17 @@
 
 enum { STACK_BYTES = 32 << 10, POLL_MICROSECONDS = 200 };
 
+/* Small enough to change at once. All zero while the task is being started. */
+struct task_state {
+    _Alignas(uint64_t) pid_t process;
+    pid_t thread; /* negative once it has ended, though it may still be on its stack */
+};
+
 struct guest_task {
     _Alignas(64) char stack[STACK_BYTES];
     char thread_block[THREAD_BLOCK_BYTES];
     struct guest_task *next;
-    _Atomic bool has_ended; /* though it may still be on its stack */
-    pid_t id, process_id;
+    _Atomic struct task_state state;
     struct guest_process *process;
     int (*run)(void *worker);
     struct worker *worker;
@@ -57,18 +62,18 @@ void thread_block_take(struct thread_block *block)
     free(stack);
 }
 
-static bool is_gone(const struct guest_task *task)
+static bool is_gone(struct task_state state)
 {
-    return syscall(SYS_tgkill, task->process_id, task->id, 0) != 0;
+    return syscall(SYS_tgkill, state.process, abs(state.thread), 0) != 0;
 }
 
 static struct guest_task *take_task(void)
 {
     for_each_task(task) {
-        bool has_ended = true;
+        struct task_state state = task->state;
 
-        if (task->has_ended && is_gone(task) &&
-            atomic_compare_exchange_strong(&task->has_ended, &has_ended, false))
+        if (state.thread < 0 && is_gone(state) &&
+            atomic_compare_exchange_strong(&task->state, &state, (struct task_state){0}))
             return task;
     }
 
@@ -85,7 +90,7 @@ static bool has_priority(const struct action *origin)
     return origin->cpu != ANY_CPU && origin->kind != ACTION_SPAWN && !THE_RUN->is_fair;
 }
 
-static void set_priority(pid_t id, bool real_time)
+void set_priority(pid_t id, bool real_time)
 {
     struct sched_param parameters = {.sched_priority = real_time};
 
@@ -93,21 +98,22 @@ static void set_priority(pid_t id, bool real_time)
             "set a thread's priority");
 }
 
-static void place(struct worker *worker, pid_t id)
+/* A process that is starting must not lose its CPU, for that would end its hush. */
+static void place(struct worker *worker, pid_t id, bool is_starting)
 {
     struct guest_process *process = worker->process->platform;
     const struct action *origin = &worker->origin;
 
     for (int cpu = 0; cpu < worker->board->system.cpu_count; cpu++)
         process->ran_on[cpu] |= origin->cpu == cpu || origin->cpu == ANY_CPU;
-    set_priority(id, has_priority(origin));
+    set_priority(id, is_starting || has_priority(origin));
     if (!system_pin(&worker->board->system, id, origin->cpu))
         board_fail_call(worker->board, origin->line, "to pin a thread");
 }
 
 void platform_pin(struct worker *worker, const struct action *action)
 {
-    place(worker, 0);
+    place(worker, 0, false);
 }
 
 /* A child inherits its parent's CPU and priority, and so cannot run before the parent lets it. */
@@ -122,17 +128,18 @@ static void hold_children(struct worker *parent, bool holds)
         syscall(SYS_getcpu, &cpu, NULL, NULL);
         system_pin(&parent->board->system, 0, (int)cpu);
     } else {
-        place(parent, 0);
+        place(parent, 0, false);
     }
 }
 
 static int task_main(void *data)
 {
     struct guest_task *task = data;
+    struct task_state state = task->state = (struct task_state){getpid(), gettid()};
 
     this_process = task->process;
     task->run(task->worker);
-    task->has_ended = true;
+    task->state = (struct task_state){state.process, -state.thread};
     return 0;
 }
 
@@ -156,9 +163,7 @@ pid_t start_task(struct worker *parent, struct worker *worker, int (*run)(void *
 
     if (id < 0)
         board_fail_call(worker->board, worker->origin.line, "another thread or process");
-    task->id = id;
-    task->process_id = flags & CLONE_THREAD ? getpid() : id;
-    place(worker, id);
+    place(worker, id, !(flags & CLONE_THREAD));
     hold_children(parent, false);
     return id;
 }
@@ -184,18 +189,21 @@ static int thread_main(void *worker)
     return 0;
 }
 
-/* This file names a system call only once the thread has left its CPU. */
-static bool is_asleep(pid_t id)
+/* The file names a system call only once the thread has left its CPU. It is gone with the thread.
+ */
+static void await_sleep(pid_t thread, long call)
 {
     char path[64];
 
-    (void)snprintf(path, sizeof path, "/proc/self/task/%d/syscall", id);
+    (void)snprintf(path, sizeof path, "/proc/self/task/%d/syscall", thread);
+    for (bool sleeps = false; !sleeps;) {
+        char *text = system_read(path);
 
-    char *text = system_read(path);
-    bool asleep = !*text || strtol(text, NULL, 10) == SYS_futex;
-
-    heap_free(text);
-    return asleep;
+        sleeps = !*text || strtol(text, NULL, 10) == call;
+        heap_free(text);
+        if (!sleeps)
+            usleep(POLL_MICROSECONDS);
+    }
 }
 
 void platform_start_thread(struct worker *parent, struct worker *child)
@@ -204,31 +212,69 @@ void platform_start_thread(struct worker *parent, struct worker *child)
     pid_t id = start_task(parent, child, thread_main,
                           CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD);
 
-    while (sleeps && !is_asleep(id))
-        usleep(POLL_MICROSECONDS);
+    if (sleeps)
+        await_sleep(id, SYS_futex);
 }
 
 void platform_await_exits(struct worker *worker)
 {
-    for_each_task(task)
-        while (task->process == this_process && task->has_ended && task->id != task->process_id &&
-               !is_gone(task))
+    pid_t self = getpid();
+
+    for_each_task(task) {
+        struct task_state state = task->state;
+
+        while (state.process == self && state.thread < 0 && !is_gone(state))
             usleep(POLL_MICROSECONDS);
+    }
+}
+
+static void park(int number)
+{
+    sigset_t all;
+
+    sigfillset(&all);
+    sigsuspend(&all);
+}
+
+static void park_thread(pid_t thread)
+{
+    if (thread != gettid() && syscall(SYS_tgkill, getpid(), thread, SIGUSR2) == 0)
+        await_sleep(thread, SYS_rt_sigsuspend);
+}
+
+void park_other_threads(void)
+{
+    pid_t self = getpid();
+
+    (void)signal(SIGUSR2, park);
+    park_thread(self);
+    for_each_task(task) {
+        struct task_state state = task->state;
+
+        if (state.process == self && abs(state.thread) != self)
+            park_thread(abs(state.thread));
+    }
 }
 
 void end_tasks_of_process(void)
 {
     pid_t self = getpid();
 
-    for_each_task(task)
-        if (task->process_id == self)
-            task->has_ended = true;
+    for_each_task(task) {
+        struct task_state state = task->state;
+
+        if (state.process == self && state.thread > 0)
+            task->state = (struct task_state){self, -state.thread};
+    }
 }
 
 struct guest_process *process_with_id(pid_t id)
 {
-    for_each_task(task)
-        if (task->process_id == id && !task->has_ended)
+    for_each_task(task) {
+        struct task_state state = task->state;
+
+        if (state.process == id && state.thread > 0)
             return task->process;
+    }
     return NULL;
 }

@@ -81,6 +81,7 @@ void worker_be_alone(struct worker *worker)
             seat->process = 0;
     worker->seat->process = self;
     worker->offspring->threads = worker->spawned = 0;
+    process->is_first &= !worker->siblings;
     process->thread_count = 1;
     process->pidfd = 0;
     sem_init(&process->lock, true, 1);
