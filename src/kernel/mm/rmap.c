@@ -162,12 +162,26 @@ static int page_mapcount(const struct kernel *kernel, const struct folio *folio,
     return count;
 }
 
+/* Whether one of a folio's several places is a huge PMD. */
+static bool is_mapped_entirely(const struct kernel *kernel, const struct folio *folio)
+{
+    for_each_node(node, &folio->rmaps.list) {
+        const struct rmap *place = &listed_at(node)->place;
+
+        if (is_huge_mapped(kernel, place->mm, place->address) &&
+            rmap_maps_page(kernel, folio, place, 0))
+            return true;
+    }
+    return false;
+}
+
 bool folio_maybe_mapped_shared(const struct kernel *kernel, const struct folio *folio)
 {
     if (folio->rmap_count <= 1 || !folio_test_large(folio))
         return folio->rmap_count > 1;
     if (!behaves(kernel, TRACKS_FOLIO_OWNERS))
-        return folio->mapcount > folio_nr_pages(folio) || page_mapcount(kernel, folio, 0, 2) > 1;
+        return is_mapped_entirely(kernel, folio) || folio->mapcount > folio_nr_pages(folio) ||
+               page_mapcount(kernel, folio, 0, 2) > 1;
     for_each_node(node, &folio->rmaps.list)
         if (listed_at(node)->place.mm != listed_at(folio->rmaps.list.next)->place.mm)
             return true;
