@@ -265,12 +265,20 @@ static const char *act_on_file(struct context *context, const struct action *act
 
     if (!mapping)
         return "it is not a file, a device or shared memory";
-    /* Shared memory has no file to open, so this is MADV_REMOVE. */
-    if (!region->file && action->kind == ACTION_TRUNCATE && vma->flags & VM_LOCKED)
-        return "the pages are locked";
-    (action->kind == ACTION_WRITEBACK ? sys_writeback : sys_truncate)(
-        context, mapping, first, first + (uint64_t)action->pages);
-    return NULL;
+    if (action->kind == ACTION_WRITEBACK) {
+        sys_writeback(context, mapping, first, first + (uint64_t)action->pages);
+        return NULL;
+    }
+
+    vpn_t end = range.end;
+
+    /* Shared memory has no file to open, so this is MADV_REMOVE, which stops at locked pages. */
+    for_each_vma_in(part, current(context)->mm, range.start, range.end)
+        if (!region->file && part->flags & VM_LOCKED)
+            end = MIN(end, MAX(part->start, range.start));
+    if (end > range.start)
+        sys_truncate(context, mapping, first, first + (end - range.start));
+    return end < range.end ? "the pages are locked" : NULL;
 }
 
 /* Whether the action lies within a region that has been mapped. */

@@ -51,7 +51,10 @@ bool try_to_unmap(struct context *context, struct folio *folio, enum flush_cause
 void try_to_migrate(struct context *context, struct folio *folio, enum flush_cause cause,
                     bool may_defer);
 
-/* Points the migration entries of `folio` at `target`: itself, its copy, or NULL for zeros. */
+/*
+ * Points the migration entries of `folio` at `target`: itself, its copy, or NULL for zeros
+ * where they are not mlocked.
+ */
 void remove_migration_ptes(struct context *context, struct folio *folio, struct folio *target);
 
 /* Clears the accessed bits, and returns at how many places there was one. */

@@ -172,7 +172,7 @@ void remove_migration_ptes(struct context *context, struct folio *folio, struct 
 
     while (page_vma_mapped_walk(&walk))
         if (*walk.ref.pte & PTE_MIGRATING)
-            remove_migration_pte(&walk, target);
+            remove_migration_pte(&walk, !target && is_mlocked(&walk) ? folio : target);
 }
 
 int folio_referenced(struct context *context, struct folio *folio)
