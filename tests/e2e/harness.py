@@ -33,6 +33,13 @@ def links(page):
             for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose(page))]
 
 
+def is_running(pid):
+    try:
+        return ") Z " not in Path(f"/proc/{pid}/stat").read_text()
+    except OSError:
+        return False
+
+
 class Case(unittest.TestCase):
     """Each test runs in its own empty directory, `self.dir`."""
 

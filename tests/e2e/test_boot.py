@@ -14,7 +14,7 @@ import time
 import unittest
 from pathlib import Path
 
-from harness import MMUSIM, SOURCE, Case
+from harness import MMUSIM, SOURCE, Case, is_running
 
 COUNTERS = re.findall(r'^COUNTER\(\w+, "(.+?)"', (SOURCE / "src/schema/counters.def").read_text(),
                       re.MULTILINE)
@@ -54,13 +54,6 @@ def run_lines(local=8, remote=8):
             f"count {COUNTERS.index('ipi.flush')} 1 1", "ran 1000"]
 
 
-def is_running(pid):
-    try:
-        return ") Z " not in Path(f"/proc/{pid}/stat").read_text()
-    except OSError:
-        return False
-
-
 class BootCase(Case):
     def trace(self, lines, name="t.trace"):
         return self.write(name, lines.replace("; ", "\n"))
@@ -96,9 +89,10 @@ class BeforeTheBoot(BootCase):
                                 ("op; mmap a 1 private at 0x60000000", "guest's own program"),
                                 ("op; mmap a 1 shared file f offset 8GiB", "over 8 GiB"),
                                 ("op; mmap a 1GiB shared file f", "raise --memory"),
-                                ("mmap a 3GiB private huge; touch a 0 3GiB write", "raise --memory")]:
+                                ("mmap a 3GiB private huge; touch a 0 3GiB write", "--memory")]:
             self.refuses(lines, boot, "t.trace:2:", fragment)
-        self.refuses("mmap a 1 private r; touch a 0 1 write", boot, "t.trace:2:", "SIGSEGV", status=2)
+        self.refuses("mmap a 1 private r; touch a 0 1 write", boot, "t.trace:2:", "SIGSEGV",
+                     status=2)
         self.refuses("threads 1; wait never; end", boot, "t.trace:2", "never", status=1)
 
     def test_a_missing_option_is_named_with_the_line_that_needs_it(self):
@@ -112,7 +106,8 @@ class BeforeTheBoot(BootCase):
         self.refuses("op; memory_limit 1MiB", [*boot, "--set=kernel.swap=none"], "CONFIG_MEMCG")
 
     def test_only_lines_that_run_count(self):
-        lines = "param all = 0; mmap a 1 private; touch a 0 1 write; if all; batch; free a 0 1; end; end"
+        lines = ("param all = 0; mmap a 1 private; touch a 0 1 write; if all; batch; free a 0 1; "
+                 "end; end")
         boot = ["--boot", self.tree(version="6.12.1")]
         self.refuses(lines, [*boot, "--set=workload.all=1"], "t.trace:5:", "6.13")
         self.refuses(lines, boot, "apt install qemu-system-x86")
@@ -129,7 +124,7 @@ class BeforeTheBoot(BootCase):
                                   (["--set=machine.cpus=256"], "at most 255"),
                                   (["--set=run.max_events=5"], "the whole trace"),
                                   (boot + boot, "twice for before and after"),
-                                  (["--boot", self.tree("arm", "ARM64")], "different architectures")]:
+                                  (["--boot", self.tree("arm", "ARM64")], "different arch")]:
             self.refuses("op", boot + options, fragment, status=2)
         self.refuses("op", ["--boot", self.tree("big", "ARM64", options="ARM64_64K_PAGES"),
                             "--machine=qemu-arm64"], "page size", "qemu-arm64-64k", status=2)
@@ -164,8 +159,8 @@ class MockQemu(BootCase):
 
     def test_a_result_has_the_shape_of_runs_and_the_guests_settings(self):
         self.measure([(HELLO + run_lines(), "", True)], self.trace(PROTECT), "--boot", self.tree(),
-                     "--repeats=1", "--compare", "--set=machine.cpus=6", "--set=machine.socket_cpus=4",
-                     "--append=a=1 b", "-o", "out.json")
+                     "--repeats=1", "--compare", "--set=machine.cpus=6",
+                     "--set=machine.socket_cpus=4", "--append=a=1 b", "-o", "out.json")
         (run,) = json.loads(self.read("out.json"))["runs"]
         self.assertEqual([cpu["invlpg"] for cpu in run["cpus"]], [8, 8, 0, 0, 0, 0])
         self.assertEqual((run["metrics"]["fences"], run["differences"]), (16, []))
@@ -188,7 +183,8 @@ class MockQemu(BootCase):
 
     def test_two_kernels_are_an_experiments_two_variants(self):
         self.trace(PROTECT)
-        self.write("e.yaml", "workload: t.trace\nvariants: {old: {}, new: {kernel.flush_ceiling: 4}}")
+        self.write("e.yaml",
+                   "workload: t.trace\nvariants: {old: {}, new: {kernel.flush_ceiling: 4}}")
         whole = [f"count {COUNTERS.index('cr3_write')} {cpu} 1" for cpu in (0, 1)]
         self.measure([(HELLO + run_lines(), "", True), (HELLO + whole + run_lines(0, 0), "", True)],
                      "e.yaml", "--boot", self.tree("a"), "--boot", self.tree("b"), "--repeats=1",
@@ -204,8 +200,10 @@ class MockQemu(BootCase):
         self.config("debs/base/usr/lib/modules/7.3.8/config", modules="EXT4_FS BLK_DEV_RAM")
         options = [self.trace("mmap a 1 shared file f"), "--boot=debs", "--repeats=1"]
         self.assertIn("module brd is not there", self.measure([], *options, status=3).stderr)
-        for name, depends in [("brd", ""), ("ext4", "jbd2,crc-16"), ("jbd2", "crc-16"), ("crc-16", "")]:
-            self.write(f"debs/modules/{name}.ko.xz", lzma.compress(f"\0depends={depends}\0".encode()))
+        for name, depends in [("brd", ""), ("ext4", "jbd2,crc-16"), ("jbd2", "crc-16"),
+                              ("crc-16", "")]:
+            self.write(f"debs/modules/{name}.ko.xz",
+                       lzma.compress(f"\0depends={depends}\0".encode()))
         self.measure([(HELLO + ["ran 1"], "", True)], *options)
         self.assertEqual(re.findall(rb"[0-9A-F]{8}module\.\d\d\.(\w+)",
                                     (self.dir / "bin/initrd").read_bytes()),
@@ -222,10 +220,11 @@ class MockQemu(BootCase):
         self.assertFalse(is_running(self.boot(2)["pid"]))
 
     def test_a_bare_image_is_asked_what_it_lacks(self):
-        needs = re.findall(r"^NEED\((\w+)", (SOURCE / "src/native/guest/needs.def").read_text(), re.M)
+        table = (SOURCE / "src/native/guest/needs.def").read_text()
+        needs = re.findall(r"^NEED\((\w+)", table, re.MULTILINE)
         done = self.measure([([f"lacks {needs.index('HUGE_PAGES')}"], "", True)],
-                            self.trace("op; mmap a 1 private huge"), "--boot", self.image("bzImage"),
-                            status=3)
+                            self.trace("op; mmap a 1 private huge"), "--boot",
+                            self.image("bzImage"), status=3)
         self.assertIn("t.trace:2: bzImage needs CONFIG_TRANSPARENT_HUGEPAGE", done.stderr)
 
     def test_an_interrupt_leaves_no_qemu(self):
@@ -242,7 +241,8 @@ class MockQemu(BootCase):
 
 def kernel_to_boot():
     """One for x86-64: that which MMUSIM_TEST_KERNEL names, or an installed one."""
-    installed = [path for path in sorted(Path("/boot").glob("vmlinuz-*")) if os.access(path, os.R_OK)]
+    installed = [path for path in sorted(Path("/boot").glob("vmlinuz-*"))
+                 if os.access(path, os.R_OK)]
     if not shutil.which("qemu-system-x86_64") or platform.machine() != "x86_64":
         return None
     return os.environ.get("MMUSIM_TEST_KERNEL") or (installed and installed[-1])
@@ -253,8 +253,8 @@ class RealKernel(BootCase):
     def test_counts_are_the_traces_own(self):
         traces = {
             # First, while khugepaged would still be awake to collapse it.
-            "protect": "mmap h 4MiB private; touch h 0 1 write; madvise h 0 4MiB hugepage; " + PROTECT
-                       + "; measure_begin; sleep 50ms; measure_end",
+            "protect": "mmap h 4MiB private; touch h 0 1 write; madvise h 0 4MiB hugepage; "
+                       f"{PROTECT}; measure_begin; sleep 50ms; measure_end",
             # The child copies two pages, and its new program takes three. It tries a fourth.
             "processes": "mmap a 4 private; touch a 0 4 write; measure_begin; processes 1 on 2; "
                          "touch a 0 2 write; exec; mmap b 3 private; touch b 0 3 write; "
@@ -271,9 +271,9 @@ class RealKernel(BootCase):
                    "touch a 0 2 read; measure_end",
             "limit": "mmap a 4MiB private; memory_limit 2MiB; touch a 0 4MiB write",
         }
-        done = self.mmusim("measure", *(self.trace(lines, f"{name}.trace") for name, lines in traces.items()),
-                           "--boot", kernel_to_boot(), "--append=transparent_hugepage=madvise",
-                           "--format=json")
+        paths = [self.trace(lines, f"{name}.trace") for name, lines in traces.items()]
+        done = self.mmusim("measure", *paths, "--boot", kernel_to_boot(), "--format=json",
+                           "--append=transparent_hugepage=madvise")
         protect, processes, files, moves, crowd, key, limit = (
             run["metrics"] for run in json.loads(done.stdout)["runs"])
         self.assertEqual((protect["invlpg"], protect["ipi.flush"], protect["vmstat.pgfault"]),

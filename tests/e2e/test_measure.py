@@ -8,7 +8,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from harness import MMUSIM, SOURCE, Case
+from harness import MMUSIM, SOURCE, Case, is_running
 
 FAULTS = """\
 param pages = 8
@@ -27,13 +27,6 @@ def descendants(pid):
     except OSError:
         return []
     return [other for child in children for other in [child, *descendants(child)]]
-
-
-def is_running(pid):
-    try:
-        return ") Z " not in Path(f"/proc/{pid}/stat").read_text()
-    except OSError:
-        return False
 
 
 class Measure(Case):
@@ -96,8 +89,8 @@ class Measure(Case):
         self.assertEqual(metrics["refused"], 5)
 
     def test_files_on_tmpfs_are_shared_by_their_mappings(self):
-        lines = ("mmap a 4 shared tmpfs x; mmap b 4 private tmpfs x; touch a 0 4 write; measure_begin; "
-                 "touch b 0 4 read; truncate a 0 2; touch b 0 4 read; measure_end")
+        lines = ("mmap a 4 shared tmpfs x; mmap b 4 private tmpfs x; touch a 0 4 write; "
+                 "measure_begin; touch b 0 4 read; truncate a 0 2; touch b 0 4 read; measure_end")
         # One fault maps all four; then each page that is gone takes its own.
         self.assertEqual(self.metrics(self.trace(lines))["vmstat.pgfault"], 3)
         self.assertGreaterEqual(self.measure(lines)["metrics"]["vmstat.pgfault"], 3)

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Write seeded random traces in which threads take turns, to look for counts that the model misses."""
+"""Write seeded random traces in which threads take turns, to find counts that the model misses."""
 
 import argparse
 import copy
@@ -12,8 +12,8 @@ LARGE_SIZES = [2048, 5000, 9700, 12000]
 HUGE_PAGES = [1, 1.02, 2, 2.15]
 KINDS = ["private"] * 3 + ["private huge", "private anywhere", "shared", "shared file",
                            "shared file", "private file", "shared tmpfs", "private tmpfs"]
-ADVICE = ["hugepage", "nohugepage", "dontfork", "dofork", "wipeonfork", "keeponfork", "cold", "cold",
-          "dontneed_locked"]
+ADVICE = ["hugepage", "nohugepage", "dontfork", "dofork", "wipeonfork", "keeponfork", "cold",
+          "cold", "dontneed_locked"]
 STEPS = (["touch"] * 14 + ["mprotect"] * 6 + ["pageout"] * 4 + ["dontneed"] * 3 + ["munmap"] * 3
          + ["free"] * 2 + ["madvise"] * 2 + ["migrate"] * 2 + ["writeback"] * 2 + ["mremap"] * 2
          + ["truncate", "mlock", "munlock", "move", "fork_exit", "pin", "batch", "mutex"])
@@ -85,8 +85,7 @@ class Scenario:
         region = self.actor.regions[name]
         first, pages = self.some_range(name, MAPPED)
         is_private_memory = region.kind in ("private", "private huge", "private anywhere")
-        if not pages or is_private_memory == (call in ("writeback", "truncate")) and call in (
-                "writeback", "truncate", "free"):
+        if not pages or call in (("writeback", "truncate") if is_private_memory else ("free",)):
             return
         last = ""
         if call in ("mprotect", "munmap"):
@@ -164,8 +163,8 @@ class Scenario:
         regions = self.actor.regions
         child = Actor(cpu, {"threads": regions, "processes": copy.deepcopy(regions)}.get(kind, {}),
                       kind != "threads")
-        self.say(f"{'processes 1 empty' if kind == 'empty' else kind + ' 1'} on {cpu}", child, "end",
-                 "sleep 10ms")
+        self.say(f"{'processes 1 empty' if kind == 'empty' else kind + ' 1'} on {cpu}", child,
+                 "end", "sleep 10ms")
         self.actors.append(child)
 
     def hand_over(self, actor: Actor, pause: int = 10) -> None:

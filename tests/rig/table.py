@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Turn the JSON of `mmusim measure --boot --compare` into a reference table, and say what differs."""
+"""Turn the JSON of `mmusim measure --boot --compare` into a table, and say what differs."""
 
 import argparse
 import csv

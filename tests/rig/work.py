@@ -105,7 +105,8 @@ def measure(args, names, cpus):
         runs = json.loads(subprocess.check_output([
             args.mmusim, "measure", *paths, "--boot", args.path, f"--machine=qemu-{args.target}",
             "--append=transparent_hugepage=madvise thp_anon=64K:madvise;2M:madvise kpti=0",
-            f"--set=machine.cpus={cpus}", "--instructions", "--repeats=1", "--format=json"]))["runs"]
+            f"--set=machine.cpus={cpus}", "--instructions", "--repeats=1",
+            "--format=json"]))["runs"]
     return {name: run["guest"] for name, run in zip(names, runs)}
 
 

@@ -45,7 +45,7 @@ def figures() -> Iterator[Figure]:
     if "RIG_WORK" in os.environ:
         yield from against_qemu(os.environ["RIG_WORK"])
     else:
-        print("  (with RIG_WORK set to a folder with riscv64-6.12 and arm64-6.12, QEMU is timed here too)")
+        print("  (if RIG_WORK is a folder with riscv64-6.12 and arm64-6.12, QEMU is timed)")
     for machine in shipped("machines", "qemu-*"):
         if machine != RISCV:
             other = seconds(machine)

@@ -14,6 +14,6 @@ bool initrd_add_trace(GString *archive, int number, const struct boot_trace *tra
 /* Adds the job, and ends the archive. */
 void initrd_finish(GString *archive, const struct guest_job *job);
 
-/* modules.c: those of these names that are modules, each after the ones that it depends on. */
+/* modules.c: those that the job needs, each after the ones that it depends on. */
 bool initrd_add_modules(GString *archive, const struct kernel_files *kernel,
                         const struct guest_job *job, GError **error);

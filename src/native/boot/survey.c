@@ -95,9 +95,8 @@ static void note_mmap(struct survey *survey, const struct action *action, int64_
                    GUEST_END) "; map this elsewhere");
 }
 
-void survey_note(void *data, const struct action *action)
+void survey_note(struct survey *survey, const struct action *action)
 {
-    struct survey *survey = data;
     const int64_t *value = survey->settings->value;
     enum action_kind kind = action->kind;
     bool limits = kind == ACTION_MEMORY_LIMIT && action->pages > 0;

@@ -19,7 +19,7 @@ struct survey {
 
 struct survey *survey_new(struct pool *pool, const struct settings *settings, int64_t memory,
                           bool real_pipes);
-void survey_note(void *survey, const struct action *action);
+void survey_note(struct survey *survey, const struct action *action);
 
 /* Fails if the guest could not run the trace, as far as its files tell. */
 bool survey_check(const struct survey *survey, const char *trace, const struct kernel_files *kernel,

@@ -135,8 +135,9 @@ static void hold_children(struct worker *parent, bool holds)
 static int task_main(void *data)
 {
     struct guest_task *task = data;
-    struct task_state state = task->state = (struct task_state){getpid(), gettid()};
+    struct task_state state = {getpid(), gettid()};
 
+    task->state = state;
     this_process = task->process;
     task->run(task->worker);
     task->state = (struct task_state){state.process, -state.thread};
