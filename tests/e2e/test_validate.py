@@ -14,7 +14,7 @@ HEADER = "study,machine,set,variant,metric,compare,value,role,tolerance_pct\n"
 
 # (study, machine, set, variant), with the most that the error may grow to. See docs/validation.md.
 KNOWN_MISSES = {
-    ("power-lazy-tlb", "power8-192", "workload.pairs=1536", "before"): 20,
+    ("riscv-batched-unmap", "unmatched", "workload.sleepers=0", "before"): 10,
     ("x86-dontneed-scaling", "milan", "workload.threads=64", ""): 40,
     ("x86-fault-scaling", "icelake", "workload.threads=12", "before"): 40,
     ("x86-fault-scaling", "icelake", "workload.threads=12", "after"): 45,

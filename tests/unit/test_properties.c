@@ -230,7 +230,8 @@ static void large_folios_and_hardware_features(void **state)
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         double evidence = 0;
 
-        for (uint64_t seed = 0; seed < 3 * seed_count(); seed++) {
+        /* Some of the evidence takes a race, which few traces have. */
+        for (uint64_t seed = 0; seed < (evidence ? 3 : 30) * seed_count(); seed++) {
             struct shape shape = shapes[seed % 3 == 2];
             g_autofree char *text = random_trace(&rng, shape);
             g_autofree char *keys =
