@@ -10,6 +10,7 @@
 #include "native/host.h"
 #include "native/host_run.h"
 #include "util/error.h"
+#include "util/memory_file.h"
 #include "util/number.h"
 #include "workload/scratch.h"
 
@@ -160,7 +161,7 @@ bool native_run(const struct trace *trace, const struct trace_world *world, cons
     run->trace = trace;
     board_init(board, &system, trace_words(trace, &word_count));
     board->files[BACKING_FILE] = scratch_open(NULL);
-    board->files[BACKING_TMPFS] = memfd_create("mmusim", MFD_CLOEXEC);
+    board->files[BACKING_TMPFS] = memory_file_new(NULL);
 
     struct cursor *cursor = cursor_new(trace, world, values);
     bool ran = run_supervised(run, cursor, error);

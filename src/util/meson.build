@@ -4,6 +4,7 @@ core_sources += files(
   'heap.c',
   'host_memory.c',
   'json.c',
+  'memory_file.c',
   'number.c',
   'output.c',
   'parallel.c',

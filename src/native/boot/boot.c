@@ -254,9 +254,9 @@ static bool boot_once(struct session *session, const struct qemu *qemu, int plug
             return false;
     initrd_finish(archive, job);
 
-    g_autoptr(GBytes) bytes = g_bytes_new_static(archive->str, archive->len);
-    g_auto(descriptor_t) initrd = memory_file(bytes, error);
-    g_auto(descriptor_t) console = initrd < 0 ? -1 : memory_file(NULL, error);
+    g_auto(descriptor_t) initrd =
+        memory_file_of("a file in memory", archive->str, archive->len, error);
+    g_auto(descriptor_t) console = initrd < 0 ? -1 : memory_file_new(error);
 
     if (console < 0 || !g_unix_open_pipe(ends, FD_CLOEXEC, error))
         return false;
@@ -328,7 +328,10 @@ bool boot_run(struct pool *pool, const struct kernel_files *kernel,
         return false;
 
     g_autoptr(GBytes) code = compile_plugin(qemu.version, error);
-    g_auto(descriptor_t) plugin = code ? memory_file(code, error) : -1;
+    g_auto(descriptor_t) plugin =
+        code ? memory_file_of("a file in memory", g_bytes_get_data(code, NULL),
+                              g_bytes_get_size(code), error)
+             : -1;
     bool ran = plugin >= 0;
 
     while (ran && session.done < session.run_count) {

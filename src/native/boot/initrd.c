@@ -32,7 +32,7 @@ void initrd_add(GString *archive, const char *name, const void *bytes, size_t si
 static bool add_file_system(GString *archive, int64_t size, GError **error)
 {
     g_autofree char *program = program_find("mke2fs", "e2fsprogs", error);
-    g_auto(descriptor_t) image = program ? memory_file(NULL, error) : -1;
+    g_auto(descriptor_t) image = program ? memory_file_new(error) : -1;
 
     if (image < 0)
         return false;

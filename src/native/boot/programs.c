@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
@@ -10,57 +9,10 @@
 
 #include "native/guest/protocol.h"
 #include "util/error.h"
-#include "util/output.h"
 #include "util/shipped.h"
 #include "workload/scratch.h"
 
 enum { COMPLAINT_LINES = 8 };
-
-void descriptor_close(int file)
-{
-    close(file);
-}
-
-int memory_file(GBytes *bytes, GError **error)
-{
-    int file = memfd_create("mmusim", MFD_CLOEXEC);
-    size_t size = 0;
-    const char *data = bytes ? g_bytes_get_data(bytes, &size) : NULL;
-
-    if (file < 0) {
-        set_environment_error(error, "cannot make a file in memory: %s", g_strerror(errno));
-    } else if (!output_send(file, "a file in memory", data, size, error)) {
-        close(file);
-        return -1;
-    }
-    lseek(file, 0, SEEK_SET);
-    return file;
-}
-
-GBytes *memory_file_bytes(int file, GError **error)
-{
-    g_autoptr(GMappedFile) mapped = g_mapped_file_new_from_fd(file, false, error);
-
-    return mapped ? g_mapped_file_get_bytes(mapped) : NULL;
-}
-
-char *memory_file_tail(int file, int lines)
-{
-    enum { LINE_BYTES = 200 };
-    off_t start = MAX(lseek(file, 0, SEEK_END) - lines * LINE_BYTES, 0);
-    g_autofree char *bytes = g_malloc0(lines * LINE_BYTES + 1);
-    GString *tail = g_string_new(NULL);
-
-    for (ssize_t i = pread(file, bytes, lines * LINE_BYTES, start); i-- > 0;)
-        if (!g_ascii_isprint(bytes[i]) && bytes[i] != '\n')
-            bytes[i] = ' ';
-
-    g_auto(GStrv) all = g_strsplit(g_strchomp(bytes), "\n", -1);
-
-    for (char **line = all + MAX((int)g_strv_length(all) - lines, 0); *line; line++)
-        g_string_append_printf(tail, "\n  %s", g_strchomp(*line));
-    return g_string_free(tail, false);
-}
 
 char *program_find(const char *name, const char *package, GError **error)
 {
@@ -94,9 +46,11 @@ GPid program_start(const char *const *words, int input, int output, int errors, 
 
 GBytes *program_output(const char *const *words, GBytes *input, GError **error)
 {
-    g_auto(descriptor_t) in = memory_file(input, error);
-    g_auto(descriptor_t) out = in < 0 ? -1 : memory_file(NULL, error);
-    g_auto(descriptor_t) complaints = out < 0 ? -1 : memory_file(NULL, error);
+    size_t size = 0;
+    const void *bytes = input ? g_bytes_get_data(input, &size) : NULL;
+    g_auto(descriptor_t) in = memory_file_of("a file in memory", bytes, size, error);
+    g_auto(descriptor_t) out = in < 0 ? -1 : memory_file_new(error);
+    g_auto(descriptor_t) complaints = out < 0 ? -1 : memory_file_new(error);
     GPid child = complaints < 0 ? 0 : program_start(words, in, out, complaints, error);
     int status = -1;
 
@@ -133,7 +87,7 @@ static GBytes *compile(const char *name, const char *packages, const char *sourc
     g_autofree char *compiler = program_find(name, packages, error);
     const char *text = shipped_find("src/native", source)->text;
     g_autoptr(GBytes) input = g_bytes_new_static(text, strlen(text));
-    g_auto(descriptor_t) result = compiler ? memory_file(NULL, error) : -1;
+    g_auto(descriptor_t) result = compiler ? memory_file_new(error) : -1;
 
     if (result < 0)
         return NULL;

@@ -2,12 +2,11 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "util/error.h"
-#include "util/output.h"
+#include "util/memory_file.h"
 
 /* gnuplot cuts a tick's label at 50 bytes, even within a character. */
 enum { MAX_TICK_BYTES = 42, MAX_TEXT_BYTES = 400 };
@@ -44,42 +43,32 @@ bool gnuplot_require(GError **error)
                                            "it, on Debian with: sudo apt install gnuplot-nox");
 }
 
-/* Files in memory stand in for gnuplot's three streams, so that no pipe can fill up. */
-enum { SCRIPT, PICTURE, MESSAGES, STREAM_COUNT };
-
-static GBytes *read_back(int descriptor)
-{
-    g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(descriptor, FALSE, NULL);
-
-    return file ? g_mapped_file_get_bytes(file) : g_bytes_new(NULL, 0);
-}
-
 /* gnuplot does not check its writes, so at a limit on file size only the signal tells of it. */
 static void restore_signals(void *unused)
 {
     (void)signal(SIGXFSZ, SIG_DFL);
 }
 
-static bool spawn(const int *streams, GError **error)
+static bool spawn(int script, int picture, int messages, GError **error)
 {
     char *command[] = {"gnuplot", "--default-settings", NULL};
     g_autoptr(GError) problem = NULL;
     GPid child;
     int status = -1;
 
-    if (!g_spawn_async_with_fds(
-            NULL, command, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, restore_signals,
-            NULL, &child, streams[SCRIPT], streams[PICTURE], streams[MESSAGES], &problem))
+    if (!g_spawn_async_with_fds(NULL, command, NULL,
+                                G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, restore_signals,
+                                NULL, &child, script, picture, messages, &problem))
         return fail_environment(error, "cannot start gnuplot: %s", problem->message);
     TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-    if (status == 0 && lseek(streams[PICTURE], 0, SEEK_END) > 0)
+    if (status == 0 && lseek(picture, 0, SEEK_END) > 0)
         return true;
     if (WIFSIGNALED(status))
         return fail_environment(error, "gnuplot was stopped: %s", g_strsignal(WTERMSIG(status)));
 
-    g_autoptr(GBytes) messages = read_back(streams[MESSAGES]);
-    size_t length;
-    const char *bytes = g_bytes_get_data(messages, &length);
+    g_autoptr(GBytes) said = memory_file_bytes(messages, NULL);
+    size_t length = 0;
+    const char *bytes = said ? g_bytes_get_data(said, &length) : NULL;
     g_autofree char *text = g_strndup(bytes ? bytes : "", length);
 
     return fail_environment(error, "gnuplot failed; it must be 5.4 or later. It says: %s",
@@ -88,21 +77,14 @@ static bool spawn(const int *streams, GError **error)
 
 GBytes *gnuplot_run(const char *script, GError **error)
 {
-    int streams[STREAM_COUNT], opened = 0;
-    GBytes *picture = NULL;
-
     if (!gnuplot_require(error))
         return NULL;
-    while (opened < STREAM_COUNT && (streams[opened] = memfd_create("gnuplot", MFD_CLOEXEC)) >= 0)
-        opened++;
-    if (opened < STREAM_COUNT) {
-        set_environment_error(error, "cannot start gnuplot: %s", g_strerror(errno));
-    } else if (output_send(streams[SCRIPT], "gnuplot's script", script, strlen(script), error)) {
-        lseek(streams[SCRIPT], 0, SEEK_SET);
-        if (spawn(streams, error))
-            picture = read_back(streams[PICTURE]);
-    }
-    while (opened > 0)
-        close(streams[--opened]);
-    return picture;
+
+    g_auto(descriptor_t) input = memory_file_of("gnuplot's script", script, strlen(script), error);
+    g_auto(descriptor_t) picture = input < 0 ? -1 : memory_file_new(error);
+    g_auto(descriptor_t) messages = picture < 0 ? -1 : memory_file_new(error);
+
+    return messages >= 0 && spawn(input, picture, messages, error)
+               ? memory_file_bytes(picture, error)
+               : NULL;
 }
