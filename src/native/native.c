@@ -177,17 +177,22 @@ bool native_run(const struct trace *trace, const struct trace_world *world, cons
     return ran;
 }
 
-struct native_result native_median(const struct native_result *runs, int count)
+struct native_span native_span(const struct native_result *runs, int count, int metric)
 {
     g_autofree double *sorted = g_new(double, count);
+
+    for (int i = 0; i < count; i++)
+        sorted[i] = runs[i].metrics[metric];
+    numbers_sort(sorted, count);
+    /* Of two middle values the lower, so that a count stays one that was seen. */
+    return (struct native_span){sorted[0], sorted[(count - 1) / 2], sorted[count - 1]};
+}
+
+struct native_result native_median(const struct native_result *runs, int count)
+{
     struct native_result median = runs[0];
 
-    for (int metric = 0; metric < METRIC_COUNT; metric++) {
-        for (int i = 0; i < count; i++)
-            sorted[i] = runs[i].metrics[metric];
-        numbers_sort(sorted, count);
-        /* Of two middle values the lower, so that a count stays one that was seen. */
-        median.metrics[metric] = sorted[(count - 1) / 2];
-    }
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        median.metrics[metric] = native_span(runs, count, metric).median;
     return median;
 }

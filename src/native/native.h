@@ -33,5 +33,10 @@ bool native_run(const struct trace *trace, const struct trace_world *world, cons
 /* The metrics that follow from what a run has counted and timed. */
 void native_set_metrics(struct native_result *result, const struct counts *counts, int64_t time_ns);
 
-/* The median of each metric over at least one run. */
+struct native_span {
+    double least, median, most;
+};
+
+/* Over at least one run: the span of one metric, and the median of each. */
+struct native_span native_span(const struct native_result *runs, int count, int metric);
 struct native_result native_median(const struct native_result *runs, int count);

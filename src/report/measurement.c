@@ -12,23 +12,18 @@ static char *param_text(const struct measurement *measurement, int param)
     return trace_param_text(measurement->trace, param, measurement->values[param]);
 }
 
-static void add_spread(struct grid *grid, const struct measurement *measurement, int metric,
-                       double median)
+static void add_spread(struct grid *grid, const struct measurement *measurement, int metric)
 {
     enum metric_unit unit = metric_table[metric].unit;
-    double least = median, most = median;
+    struct native_span span = native_span(measurement->runs, measurement->count, metric);
 
-    for (int i = 0; i < measurement->count; i++) {
-        least = MIN(least, measurement->runs[i].metrics[metric]);
-        most = MAX(most, measurement->runs[i].metrics[metric]);
-    }
-    if (most == 0 && metric != M_COUNTER(N_IPI_FLUSH))
+    if (span.most == 0 && metric != M_COUNTER(N_IPI_FLUSH))
         return;
     grid_row(grid);
     grid_add(grid, metric_table[metric].name);
-    grid_take(grid, figure_text(unit, median));
-    grid_take(grid, figure_text(unit, least));
-    grid_take(grid, figure_text(unit, most));
+    grid_take(grid, figure_text(unit, span.median));
+    grid_take(grid, figure_text(unit, span.least));
+    grid_take(grid, figure_text(unit, span.most));
 }
 
 static void append_text(GString *out, const struct measurement *measurement,
@@ -47,7 +42,7 @@ static void append_text(GString *out, const struct measurement *measurement,
     grid_headings(grid, (const char *[]){"", "median", "least", "most", NULL});
     for (int metric = 0; metric < METRIC_COUNT; metric++)
         if (median->measured[metric])
-            add_spread(grid, measurement, metric, median->metrics[metric]);
+            add_spread(grid, measurement, metric);
     grid_append(grid, out, 0);
     g_string_append(out, "\nThe kernel's counts cover the whole machine, other programs too.\n");
 }

@@ -48,7 +48,7 @@ static void append_kernel(GString *out, const struct trial *trial)
     append_paragraph(out, line->str, SCREEN_COLUMNS);
 }
 
-static char *span_text(struct span span)
+static char *span_text(struct native_span span)
 {
     g_autofree char *least = figure_text(UNIT_COUNT, span.least);
     g_autofree char *most = figure_text(UNIT_COUNT, span.most);
@@ -78,9 +78,8 @@ static void add_metric_row(struct grid *grid, const struct trial *trials, int co
             grid_take(grid, figure_text(UNIT_COUNT, trial->simulated.result->metrics[metric]));
     }
     if (count == 2 && !trials->simulated.result)
-        grid_take(grid, figure_change(
-                            native_median(trials[0].boot.runs, trials->repeats).metrics[metric],
-                            native_median(trials[1].boot.runs, trials->repeats).metrics[metric]));
+        grid_take(grid, figure_change(trial_span(&trials[0], metric).median,
+                                      trial_span(&trials[1], metric).median));
     else if (differs || !compared)
         grid_add(grid, differs ? "differs" : "not compared");
 }
@@ -126,8 +125,7 @@ static void append_subject(GString *out, const struct trial *trials, int count)
             grid_add(grid, "simulated");
     }
     for (int metric = 0; metric < METRIC_COUNT; metric++)
-        if (trials->boot.runs->measured[metric] &&
-            (metric == M_FENCES || metric >= M_FIRST_COUNTER))
+        if (trial_has_count(trials, metric))
             add_metric_row(grid, trials, count, metric);
     add_extra_rows(grid, trials, count);
     g_string_append_c(out, '\n');

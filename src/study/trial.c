@@ -166,16 +166,14 @@ bool trial_simulate(struct pool *pool, struct trial *trial, GError **error)
     return trial->simulated.result;
 }
 
-struct span trial_span(const struct trial *trial, int metric)
+struct native_span trial_span(const struct trial *trial, int metric)
 {
-    const struct native_result *runs = trial->boot.runs;
-    struct span span = {runs->metrics[metric], runs->metrics[metric]};
+    return native_span(trial->boot.runs, trial->repeats, metric);
+}
 
-    for (int i = 1; i < trial->repeats; i++) {
-        span.least = MIN(span.least, runs[i].metrics[metric]);
-        span.most = MAX(span.most, runs[i].metrics[metric]);
-    }
-    return span;
+bool trial_has_count(const struct trial *trial, int metric)
+{
+    return trial->boot.runs->measured[metric] && (metric == M_FENCES || metric >= M_FIRST_COUNTER);
 }
 
 bool trial_compares(const struct trial *trial, int metric)
@@ -188,8 +186,7 @@ bool trial_compares(const struct trial *trial, int metric)
     if (counts_cr3 &&
         (trial->switches_mm || g_strcmp0(trial->boot.facts->settings[P_KPTI], "true") == 0))
         return false;
-    return trial->simulated.result && trial->boot.runs->measured[metric] &&
-           (metric == M_FENCES || metric >= M_FIRST_COUNTER);
+    return trial->simulated.result && trial_has_count(trial, metric);
 }
 
 bool trial_differs(const struct trial *trial, int metric)
@@ -197,7 +194,7 @@ bool trial_differs(const struct trial *trial, int metric)
     if (!trial_compares(trial, metric))
         return false;
 
-    struct span span = trial_span(trial, metric);
+    struct native_span span = trial_span(trial, metric);
     double simulated = trial->simulated.result->metrics[metric];
 
     return simulated < span.least || simulated > span.most;

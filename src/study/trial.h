@@ -28,11 +28,10 @@ bool trials_boot(struct pool *pool, struct trial *trials, int count,
 
 bool trial_simulate(struct pool *pool, struct trial *trial, GError **error);
 
-struct span {
-    double least, most;
-};
+struct native_span trial_span(const struct trial *trial, int metric);
 
-struct span trial_span(const struct trial *trial, int metric);
+/* Whether the metric is a count that the guest has. */
+bool trial_has_count(const struct trial *trial, int metric);
 
 /* Whether the guest's count can be held against the simulator's. */
 bool trial_compares(const struct trial *trial, int metric);

@@ -116,13 +116,10 @@ static bool run_probe(const struct trace_world *world, struct probe *probe, GErr
 static bool append_row(GString *csv, const struct probe *probe)
 {
     const struct native_result *runs = (const struct native_result *)(void *)probe->runs->data;
-    double median = native_median(runs, (int)probe->runs->len).metrics[M_NS_PER_OP];
-    double fastest = median;
+    struct native_span time = native_span(runs, (int)probe->runs->len, M_NS_PER_OP);
 
-    for (guint i = 0; i < probe->runs->len; i++)
-        fastest = MIN(fastest, runs[i].metrics[M_NS_PER_OP]);
     /* Without huge pages the host ran another workload than the simulator would. */
-    if (runs->caveat_lines[CAVEAT_NO_HUGE_PAGES] || median <= 0)
+    if (runs->caveat_lines[CAVEAT_NO_HUGE_PAGES] || time.median <= 0)
         return false;
     g_string_append_printf(csv, "%s," HOST_NAME ",", probe->study);
     for (char **key = probe->keys; *key; key += 2)
@@ -130,9 +127,9 @@ static bool append_row(GString *csv, const struct probe *probe)
                                key[0], key[1]);
     g_string_append(csv, ",,ns_per_op,value,");
     /* The other probes are so long that a busy host interrupts most of their runs. */
-    csv_add_number(csv, g_str_equal(probe->study, HOST_STUDY) ? median : fastest);
+    csv_add_number(csv, g_str_equal(probe->study, HOST_STUDY) ? time.median : time.least);
     g_string_append_printf(csv, "fit,%d\n", TOLERANCE_PCT);
-    return median > 2 * fastest;
+    return time.median > 2 * time.least;
 }
 
 char *host_measure(ps_t duration, void (*progress)(void *data, double share), void *data,
