@@ -92,6 +92,13 @@ static void deactivate(struct mm_walk *walk)
     madvise_of(walk)->folios++;
 }
 
+/* MADV_FREE need not change such a folio's own flags, so Linux does not ask if it is shared. */
+static bool is_whole_and_clean(const struct mm_walk *walk)
+{
+    return walk->covers_folio && !(*walk->ref.pte & PTE_HUGE) &&
+           !(walk->folio->flags & (PG_DIRTY | PG_SWAPCACHE));
+}
+
 static void mark_lazyfree(struct mm_walk *walk)
 {
     struct context *context = walk->context;
@@ -101,10 +108,7 @@ static void mark_lazyfree(struct mm_walk *walk)
         free_swap_and_cache(context, pte_pfn(*walk->ref.pte));
         *walk->ref.pte = 0;
     }
-    /* Linux asks whether a whole folio is shared only if its own flags have to change. */
-    if (!(walk->covers_folio && !(*walk->ref.pte & PTE_HUGE) &&
-          !(folio->flags & (PG_DIRTY | PG_SWAPCACHE))) &&
-        !takes_advice(walk))
+    if (!is_whole_and_clean(walk) && !takes_advice(walk))
         return;
     if (folio->flags & PG_LOCKED ||
         (folio->flags & PG_SWAPCACHE && !folio_free_swap(context, folio))) {

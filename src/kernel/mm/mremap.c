@@ -145,17 +145,21 @@ static const char *do_mremap(struct context *context, struct mm *mm, struct page
 static const char *remap_move(struct context *context, struct mm *mm, struct page_range from,
                               vpn_t to, unsigned flags)
 {
-    const char *refusal = NULL;
-    const struct vma *vma;
+    for (vpn_t page = from.start; page < from.end;) {
+        const struct vma *vma = find_vma(mm, page);
 
-    for (struct page_range part = {.end = from.start}; !refusal && part.end < from.end &&
-                                                       (vma = find_vma(mm, part.end)) &&
-                                                       vma->start < from.end;) {
-        part = (struct page_range){MAX(vma->start, part.end), MIN(vma->end, from.end)};
-        refusal = do_mremap(context, mm, part, part.end - part.start,
-                            &(vpn_t){to + (part.start - from.start)}, flags);
+        if (!vma || vma->start >= from.end)
+            break;
+
+        struct page_range part = {MAX(vma->start, page), MIN(vma->end, from.end)};
+        vpn_t target = to + (part.start - from.start);
+        const char *refusal = do_mremap(context, mm, part, part.end - part.start, &target, flags);
+
+        if (refusal)
+            return refusal;
+        page = part.end;
     }
-    return refusal;
+    return NULL;
 }
 
 static const char *do_mremap(struct context *context, struct mm *mm, struct page_range from,
