@@ -39,7 +39,9 @@ enum mmusim_cause {
     MMUSIM_CAUSE_MIGRATION,
     MMUSIM_CAUSE_WRITEBACK,
     MMUSIM_CAUSE_TRUNCATE,
-    MMUSIM_CAUSE_BATCH_DEBT /* a call may have met entries whose flush reclaim still owes */
+    MMUSIM_CAUSE_BATCH_DEBT, /* a call may have met entries whose flush reclaim still owes */
+    MMUSIM_CAUSE_COLLAPSE,
+    MMUSIM_CAUSE_NUMA_HINT /* NUMA balancing made entries inaccessible */
 };
 
 enum mmusim_right { MMUSIM_READ = 1, MMUSIM_WRITE = 2, MMUSIM_DIRTY = 4, MMUSIM_ACCESSED = 8 };

@@ -7,7 +7,7 @@ static const struct {
 } kinds[VIOLATION_KIND_COUNT] = {
     {"freed-frame", "an access through a stale entry to a freed frame"},
     {"lost-store", "a store through a stale entry, lost because its page had been cleaned"},
-    {"freed-table", "a walk through a freed page table"},
+    {"freed-table", "a walk through a freed or reused page table"},
     {"late-revocation", "an access begun after the call that revoked it had returned"},
 };
 

@@ -22,6 +22,7 @@ struct violation {
     int64_t line;       /* of the access; 0 for a speculative walk */
     int64_t cause_line; /* of the call that freed, cleaned or revoked; 0 for background reclaim */
     bool by_walk;       /* what was stale is a cached pointer to a table, not a TLB entry */
+    bool by_software;   /* that pointer is the kernel's, in a lockless walk */
     int asid;
     uint32_t space, cached_space; /* the address space that used the entry, and that cached it */
 };

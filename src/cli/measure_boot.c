@@ -97,7 +97,8 @@ static bool list_trials(const struct measure_command *command, GArray *trials, G
 
 static bool reaches_guest(enum param param)
 {
-    return param == P_SWAP || param == P_LRU || param == P_SWAPPINESS || param == P_READAHEAD;
+    return param == P_SWAP || param == P_LRU || param == P_SWAPPINESS || param == P_READAHEAD ||
+           (param >= P_KHUGEPAGED && param <= P_NUMA_SCAN_SIZE);
 }
 
 static void warn_before_boot(const struct trial *trial, bool compares)

@@ -1,6 +1,8 @@
 #include "hw/context.h"
 
 #include "hw/burst.h"
+#include "hw/interrupt.h"
+#include "hw/vcpu.h"
 #include "util/parallel.h"
 
 void machine_fail(struct machine *machine, enum error_code code, const char *format, ...)
@@ -31,8 +33,8 @@ void check_host_memory(struct machine *machine, uint64_t more, const char *remed
 void context_init(struct machine *machine, struct context *context, enum run_level level,
                   void (*entry)(void *))
 {
-    /* At one instant firmware goes first, then kernel interrupts, then threads by age. */
-    uint32_t rank = (uint32_t)(RUN_FIRMWARE - level) * MAX_CPUS +
+    /* At one instant the higher level goes first, and threads go by age. */
+    uint32_t rank = (uint32_t)(RUN_HOST - level) * MAX_CPUS +
                     (level == RUN_THREAD ? machine->thread_contexts++ : (uint32_t)context->cpu->id);
 
     context->machine = machine;
@@ -185,7 +187,7 @@ void cpu_attach(struct cpu *cpu, struct context *thread, ps_t time)
     thread->cpu = cpu;
     thread->waiting = true;
     thread->wake_at = NEVER;
-    thread->interrupted = cpu->active[RUN_KERNEL_INTERRUPT] || cpu->active[RUN_FIRMWARE];
+    thread->interrupted = top_context(cpu) != thread;
     context_wake(thread, time);
 }
 
@@ -197,6 +199,8 @@ void cpu_detach(struct context *thread)
         for (path_t path = thread->path; path; path = machine->calls->parent[path])
             notify_leave(thread, path);
     record_broadcasts(thread);
+    if (is_overcommitted(machine))
+        vcpu_halt(thread);
     thread->cpu->active[RUN_THREAD] = NULL;
     end_bursts(machine, thread->cpu->core);
     thread->cpu->core->busy_threads--;
@@ -222,6 +226,8 @@ void context_arrive(struct context *thread)
     thread->stall_seen = thread->machine->fabric.stall_total;
     thread->broadcasts_recorded = thread->machine->fabric.measured;
     context_refresh(thread);
+    if (is_overcommitted(thread->machine))
+        vcpu_run(thread);
     if (thread->machine->observer)
         notify_reentry(thread, thread->path);
 }

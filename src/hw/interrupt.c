@@ -2,14 +2,6 @@
 
 #include "hw/burst.h"
 
-static struct context *top_context(const struct cpu *cpu)
-{
-    for (int level = RUN_FIRMWARE; level > RUN_THREAD; level--)
-        if (cpu->active[level])
-            return cpu->active[level];
-    return cpu->active[RUN_THREAD];
-}
-
 static void suspend(struct context *victim, ps_t time)
 {
     victim->interrupted = true;
@@ -52,9 +44,9 @@ static void take_interrupt(struct context *handler)
 
     ps_t measured_start = measured_now(handler);
 
-    count(handler, N_IPIS);
     machine->interrupt_handlers[handler->level](handler);
-    record_stall(handler, STALL_INTERRUPT, now(handler) - start);
+    if (handler->level != RUN_HOST)
+        record_stall(handler, STALL_INTERRUPT, now(handler) - start);
     cpu->active[handler->level] = NULL;
 
     /* An idle CPU may have been given a thread meanwhile. */
@@ -72,8 +64,10 @@ static void serve_line(void *argument)
     struct cpu *cpu = handler->cpu;
 
     for (;;) {
-        /* If it is held off now, the unmask or the firmware's return offers it again. */
-        if (!cpu->lines[handler->level].masked && !cpu->active[RUN_FIRMWARE]) {
+        const struct context *top = top_context(cpu);
+
+        /* If it is held off now, the unmask or the higher level's return offers it again. */
+        if (!cpu->lines[handler->level].masked && (!top || top->level < handler->level)) {
             take_interrupt(handler);
             for (enum run_level level = handler->level; level > RUN_THREAD; level--)
                 offer(handler->machine, cpu, level, now(handler));
@@ -82,23 +76,33 @@ static void serve_line(void *argument)
     }
 }
 
-void interrupt_send(struct context *sender, struct cpu *target, enum run_level level)
+void interrupt_raise(struct machine *machine, struct cpu *cpu, enum run_level level, ps_t arrival)
 {
-    struct machine *machine = sender->machine;
-    struct interrupt_line *line = &target->lines[level];
+    struct interrupt_line *line = &cpu->lines[level];
 
-    work_time(sender, ipi_price(sender, target, false).send);
-    if (line->pending)
-        return;
     if (!line->handler) {
         line->handler = arena_new(&machine->arena, struct context, 1);
-        line->handler->cpu = target;
-        cpu_open_ledger(machine, target);
+        line->handler->cpu = cpu;
+        cpu_open_ledger(machine, cpu);
         context_init(machine, line->handler, level, serve_line);
     }
     line->pending = true;
-    line->arrival = now(sender) + ipi_price(sender, target, !top_context(target)).travel;
-    offer(machine, target, level, now(sender));
+    line->arrival = arrival;
+    offer(machine, cpu, level, arrival);
+}
+
+void interrupt_withdraw(struct machine *machine, struct cpu *cpu, enum run_level level)
+{
+    cpu->lines[level].pending = false;
+    engine_cancel(&machine->engine, &cpu->lines[level].handler->actor);
+}
+
+void interrupt_send(struct context *sender, struct cpu *target, enum run_level level)
+{
+    work_time(sender, ipi_price(sender, target, false).send);
+    if (!target->lines[level].pending)
+        interrupt_raise(sender->machine, target, level,
+                        now(sender) + ipi_price(sender, target, !top_context(target)).travel);
 }
 
 void interrupt_deliver(struct context *context, enum run_level level)

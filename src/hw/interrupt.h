@@ -1,10 +1,23 @@
 /*
- * Inter-processor interrupts. Each CPU has a line for the kernel and one for firmware, and each
- * line a context of its own. While a handler runs, the context below it stands still.
+ * Interrupts. Each CPU has a line for the kernel, one for firmware and one for a guest's host, and
+ * each line a context of its own. While a handler runs, the context below it stands still.
  */
 #pragma once
 
 #include "hw/context.h"
+
+/* What the CPU runs now, or NULL if it is idle. */
+static inline struct context *top_context(const struct cpu *cpu)
+{
+    for (int level = RUN_HOST; level > RUN_THREAD; level--)
+        if (cpu->active[level])
+            return cpu->active[level];
+    return cpu->active[RUN_THREAD];
+}
+
+/* For a timer. They let no other CPU run. */
+void interrupt_raise(struct machine *machine, struct cpu *cpu, enum run_level level, ps_t arrival);
+void interrupt_withdraw(struct machine *machine, struct cpu *cpu, enum run_level level);
 
 /* Pays for the send and rings the line. A line that is already pending rings only once. */
 void interrupt_send(struct context *sender, struct cpu *target, enum run_level level);

@@ -15,7 +15,7 @@ struct burst;
 struct rq;
 
 /* What a CPU runs. A higher level interrupts a lower one. */
-enum run_level { RUN_THREAD, RUN_KERNEL_INTERRUPT, RUN_FIRMWARE, RUN_LEVEL_COUNT };
+enum run_level { RUN_THREAD, RUN_KERNEL_INTERRUPT, RUN_FIRMWARE, RUN_HOST, RUN_LEVEL_COUNT };
 
 struct core {
     int busy_threads;
@@ -53,6 +53,11 @@ struct cpu {
         int masked;
         ps_t arrival;
     } lines[RUN_LEVEL_COUNT];
+    /* See vcpu.h. */
+    struct vcpu {
+        ps_t used, since; /* what it has run beyond its share, as of that time */
+        bool is_preempted, flush_owed;
+    } vcpu;
 };
 
 struct broadcast_sum {

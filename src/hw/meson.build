@@ -11,4 +11,5 @@ core_sources += files(
   'tlb_entries.c',
   'tlb_loops.c',
   'tlb_walks.c',
+  'vcpu.c',
 )

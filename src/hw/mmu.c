@@ -338,6 +338,15 @@ void mmu_set_resident_pages(struct context *context, int64_t pages)
     machine->resident_pages = pages;
 }
 
+bool mmu_judge_lockless_walk(struct context *context, const struct page_table *table, vpn_t page,
+                             stamp_t entered)
+{
+    struct stale_use use = describe_use(context, context->cpu, page, false, entered);
+
+    use.access.by_software = true;
+    return judge_walk(context, &use, table);
+}
+
 void mmu_table_freed(struct context *context, struct page_table *table, uint32_t space)
 {
     struct machine *machine = context->machine;
@@ -350,7 +359,7 @@ void mmu_table_freed(struct context *context, struct page_table *table, uint32_t
         const struct cpu *cpu = &machine->cpus[id];
         struct tlb *tlb = cpu->tlb;
 
-        if (cpu->space != space)
+        if (cpu->space != space || cpu->vcpu.flush_owed)
             continue;
         mmu_deliver_broadcasts(machine, cpu, now(context));
         for (const struct walk_entry *cached = tlb->walks; cached < tlb->walks_end; cached++) {

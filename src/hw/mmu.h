@@ -43,3 +43,7 @@ static inline void mmu_invalidate(struct context *context, struct invalidation w
 
 /* A table is freed. A walker may follow a cached pointer at any time, even on an idle CPU. */
 void mmu_table_freed(struct context *context, struct page_table *table, uint32_t space);
+
+/* The kernel reads a table that was unlinked after it `entered`. Returns whether that is legal. */
+bool mmu_judge_lockless_walk(struct context *context, const struct page_table *table, vpn_t page,
+                             stamp_t entered);

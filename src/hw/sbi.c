@@ -88,6 +88,7 @@ static void sbi_ipi_process(struct context *handler)
     struct hart *hart = &handler->machine->sbi->harts[handler->cpu->id];
     IN_FUNCTION(handler, SBI_INTERRUPT);
 
+    count(handler, N_IPIS);
     /* One charge: a sender reads this hart's ledger, which must not be ahead of a meeting. */
     work_time(handler, cacheline_claim(handler, &hart->line) + trap_time(handler, COST_SBI_TRAP) +
                            guest_exit_time(handler));

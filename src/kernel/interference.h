@@ -19,6 +19,38 @@ static inline void add_interference(struct context *sender, int64_t shootdowns, 
         interference->time = MIN(interference->time + MIN(time, TIME_LIMIT), TIME_LIMIT);
 }
 
+static inline void sum_interference(struct interference *sum, struct interference more)
+{
+    sum->shootdowns += more.shootdowns;
+    sum->time = MIN(sum->time + more.time, TIME_LIMIT);
+}
+
+struct numa_work_frame {
+    struct context *context;
+    struct interference before;
+};
+
+static inline struct numa_work_frame begin_numa_work(struct context *context)
+{
+    struct numa_work_frame frame = {context, current(context)->interference};
+
+    current(context)->interference = (struct interference){0};
+    return frame;
+}
+
+static inline void end_numa_work(const struct numa_work_frame *frame)
+{
+    struct task *task = current(frame->context);
+
+    sum_interference(&kernel_of(frame->context)->numa_interference, task->interference);
+    task->interference = frame->before;
+}
+
+/* The flushes in the rest of the enclosing block are those of NUMA balancing, not of the trace. */
+#define FOR_NUMA_BALANCING(context)                                                          \
+    __attribute__((cleanup(end_numa_work), unused)) struct numa_work_frame numa_work_frame = \
+        begin_numa_work(context)
+
 /* A broadcast holds up every other busy CPU. */
 static inline void broadcast_invalidation(struct context *context, struct invalidation what,
                                           uint64_t instructions)

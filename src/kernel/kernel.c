@@ -32,6 +32,10 @@ struct kernel *kernel_boot(struct machine *machine)
     page_alloc_init(kernel);
     kernel->i_mmap = i_mmap_new();
     swapon(kernel);
+    kernel->membarrier_mutex = arena_new(&machine->arena, struct rwsem, 1);
+    rwsem_init(kernel->membarrier_mutex, LOCK_MEMBARRIER);
+    cpumask_init(&kernel->lockless.cpus, &machine->arena, machine->cpu_count);
+    list_init(&kernel->lockless.tables);
     return kernel;
 }
 

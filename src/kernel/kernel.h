@@ -28,6 +28,17 @@ struct memcg_stock {
     int64_t pages;
 };
 
+/* See lockless.h. */
+struct lockless_walk {
+    uint64_t number; /* in the order in which walks began */
+    const struct mm *mm;
+    struct page_table *table; /* the last that it has entered; NULL between walks */
+    enum table_level level;
+    vpn_t page;
+    stamp_t entered;
+    struct cacheline line;
+};
+
 /* One CPU's share of the kernel. */
 struct rq {
     struct cpu *cpu;
@@ -36,7 +47,8 @@ struct rq {
     int waiting_count, movable_count;
     int core_load; /* on a core's first CPU: how many of its CPUs have a task */
     ps_t slice_start, slice_end;
-    int short_idles; /* how many idle periods in a row were too short for a deep state */
+    ps_t numa_work_at; /* when its task will have run long enough for a scan, or NEVER */
+    int short_idles;   /* how many idle periods in a row were too short for a deep state */
 
     struct mm *mm;       /* of the running thread; NULL makes the CPU lazy */
     struct mm *borrowed; /* active_mm of a lazy CPU */
@@ -50,6 +62,7 @@ struct rq {
     struct memcg_stock stock;
     int spare_pages;      /* on the per-CPU free list */
     int64_t cached_pages; /* that it has freed so lately that the caches still hold them */
+    struct lockless_walk walk;
 };
 
 /* The largest folio is a huge page of 8,192 pages. */
@@ -95,8 +108,9 @@ struct kernel {
 
     struct list tasks, mms, mappings;
     struct spinlock tasklist_lock;
-    int live_tasks, threads_started;
-    struct cpumask idle_cpus, idle_cores, overloaded;
+    struct rwsem *membarrier_mutex;
+    int threads_started;
+    struct cpumask online_cpus, idle_cpus, idle_cores, overloaded;
     int next_placement;
 
     struct pglist_data *nodes;
@@ -121,9 +135,23 @@ struct kernel {
     struct swap_device *swap;
     struct disk disk;
 
+    struct {
+        struct cpumask cpus;
+        uint64_t walks;
+        struct list tables; /* that wait for those to end */
+    } lockless;
+    struct {
+        struct task *task;
+        bool is_scanning;
+        uint32_t space; /* the next scan goes on in this address space, or else in the next */
+        vpn_t page;
+    } khugepaged;
+    struct interference numa_interference, host_interference;
+
     struct asid_allocator *asids; /* on the architectures that have one */
     uint32_t spaces, anon_vmas;
     bool has_mlocked; /* until then, no one need look for VM_LOCKED */
+    bool has_hugetlb; /* the same for VM_HUGETLB */
     uint64_t rmap_walks;
     GTree *i_mmap;
     uint64_t vmas_made;

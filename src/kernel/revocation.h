@@ -31,6 +31,8 @@ static inline void expect_revocation(struct context *context, enum flush_cause c
     case CAUSE_MIGRATION:
     case CAUSE_WRITEBACK:
     case CAUSE_BATCH_DEBT:
+    case CAUSE_COLLAPSE:
+    case CAUSE_NUMA_HINT:
     case CAUSE_POLICY:
         break;
     }

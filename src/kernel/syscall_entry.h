@@ -42,7 +42,8 @@ bool mm_populate(struct context *context, struct page_range range);
 /* mmap.c; the caller holds mmap_lock to write. */
 
 /* The highest gap that fits, or 0. */
-vpn_t get_unmapped_area(const struct kernel *kernel, struct mm *mm, vpn_t pages, bool anonymous);
+vpn_t get_unmapped_area(const struct kernel *kernel, struct mm *mm, vpn_t pages, unsigned vm_flags,
+                        const struct address_space *mapping);
 
 /* `start` if the pages from there are free, or else 0. */
 vpn_t take_hint(const struct kernel *kernel, struct mm *mm, vpn_t start, vpn_t pages);

@@ -10,13 +10,14 @@ struct mmap_request {
     vpn_t start;  /* replaces what is there; 0 lets the kernel choose, and is then filled in */
     bool is_hint; /* the kernel chooses if something is at `start` */
     vpn_t pages;
-    unsigned flags;                /* VM_ACCESS_FLAGS, VM_SHARED and VM_HUGEPAGE */
+    unsigned flags;                /* VM_ACCESS_FLAGS, VM_SHARED, VM_HUGEPAGE and VM_HUGETLB */
     struct address_space *mapping; /* NULL for anonymous memory */
     uint64_t pgoff;
 };
 
 const char *sys_mmap(struct context *context, struct mmap_request *request);
 const char *sys_munmap(struct context *context, struct page_range range);
+const char *sys_brk(struct context *context, vpn_t old_break, vpn_t new_break);
 
 enum { NO_PKEY = -1 };
 
@@ -47,8 +48,17 @@ const char *sys_process_madvise(struct context *context, const struct advised_ra
 const char *sys_madvise_flags(struct context *context, struct page_range range, unsigned set,
                               unsigned cleared);
 
-/* Moves the range's pages to new frames on the caller's socket. */
-const char *sys_move_pages(struct context *context, struct page_range range);
+const char *sys_madvise_collapse(struct context *context, struct page_range range);
+
+enum { ANY_NODE = -1 };
+
+/* Moves the pages that are on other nodes; or with ANY_NODE all, to new frames on the caller's. */
+const char *sys_move_pages(struct context *context, struct page_range range, int node);
+
+const char *sys_get_user_pages_fast(struct context *context, struct page_range range, bool write);
+const char *sys_mincore(struct context *context, struct page_range range);
+void sys_read_maps(struct context *context);
+void sys_membarrier(struct context *context);
 
 /* These act on part of a file or of shared memory, whoever maps it. */
 void sys_writeback(struct context *context, struct address_space *mapping, uint64_t first,

@@ -11,6 +11,7 @@ core_sources += files(
   'host_zones.c',
   'native.c',
   'runner/board.c',
+  'runner/calls.c',
   'runner/memory.c',
   'runner/space.c',
   'runner/system.c',

@@ -23,6 +23,8 @@ static const struct cause overheads[] = {
     {"system calls", M_ACTIVITY(ACTIVITY_SYSCALL)},
     {"reclaim", M_ACTIVITY(ACTIVITY_RECLAIM)},
     {"the scheduler", M_ACTIVITY(ACTIVITY_SCHEDULER)},
+    {"the kernel's scanners", M_ACTIVITY(ACTIVITY_SCANNERS)},
+    {"the host's other guests", M_ACTIVITY(ACTIVITY_STEAL)},
 };
 
 /* It is the last resort: spinning threads make user time follow any change in elapsed time. */

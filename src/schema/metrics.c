@@ -55,6 +55,9 @@ const struct metric_info metric_table[] = {
          "CPU time to get locks: cache lines, spinning, and sleeping and waking for them"),
     TIME("time.flush_wait_ns", "CPU time to issue flushes and wait for them"),
     TIME("time.flush_handling_ns", "CPU time lost to the flushes of other CPUs"),
+    TIME("time.scanners_ns",
+         "CPU time in khugepaged and the scans of NUMA balancing, less their locks and flushes"),
+    TIME("time.steal_ns", "Time that busy vCPUs lost to the host's other guests"),
 
 #define FUNCTION(id, name, activity) \
     TIME("time.fn." name "_ns", "CPU time in " name ", callees included"),
@@ -70,6 +73,7 @@ const struct metric_info metric_table[] = {
     LOCK("tasklist", "the lock of the process lists"),
     LOCK("anon_vma", "the locks under which a private page's VMAs are found"),
     LOCK("page_cache", "the locks of files' trees of pages"),
+    LOCK("membarrier", "the mutex that callers of membarrier take turns by"),
 
     STALL("fault", "page faults"),
     STALL("mmap", "mmap calls"),
@@ -81,7 +85,7 @@ const struct metric_info metric_table[] = {
     STALL("fork", "forks"),
     STALL("exit", "address-space teardowns"),
     STALL("reclaim", "allocations that had to reclaim"),
-    STALL("interrupt", "flush and lazy-mm interrupts"),
+    STALL("interrupt", "interrupts from other CPUs"),
     STALL("broadcast", "broadcast invalidations that other CPUs made a busy CPU take"),
     STALL("op", "op lines, each timed from its thread's last one"),
 };

@@ -32,7 +32,9 @@ enum flush_cause {
     CAUSE_WRITEBACK,
     CAUSE_TRUNCATE,
     CAUSE_BATCH_DEBT, /* flush_tlb_batched_pending() */
-    CAUSE_POLICY,     /* a policy's own request, about which it is not asked */
+    CAUSE_COLLAPSE,
+    CAUSE_NUMA_HINT, /* NUMA balancing made entries inaccessible */
+    CAUSE_POLICY,    /* a policy's own request, about which it is not asked */
 };
 
 enum { CAUSE_COUNT = CAUSE_POLICY }; /* of the kernel's own */

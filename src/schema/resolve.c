@@ -22,6 +22,7 @@ static const struct feature {
     {P_CONTIGUOUS_PTES, false, ON_ARM64, "only arm64 has contiguous PTEs; use false or auto"},
     {P_PAGE_SIZE, 4096, ON_POWER | ON_ARM64, "only arm64 and POWER have other pages; use 4KiB"},
     {P_INVLPGB, false, ON_X86, "INVLPGB is an instruction of AMD's x86 processors; use false"},
+    {P_PV_TLB_FLUSH, false, ON_X86, "only x86 has a paravirtual flush; use false or auto"},
     {P_LPA2, false, ON_ARM64, "LPA2 is a feature of arm64; use false"},
     {P_BBML3, false, ON_ARM64, "BBML3 is a feature of arm64; use false"},
 };
@@ -59,8 +60,10 @@ static void fill_kernel(int64_t *value)
     bool power = 1U << value[P_ARCH] & ON_POWER;
 
     fill(value, P_PER_VMA_LOCK, in_this_version(value, P_PER_VMA_LOCK));
-    if (!value[P_PER_VMA_LOCK])
+    if (!value[P_PER_VMA_LOCK]) {
         fill(value, P_MADVISE_VMA_LOCK, false);
+        fill(value, P_MAPS_VMA_LOCK, false);
+    }
     if (value[P_FLAT_MEMORY] && value[P_ARCH] == ARCH_RISCV)
         fill(value, P_MIGRATION_KEEPS_BITS, false);
     if (!value[P_LPA2] || !value[P_USES_LPA2] || !value[P_CONTIGUOUS_PTES])
@@ -77,6 +80,7 @@ static void fill_kernel(int64_t *value)
     fill(value, P_LOCAL_FLUSH_CEILING, power ? 256 : value[P_FLUSH_CEILING]);
     fill(value, P_MPROTECT_FLUSH, MPROTECT_SINGLE);
     fill(value, P_KPTI, needs_kpti(value));
+    fill(value, P_PV_TLB_FLUSH, value[P_ARCH] == ARCH_X86 && value[P_OVERCOMMIT] > 100);
 }
 
 static void fill_firmware(int64_t *value)
@@ -106,6 +110,11 @@ static void fill_params(struct settings *settings)
          value[P_ARCH] == ARCH_X86 && value[P_NATIVE_INVLPGB] && value[P_PCID] && !value[P_GUEST]);
     fill(value, P_CORE, value[P_ARCH] == ARCH_RISCV ? CORE_IN_ORDER : CORE_OUT_OF_ORDER);
     fill_kernel(value);
+
+    int64_t pmd_pages = settings_huge_page_size(settings) / value[P_PAGE_SIZE];
+
+    fill(value, P_KHUGEPAGED_PAGES, 8 * pmd_pages);
+    fill(value, P_KHUGEPAGED_MAX_NONE, pmd_pages - 1);
 }
 
 G_GNUC_PRINTF(4, 5)
@@ -158,8 +167,12 @@ static bool check_machine(const int64_t *value, enum param *culprit, GError **er
     if (value[P_ARCH] == ARCH_X86 && value[P_KPTI] && !value[P_PCID])
         return refuse(P_KPTI, culprit, error,
                       "on x86 it is modelled only with PCIDs; set machine.pcid=true, or use false");
-    if (value[P_MADVISE_VMA_LOCK] && !value[P_PER_VMA_LOCK])
-        return refuse(P_MADVISE_VMA_LOCK, culprit, error,
+    if (value[P_OVERCOMMIT] > 100 && !value[P_GUEST])
+        return refuse(P_OVERCOMMIT, culprit, error,
+                      "only a guest shares its CPUs; set machine.guest=true, or use 100");
+    if ((value[P_MADVISE_VMA_LOCK] || value[P_MAPS_VMA_LOCK]) && !value[P_PER_VMA_LOCK])
+        return refuse(value[P_MADVISE_VMA_LOCK] ? P_MADVISE_VMA_LOCK : P_MAPS_VMA_LOCK, culprit,
+                      error,
                       "VMAs have no lock; set kernel.per_vma_lock=true, or use false or auto");
     if (value[P_FAULT_AROUND] & (value[P_FAULT_AROUND] - 1))
         return refuse(P_FAULT_AROUND, culprit, error, "use a power of two, or 0");

@@ -50,7 +50,8 @@ static unsigned states_of(const struct rq *rq, const struct rq *sender,
     const struct cpu *cpu = rq->cpu;
     bool own = is_space(sender->mm, flush);
 
-    return 1U << activity_of(rq, flush) | (own && flush->users == 1) << MET_MOVED_AWAY |
+    return 1U << activity_of(rq, flush) | (rq->walk.table != NULL) << MET_WALKING |
+           cpu->vcpu.is_preempted << MET_PREEMPTED | (own && flush->users == 1) << MET_MOVED_AWAY |
            !own << MET_FOREIGN_SPACE | (cpu->core == sender->cpu->core) << MET_SIBLING |
            (cpu->cluster != sender->cpu->cluster) << MET_OTHER_CLUSTER |
            (cpu->socket != sender->cpu->socket) << MET_OTHER_SOCKET |

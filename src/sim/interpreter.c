@@ -133,6 +133,12 @@ static void perform(struct context *context, const struct action *action)
     case ACTION_CGROUP_RECLAIM:
         mem_cgroup_reclaim(context, current_memcg(context), action->pages);
         break;
+    case ACTION_MEMBARRIER:
+        sys_membarrier(context);
+        break;
+    case ACTION_READ_MAPS:
+        sys_read_maps(context);
+        break;
     case ACTION_COMPUTE:
         run_user_code(context,
                       action->duration +

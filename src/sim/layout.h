@@ -7,7 +7,7 @@ struct region {
     struct name name;
     vpn_t start, pages; /* no pages before its first mmap */
     vpn_t slot, half;
-    bool in_slot;
+    bool in_slot, is_heap;
     const struct file *file; /* or NULL */
     uint64_t file_page;
 };

@@ -65,11 +65,15 @@ static void map_region(struct context *context, const struct action *action, str
     struct mmap_request request = {
         .pages = (vpn_t)action->pages,
         .flags = access_flags(action) | (action->shared ? VM_SHARED : 0) |
-                 (action->huge ? VM_HUGEPAGE : 0),
+                 (action->huge ? VM_HUGEPAGE : 0) | (action->hugetlb ? VM_HUGETLB : 0),
         .mapping = file ? file->mapping : NULL,
         .pgoff = (uint64_t)action->file_page,
     };
 
+    if (action->hugetlb && request.pages % run->machine->geometry.pmd_pages)
+        trace_fail(context,
+                   "hugetlb memory comes in pages of %" PRId64 " MiB here; map a multiple of that",
+                   settings_huge_page_size(&run->machine->settings) >> 20);
     if (action->placement == PLACE_WITHIN) {
         request.start = region->start + (vpn_t)action->first;
         succeeded(context, action, sys_mmap(context, &request));
@@ -97,6 +101,7 @@ static void map_region(struct context *context, const struct action *action, str
         region->start = request.start;
         region->pages = request.pages;
         region->in_slot = action->placement == PLACE_OWN_TABLES;
+        region->is_heap = false;
         region->file = file;
         region->file_page = request.pgoff;
     }
@@ -121,7 +126,32 @@ static void remap_region(struct context *context, const struct action *action,
         region->start = to;
         region->pages = pages;
         region->in_slot = to_slot;
+        region->is_heap = false;
     }
+}
+
+static void resize_heap(struct context *context, const struct action *action, struct region *region)
+{
+    vpn_t pages = (vpn_t)action->pages, most = to_pages(thread_of(context)->run, HEAP_LIMIT);
+
+    if (pages > most || (region->pages && !region->is_heap))
+        trace_fail(context,
+                   pages > most ? "heap %s would pass 16 GiB; use mmap for so much"
+                                : "region %s is not a heap; give brk a name of its own",
+                   name_text(thread_of(context)->run, action->name));
+    if (!region->is_heap) {
+        assign_slot(context, region, most);
+        region->start = region->slot;
+        region->is_heap = region->in_slot = true;
+    }
+
+    /* As under the C library's lock, the next thread's call starts from this one's break. */
+    vpn_t before = region->pages;
+
+    region->pages = pages;
+    if (!succeeded(context, action,
+                   sys_brk(context, region->start + before, region->start + pages)))
+        region->pages = before;
 }
 
 static void report_segfault(struct context *context, const struct action *action, vpn_t page,
@@ -176,7 +206,9 @@ static uint64_t least_host_bytes(struct context *context, struct page_range rang
     int64_t sizes = setting(machine, P_MTHP) | setting(machine, P_PAGE_SIZE);
     int order = (int)g_bit_storage(sizes >> machine->geometry.page_shift) - 1;
 
-    if (!vma || vma->mapping)
+    if (vma && vma->flags & VM_HUGETLB)
+        order = machine->geometry.pmd_shift;
+    else if (!vma || vma->mapping)
         order = 0;
     else if (thp_enabled(machine, vma->flags))
         order = machine->geometry.pmd_shift;
@@ -304,8 +336,8 @@ static const char *resize_file(struct context *context, const struct action *act
 struct action with_file_of_region(struct thread *thread, const struct action *action)
 {
     struct action told = *action;
-    bool reaches_file = action->kind == ACTION_TOUCH || action->kind == ACTION_MLOCK ||
-                        action->kind == ACTION_MREMAP;
+    bool reaches_file = action->kind == ACTION_TOUCH || action->kind == ACTION_GUP ||
+                        action->kind == ACTION_MLOCK || action->kind == ACTION_MREMAP;
     const struct region *region = reaches_file ? region_named(thread, action->name) : NULL;
 
     if (region && region->file) {
@@ -373,6 +405,8 @@ static const char *give_named_advice(struct context *context, const struct actio
         [ADVICE_SEQUENTIAL] = {VM_SEQ_READ, VM_RAND_READ},
     };
 
+    if (action->advice == ADVICE_COLLAPSE)
+        return sys_madvise_collapse(context, range);
     if (action->advice < G_N_ELEMENTS(flags))
         return sys_madvise_flags(context, range, flags[action->advice].set,
                                  flags[action->advice].cleared);
@@ -405,7 +439,11 @@ static const char *call_on_range(struct context *context, const struct action *a
     case ACTION_PAGEOUT:
         return advise(context, action, (struct advised_range){range, ADVISE_PAGEOUT});
     case ACTION_MIGRATE:
-        return sys_move_pages(context, range);
+        return sys_move_pages(context, range, action->sets_node ? (int)action->count : ANY_NODE);
+    case ACTION_MINCORE:
+        return sys_mincore(context, range);
+    case ACTION_GUP:
+        return sys_get_user_pages_fast(context, range, action->access == ACCESS_WRITE);
     default:
         return act_on_file(context, action, region, range);
     }
@@ -428,6 +466,10 @@ void run_memory_action(struct context *context, const struct action *action)
     vpn_t start = region->start + (vpn_t)action->first;
     struct page_range range = {start, start + (vpn_t)action->pages};
 
+    if (action->kind == ACTION_BRK) {
+        resize_heap(context, action, region);
+        return;
+    }
     if ((action->kind != ACTION_MMAP || action->placement == PLACE_WITHIN) &&
         !fits(context, action, region))
         return;

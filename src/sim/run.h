@@ -165,8 +165,8 @@ void unlock_mutex(struct context *context, const struct action *action);
 void run_memory_action(struct context *context, const struct action *action);
 
 /*
- * A touch, mlock or mremap of a file's region, with the `backing`, `file` and `file_page` of its
- * mmap.
+ * A touch, gup, mlock or mremap of a file's region, with the `backing`, `file` and `file_page` of
+ * its mmap.
  */
 struct action with_file_of_region(struct thread *thread, const struct action *action);
 

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "kernel/mm/collapse.h"
 #include "kernel/tlb/policy.h"
 #include "sim/perturb.h"
 #include "sim/tracker.h"
@@ -116,6 +117,7 @@ struct sim_result *sim_run(const struct sim_input *input, GError **error)
     if (perturbation)
         perturb_run(&run, perturbation);
     start_main_thread(&run);
+    khugepaged_start(run.kernel);
     start_watchdog(&run);
     engine_run(&machine->engine);
     if (run.trace_error)

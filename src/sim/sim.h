@@ -29,10 +29,10 @@ enum sim_end { SIM_FINISHED, SIM_BOUNDED, SIM_CANCELLED, SIM_DEADLOCKED };
 
 /* One thread's calls from one line of a loop; or from lines that ran once, its calls of a size. */
 struct shootdown_source {
-    int thread;           /* from 1, in order of creation; 0 for background reclaim */
+    int thread; /* from 1, in order of creation; 0 for the work of the kernel or the host */
     char thread_name[64]; /* as the trace last gave it, or "" */
     int64_t tid;          /* the same, or 0 */
-    const char *call;     /* the trace's keyword, or "kswapd" */
+    const char *call;     /* the trace's keyword, or a name such as "kswapd" */
     int64_t least_bytes, most_bytes;
     int64_t line; /* of the costliest call, or 0 */
     bool has_other_lines;

@@ -4,7 +4,9 @@
  */
 #include <string.h>
 
+#include "kernel/interference.h"
 #include "kernel/mm/memcontrol.h"
+#include "kernel/tlb/policy.h"
 #include "sim/run.h"
 
 enum { SOURCE_BYTES = sizeof(struct shootdown_source) + TABLE_ENTRY_OVERHEAD };
@@ -38,7 +40,9 @@ static struct shootdown_source *source_of(struct context *context, const struct 
         source = g_new(struct shootdown_source, 1);
         *source = (struct shootdown_source){
             .thread = context->thread,
-            .call = trace_keyword(action->kind),
+            .call = action->kind == ACTION_MADVISE && action->advice == ADVICE_COLLAPSE
+                        ? "collapse"
+                        : trace_keyword(action->kind),
             .least_bytes = INT64_MAX,
             .line = action->line,
         };
@@ -140,27 +144,38 @@ void rank_sources_of(struct thread *thread)
     g_clear_pointer(&thread->sources, g_hash_table_unref);
 }
 
-static void add_kernel_thread(struct shootdown_source *source, const struct task *task)
+static void add_task(struct interference *sum, const struct task *task)
 {
-    if (!task)
-        return;
-    source->shootdowns += task->interference.shootdowns;
-    source->time = MIN(source->time + task->interference.time, TIME_LIMIT);
+    if (task)
+        sum_interference(sum, task->interference);
+}
+
+static void rank_background(struct run *run, const char *name, struct interference interference)
+{
+    if (interference.shootdowns || interference.time)
+        rank(&run->ranking, (struct shootdown_source){.call = name,
+                                                      .shootdowns = interference.shootdowns,
+                                                      .time = interference.time});
 }
 
 struct ranking finish_ranking(struct run *run)
 {
-    struct shootdown_source kswapd = {.call = "kswapd"}, flusher = {.call = "flusher"};
+    const struct kernel *kernel = run->kernel;
+    struct interference kswapd = {0}, flusher = {0}, khugepaged = {0}, policy = {0};
 
     for_each_thread(thread, run)
         rank_sources_of(thread);
     for (int socket = 0; socket < run->machine->socket_count; socket++)
-        add_kernel_thread(&kswapd, run->kernel->nodes[socket].kswapd);
-    for_each_memcg_of(memcg, run->kernel, NULL)
-        add_kernel_thread(&flusher, memcg->wb.flusher);
-    if (kswapd.shootdowns > 0)
-        rank(&run->ranking, kswapd);
-    if (flusher.shootdowns > 0)
-        rank(&run->ranking, flusher);
+        add_task(&kswapd, kernel->nodes[socket].kswapd);
+    for_each_memcg_of(memcg, kernel, NULL)
+        add_task(&flusher, memcg->wb.flusher);
+    add_task(&khugepaged, kernel->khugepaged.task);
+    add_task(&policy, kernel->policy ? kernel->policy->worker : NULL);
+    rank_background(run, "kswapd", kswapd);
+    rank_background(run, "flusher", flusher);
+    rank_background(run, "khugepaged", khugepaged);
+    rank_background(run, "policy", policy);
+    rank_background(run, "numa_balancing", kernel->numa_interference);
+    rank_background(run, "host", kernel->host_interference);
     return run->ranking;
 }

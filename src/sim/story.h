@@ -43,6 +43,7 @@ enum miss {
     MISS_LAZY,
     MISS_SWITCHING,
     MISS_IN_FLIGHT,
+    MISS_WALKING,
     MISS_UNEXPLAINED
 };
 

@@ -53,7 +53,8 @@ static void add_ledger(total_t *values, const struct ledger *ledger, const struc
         enum activity activity = paths[path].activity;
 
         values[M_ACTIVITY(activity)] += time;
-        values[activity <= ACTIVITY_REFILL ? M_USER_TIME : M_SYSTEM_TIME] += time;
+        if (activity != ACTIVITY_STEAL)
+            values[activity <= ACTIVITY_REFILL ? M_USER_TIME : M_SYSTEM_TIME] += time;
         for (uint64_t left = time ? paths[path].functions : 0; left; left &= left - 1)
             values[M_FUNCTION(__builtin_ctzll(left))] += time;
     }

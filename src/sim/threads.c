@@ -1,4 +1,5 @@
 /* The lives of the trace's threads and processes. */
+#include "kernel/mm/collapse.h"
 #include "kernel/mm/memcontrol.h"
 #include "kernel/mm/vmscan.h"
 #include "kernel/tlb/mmu_context.h"
@@ -97,6 +98,7 @@ void end_run(struct context *context, enum sim_end end)
     set_window(context, false);
     run->over = true;
     run->end = end;
+    khugepaged_stop(run->kernel);
     /* Threads that thrash under the limit would never get to where they can stop. */
     if (end != SIM_FINISHED)
         lift_all_limits(run->kernel);

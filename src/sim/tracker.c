@@ -3,6 +3,7 @@
 #include "hw/mmu.h"
 #include "kernel/arch/asid.h"
 #include "kernel/mm/pgtable.h"
+#include "kernel/tlb/lockless.h"
 #include "sim/perturb.h"
 
 enum { GUARDS_KEPT = 64 };
@@ -94,7 +95,12 @@ static struct cached read_tlb(const struct tracker *tracker)
     /* Ahead of the queue, it would take an entry from a CPU that has yet to use it. */
     if (tlb && engine_is_earliest(&machine->engine, machine->engine.running))
         mmu_deliver_broadcasts(machine, cpu, machine->engine.running->now);
-    if (tlb && violation->by_walk) {
+    if (violation->by_software) {
+        const struct lockless_walk *walk = &cpu->rq->walk;
+
+        if (walk->table && walk->page == page)
+            return (struct cached){true, walk->entered, .table = walk->table};
+    } else if (tlb && violation->by_walk) {
         const struct walk_entry *walk = tlb_find_walk(tlb, violation->asid, page);
 
         if (walk)
@@ -113,19 +119,27 @@ static struct cached read_tlb(const struct tracker *tracker)
 static int find_change(const struct tracker *tracker, struct mm *mm)
 {
     const struct kernel *kernel = tracker->run->kernel;
+    const struct violation *violation = &tracker->story->violation;
     const struct cached *cached = &tracker->trail.cached;
     vpn_t page = suspect_page(tracker);
     struct page_table *table = find_pte_table(kernel, mm, page);
     bool huge = is_huge_mapped(kernel, mm, page);
     pte_t pte = table ? *pte_in(kernel, table, page) : huge ? find_pmd(kernel, mm, page)->pte : 0;
 
+    if (violation->by_software) {
+        const struct lockless_walk *walk = &kernel->rqs[violation->cpu].walk;
+
+        return walk->table != cached->table || lockless_walk_is_current(kernel, walk)
+                   ? -1
+                   : ENTRY_TABLE_UNLINKED;
+    }
     if (cached->table)
         return cached->table == table ? -1 : ENTRY_TABLE_UNLINKED;
     if (!(pte & PTE_VALID))
         return pte ? ENTRY_ABSENT : ENTRY_CLEARED;
     if (pte_pfn(pte) + (huge ? page % kernel->geometry.pmd_pages : 0) != cached->frame)
         return ENTRY_REPOINTED;
-    if (!tracker->story->violation.write || !(cached->pte & ~pte & (PTE_WRITE | PTE_DIRTY)))
+    if (!violation->write || !(cached->pte & ~pte & (PTE_WRITE | PTE_DIRTY)))
         return -1;
     return pte & PTE_WRITE ? ENTRY_CLEAN : ENTRY_READ_ONLY;
 }
@@ -267,6 +281,8 @@ static enum miss foresee_miss(const struct tracker *tracker, const struct flush_
     const struct violation *violation = &tracker->story->violation;
     struct mm *mm = suspect_mm(tracker);
 
+    if (violation->by_software)
+        return MISS_WALKING;
     if (mm->context_id && mm_asid(mm) != violation->asid)
         return MISS_OTHER_ASID;
     if (!cpumask_test(&mm->cpumask, violation->cpu))

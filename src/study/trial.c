@@ -46,6 +46,11 @@ static bool is_overridden(const struct plan *plan, enum param param)
            g_ptr_array_find(plan->overrides, plan->param_changes[param], NULL);
 }
 
+static bool is_turned_on(const struct plan *plan, enum param param)
+{
+    return plan->settings.value[param] && is_overridden(plan, param);
+}
+
 struct rehearsal {
     struct trial *trial;
     struct survey *survey;
@@ -94,6 +99,10 @@ bool trial_prepare(struct pool *pool, struct trial *trial, const struct boot_opt
     struct sim_input input = plan_input(plan);
 
     rehearsal.survey->sets_lru = is_overridden(plan, P_LRU);
+    rehearsal.survey->runs_khugepaged = is_turned_on(plan, P_KHUGEPAGED);
+    rehearsal.survey->balances_numa =
+        is_turned_on(plan, P_NUMA_BALANCING) &&
+        plan->settings.value[P_SOCKET_CPUS] < plan->settings.value[P_CPUS];
     input.on_action = note_action;
     input.progress = goes_on;
     input.progress_data = &rehearsal;
@@ -198,8 +207,8 @@ bool trial_differs(const struct trial *trial, int metric)
     struct native_span span = trial_span(trial, metric);
     double simulated = trial->simulated.result->metrics[metric];
 
-    /* Reclaim under a limit does not repeat, so there a count may be off by a tenth, or by 100. */
-    if (trial->boot.survey->need_lines[NEED_LIMIT])
+    /* Reclaim under a limit and scanners do not repeat, so a count may be a tenth or 100 off. */
+    if (trial->boot.survey->need_lines[NEED_LIMIT] || survey_has_scanners(trial->boot.survey))
         return simulated < MIN(span.least * 0.9, span.least - 100) ||
                simulated > MAX(span.most * 1.1, span.most + 100);
     return simulated < span.least || simulated > span.most;

@@ -24,14 +24,19 @@ enum action_kind {
     ACTION_MPROTECT, /* name, first, pages, access, executes; count is the key if sets_key */
     ACTION_MADVISE,  /* name, first, pages, advice */
     ACTION_MLOCK,    /* name, first, pages, on_fault */
-    ACTION_MUNLOCK,  /* name, first, pages; so have the next seven */
+    ACTION_MUNLOCK,  /* name, first, pages; so have the next eight */
     ACTION_MUNMAP,
     ACTION_DONTNEED,
     ACTION_FREE,
     ACTION_PAGEOUT,
-    ACTION_MIGRATE,
+    ACTION_MIGRATE, /* count is the node if sets_node */
     ACTION_WRITEBACK,
     ACTION_TRUNCATE,
+    ACTION_MINCORE,
+    ACTION_GUP, /* name, first, pages, access */
+    ACTION_BRK, /* name, pages: the size of the heap */
+    ACTION_MEMBARRIER,
+    ACTION_READ_MAPS,
     ACTION_FTRUNCATE,   /* name, pages: the size of the region's file */
     ACTION_MREMAP,      /* name, pages (0 keeps the size), placement, address */
     ACTION_MOVE,        /* name, first, pages, target, target_first, keeps_source */
@@ -70,6 +75,7 @@ enum range_advice {
     ADVICE_SEQUENTIAL,
     ADVICE_COLD,
     ADVICE_DONTNEED_LOCKED,
+    ADVICE_COLLAPSE,
 };
 
 enum { MAX_PROTECTION_KEY = 31 };
@@ -113,11 +119,11 @@ struct action {
     struct name name;     /* regions belong to a process; all else to the run */
     int64_t first, pages; /* neither is negative, and their sum is below 2^47 bytes */
     bool may_fail;        /* `try`: count a refusal and go on */
-    bool sets_key, on_fault, keeps_source;
+    bool sets_key, sets_node, on_fault, keeps_source;
     enum range_advice advice;
 
     enum access access;
-    bool executes, shared, huge;
+    bool executes, shared, huge, hugetlb;
     enum backing backing;
     union {
         struct name file, target;

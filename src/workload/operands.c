@@ -91,7 +91,7 @@ bool complete_action(struct evaluator *evaluator, const struct instruction *inst
     if (operands[OPERAND_SIZE]) {
         complete_range(evaluator, instruction, action);
         has_work = action->pages > 0 || sets_limit(action) || action->kind == ACTION_MREMAP ||
-                   action->kind == ACTION_FTRUNCATE;
+                   action->kind == ACTION_FTRUNCATE || action->kind == ACTION_BRK;
     }
     if (operands[OPERAND_FILE_INDEX])
         action->file.index = evaluate(evaluator, operands[OPERAND_FILE_INDEX]);
@@ -107,6 +107,9 @@ bool complete_action(struct evaluator *evaluator, const struct instruction *inst
         action->cpu = evaluate_cpu(evaluator, operands[OPERAND_CPU]);
     if (operands[OPERAND_VALUE]) {
         int64_t amount = evaluate_amount(evaluator, instruction);
+        int64_t last_node = action->sets_node ? (evaluator->inputs[INPUT_CPUS] - 1) /
+                                                    evaluator->inputs[INPUT_SOCKET_CPUS]
+                                              : 0;
 
         *(instruction->value_is_duration ? &action->duration : &action->count) = amount;
         if (action->count > MAX_ACTION_COUNT)
@@ -114,8 +117,13 @@ bool complete_action(struct evaluator *evaluator, const struct instruction *inst
         if (action->sets_key && amount > MAX_PROTECTION_KEY)
             evaluator_fail(evaluator, "there is no protection key %" PRId64 "; use 0 to %d", amount,
                            MAX_PROTECTION_KEY);
+        if (action->sets_node && amount > last_node)
+            evaluator_fail(evaluator,
+                           "there is no node %" PRId64 ": the machine has 0 to %" PRId64
+                           "; use one of those, or lower machine.socket_cpus",
+                           amount, last_node);
         has_work &= amount > 0 || action->kind == ACTION_SLEEP || action->kind == ACTION_NAME ||
-                    action->sets_key;
+                    action->sets_key || action->sets_node;
     }
     return has_work && !evaluator->failure;
 }

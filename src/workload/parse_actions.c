@@ -54,7 +54,8 @@ static bool parse_region(struct parser *parser, struct instruction *instruction)
         struct region_use *use =
             &g_array_index(parser->regions, struct region_use, instruction->action.name.word);
 
-        use->mapped |= instruction->action.kind == ACTION_MMAP;
+        use->mapped |=
+            instruction->action.kind == ACTION_MMAP || instruction->action.kind == ACTION_BRK;
         if (!use->first_line)
             use->first_line = parser->lexer.line;
     }
@@ -125,13 +126,25 @@ static bool parse_madvise(struct parser *parser, struct instruction *instruction
 {
     static const char *const words[] = {"hugepage",   "nohugepage", "dontfork",        "dofork",
                                         "wipeonfork", "keeponfork", "normal",          "random",
-                                        "sequential", "cold",       "dontneed_locked", NULL};
+                                        "sequential", "cold",       "dontneed_locked", "collapse",
+                                        NULL};
     int advice;
 
     if (!parse_range(parser, instruction) || !lexer_expect_choice(&parser->lexer, words, &advice))
         return false;
     instruction->action.advice = advice;
     return parse_try(parser, instruction);
+}
+
+static bool parse_migrate(struct parser *parser, struct instruction *instruction)
+{
+    if (!parse_range(parser, instruction))
+        return false;
+    instruction->action.sets_node = lexer_take_keyword(&parser->lexer, "node");
+    return (!instruction->action.sets_node ||
+            parser_typed(parser, TO_BLANK, DIMENSION_NONE,
+                         &instruction->operands[OPERAND_VALUE])) &&
+           parse_try(parser, instruction);
 }
 
 static bool parse_mlock(struct parser *parser, struct instruction *instruction)
@@ -182,6 +195,9 @@ static bool parse_mmap_option(struct parser *parser, struct instruction *instruc
     if (lexer_take_keyword(lexer, "huge")) {
         *option = MMAP_HUGE;
         action->huge = true;
+    } else if (lexer_take_keyword(lexer, "hugetlb")) {
+        *option = MMAP_BACKING;
+        action->hugetlb = true;
     } else if (lexer_take_choice(lexer, protections, &choice)) {
         *option = MMAP_ACCESS;
         set_protection(action, choice);
@@ -261,7 +277,7 @@ static bool parse_pipe(struct parser *parser, struct instruction *instruction)
     return true;
 }
 
-static bool parse_ftruncate(struct parser *parser, struct instruction *instruction)
+static bool parse_resize(struct parser *parser, struct instruction *instruction)
 {
     return parse_region(parser, instruction) &&
            parse_pages(parser, TO_BLANK, OPERAND_SIZE, instruction) &&
@@ -345,8 +361,8 @@ const struct statement action_statements[] = {
     {"touch", parse_touch, ACTION_TOUCH, false, "touch NAME FIRST COUNT read|write [try]"},
     {"compute", parse_compute, ACTION_COMPUTE, false, "compute DURATION|CYCLES"},
     {"mmap", parse_mmap, ACTION_MMAP, false,
-     "mmap NAME SIZE private|shared [huge] [none|r|rw|rx|rwx] [file|tmpfs|device NAME [offset "
-     "SIZE]] "
+     "mmap NAME SIZE private|shared [huge] [none|r|rw|rx|rwx] [hugetlb | file|tmpfs|device NAME "
+     "[offset SIZE]] "
      "[anywhere | at|near ADDRESS | within FIRST [try]]"},
     {"mprotect", parse_mprotect, ACTION_MPROTECT, false,
      "mprotect NAME FIRST COUNT none|r|rw|rx|rwx [key KEY] [try]"},
@@ -354,19 +370,24 @@ const struct statement action_statements[] = {
     {"dontneed", parse_range_call, ACTION_DONTNEED, true, "dontneed NAME FIRST COUNT [try]"},
     {"free", parse_range_call, ACTION_FREE, true, "free NAME FIRST COUNT [try]"},
     {"pageout", parse_range_call, ACTION_PAGEOUT, false, "pageout NAME FIRST COUNT [try]"},
-    {"migrate", parse_range_call, ACTION_MIGRATE, false, "migrate NAME FIRST COUNT [try]"},
+    {"migrate", parse_migrate, ACTION_MIGRATE, false, "migrate NAME FIRST COUNT [node NODE] [try]"},
     {"writeback", parse_range_call, ACTION_WRITEBACK, false, "writeback NAME FIRST COUNT [try]"},
     {"truncate", parse_range_call, ACTION_TRUNCATE, false, "truncate NAME FIRST COUNT [try]"},
-    {"ftruncate", parse_ftruncate, ACTION_FTRUNCATE, false, "ftruncate NAME SIZE [try]"},
+    {"ftruncate", parse_resize, ACTION_FTRUNCATE, false, "ftruncate NAME SIZE [try]"},
     {"mremap", parse_mremap, ACTION_MREMAP, false,
      "mremap NAME [SIZE [anywhere | near ADDRESS]] [try]"},
     {"move", parse_move, ACTION_MOVE, false,
      "move NAME FIRST COUNT TARGET FIRST [dontunmap] [try]"},
     {"madvise", parse_madvise, ACTION_MADVISE, false,
      "madvise NAME FIRST COUNT hugepage|nohugepage|dontfork|dofork|wipeonfork|keeponfork|normal|"
-     "random|sequential|cold|dontneed_locked [try]"},
+     "random|sequential|cold|dontneed_locked|collapse [try]"},
     {"mlock", parse_mlock, ACTION_MLOCK, false, "mlock NAME FIRST COUNT [onfault] [try]"},
     {"munlock", parse_range_call, ACTION_MUNLOCK, false, "munlock NAME FIRST COUNT [try]"},
+    {"brk", parse_resize, ACTION_BRK, false, "brk NAME SIZE [try]"},
+    {"gup", parse_touch, ACTION_GUP, false, "gup NAME FIRST COUNT read|write [try]"},
+    {"mincore", parse_range_call, ACTION_MINCORE, false, "mincore NAME FIRST COUNT [try]"},
+    {"read_maps", NULL, ACTION_READ_MAPS, false, "read_maps"},
+    {"membarrier", NULL, ACTION_MEMBARRIER, false, "membarrier"},
     {"memory_limit", parse_size, ACTION_MEMORY_LIMIT, false, "memory_limit SIZE"},
     {"cgroup_limit", parse_size, ACTION_CGROUP_LIMIT, false, "cgroup_limit SIZE"},
     {"cgroup_reclaim", parse_size, ACTION_CGROUP_RECLAIM, false, "cgroup_reclaim SIZE"},

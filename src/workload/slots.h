@@ -9,6 +9,9 @@
 
 #define FIRST_ANCHOR (INT64_C(64) << 30)
 
+/* The most that a region of `brk` can grow to. */
+#define HEAP_LIMIT (INT64_C(16) << 30)
+
 /* Of one process; all zero at first. */
 struct slots {
     int fixed;    /* how many lie in the first gigabyte, where the reference tables have them */

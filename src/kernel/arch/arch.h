@@ -24,11 +24,12 @@ struct arch_ops {
     bool protects_huge_in_place; /* mprotect needs no flush while the PMD is invalid */
     bool flushes_inaccessible;   /* a PROT_NONE entry is flushed like any other */
     bool prefaults_old;          /* with hardware accessed bits, fault-around leaves them clear */
+    bool shares_pmd_tables;      /* between the hugetlb mappings of different processes */
     bool has_exec_folios;        /* a program is read in folios that can share a TLB entry */
     pte_t modify_makes_young;    /* a new protection with one of these bits sets the accessed bit */
 
-    /* Optional: true if flushes interrupt no kernel code, which then needs RCU to walk tables. */
-    bool (*flushes_in_firmware)(const struct machine *machine);
+    /* Optional: whether each flush interrupts the kernel, and so waits for lockless walkers. */
+    bool (*flushes_by_ipi)(const struct machine *machine);
 
     /* Optional: returns the architecture's own state. */
     void *(*boot)(struct machine *machine);

@@ -162,8 +162,10 @@ static void arm64_flush(struct context *context, const struct tlb_flush *flush)
     if (flushes_everything(flush))
         flush_asid(context, flush->mm);
     else
-        arm64_flush_tlb_range(context, flush,
-                              flush->tables || flush->kind == FLUSH_PMD_RANGE ? &vae1is : &vale1is);
+        arm64_flush_tlb_range(
+            context, flush,
+            flush->tables || flush->unshared_tables || flush->kind == FLUSH_PMD_RANGE ? &vae1is
+                                                                                      : &vale1is);
 }
 
 static void flush_tlb_range_nosync(struct context *context, const struct tlb_flush *flush)
@@ -242,6 +244,7 @@ const struct arch_ops arm64_ops = {
     .broadcasts_when_alone = true,
     .swaps_large_folios = true,
     .prefaults_old = true,
+    .shares_pmd_tables = true,
     .switch_mm = arm64_switch_mm,
     .flush = arm64_flush,
     .flush_local = arm64_flush_local,

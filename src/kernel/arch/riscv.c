@@ -1,6 +1,7 @@
 /* RISC-V, after arch/riscv/mm/tlbflush.c and context.c. */
 #include "hw/mmu.h"
 #include "hw/sbi.h"
+#include "hw/vcpu.h"
 #include "kernel/arch/arch.h"
 #include "kernel/arch/asid.h"
 #include "kernel/interference.h"
@@ -14,9 +15,9 @@ static uint32_t usable_asids(const struct machine *machine)
     return asids > 2U * (uint32_t)machine->cpu_count ? asids : 0;
 }
 
-static bool riscv_use_sbi_for_rfence(const struct machine *machine)
+static bool riscv_flushes_by_ipi(const struct machine *machine)
 {
-    return setting(machine, P_REMOTE_FENCE) == FENCE_SBI;
+    return setting(machine, P_REMOTE_FENCE) == FENCE_IPI;
 }
 
 static int asid_operand(const struct kernel *kernel, const struct mm *mm)
@@ -61,6 +62,20 @@ static void ipi_flush_tlb_range_asid(struct context *context, const void *fence)
     local_flush_tlb_range_asid(context, *(const struct sfence *)fence);
 }
 
+/* KVM is a guest's firmware, and does not wait for a hart that is not running. */
+static uint64_t running_harts(struct context *context, int base, uint64_t harts)
+{
+    for (uint64_t left = harts; left; left &= left - 1) {
+        struct cpu *hart = &context->machine->cpus[base + __builtin_ctzll(left)];
+
+        if (hart->vcpu.is_preempted) {
+            vcpu_defer_flush(context, hart);
+            harts -= left & -left;
+        }
+    }
+    return harts;
+}
+
 /* One call names a window of 64 harts, from the lowest that is left. */
 static void sbi_remote_sfence_vma_asid(struct context *context, const struct cpumask *cpus,
                                        struct sfence fence)
@@ -72,7 +87,10 @@ static void sbi_remote_sfence_vma_asid(struct context *context, const struct cpu
 
         if (shift && word + 1 < cpus->word_count)
             harts |= cpus->words[word + 1] << (64 - shift);
-        add_interference(context, 0, sbi_remote_sfence_vma(context, base, harts, fence));
+        if (is_overcommitted(context->machine))
+            harts = running_harts(context, base, harts);
+        if (harts)
+            add_interference(context, 0, sbi_remote_sfence_vma(context, base, harts, fence));
     }
 }
 
@@ -118,8 +136,9 @@ static void riscv_flush_tlb_range(struct context *context, const struct tlb_flus
 static void riscv_flush(struct context *context, const struct tlb_flush *flush)
 {
     /* A fence with an address need not touch the walk cache, so freed tables take the ASID's. */
-    bool whole = flushes_everything(flush) || (flush->kind == FLUSH_GATHERED && flush->tables &&
-                                               guarded(context, FREED_TABLES_FENCE));
+    bool whole =
+        flushes_everything(flush) || flush->cause == CAUSE_COLLAPSE ||
+        (flush->kind == FLUSH_GATHERED && flush->tables && guarded(context, FREED_TABLES_FENCE));
 
     riscv_flush_tlb_range(context, flush,
                           (struct sfence){asid_operand(kernel_of(context), flush->mm), whole,
@@ -193,7 +212,8 @@ static void riscv_access_flags_set(struct context *context, const struct access_
 const struct arch_ops riscv_ops = {
     .modify_makes_young = PTE_VALID,
     .swaps_large_folios = true,
-    .flushes_in_firmware = riscv_use_sbi_for_rfence,
+    .shares_pmd_tables = true,
+    .flushes_by_ipi = riscv_flushes_by_ipi,
     .switch_mm = riscv_switch_mm,
     .flush = riscv_flush,
     .tlbbatch_add_pending = riscv_tlbbatch_add_pending,

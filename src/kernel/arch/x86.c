@@ -3,6 +3,7 @@
  * CPU knows which one it has caught up with; so a lazy CPU can be skipped and catch up later.
  */
 #include "kernel/arch/x86.h"
+#include "hw/vcpu.h"
 
 #include "kernel/mm/pgtable.h"
 #include "kernel/sched/smp.h"
@@ -183,10 +184,17 @@ static void flush_tlb_func(struct context *context, const void *argument)
 }
 
 /* A CPU that has gone to init_mm does not count as lazy. */
-static bool should_flush_tlb(const struct rq *rq, const void *argument)
+static bool should_flush_tlb(struct context *sender, const struct rq *rq, const void *argument)
 {
     const struct flush_tlb_info *info = argument;
 
+    /* kvm_flush_tlb_multi(). One that is preempted after this test still holds the flush up. */
+    if (unlikely(rq->cpu->vcpu.is_preempted) && consult(sender->machine, P_PV_TLB_FLUSH)) {
+        vcpu_defer_flush(sender, rq->cpu);
+        return false;
+    }
+    if (info->lazy_too)
+        return true;
     if (rq->loaded && !rq->mm)
         return false;
     return !info->mm || (rq->loaded == info->mm && !(rq->switching && info->skips_switching)) ||
@@ -203,19 +211,18 @@ static bool should_trim_cpumask(const struct context *context, struct mm *mm)
 
 /* Returns whether it reached another CPU. */
 static bool native_flush_tlb_multi(struct context *context, const struct cpumask *cpus,
-                                   const struct flush_tlb_info *info, bool lazy_too)
+                                   const struct flush_tlb_info *info)
 {
-    return smp_call_function_many(context, cpus,
-                                  &(struct smp_call){flush_tlb_func,
-                                                     lazy_too ? NULL : should_flush_tlb, info,
-                                                     N_IPI_FLUSH, true});
+    return smp_call_function_many(
+        context, cpus,
+        &(struct smp_call){flush_tlb_func, should_flush_tlb, info, N_IPI_FLUSH, true});
 }
 
 static void flush_by_ipis(struct context *context, const struct cpumask *cpus,
-                          const struct flush_tlb_info *info, bool lazy_too)
+                          const struct flush_tlb_info *info)
 {
     if (cpumask_any_but(cpus, context->cpu->id)) {
-        bool sent = native_flush_tlb_multi(context, cpus, info, lazy_too);
+        bool sent = native_flush_tlb_multi(context, cpus, info);
 
         count_flush(context, sent);
         count_many(context, N_LAZY_SKIPS, !sent);
@@ -237,7 +244,7 @@ static void broadcast_tlb_flush(struct context *context, const struct flush_tlb_
     mm->in_asid_transition =
         mm->in_asid_transition && mm_has_dynamic_asid_loaded(kernel_of(context), mm);
     if (mm->in_asid_transition)
-        native_flush_tlb_multi(context, &mm->cpumask, info, true);
+        native_flush_tlb_multi(context, &mm->cpumask, info);
     tlbsync(context);
 }
 
@@ -268,12 +275,14 @@ static void flush_tlb_mm_range(struct context *context, const struct tlb_flush *
                  above_ceiling(context, flush, pages >> info.stride_shift, local);
     info.tlb_gen = inc_mm_tlb_gen(context, mm);
     if (mm_global_asid(mm)) {
+        info.lazy_too = true;
         broadcast_tlb_flush(context, &info);
         return;
     }
     info.trim_cpumask = !local && should_trim_cpumask(context, mm);
     info.skips_switching = !local && !guarded(context, SWITCHING_CPUS);
-    flush_by_ipis(context, flush->cpus, &info, tables && guarded(context, LAZY_FREED_TABLES));
+    info.lazy_too = tables && guarded(context, LAZY_FREED_TABLES);
+    flush_by_ipis(context, flush->cpus, &info);
     if (!local)
         consider_global_asid(context, mm);
 }
@@ -291,7 +300,7 @@ static void x86_tlbbatch_flush(struct context *context, const struct tlb_flush *
         count_flush(context, context->machine->cpu_count > 1);
         invlpgb_flush_all_nonglobals(context);
     } else {
-        flush_by_ipis(context, flush->cpus, &(struct flush_tlb_info){.whole = true}, false);
+        flush_by_ipis(context, flush->cpus, &(struct flush_tlb_info){.whole = true});
     }
 }
 
@@ -301,11 +310,19 @@ static bool x86_pte_needs_flush(const struct kernel *kernel, pte_t old, pte_t up
                               old & ~updated & (PTE_READ | PTE_DIRTY));
 }
 
+static bool x86_flushes_by_ipi(const struct machine *machine)
+{
+    return !setting(machine, P_PV_TLB_FLUSH) &&
+           !(setting(machine, P_INVLPGB) && setting(machine, P_USES_INVLPGB));
+}
+
 const struct arch_ops x86_ops = {
     .merges_vmas = true,
     .batches_remote_only = true,
     .swaps_large_folios = true,
     .protects_huge_in_place = true,
+    .shares_pmd_tables = true,
+    .flushes_by_ipi = x86_flushes_by_ipi,
     .boot = x86_boot,
     .init_context = init_new_context,
     .destroy_context = mm_free_global_asid,

@@ -21,6 +21,7 @@ struct x86_state {
 struct flush_tlb_info {
     struct mm *mm; /* NULL for a batch, which flushes whatever is loaded */
     bool whole, trim_cpumask;
+    bool lazy_too;        /* tables were freed, or the ASID is changing */
     bool skips_switching; /* the old logic saw a CPU's new address space only after the switch */
     vpn_t start;
     uint64_t strides;

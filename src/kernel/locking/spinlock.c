@@ -28,9 +28,10 @@ PER_PAGE void spin_lock(struct context *context, struct spinlock *lock, enum loc
     IN_FUNCTION(context, SPIN_LOCK);
 
     assert_earliest(context);
-    if (lock->holder) {
+    assert_rule(lock->holder != current(context));
+    while (lock->holder && lock->holder != current(context))
         wait_for_turn(context, lock, class);
-    } else {
+    if (!lock->holder) {
         lock->holder = current(context);
         cacheline_atomic(context, &lock->line);
     }
@@ -41,6 +42,13 @@ PER_PAGE void spin_lock(struct context *context, struct spinlock *lock, enum loc
 void spin_hand_over(struct context *context, struct spinlock *lock)
 {
     struct spin_waiter *next = lock->first;
+
+    /* A guest's locks pass a preempted waiter over, which asks again when it is back. */
+    for (; next && next->turn.waiter->cpu->vcpu.is_preempted; next = lock->first = next->next)
+        complete(&next->turn, now(context));
+    if (!next)
+        return;
+
     const struct cpu *cpu = next->turn.waiter->cpu;
 
     lock->first = next->next;

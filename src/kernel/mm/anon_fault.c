@@ -121,6 +121,9 @@ static bool wp_can_reuse_anon_folio(const struct vm_fault *vmf, struct folio *fo
 
 static enum fault_result wp_page_reuse(struct vm_fault *vmf)
 {
+    /* Its hinting faults may have been another process's. */
+    if (!(vmf->orig_pte & PTE_SPECIAL))
+        pte_folio(vmf->kernel, vmf->orig_pte)->last_pid = 0;
     ptep_set_access_flags(vmf->context, vmf->ref, PTE_WRITE | PTE_DIRTY | PTE_YOUNG);
     unlock_table(vmf->context, vmf->table);
     return FAULT_DONE;

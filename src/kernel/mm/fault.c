@@ -2,6 +2,7 @@
 
 #include "kernel/mm/fault_hooks.h"
 #include "kernel/mm/huge_memory.h"
+#include "kernel/mm/hugetlb.h"
 #include "kernel/mm/rmap.h"
 
 static void release_fault_lock(struct vm_fault *vmf)
@@ -51,21 +52,28 @@ PER_PAGE bool vmf_lock_pte(struct vm_fault *vmf)
     return false;
 }
 
+PER_PAGE pte_t folio_add_new_anon(struct context *context, const struct vma *vma, vpn_t page,
+                                  struct folio *folio, int entries)
+{
+    struct kernel *kernel = kernel_of(context);
+
+    folio->flags |= PG_ANON;
+    folio->rmap_lock = vma->anon_root;
+    set_pages_anon_exclusive(kernel, folio->pfn, entries, true);
+    folio_ref_add(folio, entries - 1);
+    folio_add_rmap(kernel, folio, vma->mm, page >> folio->order << folio->order, entries);
+    /* Linux has another batch for these. */
+    if (unlikely(vma->flags & VM_LOCKED))
+        lruvec_add_folio(kernel, folio, false);
+    else
+        folio_add_lru(context, folio);
+    return mk_pte(folio->pfn, vma) | PTE_DIRTY;
+}
+
 pte_t vmf_adopt_folio(struct vm_fault *vmf, struct folio *folio, int entries)
 {
     hook_folio_adopted(vmf, folio);
-    folio->flags |= PG_ANON;
-    folio->rmap_lock = vmf->vma->anon_root;
-    set_pages_anon_exclusive(vmf->kernel, folio->pfn, entries, true);
-    folio_ref_add(folio, entries - 1);
-    folio_add_rmap(vmf->kernel, folio, vmf->ref.mm, vmf->ref.page >> folio->order << folio->order,
-                   entries);
-    /* Linux has another batch for these. */
-    if (unlikely(vmf->vma->flags & VM_LOCKED))
-        lruvec_add_folio(vmf->kernel, folio, false);
-    else
-        folio_add_lru(vmf->context, folio);
-    return mk_pte(folio->pfn, vmf->vma) | PTE_WRITE | PTE_DIRTY;
+    return folio_add_new_anon(vmf->context, vmf->vma, vmf->ref.page, folio, entries) | PTE_WRITE;
 }
 
 PER_PAGE void install_ptes(struct context *context, struct pte_ref first, pte_t pte, vpn_t count)
@@ -112,6 +120,8 @@ static enum fault_result handle_pte_fault(struct vm_fault *vmf)
     if (vmf->orig_pte & PTE_MIGRATING)
         return migration_entry_wait(vmf, vmf->orig_pte);
     if (vmf_lock_pte(vmf)) {
+        if (unlikely(pte_protnone(vmf->orig_pte)))
+            return do_numa_page(vmf);
         if (vmf->write && !(vmf->orig_pte & PTE_WRITE))
             return do_wp_page(vmf);
         ptep_set_access_flags(vmf->context, vmf->ref, PTE_YOUNG | (vmf->write ? PTE_DIRTY : 0));
@@ -122,6 +132,9 @@ static enum fault_result handle_pte_fault(struct vm_fault *vmf)
 
 static enum fault_result handle_pmd_fault(struct vm_fault *vmf)
 {
+    if (vmf->vma->flags & VM_HUGETLB)
+        return hugetlb_fault(vmf);
+
     const union table_entry *pmd = pmd_alloc(vmf->context, vmf->ref.mm, vmf->ref.page);
 
     if (!pmd->pte)
@@ -193,16 +206,20 @@ static enum fault_result fault_under_mmap_lock(struct vm_fault *vmf)
 bool faultin_page(struct context *context, struct vma *vma, vpn_t page, bool write)
 {
     pte_t needed = PTE_PRESENT | (write ? PTE_WRITE : 0);
-    const pte_t *pte = find_leaf(&kernel_of(context)->geometry, &vma->mm->root, page).pte;
 
-    if (pte && (*pte & needed) == needed)
-        return true;
+    for (;;) {
+        const pte_t *pte = find_leaf(&kernel_of(context)->geometry, &vma->mm->root, page).pte;
 
-    IN_FUNCTION(context, PAGE_FAULT);
+        if ((pte && (*pte & needed) == needed) || current(context)->must_stop)
+            return true;
 
-    count(context, N_PGFAULT);
-    return handle_mm_fault(&(struct vm_fault){context, kernel_of(context), vma, .write = write,
-                                              .ref = {vma->mm, page, NULL}}) != FAULT_SIGBUS;
+        IN_FUNCTION(context, PAGE_FAULT);
+
+        count(context, N_PGFAULT);
+        if (handle_mm_fault(&(struct vm_fault){context, kernel_of(context), vma, .write = write,
+                                               .ref = {vma->mm, page, NULL}}) == FAULT_SIGBUS)
+            return false;
+    }
 }
 
 bool do_page_fault(struct context *context, vpn_t page, bool write)

@@ -12,7 +12,7 @@
 /* Returns false where a real process would get SIGSEGV or SIGBUS. */
 bool do_page_fault(struct context *context, vpn_t page, bool write);
 
-/* The fault that an access would take, if any, for a caller that holds mmap_lock to read. */
+/* The faults that an access would take, if any, for a caller that holds mmap_lock to read. */
 bool faultin_page(struct context *context, struct vma *vma, vpn_t page, bool write);
 
 /* The rest is for the handlers. */
@@ -68,7 +68,11 @@ bool vmf_anon_prepare(struct vm_fault *vmf);
 /* Locks the PTE's table if the entry is still orig_pte. */
 bool vmf_lock_pte(struct vm_fault *vmf);
 
-/* Makes a new private folio the fault's, with so many entries. Returns the first of them. */
+/* Gives the VMA a new private folio around `page`. Returns the first of its entries, read-only. */
+pte_t folio_add_new_anon(struct context *context, const struct vma *vma, vpn_t page,
+                         struct folio *folio, int entries);
+
+/* The same for a store's fault. */
 pte_t vmf_adopt_folio(struct vm_fault *vmf, struct folio *folio, int entries);
 
 /* Sets a run of entries in the locked table, pays for them, and tells the MMU. */
@@ -90,6 +94,9 @@ enum fault_result do_anonymous_page(struct vm_fault *vmf);
 
 /* A store to a read-only entry. It is called with the table locked, and unlocks it. */
 enum fault_result do_wp_page(struct vm_fault *vmf);
+
+/* numa_fault.c: a PTE or huge PMD is inaccessible. It too unlocks the table. */
+enum fault_result do_numa_page(struct vm_fault *vmf);
 
 /* swap_fault.c: the entry names a swap slot. */
 enum fault_result do_swap_page(struct vm_fault *vmf);

@@ -20,7 +20,7 @@ static inline void tell_policy(struct vm_fault *vmf, const struct vma *vma)
 
     vmf->told_policy = true;
     vmf->told_policy_at = mmu_divide_translations(vmf->context);
-    policy_fault(vmf->context, vmf->ref.page, vmf->write, writable);
+    policy_fault(vmf->context, vmf->ref.mm, vmf->ref.page, vmf->write, writable);
     if (outdates_copy)
         note_copy_outdated(vmf);
 }

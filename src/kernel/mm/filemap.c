@@ -28,7 +28,7 @@ struct address_space *mapping_new(struct context *context, enum mapping_kind kin
     return mapping;
 }
 
-/* Only shared anonymous memory is ever freed, so each folio is one page. */
+/* Only shared anonymous memory is ever freed, so each folio has one slot. */
 static int free_chunk(void *key, void *value, void *data)
 {
     struct cache_chunk *chunk = value;
@@ -36,7 +36,7 @@ static int free_chunk(void *key, void *value, void *data)
 
     for (struct cache_slot *slot = chunk->slots; slot < chunk->slots + CHUNK_SLOTS; slot++) {
         if (slot->folio) {
-            current(context)->unpaid_cache_removals += !(slot->folio->flags & PG_DEVICE);
+            current(context)->unpaid_cache_removals += !(slot->folio->flags & PG_RESERVED);
             slot->folio->mapping = NULL;
             folio_put(context, slot->folio);
         } else if (slot->swap) {
@@ -198,7 +198,7 @@ struct folio *filemap_add_folio(struct context *context, struct address_space *m
     struct kernel *kernel = kernel_of(context);
     const struct cache_slot *slot = mapping_slot(kernel, mapping, index);
     bool is_device = mapping->kind == MAPPING_DEVICE;
-    struct folio *folio = is_device ? device_page_alloc(context)
+    struct folio *folio = is_device ? reserved_folio_alloc(context, 0)
                                     : folio_alloc(context, current_memcg(context), order, effort);
     struct shadow shadow = slot->shadow;
 

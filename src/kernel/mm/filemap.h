@@ -5,9 +5,10 @@
 #include "kernel/mm/readahead.h"
 
 enum mapping_kind {
-    MAPPING_SHMEM,  /* goes to swap */
-    MAPPING_FILE,   /* is written back, so a page is read-only until its first store */
-    MAPPING_DEVICE, /* is mapped by frame number, without references, and never reclaimed */
+    MAPPING_SHMEM,   /* goes to swap */
+    MAPPING_FILE,    /* is written back, so a page is read-only until its first store */
+    MAPPING_DEVICE,  /* is mapped by frame number, without references, and never reclaimed */
+    MAPPING_HUGETLB, /* has a slot for each huge page, which is never reclaimed */
 };
 
 /* A large folio is in the slot of each of its pages. */

@@ -15,7 +15,7 @@ enum folio_flags {
     PG_REFERENCED = 1 << 5,
     PG_SWAPCACHE = 1 << 6,
     PG_LAZYFREE = 1 << 7,
-    PG_DEVICE = 1 << 8,
+    PG_RESERVED = 1 << 8,  /* it is a device's or from the hugetlb pool, and not resident memory */
     PG_BATCHED = 1 << 9,   /* it is new, and still in a CPU's batch */
     PG_GIVEN_UP = 1 << 10, /* by MADV_FREE, and no store is known since; only the checker cares */
     PG_RECLAIM = 1 << 11,  /* reclaim has left it to writeback, and nothing has dirtied it since */
@@ -51,8 +51,10 @@ struct folio {
     uint16_t counted_on; /* the CPU whose cache has its counts */
     uint16_t migration;  /* the number of the call that moved it here, or 0 */
     uint8_t order;
-    uint8_t list; /* of its lruvec, while it is on one */
-    uint8_t refs; /* further uses that the multi-generational LRU has counted */
+    uint8_t list;       /* of its lruvec, while it is on one */
+    uint8_t refs;       /* further uses that the multi-generational LRU has counted */
+    uint8_t last_pid;   /* of the thread that had the last hinting fault on it, or 0 */
+    uint16_t last_node; /* where that ran */
     int references, mapcount;
     uint32_t swap; /* the slot of its first page, while it is in the swap cache */
     int rmap_count;
@@ -68,7 +70,7 @@ struct folio {
     struct address_space *mapping;
     uint64_t index;
     struct rmap_lock *rmap_lock; /* of its mapping or its anon_vma, once it has had one */
-    struct lruvec *lruvec;       /* of its cgroup and node; NULL for a device's page */
+    struct lruvec *lruvec;       /* of its cgroup and node; NULL if it is reserved */
     ps_t io_ends;                /* its read or write */
 };
 
@@ -185,17 +187,27 @@ enum alloc_effort {
 };
 
 /* A folio with one reference that is charged to `memcg`, or NULL. */
-struct folio *folio_alloc(struct context *context, struct mem_cgroup *memcg, int order,
-                          enum alloc_effort effort);
+struct folio *folio_alloc_node(struct context *context, int node, struct mem_cgroup *memcg,
+                               int order, enum alloc_effort effort);
+
+/* Whoever touches a page first gets it on its own node. */
+static inline struct folio *folio_alloc(struct context *context, struct mem_cgroup *memcg,
+                                        int order, enum alloc_effort effort)
+{
+    return folio_alloc_node(context, context->cpu->socket, memcg, order, effort);
+}
 
 /* The same for the target of a migration, to which the original's cgroup has no objection. */
-struct folio *folio_alloc_like(struct context *context, const struct folio *original);
+struct folio *folio_alloc_like(struct context *context, int node, const struct folio *original);
 
-/* A page of a device's own memory, which is not resident memory. It lets no other CPU run. */
-struct folio *device_page_alloc(struct context *context);
+/* A PG_RESERVED folio. It lets no other CPU run. */
+struct folio *reserved_folio_alloc(struct context *context, int order);
 
 /* Pays for clearing or copying so many pages. The CPUs of a socket share its memory's bandwidth. */
 void work_on_pages(struct context *context, enum cost cost_of_4k, uint64_t pages);
+
+/* Pays what reading or writing so many pages of the folio adds, if it is on another node. */
+void work_on_distance(struct context *context, const struct folio *folio, uint64_t pages);
 
 /* Pays for copying one page of a folio, which may be on another node, to this one. */
 void work_on_copy(struct context *context, const struct folio *original);

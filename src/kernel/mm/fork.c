@@ -1,9 +1,11 @@
 /* The birth and death of address spaces, after kernel/fork.c and exit_mmap(). */
 #include "kernel/mm/huge_memory.h"
+#include "kernel/mm/hugetlb.h"
 #include "kernel/mm/memcontrol.h"
 #include "kernel/mm/rmap.h"
 #include "kernel/mm/swap.h"
 #include "kernel/mm/zap.h"
+#include "kernel/sched/numa_balancing.h"
 #include "kernel/syscall_entry.h"
 #include "kernel/tlb/mmu_context.h"
 
@@ -80,7 +82,10 @@ static uint64_t copy_page_range(struct context *context, const struct vma *vma, 
          (page = next_populated(kernel, vma->mm, page, vma->end)) < vma->end;) {
         vpn_t next = pmd_addr_end(&kernel->geometry, page, vma->end);
 
-        if (is_huge_mapped(kernel, vma->mm, page) && copy_huge_pmd(context, vma->mm, child, page))
+        if (vma->flags & VM_HUGETLB)
+            copied += copy_hugetlb_page(context, vma->mm, child, page);
+        else if (is_huge_mapped(kernel, vma->mm, page) &&
+                 copy_huge_pmd(context, vma->mm, child, page))
             copied++;
         else
             copied += copy_pte_range(context, vma->mm, child, page, next);
@@ -174,8 +179,8 @@ static void exit_mmap(struct context *context, struct mm *mm)
     ps_t start = now(context);
     IN_FUNCTION(context, EXIT_MMAP);
 
-    /* Ageing may still be walking it. */
-    if (mm->mmap_lock.readers) {
+    /* Ageing or khugepaged may still be at work on it. */
+    if (mm->mmap_lock.readers || rwsem_is_contended(&mm->mmap_lock)) {
         down_write(context, &mm->mmap_lock);
         mmap_write_unlock(context, mm);
     }
@@ -186,7 +191,7 @@ static void exit_mmap(struct context *context, struct mm *mm)
     if (mm->has_program)
         tlb_skip_pages(&tlb, PROGRAM_BYTES >> context->machine->geometry.page_shift);
     for_each_vma_in(vma, mm, 0, limit)
-        unmap_page_range(&tlb, vma->start, vma->end, vma->flags, (struct zap_details){0});
+        unmap_single_vma(&tlb, vma, (struct page_range){vma->start, vma->end});
     free_pgtables(&tlb, 0, limit, 0, limit);
     tlb.freed_tables |=
         behaves(kernel_of(context), EXIT_FREES_FOLDED_TABLE) && !list_empty(&mm->vmas);
@@ -213,6 +218,8 @@ static void leave_address_space(struct context *context, struct mm *next)
     struct task *task = current(context);
     struct mm *mm = task->mm;
 
+    if (unlikely(task->numa.faults))
+        task_numa_free(context);
     task->mm = next;
     switch_to_mm(context, next);
     mmput(context, mm);

@@ -1,5 +1,6 @@
 #include "kernel/mm/huge_memory.h"
 
+#include "kernel/mm/mprotect.h"
 #include "kernel/mm/rmap.h"
 #include "kernel/mm/swap.h"
 
@@ -133,6 +134,10 @@ enum fault_result handle_huge_pmd_fault(struct vm_fault *vmf)
 
     if (!(*ref.pte & PTE_PRESENT)) {
         /* It began to migrate meanwhile; the access faults again, and waits. */
+    } else if (pte_protnone(*ref.pte)) {
+        vmf->table = table;
+        vmf->ref.pte = ref.pte;
+        return do_numa_page(vmf);
     } else if (!vmf->write) {
         ptep_set_access_flags(context, ref, PTE_YOUNG);
     } else if (*ref.pte & PTE_WRITE || can_reuse_huge_page(context, *ref.pte)) {
@@ -178,28 +183,33 @@ bool zap_huge_pmd(struct mmu_gather *tlb, vpn_t page)
     return true;
 }
 
-bool change_huge_pmd(struct mmu_gather *tlb, const struct vma *vma, vpn_t page)
+int64_t change_huge_pmd(struct mmu_gather *tlb, const struct vma *vma, vpn_t page)
 {
     struct context *context = tlb->context;
     struct kernel *kernel = kernel_of(context);
     const struct arch_ops *arch = kernel->arch;
+    bool prot_numa = tlb->cause == CAUSE_NUMA_HINT;
 
     tlb_change_page_size(tlb, true);
 
     struct page_table *table = lock_huge_pmd(context, tlb->mm, page);
 
     if (!table)
-        return false;
+        return -1;
 
     pte_t *pmd = &find_pmd(kernel, tlb->mm, page)->pte;
     pte_t old = *pmd;
-    pte_t updated = present_pte_modify(kernel_of(context), old, vma->page_prot);
+    pte_t updated = present_pte_modify(kernel, old, prot_numa ? 0 : vma->page_prot);
 
+    if (prot_numa && (!(old & PTE_PRESENT) || !pte_can_map_prot_numa(context, vma, old))) {
+        unlock_table(context, table);
+        return 0;
+    }
     if (!arch->protects_huge_in_place) {
         *pmd &= ~(pte_t)PTE_VALID;
         flush_pmd_tlb_range(context, tlb->cause, tlb->mm, page);
     }
-    if (vma->flags & VM_WRITE && !(old & PTE_SPECIAL) &&
+    if (!prot_numa && vma->flags & VM_WRITE && !(old & PTE_SPECIAL) &&
         page_anon_exclusive(kernel, pte_pfn(old)) && behaves(kernel, MPROTECT_GRANTS_EXCLUSIVE))
         updated |= PTE_WRITE;
     *pmd = updated;
@@ -208,7 +218,7 @@ bool change_huge_pmd(struct mmu_gather *tlb, const struct vma *vma, vpn_t page)
                         (struct pte_change){old, updated});
     work(context, COST_PTE_PROTECT);
     unlock_table(context, table);
-    return true;
+    return (int64_t)kernel->geometry.pmd_pages;
 }
 
 void madvise_free_huge_pmd(struct mmu_gather *tlb, struct pte_ref ref)

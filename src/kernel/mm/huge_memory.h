@@ -26,9 +26,11 @@ enum fault_result handle_huge_pmd_fault(struct vm_fault *vmf);
 
 /* These take the first page of a huge mapping, and return false if it is no longer one. */
 bool zap_huge_pmd(struct mmu_gather *tlb, vpn_t page);
-bool change_huge_pmd(struct mmu_gather *tlb, const struct vma *vma, vpn_t page);
 bool move_huge_pmd(struct context *context, struct mm *mm, vpn_t from, vpn_t to);
 bool copy_huge_pmd(struct context *context, struct mm *parent, struct mm *child, vpn_t page);
+
+/* The same, but it returns the pages that it changed, or else -1. */
+int64_t change_huge_pmd(struct mmu_gather *tlb, const struct vma *vma, vpn_t page);
 
 /* Makes a locked huge PMD old and clean. */
 void madvise_free_huge_pmd(struct mmu_gather *tlb, struct pte_ref ref);

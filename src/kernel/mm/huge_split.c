@@ -93,6 +93,8 @@ static void divide_folio(struct kernel *kernel, struct folio *folio, struct foli
         page->flags = folio->flags & inherited;
         page->lruvec = folio->lruvec;
         page->migration = folio->migration;
+        page->last_pid = folio->last_pid;
+        page->last_node = folio->last_node;
         page->mapping = folio->mapping;
         page->index = folio->index + i;
         page->rmap_lock = folio->rmap_lock;

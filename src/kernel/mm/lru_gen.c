@@ -309,7 +309,7 @@ static void age_entry(struct mm_walk *walk)
 static bool should_skip_vma(const struct vma *vma, int64_t swappiness)
 {
     return !(vma->flags & VM_READ) || !vma_has_recency(vma->flags) ||
-           vma->flags & (VM_LOCKED | VM_PFNMAP) ||
+           vma->flags & (VM_LOCKED | VM_PFNMAP | VM_HUGETLB) ||
            (!swappiness && !(vma->mapping && vma->mapping->kind == MAPPING_FILE));
 }
 

@@ -1,6 +1,7 @@
 /* madvise and process_madvise, after mm/madvise.c. */
 #include "hw/mmu.h"
 #include "kernel/mm/huge_memory.h"
+#include "kernel/mm/hugetlb.h"
 #include "kernel/mm/pagewalk.h"
 #include "kernel/mm/rmap.h"
 #include "kernel/mm/swap.h"
@@ -139,8 +140,8 @@ static void pay_for_deactivation(struct mm_walk *walk)
     madvise_of(walk)->folios = 0;
 }
 
-static const char *madvise_vma(struct mmu_gather *tlb, const struct vma *vma,
-                               struct page_range part, enum advice advice, bool *passed_over)
+static const char *madvise_vma(struct mmu_gather *tlb, struct vma *vma, struct page_range part,
+                               enum advice advice, bool *passed_over)
 {
     static const struct mm_walk_ops walks[] = {
         [ADVISE_FREE] = {mark_lazyfree, pay_for_deactivation},
@@ -150,14 +151,24 @@ static const char *madvise_vma(struct mmu_gather *tlb, const struct vma *vma,
 
     if (vma->flags & VM_PFNMAP)
         return "device memory takes no advice";
+    if (unlikely(vma->flags & VM_HUGETLB)) {
+        const struct geometry *geometry = &tlb->context->machine->geometry;
+
+        if (causes[advice] != CAUSE_DONTNEED)
+            return "hugetlb pages are never reclaimed";
+        if (part.start != pmd_start(geometry, part.start))
+            return CUTS_HUGETLB_PAGE;
+        /* A huge page that the range covers in part stays, and with it the program's access. */
+        *passed_over |= part.end != pmd_start(geometry, part.end);
+        part.end = pmd_start(geometry, part.end);
+    }
     if (advice == ADVISE_FREE && vma->mapping)
         return "MADV_FREE is for private anonymous memory";
     if (vma->flags & VM_LOCKED && advice != ADVISE_DONTNEED_LOCKED)
         return "the pages are locked";
     if (causes[advice] == CAUSE_DONTNEED) {
         lru_add_drain_before_zap(tlb->context);
-        unmap_page_range(tlb, part.start, part.end, vma->flags,
-                         (struct zap_details){.reclaim_pt = true});
+        unmap_single_vma(tlb, vma, part);
         return NULL;
     }
 
@@ -178,7 +189,7 @@ struct madvise_behavior {
     bool holds_mmap_lock, passed_over;
 };
 
-static const char *madvise_vma_behavior(struct madvise_behavior *call, const struct vma *vma,
+static const char *madvise_vma_behavior(struct madvise_behavior *call, struct vma *vma,
                                         const struct advised_range *advised)
 {
     struct page_range part = {MAX(advised->range.start, vma->start),
@@ -243,9 +254,11 @@ static const char *madvise_walk_vmas(struct madvise_behavior *call,
 /* After MADV_FREE a store must dirty its page anew, unless the page was passed over. */
 static unsigned access_left(const struct madvise_behavior *call, enum advice advice)
 {
-    if (causes[advice] == CAUSE_DONTNEED)
-        return VM_NONE;
-    return advice == ADVISE_FREE && !call->passed_over ? VM_READ : VM_ACCESS_FLAGS;
+    if (call->passed_over)
+        return VM_ACCESS_FLAGS;
+    return causes[advice] == CAUSE_DONTNEED ? VM_NONE
+           : advice == ADVISE_FREE          ? VM_READ
+                                            : VM_ACCESS_FLAGS;
 }
 
 /* The call's gather opens before a VMA's lock is tried, and closes after that is dropped. */
@@ -322,8 +335,10 @@ const char *sys_madvise_flags(struct context *context, struct page_range range, 
     IN_SYSCALL(context, MADVISE, MADVISE);
 
     down_write(context, &mm->mmap_lock);
-    for_each_vma_in(vma, mm, range.start, range.end) {
-        if (set & VM_WIPEONFORK && vma->mapping) {
+    if (cuts_hugetlb_page(kernel_of(context), mm, range))
+        refusal = CUTS_HUGETLB_PAGE;
+    for_each_vma_in(vma, mm, range.start, refusal ? 0 : range.end) {
+        if (set & VM_WIPEONFORK && (vma->mapping || vma->flags & VM_HUGETLB)) {
             refusal = "MADV_WIPEONFORK is for private anonymous memory";
             break;
         }

@@ -1,6 +1,7 @@
 #include "kernel/mm/migrate.h"
 
 #include "kernel/mm/huge_memory.h"
+#include "kernel/mm/hugetlb.h"
 #include "kernel/mm/pagewalk.h"
 #include "kernel/mm/rmap.h"
 #include "kernel/mm/swap.h"
@@ -14,6 +15,8 @@ static void folio_migrate_mapping(struct kernel *kernel, struct folio *copy, str
     copy->flags = (original->flags & ~PG_WAITERS) | PG_LOCKED;
     copy->migration = original->migration;
     copy->refs = original->refs;
+    copy->last_pid = original->last_pid;
+    copy->last_node = original->last_node;
     copy->swap = original->swap;
     copy->mapping = original->mapping;
     copy->index = original->index;
@@ -42,13 +45,14 @@ static void put_back(struct context *context, struct folio *folio)
     folio_put(context, folio);
 }
 
-static void migrate_folio_move(struct context *context, struct folio *original, struct folio *copy)
+/* Returns the pages that have moved. */
+static int migrate_folio_move(struct context *context, struct folio *original, struct folio *copy)
 {
     if (!folio_held_only_once(original)) {
         folio_put(context, copy);
         remove_migration_ptes(context, original, original);
         put_back(context, original);
-        return;
+        return 0;
     }
 
     int pages = folio_nr_pages(original);
@@ -58,9 +62,11 @@ static void migrate_folio_move(struct context *context, struct folio *original, 
     folio_migrate_mapping(kernel_of(context), copy, original);
     for (int i = 0; i < pages; i++)
         work_on_copy(context, original);
+    work_on_distance(context, copy, pages);
     remove_migration_ptes(context, original, copy);
     put_back(context, copy);
     folio_unlock_put(context, original);
+    return pages;
 }
 
 /* The folio is locked. If it is split, all its pages join the queue. */
@@ -77,13 +83,14 @@ static bool try_split_folio(struct context *context, struct folio *folio, struct
     return true;
 }
 
-static void migrate_pages_batch(struct context *context, struct folio_queue *folios,
-                                struct folio_queue *split)
+static int64_t migrate_pages_batch(struct context *context, int node, struct folio_queue *folios,
+                                   struct folio_queue *split)
 {
     const struct kernel *kernel = kernel_of(context);
     bool batched = consult(context->machine, P_BATCHED_MIGRATION);
     struct folio_queue unmapped;
     struct folio_queue copies;
+    int64_t moved = 0;
 
     folio_queue_init(&unmapped);
     folio_queue_init(&copies);
@@ -101,7 +108,7 @@ static void migrate_pages_batch(struct context *context, struct folio_queue *fol
         if (try_split_folio(context, folio, split))
             continue;
 
-        struct folio *copy = folio_alloc_like(context, folio);
+        struct folio *copy = folio_alloc_like(context, node, folio);
 
         /* Without memory for its copy the folio stays where it is, and can then be reclaimed. */
         if (!copy) {
@@ -114,23 +121,28 @@ static void migrate_pages_batch(struct context *context, struct folio_queue *fol
     }
     try_to_unmap_flush(context, N_BATCH_FLUSH_END);
     while (!folio_queue_empty(&unmapped))
-        migrate_folio_move(context, pop_folio(&unmapped), pop_folio(&copies));
+        moved += migrate_folio_move(context, pop_folio(&unmapped), pop_folio(&copies));
     pay_for_frees(context);
+    return moved;
 }
 
-void migrate_pages(struct context *context, struct folio_queue *folios)
+int64_t migrate_pages(struct context *context, int node, struct folio_queue *folios)
 {
     struct folio_queue split;
+    int64_t moved = 0;
 
     folio_queue_init(&split);
     while (!folio_queue_empty(folios) || !folio_queue_empty(&split))
-        migrate_pages_batch(context, folio_queue_empty(&split) ? folios : &split, &split);
+        moved +=
+            migrate_pages_batch(context, node, folio_queue_empty(&split) ? folios : &split, &split);
+    return moved;
 }
 
 struct migration_walk {
     struct mm_walk walk;
     struct folio_queue isolated;
-    uint16_t number; /* stands for the target node: a folio that has it is there already */
+    int node;        /* or ANY_NODE */
+    uint16_t number; /* of the call: a folio that has it has moved already */
     bool took;
 };
 
@@ -139,7 +151,7 @@ static void isolate_for_migration(struct mm_walk *walk)
     struct migration_walk *list = container_of(walk, struct migration_walk, walk);
 
     list->took = walk->folio && walk->folio->migration != list->number &&
-                 folio_isolate_lru(walk->folio, &list->isolated);
+                 walk->folio->node != list->node && folio_isolate_lru(walk->folio, &list->isolated);
     if (list->took) {
         walk->folio->flags |= kernel_of(walk->context)->lru->is_active(walk->folio) ? PG_ACTIVE : 0;
         walk->folio->migration = list->number;
@@ -160,6 +172,14 @@ static bool add_folio_for_migration(struct migration_walk *list, vpn_t page)
     return list->took;
 }
 
+static void move_listed_pages(struct migration_walk *list)
+{
+    struct context *context = list->walk.context;
+
+    migrate_pages(context, list->node == ANY_NODE ? context->cpu->socket : list->node,
+                  &list->isolated);
+}
+
 /* The list is migrated at each page that does not join it, such as a large folio's second. */
 static void do_pages_move(struct migration_walk *list, struct page_range range)
 {
@@ -170,22 +190,23 @@ static void do_pages_move(struct migration_walk *list, struct page_range range)
     for (vpn_t page = range.start;
          (page = next_populated(kernel, list->walk.mm, page, range.end)) < range.end; page++)
         if (!add_folio_for_migration(list, page))
-            migrate_pages(context, &list->isolated);
-    migrate_pages(context, &list->isolated);
+            move_listed_pages(list);
+    move_listed_pages(list);
 }
 
-const char *sys_move_pages(struct context *context, struct page_range range)
+const char *sys_move_pages(struct context *context, struct page_range range, int node)
 {
     static const struct mm_walk_ops ops = {isolate_for_migration};
     struct kernel *kernel = kernel_of(context);
     struct mm *mm = current(context)->mm;
-    struct migration_walk list = {{context, mm, &ops}};
+    struct migration_walk list = {{context, mm, &ops}, .node = node};
     IN_SYSCALL(context, MIGRATE_PAGES, MIGRATE);
 
     down_read(context, &mm->mmap_lock);
 
     bool mapped = range_is_mapped(mm, range.start, range.end);
 
+    refuse_hugetlb(context, mm, range, "migrate");
     up_read(context, &mm->mmap_lock);
     if (!mapped)
         return NOT_MAPPED;

@@ -3,5 +3,5 @@
 
 #include "kernel/mm/folio.h"
 
-/* Moves isolated single pages to the caller's node, and puts them back. It needs no mmap_lock. */
-void migrate_pages(struct context *context, struct folio_queue *folios);
+/* Moves isolated folios to a node, and returns how many pages did move. It needs no mmap_lock. */
+int64_t migrate_pages(struct context *context, int node, struct folio_queue *folios);

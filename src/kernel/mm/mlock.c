@@ -3,6 +3,7 @@
  * only when reclaim comes to unmap it.
  */
 #include "kernel/mm/fault.h"
+#include "kernel/mm/hugetlb.h"
 #include "kernel/mm/pagewalk.h"
 #include "kernel/syscall_entry.h"
 
@@ -57,6 +58,7 @@ const char *sys_mlock(struct context *context, struct page_range range, unsigned
     work(context, COST_SYSCALL);
     kernel_of(context)->has_mlocked = true;
     down_write(context, &mm->mmap_lock);
+    refuse_hugetlb(context, mm, range, flags ? "mlock" : "munlock");
     for (struct vma *vma; page < range.end && (vma = vma_lookup(mm, page));) {
         vpn_t end = MIN(vma->end, range.end);
 

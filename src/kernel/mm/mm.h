@@ -20,6 +20,7 @@ enum vm_flags {
     VM_WIPEONFORK = 1 << 11,
     VM_SEQ_READ = 1 << 12,
     VM_RAND_READ = 1 << 13,
+    VM_HUGETLB = 1 << 14,
     VM_PKEY_SHIFT = 16,
     VM_PKEY = 31 << VM_PKEY_SHIFT,
     VM_ACCESS_FLAGS = VM_READ | VM_WRITE | VM_EXEC,
@@ -34,6 +35,23 @@ struct page_range {
 struct swap_ra_state {
     uint64_t last;
     int window, hits;
+};
+
+/* See numa_balancing.h. */
+struct numa_vma {
+    ps_t next_scan; /* 0 until a scan has come to it */
+    ps_t pids_reset;
+    uint64_t pids_active[2]; /* the threads that had hinting faults in it, before and since then */
+    int start_scan_seq, prev_scan_seq;
+};
+
+struct numa_mm {
+    ps_t next_scan; /* 0 after an exec */
+    vpn_t scan_offset;
+    int scan_seq;
+    int64_t rss;               /* as it was last counted, or 0 */
+    struct numa_faults *group; /* the sum over its threads that share pages, or NULL */
+    int group_tasks;
 };
 
 struct vma {
@@ -51,6 +69,7 @@ struct vma {
     uint64_t serial;               /* in order of creation, from 1 */
     unsigned length_bits;          /* its place in the kernel's i_mmap */
     struct swap_ra_state swap_ra;
+    struct numa_vma numa;
 
     struct cacheline lock_line;
     int readers;
@@ -89,6 +108,7 @@ struct mm {
     struct deferral *deferral; /* the flushes that a policy has put off, or NULL */
     char *policy_data;         /* what a policy keeps for it, or NULL */
     uint64_t unmaps_deferred, unmaps_flushed;
+    struct numa_mm numa;
 };
 
 /* The end of user space, in bytes. */

@@ -1,4 +1,5 @@
 /* mmap and munmap, after mm/mmap.c and mm/vma.c. */
+#include "kernel/mm/hugetlb.h"
 #include "kernel/mm/i_mmap.h"
 #include "kernel/mm/lru.h"
 #include "kernel/mm/zap.h"
@@ -6,13 +7,14 @@
 
 #define MMAP_FLOOR (UINT64_C(1) << 46)
 
-vpn_t get_unmapped_area(const struct kernel *kernel, struct mm *mm, vpn_t pages, bool anonymous)
+vpn_t get_unmapped_area(const struct kernel *kernel, struct mm *mm, vpn_t pages, unsigned vm_flags,
+                        const struct address_space *mapping)
 {
     const struct geometry *geometry = &kernel->geometry;
-    vpn_t alignment =
-        anonymous && pages % geometry->pmd_pages == 0 && behaves(kernel, MMAP_ALIGNS_HUGE)
-            ? geometry->pmd_pages
-            : 1;
+    bool is_aligned = vm_flags & VM_HUGETLB ||
+                      (!mapping && !(vm_flags & VM_SHARED) && pages % geometry->pmd_pages == 0 &&
+                       behaves(kernel, MMAP_ALIGNS_HUGE));
+    vpn_t alignment = is_aligned ? geometry->pmd_pages : 1;
     vpn_t needed = pages + alignment - 1;
     vpn_t floor = MMAP_FLOOR >> geometry->page_shift;
     vpn_t top = vma_tree_find_gap(mm->vma_root, MMAP_BASE >> geometry->page_shift, needed);
@@ -37,9 +39,9 @@ static void unmap_region(struct context *context, struct mm *mm, const struct li
     struct mmu_gather tlb = tlb_gather_mmu(context, mm, CAUSE_MUNMAP);
 
     for_each_node(node, detached) {
-        const struct vma *vma = container_of(node, struct vma, link);
+        struct vma *vma = container_of(node, struct vma, link);
 
-        unmap_page_range(&tlb, vma->start, vma->end, vma->flags, (struct zap_details){0});
+        unmap_single_vma(&tlb, vma, (struct page_range){vma->start, vma->end});
     }
     tlb_free_vmas(&tlb);
     for_each_node(node, detached)
@@ -91,6 +93,10 @@ const char *sys_munmap(struct context *context, struct page_range range)
     IN_SYSCALL(context, MUNMAP, MUNMAP);
 
     down_write(context, &mm->mmap_lock);
+    if (cuts_hugetlb_page(kernel_of(context), mm, range)) {
+        mmap_write_unlock(context, mm);
+        return CUTS_HUGETLB_PAGE;
+    }
     omit_flushes_of(context, OMIT_MUNMAP);
     if (do_munmap(context, mm, range, true))
         up_read(context, &mm->mmap_lock);
@@ -115,7 +121,8 @@ static void mmap_region(struct context *context, struct mm *mm, const struct mma
     if ((model.flags & (VM_WRITE | VM_SHARED)) == VM_WRITE)
         model.flags |= VM_ACCOUNT;
     if (new_shmem)
-        model.mapping = mapping_new(context, MAPPING_SHMEM);
+        model.mapping =
+            mapping_new(context, model.flags & VM_HUGETLB ? MAPPING_HUGETLB : MAPPING_SHMEM);
     else if (!model.mapping)
         model.pgoff = model.start;
     else if (model.mapping->kind == MAPPING_DEVICE)
@@ -133,6 +140,30 @@ vpn_t take_hint(const struct kernel *kernel, struct mm *mm, vpn_t start, vpn_t p
     return start + pages <= room ? start : 0;
 }
 
+static const char *do_mmap(struct context *context, struct mm *mm, struct mmap_request *request)
+{
+    struct kernel *kernel = kernel_of(context);
+    vpn_t unit = request->flags & VM_HUGETLB ? kernel->geometry.pmd_pages : 1;
+
+    kernel->has_hugetlb |= unit > 1;
+    if (request->is_hint)
+        request->start = take_hint(kernel, mm, (request->start + unit - 1) & -unit, request->pages);
+
+    struct page_range range = {request->start, request->start + request->pages};
+
+    if (request->start & (unit - 1) || (request->start && cuts_hugetlb_page(kernel, mm, range)))
+        return CUTS_HUGETLB_PAGE;
+    if (request->start)
+        do_munmap(context, mm, range, false);
+    else
+        request->start =
+            get_unmapped_area(kernel, mm, request->pages, request->flags, request->mapping);
+    if (!request->start)
+        return "the address space has no gap that large";
+    mmap_region(context, mm, request);
+    return NULL;
+}
+
 const char *sys_mmap(struct context *context, struct mmap_request *request)
 {
     struct mm *mm = current(context)->mm;
@@ -141,18 +172,33 @@ const char *sys_mmap(struct context *context, struct mmap_request *request)
     check_room_for_pages(context->machine, 0);
     down_write(context, &mm->mmap_lock);
     work(context, COST_VMA_VISIT);
-    if (request->is_hint)
-        request->start = take_hint(kernel_of(context), mm, request->start, request->pages);
-    if (request->start)
-        do_munmap(context, mm, (struct page_range){request->start, request->start + request->pages},
-                  false);
-    else
-        request->start = get_unmapped_area(kernel_of(context), mm, request->pages,
-                                           !request->mapping && !(request->flags & VM_SHARED));
-    if (request->start)
-        mmap_region(context, mm, request);
+
+    const char *refusal = do_mmap(context, mm, request);
+
     mmap_write_unlock(context, mm);
-    return request->start ? NULL : "the address space has no gap that large";
+    return refusal;
+}
+
+const char *sys_brk(struct context *context, vpn_t old_break, vpn_t new_break)
+{
+    struct mm *mm = current(context)->mm;
+
+    if (new_break < old_break)
+        return sys_munmap(context, (struct page_range){new_break, old_break});
+
+    IN_SYSCALL(context, MMAP, MMAP);
+
+    down_write(context, &mm->mmap_lock);
+    work(context, COST_VMA_VISIT);
+
+    bool has_room = take_hint(kernel_of(context), mm, old_break, new_break - old_break);
+
+    if (has_room && new_break > old_break)
+        mmap_region(context, mm,
+                    &(struct mmap_request){old_break, .pages = new_break - old_break,
+                                           .flags = VM_READ | VM_WRITE});
+    mmap_write_unlock(context, mm);
+    return has_room ? NULL : "another mapping is in the way of the heap";
 }
 
 void map_anchor(struct kernel *kernel, struct mm *mm, vpn_t page, bool resident)
@@ -163,6 +209,7 @@ void map_anchor(struct kernel *kernel, struct mm *mm, vpn_t page, bool resident)
     if (!above || above->start > page)
         vma_insert(kernel, &(struct vma){.mm = mm, .start = page, .end = page + 1, .pgoff = page});
     mm->has_program |= resident;
-    if (resident && !is_huge_mapped(kernel, mm, page))
+    if (resident && !is_huge_mapped(kernel, mm, page) &&
+        !(vma_lookup(mm, page)->flags & VM_HUGETLB))
         pte_populate(kernel, mm, page, &added);
 }

@@ -1,10 +1,13 @@
 /* mprotect, after mm/mprotect.c. */
+#include "kernel/mm/mprotect.h"
+
 #include "kernel/mm/huge_memory.h"
+#include "kernel/mm/hugetlb.h"
+#include "kernel/mm/rmap.h"
 #include "kernel/syscall_entry.h"
 #include "kernel/tlb/tlbbatch.h"
 
-/* Whether a store would only fault to be allowed, so that the entry may as well be writable now. */
-static bool can_change_pte_writable(const struct kernel *kernel, const struct vma *vma, pte_t pte)
+bool can_change_pte_writable(const struct kernel *kernel, const struct vma *vma, pte_t pte)
 {
     if (!(vma->flags & VM_WRITE))
         return false;
@@ -12,6 +15,23 @@ static bool can_change_pte_writable(const struct kernel *kernel, const struct vm
         return pte & PTE_DIRTY;
     return (pte & PTE_DIRTY || behaves(kernel, MPROTECT_GRANTS_EXCLUSIVE)) &&
            !(pte & PTE_SPECIAL) && page_anon_exclusive(kernel, pte_pfn(pte));
+}
+
+bool pte_can_map_prot_numa(const struct context *context, const struct vma *vma, pte_t pte)
+{
+    const struct kernel *kernel = kernel_of(context);
+
+    if (pte_protnone(pte) || pte & PTE_SPECIAL)
+        return false;
+    if (pte & PTE_HUGE && !behaves(kernel, NUMA_SPARES_HUGE))
+        return true;
+
+    const struct folio *folio = pte_folio(kernel, pte);
+
+    if (folio_lru_type(folio) == LRU_FILE && folio->flags & PG_DIRTY)
+        return false;
+    return vma->flags & VM_SHARED || (!folio_maybe_mapped_shared(kernel, folio) &&
+                                      (vma->mm->users > 1 || folio->node != context->cpu->socket));
 }
 
 static vpn_t mprotect_folio_pte_batch(const struct kernel *kernel, const pte_t *first, vpn_t most)
@@ -27,13 +47,16 @@ static void change_present_ptes(struct mmu_gather *tlb, const struct vma *vma, s
 {
     const struct kernel *kernel = kernel_of(tlb->context);
     pte_t old = modify_prot_start_ptes(tlb->context, first, count);
+    bool prot_numa = tlb->cause == CAUSE_NUMA_HINT;
 
     for (vpn_t done = 0, part; done < count; done += part) {
-        pte_t updated = present_pte_modify(kernel, pte_advance_pfn(old, done), vma->page_prot);
-        bool writable = can_change_pte_writable(kernel, vma, updated);
+        pte_t updated =
+            present_pte_modify(kernel, pte_advance_pfn(old, done), prot_numa ? 0 : vma->page_prot);
+        bool writable = !prot_numa && can_change_pte_writable(kernel, vma, updated);
 
         for (part = 1; done + part < count; part++)
-            if (can_change_pte_writable(kernel, vma, pte_advance_pfn(updated, part)) != writable)
+            if (!prot_numa &&
+                can_change_pte_writable(kernel, vma, pte_advance_pfn(updated, part)) != writable)
                 break;
         if (writable)
             updated |= PTE_WRITE;
@@ -51,6 +74,7 @@ static int64_t change_pte_range(struct mmu_gather *tlb, const struct vma *vma, v
     struct context *context = tlb->context;
     int64_t changed = 0;
     uint64_t runs = 0;
+    bool prot_numa = tlb->cause == CAUSE_NUMA_HINT;
 
     tlb_change_page_size(tlb, false);
 
@@ -64,10 +88,12 @@ static int64_t change_pte_range(struct mmu_gather *tlb, const struct vma *vma, v
         count = 1;
         if (*ref.pte & PTE_PRESENT) {
             count = mprotect_folio_pte_batch(kernel_of(context), ref.pte, end - ref.page);
+            if (prot_numa && !pte_can_map_prot_numa(context, vma, *ref.pte))
+                continue;
             change_present_ptes(tlb, vma, ref, count);
             changed += (int64_t)count;
             runs++;
-        } else if (*ref.pte & PTE_MIGRATING) {
+        } else if (*ref.pte & PTE_MIGRATING && !prot_numa) {
             *ref.pte = pte_modify(*ref.pte, vma->page_prot);
         }
     }
@@ -83,23 +109,26 @@ static void flush_without_gather(struct mmu_gather *tlb, const struct vma *vma,
 {
     tlb_discard_range(tlb);
     if (policy == MPROTECT_PID)
-        flush_tlb_mm(tlb->context, CAUSE_MPROTECT, vma->mm, 0);
+        flush_tlb_mm(tlb->context, tlb->cause, vma->mm, 0);
     else
-        flush_tlb(tlb->context, &(struct tlb_flush){FLUSH_RANGE, CAUSE_MPROTECT, vma->mm,
-                                                    range.start, .end = range.end});
+        flush_tlb(tlb->context, &(struct tlb_flush){FLUSH_RANGE, tlb->cause, vma->mm, range.start,
+                                                    .end = range.end});
 }
 
-static void change_protection(struct mmu_gather *tlb, const struct vma *vma,
-                              struct page_range range)
+/* Returns how many pages it changed. */
+static int64_t change_protection(struct mmu_gather *tlb, const struct vma *vma,
+                                 struct page_range range)
 {
     struct context *context = tlb->context;
     const struct kernel *kernel = kernel_of(context);
     int64_t policy = consult(context->machine, P_MPROTECT_FLUSH);
-    bool any_changed = false;
+    int64_t pages = 0;
     IN_FUNCTION(context, CHANGE_PROTECTION);
 
-    spend(context, COST_VMA_PROTECT);
+    spend_many(context, COST_VMA_PROTECT, tlb->cause == CAUSE_MPROTECT);
     work(context, COST_VMA_VISIT);
+    if (vma->flags & VM_HUGETLB)
+        return hugetlb_change_protection(context, vma, range);
     for (vpn_t page = range.start;
          (page = next_populated(kernel, tlb->mm, page, range.end)) < range.end;) {
         vpn_t next = pmd_addr_end(&kernel->geometry, page, range.end);
@@ -111,15 +140,26 @@ static void change_protection(struct mmu_gather *tlb, const struct vma *vma,
             changed = change_pte_range(tlb, vma, page, next);
         else if (next - page < kernel->geometry.pmd_pages)
             split_huge_pmd(context, tlb->mm, page);
-        else if (change_huge_pmd(tlb, vma, page))
-            changed = 1;
+        else
+            changed = change_huge_pmd(tlb, vma, page);
         if (changed >= 0)
             page = next;
-        any_changed |= changed > 0;
+        pages += MAX(changed, 0);
     }
-    if (policy != MPROTECT_SINGLE && any_changed)
+    if (policy != MPROTECT_SINGLE && pages)
         flush_without_gather(tlb, vma, range, policy);
     tlb_end_vma(tlb, vma->flags);
+    return pages;
+}
+
+int64_t change_prot_numa(struct context *context, const struct vma *vma, struct page_range range)
+{
+    struct mmu_gather tlb = tlb_gather_mmu(context, vma->mm, CAUSE_NUMA_HINT);
+    int64_t pages = change_protection(&tlb, vma, range);
+
+    count_many(context, N_NUMA_PTE_UPDATES, pages);
+    tlb_finish_mmu(&tlb);
+    return pages;
 }
 
 static unsigned changed_flags(const struct kernel *kernel, const struct vma *vma, unsigned access,
@@ -169,6 +209,10 @@ const char *sys_mprotect(struct context *context, struct page_range range, unsig
     IN_SYSCALL(context, MPROTECT, MPROTECT);
 
     down_write(context, &mm->mmap_lock);
+    if (cuts_hugetlb_page(kernel_of(context), mm, range)) {
+        mmap_write_unlock(context, mm);
+        return CUTS_HUGETLB_PAGE;
+    }
     omit_flushes_of(context, OMIT_MPROTECT);
 
     struct mmu_gather tlb = tlb_gather_mmu(context, mm, CAUSE_MPROTECT);

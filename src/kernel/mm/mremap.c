@@ -2,6 +2,7 @@
 #include "hw/mmu.h"
 #include "kernel/arch/contpte.h"
 #include "kernel/mm/huge_memory.h"
+#include "kernel/mm/hugetlb.h"
 #include "kernel/mm/i_mmap.h"
 #include "kernel/mm/rmap.h"
 #include "kernel/syscall_entry.h"
@@ -168,6 +169,9 @@ static const char *do_mremap(struct context *context, struct mm *mm, struct page
     struct page_range kept = {from.start, MIN(from.end, from.start + pages)};
     struct vma *vma = vma_lookup(mm, from.start);
 
+    refuse_hugetlb(context, mm, from, "mremap");
+    if (*to && cuts_hugetlb_page(kernel_of(context), mm, (struct page_range){*to, *to + pages}))
+        return CUTS_HUGETLB_PAGE;
     if (vma && vma->flags & VM_PFNMAP)
         return "a device mapping cannot be remapped";
     if (*to && *to < from.end && from.start < *to + pages)
@@ -191,7 +195,7 @@ static const char *do_mremap(struct context *context, struct mm *mm, struct page
         return NULL;
     }
     if (!*to)
-        *to = get_unmapped_area(kernel_of(context), mm, pages, !vma->mapping);
+        *to = get_unmapped_area(kernel_of(context), mm, pages, vma->flags, vma->mapping);
     if (!*to)
         return "the address space has no gap that large";
     move_vma(context, vma, kept, pages, *to, flags & MREMAP_KEEPS_SOURCE);

@@ -42,39 +42,41 @@ static void add_resident(struct context *context, int64_t pages)
         account_resident(context);
 }
 
-static struct folio *take_frames(struct context *context, int order)
+static struct folio *take_frames(struct context *context, struct pglist_data *node, int order)
 {
     struct kernel *kernel = kernel_of(context);
-    struct folio *folio = frames_alloc(kernel, this_node(context), order);
+    struct folio *folio = frames_alloc(kernel, node, order);
 
     for (int i = 0; i < 1 << order; i++)
         *page_has_data(kernel, folio->pfn + i) = kernel->frames.exclusive[folio->pfn + i] = false;
-    folio->flags = folio->migration = folio->refs = 0;
+    folio->flags = folio->migration = folio->refs = folio->last_pid = 0;
     folio->counted_on = (uint16_t)context->cpu->id;
     folio->references = 1;
     folio->io_ends = 0;
     return folio;
 }
 
-struct folio *device_page_alloc(struct context *context)
+struct folio *reserved_folio_alloc(struct context *context, int order)
 {
-    struct folio *page = take_frames(context, 0);
+    struct folio *folio = take_frames(context, this_node(context), order);
 
-    page->flags = PG_DEVICE;
-    return page;
+    folio->flags = PG_RESERVED;
+    return folio;
 }
 
 /* The descriptions of `cold` of the pages have left the caches, and each leads to the next. */
-static void work_on_zone(struct context *context, uint64_t pages, uint64_t cold)
+static void work_on_zone(struct context *context, struct pglist_data *node, uint64_t pages,
+                         uint64_t cold)
 {
-    work_locked(context, &this_node(context)->zone_lock, LOCK_ZONE,
+    work_locked(context, &node->zone_lock, LOCK_ZONE,
                 cost_of(context, COST_ZONE_PAGE, pages) +
                     cost_of(context, COST_MEMORY_LATENCY, cold));
 }
 
 /* The cgroup has been charged for it, and gets that back if the machine has no room. */
-static PER_PAGE struct folio *alloc_pages(struct context *context, struct mem_cgroup *memcg,
-                                          int order, enum alloc_effort effort)
+static PER_PAGE struct folio *alloc_pages(struct context *context, struct pglist_data *node,
+                                          struct mem_cgroup *memcg, int order,
+                                          enum alloc_effort effort)
 {
     struct kernel *kernel = kernel_of(context);
 
@@ -86,36 +88,36 @@ static PER_PAGE struct folio *alloc_pages(struct context *context, struct mem_cg
         return NULL;
     }
 
-    struct folio *folio = take_frames(context, order);
+    struct folio *folio = take_frames(context, node, order);
     struct rq *rq = this_rq(context);
 
     folio->lruvec = &memcg->lruvecs[folio->node];
     add_resident(context, folio_nr_pages(folio));
     if (order) {
-        work_on_zone(context, 1, !rq->cached_pages);
+        work_on_zone(context, node, 1, !rq->cached_pages);
     } else if (rq->spare_pages-- == 0) {
         rq->spare_pages = PCP_BATCH - 1;
-        work_on_zone(context, PCP_BATCH, (uint64_t)MAX(PCP_BATCH - rq->cached_pages, 0));
+        work_on_zone(context, node, PCP_BATCH, (uint64_t)MAX(PCP_BATCH - rq->cached_pages, 0));
     }
     work_time(context, context->costs[COST_PAGE_ALLOC] +
                            cost_of(context, COST_SUBPAGE_ALLOC, (1U << order) - 1));
     return folio;
 }
 
-PER_PAGE struct folio *folio_alloc(struct context *context, struct mem_cgroup *memcg, int order,
-                                   enum alloc_effort effort)
+PER_PAGE struct folio *folio_alloc_node(struct context *context, int node, struct mem_cgroup *memcg,
+                                        int order, enum alloc_effort effort)
 {
     return mem_cgroup_charge(context, memcg, INT64_C(1) << order, effort)
-               ? alloc_pages(context, memcg, order, effort)
+               ? alloc_pages(context, &kernel_of(context)->nodes[node], memcg, order, effort)
                : NULL;
 }
 
-struct folio *folio_alloc_like(struct context *context, const struct folio *original)
+struct folio *folio_alloc_like(struct context *context, int node, const struct folio *original)
 {
     struct mem_cgroup *memcg = original->lruvec->memcg;
 
     memcg->usage += folio_nr_pages(original);
-    return alloc_pages(context, memcg, original->order,
+    return alloc_pages(context, &kernel_of(context)->nodes[node], memcg, original->order,
                        original->order ? ALLOC_IF_FREE : ALLOC_TRY);
 }
 
@@ -141,17 +143,23 @@ void work_on_pages(struct context *context, enum cost cost_of_4k, uint64_t pages
     leave_function(&frame);
 }
 
-void work_on_copy(struct context *context, const struct folio *original)
+void work_on_distance(struct context *context, const struct folio *folio, uint64_t pages)
 {
-    /* The loads of a page's lines overlap, as far as the core has buffers for them. */
+    /* The transfers of a page's lines overlap, as far as the core has buffers for them. */
     enum { LINES_IN_FLIGHT = 16, LINE_SHIFT = 6 };
 
-    if (original->node != context->cpu->socket) {
+    if (folio->node != context->cpu->socket) {
         IN_FUNCTION(context, COPY_PAGE);
 
         work_many(context, COST_LINE_REMOTE,
-                  (1U << (context->machine->geometry.page_shift - LINE_SHIFT)) / LINES_IN_FLIGHT);
+                  (pages << (context->machine->geometry.page_shift - LINE_SHIFT)) /
+                      LINES_IN_FLIGHT);
     }
+}
+
+void work_on_copy(struct context *context, const struct folio *original)
+{
+    work_on_distance(context, original, 1);
     work_on_pages(context, COST_PAGE_COPY, 1);
 }
 
@@ -183,7 +191,7 @@ PER_PAGE void folio_free(struct context *context, struct folio *folio)
         kernel->resident.unflushed++;
         return;
     }
-    if (!(folio->flags & PG_DEVICE)) {
+    if (!(folio->flags & PG_RESERVED)) {
         folio->lruvec->memcg->usage -= folio_nr_pages(folio);
         add_resident(context, -folio_nr_pages(folio));
         current(context)->unpaid_frees++;
@@ -231,5 +239,5 @@ void pay_for_frees(struct context *context)
     struct rq *rq = this_rq(context);
 
     for (rq->spare_pages += (int)folios; rq->spare_pages > PCP_HIGH; rq->spare_pages -= PCP_BATCH)
-        work_on_zone(context, PCP_BATCH, 0);
+        work_on_zone(context, this_node(context), PCP_BATCH, 0);
 }

@@ -27,7 +27,7 @@ struct page_table *table_alloc(struct kernel *kernel, enum table_level level)
         slab_get(slab, &kernel->machine->arena,
                  sizeof(*ptdesc) + sizeof(struct page_table) + entries * sizeof(union table_entry));
 
-    struct page_table *table = (struct page_table *)ptdesc->table;
+    struct page_table *table = ptdesc_table(ptdesc);
 
     ptdesc->slab = slab;
     table->node = -1;
@@ -35,7 +35,7 @@ struct page_table *table_alloc(struct kernel *kernel, enum table_level level)
     return table;
 }
 
-void table_free(struct context *context, const struct mm *mm, struct page_table *table)
+void table_free(struct context *context, uint32_t space, struct page_table *table)
 {
     struct ptdesc *ptdesc = table_ptdesc(table);
 
@@ -44,7 +44,7 @@ void table_free(struct context *context, const struct mm *mm, struct page_table 
         lock_table(context, table);
         unlock_table(context, table);
     }
-    mmu_table_freed(context, table, mm->space);
+    mmu_table_freed(context, table, space);
     slab_put(ptdesc->slab, ptdesc);
 }
 
@@ -79,6 +79,17 @@ static void pay_for_tables(struct context *context, int added)
         check_room_for_pages(context->machine, 0);
         work_many(context, COST_TABLE_ALLOC, (uint64_t)added);
     }
+}
+
+union table_entry *pud_alloc(struct context *context, struct mm *mm, vpn_t page)
+{
+    const struct geometry *geometry = &context->machine->geometry;
+    union table_entry *pgd = entry_at(geometry, mm->root.pgd, LEVEL_PGD, page);
+    int added = 0;
+
+    populate(kernel_of(context), pgd, LEVEL_PUD, &added);
+    pay_for_tables(context, added);
+    return entry_at(geometry, pgd->table, LEVEL_PUD, page);
 }
 
 union table_entry *pmd_alloc(struct context *context, struct mm *mm, vpn_t page)

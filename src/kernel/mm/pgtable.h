@@ -25,6 +25,13 @@ enum { ZERO_FRAME = 0 };
 struct ptdesc {
     struct spinlock lock;
     struct slab *slab;
+    int sharers; /* the other address spaces that a hugetlb table is linked in */
+
+    /* While it waits for lockless walkers. */
+    struct list link;
+    uint32_t space;
+    uint64_t last_walk; /* the number of the last that may have entered it */
+
     _Alignas(struct page_table) char table[];
 };
 
@@ -72,6 +79,12 @@ static inline pte_t present_pte_modify(const struct kernel *kernel, pte_t pte, p
 {
     pte = pte_modify(pte, protection);
     return pte & kernel->arch->modify_makes_young ? pte | PTE_YOUNG : pte;
+}
+
+/* Under PROT_NONE; or, in a VMA that allows access, marked by NUMA balancing. */
+static inline bool pte_protnone(pte_t pte)
+{
+    return (pte & (PTE_PRESENT | PTE_READ)) == PTE_PRESENT;
 }
 
 /* Whether a TLB might hold this entry. */
@@ -123,12 +136,13 @@ vpn_t next_populated(const struct kernel *kernel, const struct mm *mm, vpn_t pag
 
 /* A table must be empty when it is freed. */
 struct page_table *table_alloc(struct kernel *kernel, enum table_level level);
-void table_free(struct context *context, const struct mm *mm, struct page_table *table);
+void table_free(struct context *context, uint32_t space, struct page_table *table);
 
 /* Adds the missing tables over a page, and counts them. It lets no other CPU run. */
 void pte_populate(struct kernel *kernel, struct mm *mm, vpn_t page, int *added);
 
-/* These add tables down to the PMD entry, or below it, and pay for them. */
+/* These add tables down to the PUD or PMD entry, or below that, and pay for them. */
+union table_entry *pud_alloc(struct context *context, struct mm *mm, vpn_t page);
 union table_entry *pmd_alloc(struct context *context, struct mm *mm, vpn_t page);
 void pte_alloc_missing(struct context *context, struct mm *mm, vpn_t page);
 
@@ -144,6 +158,11 @@ static inline void pte_alloc(struct context *context, struct mm *mm, vpn_t page)
 static inline struct ptdesc *table_ptdesc(struct page_table *table)
 {
     return container_of(table, struct ptdesc, table);
+}
+
+static inline struct page_table *ptdesc_table(struct ptdesc *ptdesc)
+{
+    return (struct page_table *)ptdesc->table;
 }
 
 static inline struct spinlock *table_lock(struct page_table *table)

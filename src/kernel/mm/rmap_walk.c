@@ -168,7 +168,11 @@ static void remove_migration_pte(const struct page_vma_mapped_walk *walk, struct
     struct folio *folio = walk->folio;
     struct pte_ref ref = walk->ref;
     pte_t pte = pte_mkpresent(*ref.pte);
+    const struct vma *vma = pte_protnone(pte) ? vma_lookup(ref.mm, ref.page) : NULL;
 
+    /* A migration entry does not keep the mark of NUMA balancing. */
+    if (vma)
+        pte = pte_modify(pte, vma->page_prot);
     if (!consult(context->machine, P_MIGRATION_KEEPS_BITS))
         pte &= ~(pte_t)(PTE_YOUNG | PTE_DIRTY);
     if (!(pte & PTE_HUGE) && consult(context->machine, P_MIGRATION_DROPS_YOUNG))

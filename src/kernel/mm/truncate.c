@@ -1,6 +1,7 @@
 /* Taking pages out of a file, behind the backs of those who map it. After mm/truncate.c. */
 #include "hw/mmu.h"
 #include "kernel/mm/huge_memory.h"
+#include "kernel/mm/hugetlb.h"
 #include "kernel/mm/i_mmap.h"
 #include "kernel/mm/rmap.h"
 #include "kernel/mm/swap.h"
@@ -31,9 +32,13 @@ static void unmap_mapping_range(struct context *context, struct address_space *m
                                 uint64_t first, uint64_t end, bool even_cows)
 {
     struct kernel *kernel = kernel_of(context);
+    bool is_hugetlb = mapping->kind == MAPPING_HUGETLB;
     struct list parts;
 
-    rmap_lock_read(context, mapping->i_mmap_lock);
+    if (is_hugetlb)
+        down_write(context, &mapping->i_mmap_lock->semaphore);
+    else
+        rmap_lock_read(context, mapping->i_mmap_lock);
 
     GPtrArray *vmas = i_mmap_find(kernel, mapping, first, end);
 
@@ -53,13 +58,19 @@ static void unmap_mapping_range(struct context *context, struct address_space *m
         struct mapped_part *part = container_of(list_pop(&parts), struct mapped_part, link);
         struct mmu_gather tlb = tlb_gather_mmu(context, part->mm, CAUSE_TRUNCATE);
 
-        unmap_page_range(&tlb, part->range.start, part->range.end, part->vm_flags,
-                         (struct zap_details){.only = even_cows ? NULL : mapping});
+        if (is_hugetlb)
+            unmap_hugepage_range(&tlb, NULL, part->range);
+        else
+            unmap_page_range(&tlb, part->range.start, part->range.end, part->vm_flags,
+                             (struct zap_details){.only = even_cows ? NULL : mapping});
         tlb_finish_mmu(&tlb);
         mmdrop(context, part->mm);
         slab_put(&kernel->part_slab, part);
     }
-    rmap_unlock_read(context, mapping->i_mmap_lock);
+    if (is_hugetlb)
+        up_write(context, &mapping->i_mmap_lock->semaphore);
+    else
+        rmap_unlock_read(context, mapping->i_mmap_lock);
 }
 
 /* Locks the first cached page from `*index` on, and empties the swap entries on the way. */
@@ -174,10 +185,27 @@ static void truncate_inode_pages(struct context *context, struct address_space *
         lru_add_drain(context);
 }
 
+/* Their entries keep them until the flush, so they can leave the cache before they are unmapped. */
+static void remove_inode_hugepages(struct context *context, struct address_space *mapping,
+                                   uint64_t first, uint64_t end)
+{
+    int shift = context->machine->geometry.pmd_shift;
+    struct folio *folio;
+
+    for (uint64_t index = first >> shift;
+         (folio = lock_next_page(context, mapping, &index, end >> shift)); index++) {
+        mapping_slot(kernel_of(context), mapping, index)->folio = NULL;
+        folio->mapping = NULL;
+        folio_ref_add(folio, -1);
+        folio_unlock_put(context, folio);
+    }
+}
+
 /* With `resizes`, the file ends at `first` from now on. */
 static void truncate_pagecache(struct context *context, struct address_space *mapping,
                                uint64_t first, uint64_t end, bool resizes)
 {
+    const struct geometry *geometry = &context->machine->geometry;
     stamp_t began = mmu_divide_translations(context);
     IN_FUNCTION(context, TRUNCATE);
 
@@ -189,8 +217,15 @@ static void truncate_pagecache(struct context *context, struct address_space *ma
         mapping->size = first;
         mapping->least_size = MIN(mapping->least_size, first);
     }
-    unmap_mapping_range(context, mapping, first, end, resizes);
-    truncate_inode_pages(context, mapping, first, end);
+    if (mapping->kind == MAPPING_HUGETLB) {
+        first = pmd_start(geometry, first + geometry->pmd_pages - 1);
+        end = pmd_start(geometry, end);
+        remove_inode_hugepages(context, mapping, first, end);
+        unmap_mapping_range(context, mapping, first, end, false);
+    } else {
+        unmap_mapping_range(context, mapping, first, end, resizes);
+        truncate_inode_pages(context, mapping, first, end);
+    }
     /* A store may have copied a page meanwhile. */
     if (resizes)
         unmap_mapping_range(context, mapping, first, end, true);

@@ -1,5 +1,6 @@
 #include "kernel/mm/filemap.h"
 #include "kernel/mm/huge_memory.h"
+#include "kernel/mm/hugetlb.h"
 #include "kernel/mm/i_mmap.h"
 
 struct vma *find_vma(struct mm *mm, vpn_t page)
@@ -115,6 +116,8 @@ static struct vma *split_vma(struct context *context, struct vma *vma, vpn_t pag
 
     work(context, COST_VMA_CHANGE);
     work_on_rmap_trees(context, upper);
+    if (unlikely(vma->flags & VM_HUGETLB))
+        hugetlb_split(context, vma, upper);
     return upper;
 }
 
@@ -136,7 +139,7 @@ static bool continues(const struct vma *lower, const struct vma *upper, unsigned
 
 static bool can_merge(const struct vma *lower, const struct vma *upper)
 {
-    return continues(lower, upper, 0) && !(lower->flags & VM_PFNMAP) &&
+    return continues(lower, upper, 0) && !(lower->flags & (VM_PFNMAP | VM_HUGETLB)) &&
            (!lower->anon_vma || !upper->anon_vma || lower->anon_vma == upper->anon_vma);
 }
 

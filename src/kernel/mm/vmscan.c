@@ -234,14 +234,23 @@ struct reclaim_stat evict_folio_list(struct context *context, struct folio_queue
     return stat;
 }
 
+/* Each run of folios from one node is reclaimed apart, and so has its own flush. */
 void reclaim_pages(struct context *context, struct folio_queue *folios)
 {
-    shrink_folio_list(context, folios, NULL);
-    while (!folio_queue_empty(folios)) {
-        struct folio *folio = pop_folio(folios);
+    struct folio_queue run;
 
-        folio_add_lru(context, folio);
-        folio_put(context, folio);
+    folio_queue_init(&run);
+    while (!folio_queue_empty(folios)) {
+        for (int node = folios->first->node;
+             !folio_queue_empty(folios) && folios->first->node == node;)
+            push_folio(&run, pop_folio(folios));
+        shrink_folio_list(context, &run, NULL);
+        while (!folio_queue_empty(&run)) {
+            struct folio *folio = pop_folio(&run);
+
+            folio_add_lru(context, folio);
+            folio_put(context, folio);
+        }
     }
     pay_for_frees(context);
 }

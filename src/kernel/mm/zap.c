@@ -1,6 +1,8 @@
 #include "kernel/mm/zap.h"
 
 #include "kernel/mm/huge_memory.h"
+#include "kernel/mm/hugetlb.h"
+#include "kernel/mm/i_mmap.h"
 #include "kernel/mm/rmap.h"
 #include "kernel/mm/swap.h"
 #include "kernel/tlb/tlbbatch.h"
@@ -163,6 +165,21 @@ void unmap_page_range(struct mmu_gather *tlb, vpn_t start, vpn_t end, unsigned v
             page = next;
     }
     tlb_end_vma(tlb, vm_flags);
+}
+
+void unmap_single_vma(struct mmu_gather *tlb, struct vma *vma, struct page_range range)
+{
+    bool stays = tlb->cause == CAUSE_DONTNEED;
+
+    if (likely(!(vma->flags & VM_HUGETLB))) {
+        unmap_page_range(tlb, range.start, range.end, vma->flags,
+                         (struct zap_details){.reclaim_pt = stays});
+        return;
+    }
+    /* No one may join tables that are about to be freed. */
+    if (!stays)
+        vma_unlink_file(kernel_of(tlb->context), vma);
+    unmap_hugepage_range(tlb, vma->mapping, range);
 }
 
 static void free_tables_below(struct mmu_gather *tlb, struct page_table *table,

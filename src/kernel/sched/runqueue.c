@@ -54,6 +54,7 @@ void set_current(struct kernel *kernel, struct rq *rq, struct task *next, ps_t t
     rq->current = next;
     rq->slice_start = time;
     rq->slice_end = rq->waiting_count ? time + consult(kernel->machine, P_TIME_SLICE) : NEVER;
+    update_numa_work_at(rq);
     if (next) {
         next->on_cpu = true;
         cpu_attach(rq->cpu, &next->context, time);

@@ -19,3 +19,13 @@ struct task *pick_next_task(struct kernel *kernel, struct rq *rq);
 
 /* Gives the CPU to `next`, which may be NULL, to run from `time`. */
 void set_current(struct kernel *kernel, struct rq *rq, struct task *next, ps_t time);
+
+/* The CPU has a new task, or its task's next scan is due at another time. */
+static inline void update_numa_work_at(struct rq *rq)
+{
+    const struct task *task = rq->current;
+
+    rq->numa_work_at = !task || task->numa.due == NEVER || rq->slice_start >= TIME_LIMIT
+                           ? NEVER
+                           : rq->slice_start + task->numa.due - task->runtime;
+}

@@ -2,6 +2,7 @@
 
 #include "hw/mmu.h"
 #include "kernel/arch/arch.h"
+#include "kernel/sched/numa_balancing.h"
 #include "kernel/sched/runqueue.h"
 #include "kernel/tlb/mmu_context.h"
 
@@ -14,6 +15,7 @@ void sched_init(struct kernel *kernel)
 
     kernel->rqs = arena_new(&machine->arena, struct rq, machine->cpu_count);
     list_init(&kernel->tasks);
+    cpumask_init(&kernel->online_cpus, &machine->arena, machine->cpu_count);
     cpumask_init(&kernel->idle_cpus, &machine->arena, machine->cpu_count);
     cpumask_init(&kernel->idle_cores, &machine->arena, machine->cpu_count);
     cpumask_init(&kernel->overloaded, &machine->arena, machine->cpu_count);
@@ -21,6 +23,7 @@ void sched_init(struct kernel *kernel)
         kernel->rqs[id].cpu = &machine->cpus[id];
         machine->cpus[id].rq = &kernel->rqs[id];
         list_init(&kernel->rqs[id].waiting);
+        cpumask_set(&kernel->online_cpus, id);
         set_current(kernel, &kernel->rqs[id], NULL, 0);
     }
 }
@@ -107,6 +110,8 @@ static void schedule(struct task *task, ps_t deadline)
         }
     }
     count_many(context, N_MIGRATIONS, context->cpu != previous);
+    if (unlikely(task->numa.faults) && context->cpu->socket != previous->socket)
+        update_scan_period(context, previous->socket);
     finish_task_switch(task);
 }
 
@@ -117,6 +122,12 @@ static void run_tasks(void *argument)
     struct task *task = current(context);
     struct kernel *kernel = kernel_of(context);
 
+    /* From kthread_run_at(), and its time has come. */
+    if (task->state == TASK_SLEEPING) {
+        task->state = TASK_RUNNABLE;
+        task_start(kernel, NULL, task);
+        engine_park(&context->machine->engine);
+    }
     for (context_arrive(context);; context_park(context, NEVER)) {
         {
             IN_FUNCTION(context, SCHEDULE);
@@ -129,7 +140,6 @@ static void run_tasks(void *argument)
 
         leave_cpu(task, NEVER);
         context->path = frame.caller;
-        kernel->live_tasks--;
         slab_put(&kernel->task_slab, task);
     }
 }
@@ -146,13 +156,12 @@ struct task *task_new(struct kernel *kernel, struct mm *mm, int cpu, void (*body
         list_init(&task->wait_link);
         list_add_before(&kernel->tasks, &task->all_link);
     }
-    kernel->live_tasks++;
-    task->context.thread = ++kernel->threads_started;
     task->context.line = 0;
     task->mm = mm;
     task->state = TASK_RUNNABLE;
     task->pinned_cpu = cpu;
     task->must_stop = false;
+    task->numa = (struct numa_task){.due = NEVER};
     task->body = body;
     task->data = data;
     return task;
@@ -201,14 +210,18 @@ static void pay_for_wakeups(struct context *waker, ps_t elapsed)
 
 void task_start(struct kernel *kernel, struct context *creator, struct task *task)
 {
-    if (!creator) {
-        task->context.cpu = kernel->rqs[0].cpu;
-        enqueue_task(kernel, select_task_rq(kernel, task, ARRIVAL_NEW), task, ARRIVAL_NEW, 0, 0);
-        return;
-    }
-    task->context.cpu = creator->cpu;
-    task->runtime = current(creator)->runtime;
-    pay_for_wakeups(creator, activate(creator, task, ARRIVAL_NEW, 0));
+    struct context *context = &task->context;
+
+    context->thread = ++kernel->threads_started;
+    context->cpu = creator ? creator->cpu : kernel->rqs[0].cpu;
+    task->runtime = creator ? current(creator)->runtime : 0;
+    if (task->mm && numa_balancing_is_on(kernel->machine))
+        init_numa_balancing(creator, task);
+    if (creator)
+        pay_for_wakeups(creator, activate(creator, task, ARRIVAL_NEW, 0));
+    else
+        enqueue_task(kernel, select_task_rq(kernel, task, ARRIVAL_NEW), task, ARRIVAL_NEW,
+                     now(context), 0);
 }
 
 void kthread_run(struct context *creator, struct task **task, void (*body)(struct context *),
@@ -216,6 +229,14 @@ void kthread_run(struct context *creator, struct task **task, void (*body)(struc
 {
     *task = task_new(kernel_of(creator), NULL, -1, body, data);
     task_start(kernel_of(creator), creator, *task);
+}
+
+void kthread_run_at(struct kernel *kernel, struct task **task, void (*body)(struct context *),
+                    ps_t time)
+{
+    *task = task_new(kernel, NULL, -1, body, NULL);
+    (*task)->state = TASK_SLEEPING;
+    engine_schedule(&kernel->machine->engine, &(*task)->context.actor, time);
 }
 
 void wake_up(struct context *context, struct task *task)
@@ -247,6 +268,14 @@ void yield_cpu(struct context *context)
     schedule(current(context), NEVER);
 }
 
+void exit_to_user_mode(struct context *context)
+{
+    if (now(context) >= this_rq(context)->numa_work_at)
+        task_tick_numa(context);
+    if (now(context) >= this_rq(context)->slice_end)
+        yield_cpu(context);
+}
+
 void set_affinity(struct context *context, int cpu)
 {
     current(context)->pinned_cpu = cpu;
@@ -275,7 +304,7 @@ void run_user_code(struct context *context, ps_t duration, ps_t limit)
 
     for (cond_resched(context); duration > 0 && !task->must_stop && now(context) < limit;
          cond_resched(context)) {
-        ps_t until = MAX(MIN(this_rq(context)->slice_end, limit), now(context));
+        ps_t until = MAX(MIN(next_stop(this_rq(context)), limit), now(context));
         IN_FUNCTION(context, USER);
 
         task->in_user = true;

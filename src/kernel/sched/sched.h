@@ -12,12 +12,16 @@ void sched_init(struct kernel *kernel);
 struct task *task_new(struct kernel *kernel, struct mm *mm, int cpu, void (*body)(struct context *),
                       void *data);
 
-/* `creator` is NULL for the first task, which starts at time 0. */
+/* Without a `creator` it starts by its own clock, which for the first task is at 0. */
 void task_start(struct kernel *kernel, struct context *creator, struct task *task);
 
 /* Starts a kernel thread. `*task` is set before any other CPU runs, so none starts a second. */
 void kthread_run(struct context *creator, struct task **task, void (*body)(struct context *),
                  void *data);
+
+/* The same at boot, for one that nothing sees before `time`. */
+void kthread_run_at(struct kernel *kernel, struct task **task, void (*body)(struct context *),
+                    ps_t time);
 
 /*
  * Sleeps until woken or until `deadline`, and may wake early. No other CPU runs between
@@ -38,12 +42,20 @@ static inline void wake_later(struct task *task, struct list *woken)
 
 void yield_cpu(struct context *context);
 
+/* Until when the CPU's task may go on without coming to cond_resched(). */
+static inline ps_t next_stop(const struct rq *rq)
+{
+    return MIN(rq->slice_end, rq->numa_work_at);
+}
+
+void exit_to_user_mode(struct context *context);
+
 /* A task comes here between its calls. */
 static inline void cond_resched(struct context *context)
 {
     g_assert(!current(context)->owes_revocation);
-    if (now(context) >= this_rq(context)->slice_end)
-        yield_cpu(context);
+    if (unlikely(now(context) >= next_stop(this_rq(context))))
+        exit_to_user_mode(context);
 }
 
 /* Pins the running thread, and moves it there; -1 sets it free. */

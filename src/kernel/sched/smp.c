@@ -5,6 +5,7 @@
 struct caller {
     const struct smp_call *call;
     int unanswered;
+    bool is_held; /* by a preempted vCPU */
     struct completion answered;
 };
 
@@ -14,19 +15,26 @@ struct queued_call {
     uint64_t flow;
 };
 
+static struct queued_call *first_call(const struct rq *rq)
+{
+    return list_empty(&rq->calls) ? NULL : container_of(rq->calls.next, struct queued_call, link);
+}
+
 static void flush_smp_call_function_queue(struct context *handler)
 {
     struct rq *rq = this_rq(handler);
     ps_t since = now(handler);
     IN_FUNCTION(handler, CALL_INTERRUPT);
 
+    if (!first_call(rq) || first_call(rq)->caller->call->counter != N_IPI_MEMBARRIER)
+        count(handler, N_IPIS);
     spend_time(handler, cacheline_claim(handler, &rq->call_line));
     work_time(handler, handler->costs[COST_IPI_HANDLE] + guest_exit_time(handler));
-    while (!list_empty(&rq->calls)) {
-        struct queued_call *queued = container_of(list_pop(&rq->calls), struct queued_call, link);
+    for (struct queued_call *queued; (queued = first_call(rq));) {
         struct caller *caller = queued->caller;
         const struct cpu *origin = caller->answered.waiter->cpu;
 
+        list_unlink(&queued->link);
         request_handled(handler, origin, queued->flow);
         slab_put(&kernel_of(handler)->call_slab, queued);
         count(handler, caller->call->counter);
@@ -34,7 +42,8 @@ static void flush_smp_call_function_queue(struct context *handler)
         spend_line_fetch(handler, origin);
         spend_line_fetch(handler, origin);
         meet(handler);
-        caller->call->function(handler, caller->call->info);
+        if (caller->call->function)
+            caller->call->function(handler, caller->call->info);
         add_interference(caller->answered.waiter, 0, now(handler) - since);
         since = now(handler);
         if (--caller->unanswered == 0)
@@ -59,6 +68,7 @@ static void queue_call(struct context *context, struct rq *target, struct caller
     queued->flow = request_sent(context, target->cpu);
     list_add_before(&target->calls, &queued->link);
     caller->unanswered++;
+    caller->is_held |= target->cpu->vcpu.is_preempted;
     caller->answered.time = NEVER;
     /* llist_add() loads the head and then exchanges it, so the line comes twice. */
     spend_time(context, load + cacheline_claim(context, &target->call_line));
@@ -70,9 +80,22 @@ static void queue_call(struct context *context, struct rq *target, struct caller
         meet(context);
 }
 
-static bool is_wanted(const struct smp_call *call, const struct rq *rq)
+static bool is_wanted(struct context *context, const struct smp_call *call, const struct rq *rq)
 {
-    return !call->wanted || call->wanted(rq, call->info);
+    return !call->wanted || call->wanted(context, rq, call->info);
+}
+
+static void await_answers(struct context *context, const struct caller *caller)
+{
+    ps_t since = measured_now(context);
+
+    count_many(context, N_FLUSH_WAITS, caller->call->counter != N_IPI_MEMBARRIER);
+    spin_for(&caller->answered);
+    if (unlikely(caller->is_held) && context->window.open) {
+        count(context, N_HOST_HELD_CALLS);
+        sum_interference(&kernel_of(context)->host_interference,
+                         (struct interference){1, measured_now(context) - since});
+    }
 }
 
 bool smp_call_function_many(struct context *context, const struct cpumask *cpus,
@@ -85,19 +108,17 @@ bool smp_call_function_many(struct context *context, const struct cpumask *cpus,
     IN_FUNCTION(context, SMP_CALL);
 
     for_each_cpu(id, cpus) {
-        if (id != self && is_wanted(call, &rqs[id])) {
+        if (id != self && is_wanted(context, call, &rqs[id])) {
             queue_call(context, &rqs[id], &caller);
             sent = true;
         }
     }
-    if (call->here_too && cpumask_test(cpus, self) && is_wanted(call, &rqs[self])) {
+    if (call->here_too && cpumask_test(cpus, self) && is_wanted(context, call, &rqs[self])) {
         local_irq_disable(context);
         call->function(context, call->info);
         local_irq_enable(context);
     }
-    if (sent) {
-        count(context, N_FLUSH_WAITS);
-        spin_for(&caller.answered);
-    }
+    if (sent)
+        await_answers(context, &caller);
     return sent;
 }

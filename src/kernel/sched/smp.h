@@ -4,8 +4,9 @@
 #include "kernel/kernel.h"
 
 struct smp_call {
-    void (*function)(struct context *context, const void *info);
-    bool (*wanted)(const struct rq *rq, const void *info); /* optional: spares a CPU */
+    void (*function)(struct context *context, const void *info); /* NULL only waits for the CPUs */
+    /* Optional: false spares a CPU. */
+    bool (*wanted)(struct context *sender, const struct rq *rq, const void *info);
     const void *info;
     enum counter counter; /* counted where another CPU handles it */
     bool here_too;

@@ -19,6 +19,17 @@ struct interference {
     ps_t time;
 };
 
+/* See numa_balancing.h. Its times are on the clock of the task's `runtime`. */
+struct numa_task {
+    ps_t due; /* NEVER if it does not scan */
+    ps_t node_stamp, scan_period, scan_period_max;
+    bool has_stamp, is_in_group;
+    int scan_seq, preferred_node;
+    struct numa_faults *faults; /* NULL before its first hinting fault */
+    int64_t local_pages, remote_pages;
+    bool failed_to_migrate;
+};
+
 struct task {
     struct context context;
     struct mm *mm; /* NULL in a kernel thread */
@@ -47,6 +58,7 @@ struct task {
     bool omits_flushes;
     bool owes_revocation; /* see revocation.h */
     struct interference interference;
+    struct numa_task numa;
     int64_t unpaid_frees, unpaid_subpages, unpaid_lru_removals, unpaid_cache_removals;
 };
 

@@ -101,7 +101,7 @@ void mm_destroy(struct context *context, struct mm *mm)
                                &(struct smp_call){do_shoot_lazy_tlb, NULL, mm, N_IPI_LAZY, true});
     if (kernel->arch->destroy_context)
         kernel->arch->destroy_context(kernel, mm);
-    table_free(context, mm, mm->root.pgd);
+    table_free(context, mm->space, mm->root.pgd);
     g_free(mm->policy_data);
     g_hash_table_unref(mm->listed_rmaps);
     mem_cgroup_attach(mm, NULL);

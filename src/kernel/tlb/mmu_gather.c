@@ -4,6 +4,7 @@
 #include "kernel/mm/swap.h"
 #include "kernel/revocation.h"
 #include "kernel/tlb/deferral.h"
+#include "kernel/tlb/lockless.h"
 
 enum { LOCAL_BATCH_SLOTS = 8, MOST_SLOTS = 10000, BATCH_HEADER_SLOTS = 2, TABLE_HEADER_SLOTS = 3 };
 
@@ -13,7 +14,7 @@ void tlb_discard_range(struct mmu_gather *tlb)
     tlb->end = 0;
     tlb->entries = 0;
     tlb->cleared_levels = 0;
-    tlb->freed_tables = tlb->urgent = false;
+    tlb->freed_tables = tlb->unshared_tables = tlb->urgent = false;
 }
 
 struct mmu_gather tlb_gather_mmu(struct context *context, struct mm *mm, enum flush_cause cause)
@@ -40,7 +41,9 @@ void tlb_flush_mmu_tlbonly(struct mmu_gather *tlb)
         .mm = tlb->mm,
         .tables = tlb->freed_tables,
         .entries = tlb->entries,
-        .can_defer = !tlb->urgent,
+        /* Other calls take an inaccessible entry for flushed. */
+        .can_defer = !tlb->urgent && tlb->cause != CAUSE_NUMA_HINT,
+        .unshared_tables = tlb->unshared_tables,
     };
 
     if (!tlb->fullmm) {
@@ -79,7 +82,7 @@ void free_gathered(struct context *context, const struct mm *mm, const struct ga
             free_swap_cache(context, folio);
             folio_put(context, folio);
         } else {
-            table_free(context, mm, held[i].table);
+            tlb_remove_table_free(context, mm, held[i].table);
             tables++;
         }
     }
@@ -170,14 +173,12 @@ void tlb_remove_table(struct mmu_gather *tlb, struct page_table *table, enum tab
                       vpn_t address)
 {
     const struct kernel *kernel = kernel_of(tlb->context);
-    const struct arch_ops *arch = kernel->arch;
 
     tlb_flush_range(tlb, level, address, 1, (struct pte_change){0});
     tlb->entries--;
     tlb->freed_tables = true;
     hold(tlb, (struct gathered){.table = table});
-    if (behaves(kernel, GATHERS_TABLES_AS_PAGES) &&
-        !(arch->flushes_in_firmware && arch->flushes_in_firmware(kernel->machine))) {
+    if (!frees_tables_by_rcu(kernel)) {
         if (use_slots(tlb, 1))
             tlb_flush_mmu(tlb);
     } else if (++tlb->tables_batched == slots_in_page(kernel) - TABLE_HEADER_SLOTS) {

@@ -23,7 +23,7 @@ struct mmu_gather {
     uint64_t entries;
     unsigned cleared_levels;
     struct pte_change change;
-    bool fullmm, freed_tables;
+    bool fullmm, freed_tables, unshared_tables;
     bool urgent;  /* holding pages does not make its range safe, so no policy may defer the flush */
     bool vma_pfn; /* it has covered a device mapping */
     enum { NO_SIZE_YET, BASE_PAGES, HUGE_PAGES } page_size;

@@ -230,10 +230,9 @@ void policy_switch_in(struct context *context, struct mm *mm)
     finish_hook(context, mm, &request);
 }
 
-void policy_fault(struct context *context, vpn_t page, bool write, bool writable)
+void policy_fault(struct context *context, struct mm *mm, vpn_t page, bool write, bool writable)
 {
     const struct policy *policy = kernel_of(context)->policy;
-    struct mm *mm = current(context)->mm;
 
     if (!policy->ops->fault)
         return;

@@ -26,7 +26,7 @@ void policy_flush(struct context *context, const struct tlb_flush *flush);
 void policy_flush_deferred(struct context *context, struct mm *mm);
 
 void policy_switch_in(struct context *context, struct mm *mm);
-void policy_fault(struct context *context, vpn_t page, bool write, bool writable);
+void policy_fault(struct context *context, struct mm *mm, vpn_t page, bool write, bool writable);
 void policy_reuse_frame(struct context *context);
 
 /* policy_view.c: the kernel's state as a policy sees it. */

@@ -21,9 +21,11 @@ static const enum mmusim_cause public_causes[] = {
     [CAUSE_WRITEBACK] = MMUSIM_CAUSE_WRITEBACK,
     [CAUSE_TRUNCATE] = MMUSIM_CAUSE_TRUNCATE,
     [CAUSE_BATCH_DEBT] = MMUSIM_CAUSE_BATCH_DEBT,
+    [CAUSE_COLLAPSE] = MMUSIM_CAUSE_COLLAPSE,
+    [CAUSE_NUMA_HINT] = MMUSIM_CAUSE_NUMA_HINT,
 };
 
-G_STATIC_ASSERT(CAUSE_COUNT == MMUSIM_CAUSE_BATCH_DEBT + 2);
+G_STATIC_ASSERT(CAUSE_COUNT == MMUSIM_CAUSE_NUMA_HINT + 2);
 
 static unsigned rights_of(pte_t pte)
 {
@@ -53,7 +55,7 @@ struct mmusim_flush describe_flush(const struct kernel *kernel, const struct tlb
     const struct deferral *deferral = flush->mm->deferral;
     struct mmusim_flush view = {
         .whole = flushes_everything(flush),
-        .frees_tables = flush->tables,
+        .frees_tables = flush->tables || flush->unshared_tables,
         .can_defer = flush->can_defer,
         .deferred_flushes = deferral ? deferral->put_off : 0,
         .held_pages = deferral ? deferral->held_pages : 0,

@@ -43,6 +43,7 @@ struct tlb_flush {
     bool can_defer;             /* a gather holds all that the stale entries can reach */
     enum { EXTENT_BY_CEILING, EXTENT_RANGED, EXTENT_FULL } extent;
     struct pte_change change;
+    bool unshared_tables; /* a hugetlb table was left to other processes */
 };
 
 /* `cpus` is filled in here. */

@@ -59,6 +59,13 @@ static bool is_counted_in_guest(enum counter counter, enum arch arch)
     case N_PGMIGRATE:
     case N_THP_FAULT_ALLOC:
     case N_THP_SPLIT_PMD:
+    case N_THP_COLLAPSE_ALLOC:
+    case N_NUMA_PTE_UPDATES:
+    case N_NUMA_HINT_FAULTS:
+    case N_NUMA_HINT_FAULTS_LOCAL:
+    case N_NUMA_PAGES_MIGRATED:
+    case N_IPI_TABLE_SYNC:
+    case N_IPI_MEMBARRIER:
         return true;
     case N_SFENCE_BROADCAST:
     case N_INVLPGB:

@@ -86,6 +86,20 @@ static int compare_objects(const void *first, const void *second)
     return a->word != b->word ? a->word - b->word : (a->index > b->index) - (a->index < b->index);
 }
 
+static void describe_scanners(struct guest_trace *head, const struct survey *survey)
+{
+    const int64_t *value = survey->settings->value;
+
+    if (survey->need_lines[NEED_KHUGEPAGED])
+        head->khugepaged =
+            (struct guest_khugepaged){value[P_KHUGEPAGED_SLEEP] / MS, value[P_KHUGEPAGED_PAGES],
+                                      value[P_KHUGEPAGED_MAX_NONE]};
+    if (survey->need_lines[NEED_NUMA_BALANCING])
+        head->numa =
+            (struct guest_numa){value[P_NUMA_SCAN_DELAY] / MS, value[P_NUMA_SCAN_PERIOD_MIN] / MS,
+                                value[P_NUMA_SCAN_PERIOD_MAX] / MS, value[P_NUMA_SCAN_SIZE] >> 20};
+}
+
 bool initrd_add_trace(GString *archive, int number, const struct boot_trace *trace, GError **error)
 {
     struct bytecode *bytecode =
@@ -105,6 +119,9 @@ bool initrd_add_trace(GString *archive, int number, const struct boot_trace *tra
                                    trace->survey->sets_lru ? (int32_t)value[P_LRU] : LRU_AS_BOOTED,
                                .has_limit = trace->survey->need_lines[NEED_LIMIT]};
     const char *const *words = trace_words(trace->trace, &head.word_count);
+
+    describe_scanners(&head, trace->survey);
+
     g_autoptr(GString) file = g_string_new_len((char *)&head, sizeof head);
     g_autofree char *name = g_strdup_printf("trace.%d", number);
 

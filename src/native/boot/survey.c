@@ -102,6 +102,8 @@ static void note_mmap(struct survey *survey, const struct action *action, int64_
     if (action->backing == BACKING_TMPFS ||
         (action->backing == BACKING_ANONYMOUS && action->shared))
         note_need(survey, NEED_TMPFS, action);
+    if (action->hugetlb)
+        note_need(survey, NEED_HUGETLB, action);
     if (action->huge)
         note_need(survey, NEED_HUGE_PAGES, action);
     if (action->placement == PLACE_AT && action->address < GUEST_END &&
@@ -126,13 +128,22 @@ void survey_note(struct survey *survey, const struct action *action)
     if (survey->sets_lru && value[P_LRU] == LRU_MULTI_GEN)
         note_need(survey, NEED_MULTI_GEN_LRU, action);
     survey->has_limit |= limits && sets_limit(action);
-    if (kind == ACTION_MADVISE && action->advice <= ADVICE_NOHUGEPAGE)
+    if (kind == ACTION_MADVISE &&
+        (action->advice <= ADVICE_NOHUGEPAGE || action->advice == ADVICE_COLLAPSE))
         note_need(survey, NEED_HUGE_PAGES, action);
     if ((kind == ACTION_PAGEOUT || limits) && value[P_SWAP] != SWAP_NONE)
         note_need(survey, NEED_SWAP, action);
     if (limits)
         note_need(survey, NEED_LIMIT, action);
-    if (kind == ACTION_MIGRATE) {
+    if (kind == ACTION_MEMBARRIER)
+        note_need(survey, NEED_MEMBARRIER, action);
+    if (survey->runs_khugepaged)
+        note_need(survey, NEED_KHUGEPAGED, action);
+    if (survey->balances_numa)
+        note_need(survey, NEED_NUMA_BALANCING, action);
+    if (kind == ACTION_MIGRATE && action->sets_node) {
+        note_need(survey, NEED_NODES, action);
+    } else if (kind == ACTION_MIGRATE) {
         note_need(survey, NEED_MIGRATION, action);
         if (value[P_ARCH] == ARCH_RISCV && value[P_SOCKET_CPUS] >= value[P_CPUS])
             refuse(survey, action,

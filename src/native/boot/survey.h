@@ -10,7 +10,8 @@ struct survey {
     bool real_pipes; /* post and wait are to use them */
     bool sets_lru;   /* the user has chosen one, which the guest is to take */
 
-    int64_t need_lines[NEED_COUNT]; /* the first line that has each need, or 0 */
+    bool runs_khugepaged, balances_numa; /* the user has turned them on */
+    int64_t need_lines[NEED_COUNT];      /* the first line that has each need, or 0 */
     int64_t batch_line, starts;
     GHashTable *objects;       /* of struct guest_object */
     int64_t files, file_bytes; /* among those, and mapped before any limit */
@@ -24,6 +25,11 @@ struct survey *survey_new(struct pool *pool, const struct settings *settings, in
 
 /* An action on the region of a file names that file, as its mmap did. */
 void survey_note(struct survey *survey, const struct action *action);
+
+static inline bool survey_has_scanners(const struct survey *survey)
+{
+    return survey->runs_khugepaged || survey->balances_numa;
+}
 
 /* Fails if the guest could not run the trace, as far as its files tell. */
 bool survey_check(const struct survey *survey, const char *trace, const struct kernel_files *kernel,

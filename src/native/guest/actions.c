@@ -69,7 +69,8 @@ bool platform_migrate(struct worker *worker, const struct action *action, char *
     int target = emptiest_node(nodes, pages);
 
     for (int64_t page = 0; page < pages; page++)
-        targets[page] = (target + (nodes[page] == target)) % THE_RUN->nodes;
+        targets[page] = action->sets_node ? (int)action->count
+                                          : (target + (nodes[page] == target)) % THE_RUN->nodes;
     moved = moved &&
             syscall(SYS_move_pages, 0, pages, addresses, targets, nodes, MPOL_MF_MOVE_ALL) >= 0;
     heap_free(addresses);

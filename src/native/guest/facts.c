@@ -131,6 +131,8 @@ void tell_facts(void)
     say("release %s", kernel.release);
     say("page_size %ld", sysconf(_SC_PAGESIZE));
     say("setting kernel.lru %s", has_multi_gen_lru() ? "mglru" : "classic");
+    tell_flag("kernel.khugepaged", false);
+    tell_flag("kernel.numa_balancing", false);
     tell_huge_pages();
     klogctl(READ_ALL, log, LOG_BYTES);
     tell_architecture(kernel.machine, log, tell_functions());

@@ -60,7 +60,8 @@ static struct worker *prepare_run(const struct guest_trace *trace, const struct 
      * Such runs do not repeat their counts anyway. They need time slices, and the usual limits on
      * dirty pages.
      */
-    THE_RUN->is_fair = bytecode->has_timed_loops || trace->has_limit;
+    THE_RUN->is_fair = bytecode->has_timed_loops || trace->has_limit ||
+                       trace->khugepaged.sleep_ms || trace->numa.delay_ms;
     for (const struct guest_object *object = objects; object < objects + trace->object_count;
          object++) {
         if (object->backing != BACKING_ANONYMOUS) {

@@ -85,4 +85,11 @@ struct guest_trace {
     int32_t readahead_bytes, swappiness;
     int32_t lru; /* or LRU_AS_BOOTED */
     bool has_limit;
+    /* The kernel's own knobs, in their units. The first of each is 0 to keep that scanner off. */
+    struct guest_khugepaged {
+        int64_t sleep_ms, pages, max_none;
+    } khugepaged;
+    struct guest_numa {
+        int64_t delay_ms, period_min_ms, period_max_ms, size_mb;
+    } numa;
 };

@@ -21,6 +21,8 @@
 
 #define SWAP_DISK "/ram0"
 #define FILE_DISK "/ram1"
+#define KHUGEPAGED_KNOBS "/sys/kernel/mm/transparent_hugepage/khugepaged/"
+#define NUMA_KNOBS "/debug/sched/numa_balancing/"
 
 enum { RAM_DISK_MAJOR = 1, SECTOR_BYTES = 512, EARLY_TASKS = 2048, SETTLING_MICROSECONDS = 20000 };
 
@@ -101,20 +103,20 @@ static void quieten(const struct system *system)
         {"/proc/sys/vm/stat_interval", "3600"},
         {"/proc/sys/vm/compaction_proactiveness", "0"},
         {"/proc/sys/vm/dirty_writeback_centisecs", "0"},
-        {"/proc/sys/kernel/numa_balancing", "0"},
         {"/proc/sys/kernel/sched_rt_runtime_us", "-1"},
-        {"/sys/kernel/mm/transparent_hugepage/khugepaged/scan_sleep_millisecs", "2000000000"},
+        {"/proc/sys/vm/nr_overcommit_hugepages", "1000000"},
     };
 
     for (size_t i = 0; i < sizeof knobs / sizeof *knobs; i++)
         write_text(knobs[i][0], knobs[i][1]);
 
-    /* khugepaged sleeps that long only while a process has written to memory that may be huge. */
+    /* khugepaged keeps to its pause only while a process has had memory that may be huge. */
     char *bait = mmap(NULL, 1 << 30, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     require(bait != MAP_FAILED, "map memory");
     *bait = 1;
     madvise(bait, 1 << 30, MADV_HUGEPAGE);
+    munmap(bait, 1 << 30);
     /* A kernel thread that displaced a spinning one would make its CPU lazy. */
     for (pid_t task = 2; task < EARLY_TASKS; task++)
         system_pin(system, task, 0);
@@ -129,6 +131,13 @@ static void check_needs(const struct guest_job *job)
         [NEED_MULTI_GEN_LRU] = access(LRU_GEN_SWITCH, F_OK) == 0,
         [NEED_MIGRATION] = access("/sys/devices/system/node/node1", F_OK) == 0 &&
                            syscall(SYS_move_pages, 0, 0, NULL, NULL, NULL, 0) == 0,
+        [NEED_NODES] = syscall(SYS_move_pages, 0, 0, NULL, NULL, NULL, 0) == 0,
+        [NEED_HUGETLB] = access("/sys/kernel/mm/hugepages", F_OK) == 0,
+        [NEED_MEMBARRIER] = syscall(SYS_membarrier, 0, 0, 0) > 0,
+        [NEED_KHUGEPAGED] = access(KHUGEPAGED_KNOBS, F_OK) == 0,
+        [NEED_NUMA_BALANCING] = job->needs[NEED_NUMA_BALANCING] &&
+                                mount_new("debugfs", "debugfs", "/debug") &&
+                                access(NUMA_KNOBS, F_OK) == 0,
         [NEED_KEYS] = pkey_alloc(0, 0) > 0,
     };
 
@@ -168,16 +177,41 @@ void set_up_machine(const struct guest_job *job, struct system *system)
     require(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){1}) == 0, "raise its priority");
 }
 
+static void write_number(const char *path, int64_t number)
+{
+    char text[24];
+
+    (void)snprintf(text, sizeof text, "%" PRId64, number);
+    write_text(path, text);
+}
+
+/* A new pause makes khugepaged scan at once, and so its next scan is a whole pause into the run. */
+static void tune_scanners(const struct guest_trace *trace)
+{
+    if (trace->khugepaged.sleep_ms) {
+        write_number(KHUGEPAGED_KNOBS "pages_to_scan", trace->khugepaged.pages);
+        write_number(KHUGEPAGED_KNOBS "max_ptes_none", trace->khugepaged.max_none);
+    }
+    write_number(KHUGEPAGED_KNOBS "scan_sleep_millisecs",
+                 trace->khugepaged.sleep_ms ? trace->khugepaged.sleep_ms : 2000000000);
+    if (trace->numa.delay_ms) {
+        write_number(NUMA_KNOBS "scan_delay_ms", trace->numa.delay_ms);
+        write_number(NUMA_KNOBS "scan_period_min_ms", trace->numa.period_min_ms);
+        write_number(NUMA_KNOBS "scan_period_max_ms", trace->numa.period_max_ms);
+        write_number(NUMA_KNOBS "scan_size_mb", trace->numa.size_mb);
+    }
+    write_number("/proc/sys/kernel/numa_balancing", trace->numa.delay_ms > 0);
+}
+
 void tune_kernel(const struct guest_job *job, const struct guest_trace *trace)
 {
     static int booted_lru = LRU_AS_BOOTED;
-    char swappiness[16];
 
     if (booted_lru == LRU_AS_BOOTED)
         booted_lru = has_multi_gen_lru();
     write_text(LRU_GEN_SWITCH, (trace->lru == LRU_AS_BOOTED ? booted_lru : trace->lru) ? "y" : "n");
-    (void)snprintf(swappiness, sizeof swappiness, "%d", trace->swappiness);
-    write_text("/proc/sys/vm/swappiness", swappiness);
+    write_number("/proc/sys/vm/swappiness", trace->swappiness);
+    tune_scanners(trace);
     if (job->needs[NEED_FILES]) {
         int disk = open(FILE_DISK, O_RDONLY | O_CLOEXEC);
 

@@ -84,6 +84,10 @@ static void on_function(unsigned index, void *data)
         if (vcpu->takes_requests)
             count(vcpu, function == WATCH_FENCE_HANDLER ? N_IPI_FLUSH : N_IPI_LAZY);
         break;
+    case WATCH_SYNC_HANDLER:
+    case WATCH_BARRIER_HANDLER:
+        count(vcpu, function == WATCH_SYNC_HANDLER ? N_IPI_TABLE_SYNC : N_IPI_MEMBARRIER);
+        break;
     case WATCH_SBI_FENCE:
         count(vcpu, N_SBI_RFENCE);
         break;

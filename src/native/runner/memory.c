@@ -7,7 +7,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "native/runner/calls.h"
 #include "native/runner/platform.h"
+
+/* The C library names it only from version 2.37. */
+enum { LINUX_MADV_COLLAPSE = 25 };
 
 static int protection_of(const struct action *action)
 {
@@ -115,11 +119,19 @@ static char *map_at(struct worker *worker, const struct action *action, char *st
                 (action->shared ? MAP_SHARED : MAP_PRIVATE) |
                 (action->backing == BACKING_ANONYMOUS ? MAP_ANONYMOUS : 0);
 
+    /* Without a reservation, a pool that runs out would end the run at some later touch. */
+    if (action->hugetlb)
+        flags = (flags & ~MAP_NORESERVE) | MAP_HUGETLB |
+                (worker->board->system.grows_hugetlb_pool ? MAP_NORESERVE : 0);
     start = mmap(start ? start : (char *)action->address, size, protection_of(action), flags,
                  file.descriptor, file.offset);
-    if (start == MAP_FAILED)
+    if (start == MAP_FAILED && action->hugetlb && errno == ENOMEM)
+        cannot(worker, action, "hugetlb pages beyond its pool, which vm.nr_hugepages sets");
+    if (start == MAP_FAILED && action->placement == PLACE_WITHIN && errno == EINVAL)
+        check_call(worker, action, false);
+    else if (start == MAP_FAILED)
         board_fail_call(worker->board, action->line, "mmap");
-    if (action->huge)
+    else if (action->huge)
         ask_for_huge_pages(worker, action, start, size);
     return start;
 }
@@ -180,6 +192,28 @@ static void move(struct worker *worker, const struct action *action, struct nati
     region->in_slot = to_slot;
     region->base = to;
     region->pages = pages;
+}
+
+/* The real break is the C library's. The kernel does the same for these two calls as for brk. */
+static void resize_heap(struct worker *worker, const struct action *action,
+                        struct native_region *region)
+{
+    struct action growth = *action;
+    int64_t before = atomic_exchange(&region->pages, action->pages);
+
+    if (!region->base) {
+        region->base = slot_for(worker, action, region, HEAP_LIMIT);
+        region->in_slot = true;
+    }
+    if (region->base != region->slot || region->half < HEAP_LIMIT ||
+        bytes(worker, action->pages) > HEAP_LIMIT)
+        board_fail(worker->board, action->line, "brk needs a name of its own, and at most 16 GiB");
+    growth.access = ACCESS_WRITE;
+    growth.pages -= before;
+    if (growth.pages > 0)
+        map_at(worker, &growth, region->base + bytes(worker, before), (struct file_part){-1});
+    else if (growth.pages < 0)
+        munmap(region->base + bytes(worker, action->pages), bytes(worker, -growth.pages));
 }
 
 static void check_room(struct worker *worker, const struct action *action,
@@ -294,6 +328,7 @@ static bool advise(struct worker *worker, const struct action *action, char *sta
         [ADVICE_SEQUENTIAL] = MADV_SEQUENTIAL,
         [ADVICE_COLD] = MADV_COLD,
         [ADVICE_DONTNEED_LOCKED] = MADV_DONTNEED_LOCKED,
+        [ADVICE_COLLAPSE] = LINUX_MADV_COLLAPSE,
     };
 
     if (action->advice != ADVICE_HUGEPAGE)
@@ -378,6 +413,10 @@ static bool call_on_range(struct worker *worker, const struct action *action,
     case ACTION_WRITEBACK:
     case ACTION_TRUNCATE:
         return act_on_file(worker, action, region, start);
+    case ACTION_GUP:
+        return calls_get_user_pages(worker, action, start);
+    case ACTION_MINCORE:
+        return calls_mincore(worker, start, action->pages);
     case ACTION_MIGRATE:
         return platform_migrate(worker, action, start);
     default:
@@ -418,6 +457,15 @@ void memory_perform(struct worker *worker, const struct action *action)
     case ACTION_BATCH_END:
         worker->in_batch = action->kind == ACTION_BATCH_BEGIN;
         send_batch(worker);
+        break;
+    case ACTION_BRK:
+        resize_heap(worker, action, region_of(worker, action));
+        break;
+    case ACTION_MEMBARRIER:
+        calls_membarrier(worker, action);
+        break;
+    case ACTION_READ_MAPS:
+        calls_read_maps(worker, action);
         break;
     case ACTION_FTRUNCATE:
         resize_file(worker, action, region_of(worker, action));

@@ -33,6 +33,7 @@ char *system_read(const char *path)
 void system_probe(struct system *system)
 {
     char *huge = system_read("/sys/kernel/mm/transparent_hugepage/enabled");
+    char *surplus = system_read("/proc/sys/vm/nr_overcommit_hugepages");
     struct sysinfo memory = {0};
 
     sysinfo(&memory);
@@ -40,6 +41,8 @@ void system_probe(struct system *system)
     system->available_bytes = (int64_t)(memory.totalram + memory.totalswap) * memory.mem_unit;
     system->has_swap = memory.totalswap > 0;
     system->has_huge_pages = *huge && !strstr(huge, "[never]");
+    system->grows_hugetlb_pool = strtol(surplus, NULL, 10) > 0;
+    heap_free(surplus);
     heap_free(huge);
 }
 

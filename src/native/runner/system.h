@@ -14,7 +14,7 @@ struct system {
     int16_t cpus[MAX_SYSTEM_CPUS]; /* the kernel's number for each CPU of a trace */
     double cycles_per_ns;
     int64_t page_size, available_bytes;
-    bool has_swap, has_huge_pages;
+    bool has_swap, has_huge_pages, grows_hugetlb_pool;
 };
 
 /* Fills in what follows `cycles_per_ns`. */

@@ -10,6 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "native/runner/calls.h"
 #include "native/runner/platform.h"
 
 static void run_to_end(struct worker *worker);
@@ -91,6 +92,7 @@ void worker_begin_program(struct worker *worker)
 {
     memset(worker->regions, 0, sizeof worker->regions);
     space_begin(&worker->process->space, worker->board);
+    calls_register_membarrier();
 }
 
 static void idle_until_joined(struct worker *worker)

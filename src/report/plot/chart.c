@@ -43,8 +43,13 @@ static bool add_default_metrics(struct builder *builder, GError **error)
     if (builder->chart->kind != CHART_STACK)
         return columns_add_named(builder->roles.y, builder->table, "ipis,fences", error);
     for (int activity = 0; activity < ACTIVITY_COUNT; activity++) {
-        int column =
-            csv_require_column(builder->table, metric_table[M_ACTIVITY(activity)].name, error);
+        const char *name = metric_table[M_ACTIVITY(activity)].name;
+
+        /* A table has only the activities that were known when it was written. */
+        if (activity != ACTIVITY_USER && csv_column(builder->table, name) < 0)
+            continue;
+
+        int column = csv_require_column(builder->table, name, error);
 
         if (column < 0)
             return false;

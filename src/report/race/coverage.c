@@ -23,6 +23,8 @@ static const char *const causes[CAUSE_COUNT] = {
     [CAUSE_WRITEBACK] = "writeback",
     [CAUSE_TRUNCATE] = "truncation",
     [CAUSE_BATCH_DEBT] = "pending batch",
+    [CAUSE_COLLAPSE] = "collapse",
+    [CAUSE_NUMA_HINT] = "NUMA balancing",
 };
 
 static const char *const circumstances[CIRCUMSTANCE_COUNT] = {
@@ -39,6 +41,8 @@ static const char *const circumstances[CIRCUMSTANCE_COUNT] = {
     [MET_IDLE] = "victim idle",
     [MET_OTHER_PROCESS] = "victim in another process",
     [MET_KERNEL_THREAD] = "victim in a kernel thread",
+    [MET_WALKING] = "victim in a lockless walk",
+    [MET_PREEMPTED] = "victim's vCPU preempted",
     [MET_MOVED_AWAY] = "only thread moved away",
     [MET_FOREIGN_SPACE] = "sender in another process",
     [MET_SIBLING] = "victim on the same core",

@@ -24,6 +24,7 @@ static const char *const misses[] = {
     [MISS_LAZY] = "which is lazy",
     [MISS_SWITCHING] = "which was switching to the address space",
     [MISS_IN_FLIGHT] = "which the broadcast has yet to reach",
+    [MISS_WALKING] = "whose walk it has not waited for",
     [MISS_UNEXPLAINED] = "which keeps the entry",
 };
 
@@ -36,6 +37,8 @@ static const char *const causes[VIOLATION_KIND_COUNT] = {
 
 static char *describe_use(const struct violation *violation)
 {
+    if (violation->by_software)
+        return g_strdup("READS an entry of that table");
     if (violation->kind == VIOLATION_FREED_TABLE)
         return g_strdup(violation->line ? "WALKS through the freed table"
                                         : "may WALK through the freed table, speculatively");
@@ -62,6 +65,9 @@ static char *describe(const struct clue *clue, const struct violation *violation
 {
     switch (clue->kind) {
     case CLUE_CACHED:
+        if (violation->by_software)
+            return g_strdup_printf("enters the page table over 0x%" PRIx64 ", with no lock",
+                                   violation->address);
         if (violation->by_walk)
             return g_strdup_printf("caches the page table over 0x%" PRIx64, violation->address);
         return g_strdup_printf("caches the PTE of 0x%" PRIx64 "%s", violation->address,
@@ -88,7 +94,8 @@ static char *describe(const struct clue *clue, const struct violation *violation
         return g_strdup_printf("gives the address space ASID %" PRId64 "; the entry has ASID %d",
                                clue->value, violation->asid);
     case CLUE_CAUSE:
-        return g_strdup(causes[violation->kind]);
+        return g_strdup(violation->by_software ? "frees the table, or leaves it to be reused"
+                                               : causes[violation->kind]);
     case CLUE_USED:
         return describe_use(violation);
     case CLUE_DROPPED:
@@ -145,7 +152,8 @@ static json_t *row_of(const struct clue *clue, const struct violation *violation
     /* A speculative walk or an arriving broadcast is not the doing of the thread that runs. */
     bool by_hardware =
         clue->kind == CLUE_USED ? !violation->line : clue->kind == CLUE_DROPPED && clue->value;
-    bool in_user = clue->kind == CLUE_USED || clue->kind == CLUE_CACHED;
+    bool in_user =
+        (clue->kind == CLUE_USED || clue->kind == CLUE_CACHED) && !violation->by_software;
     const char *function =
         clue->thread ? function_table[in_user ? FN_USER : clue->outermost].name : "interrupt";
 
@@ -175,7 +183,7 @@ json_t *story_to_json(const struct story *story)
         else if (clue->kind == CLUE_UNGUARDED)
             wanted = clue == guard;
         /* After a flush that missed, the entry's end is chance and no part of the story. */
-        if (!wanted || (late && told[CLUE_MISSED]))
+        if (!wanted || (late && (told[CLUE_MISSED] || story->violation.by_software)))
             continue;
         told[clue->kind]++;
         json_array_append_new(rows, row_of(clue, &story->violation, late));
