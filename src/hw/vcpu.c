@@ -13,10 +13,10 @@ static void start_slice(struct context *context)
 {
     struct machine *machine = context->machine;
     struct vcpu *vcpu = &context->cpu->vcpu;
-    ps_t left = MAX(jittered(machine, consult(machine, P_HOST_SLICE)) - vcpu->used, 0);
+    ps_t left = jittered(machine, consult(machine, P_HOST_SLICE)) - vcpu->used;
 
     vcpu->since = now(context);
-    interrupt_raise(machine, context->cpu, RUN_HOST, now(context) + left);
+    interrupt_raise(machine, context->cpu, RUN_HOST, now(context) + MAX(left, NS));
 }
 
 static void run_other_guests(struct context *host)

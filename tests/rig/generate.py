@@ -17,6 +17,7 @@ ADVICE = ["hugepage", "nohugepage", "dontfork", "dofork", "wipeonfork", "keeponf
 STEPS = (["touch"] * 14 + ["mprotect"] * 6 + ["pageout"] * 4 + ["dontneed"] * 3 + ["munmap"] * 3
          + ["free"] * 2 + ["madvise"] * 2 + ["migrate"] * 2 + ["writeback"] * 2 + ["mremap"] * 2
          + ["truncate", "mlock", "munlock", "move", "fork_exit", "pin", "batch", "mutex"])
+WALKER_STEPS = ["collapse"] * 5 + ["gup"] * 6 + ["hugetlb"] * 14 + ["membarrier", "mincore", "brk"]
 MAPPED = ("none", "r", "rw")
 
 
@@ -94,6 +95,8 @@ class Scenario:
             region.rights[first:first + pages] = [right if last else None] * pages
         elif call == "madvise":
             last = f" {self.random.choice(ADVICE)}"
+        elif call == "gup":
+            last = self.random.choice([" read", " write"])
         elif call == "mlock":
             last = self.random.choice(["", " onfault"])
         self.say(f"{call} {name} {first} {pages}{last} try")
@@ -121,6 +124,28 @@ class Scenario:
                 regions[name].rights[first:first + pages] = [None] * pages
             self.say(f"move {name} {first} {pages} {target} 0{keeps} try")
 
+    def collapse(self, name: str) -> None:
+        region = self.actor.regions[name]
+        if region.kind in ("private", "private huge"):
+            self.say(f"madvise {name} 0 {len(region.rights)} collapse try")
+
+    def hugetlb(self) -> None:
+        """A call on the first huge pages of the private or the shared region, or on all of it."""
+        name, size = self.random.choice([("own", 4), ("common", 512), ("common", 512)])
+        first, count = self.random.randrange(3), self.random.randint(1, 2)
+        call, last = self.random.choice(
+            [("touch", " read"), ("touch", " write")] * 4
+            + [("gup", " write"), ("dontneed", ""), ("mprotect", " r"), ("mprotect", " rw")] * 2
+            + [("munmap", ""), ("truncate", ""), ("mprotect", " rw")])
+        if call in ("touch", "gup"):
+            self.say(*(f"{call} {name} {2 * page}MiB 1{last} try"
+                       for page in range(first, first + count)))
+            return
+        if call != "munmap" and self.random.random() < 0.7:
+            first, count = 0, size
+        if (call, name) != ("truncate", "own"):
+            self.say(f"{call} {name} {2 * first}MiB {2 * count}MiB{last} try")
+
     def batch(self) -> None:
         call = self.random.choice(["dontneed", "free"])
         self.say("batch")
@@ -129,13 +154,14 @@ class Scenario:
         self.say("end")
 
     def step(self) -> None:
-        name, step = self.random.choice("aabcd"), self.random.choice(STEPS)
+        steps = STEPS + WALKER_STEPS if self.options.walkers else STEPS
+        name, step = self.random.choice("aabcd"), self.random.choice(steps)
         region = self.actor.regions.get(name)
         if not region or not any(region.rights):
             if region:
                 self.say(f"munmap {name} 0 {len(region.rights)} try")
             self.mmap(name)
-        elif step in ("touch", "mremap", "move"):
+        elif step in ("touch", "mremap", "move", "collapse"):
             getattr(self, step)(name)
         elif step == "batch":
             if self.options.batch:
@@ -147,7 +173,12 @@ class Scenario:
                 self.say(f"pin {self.actor.cpu}", "sleep 10ms")
         elif step == "mutex":
             self.say("lock m", "compute 20us", "op", "unlock m")
-        elif step == "fork_exit":
+        elif step == "hugetlb":
+            self.hugetlb()
+        elif step == "brk":
+            pages = self.random.choice(SIZES)
+            self.say(f"brk heap {pages}", f"touch heap 0 {pages} write try")
+        elif step in ("fork_exit", "membarrier"):
             self.say(step)
         else:
             self.call(name, step)
@@ -198,6 +229,10 @@ class Scenario:
             self.retire(actor)
 
     def text(self) -> str:
+        if self.options.walkers:
+            self.say("mmap own 8MiB private hugetlb at 2TiB",
+                     "mmap common 1GiB shared hugetlb at 1TiB")
+            self.start("processes")
         for _ in range(self.random.randint(1, 3)):
             self.start("threads")
         for _ in range(self.random.choice([0, 0, 1, 2])):
@@ -228,6 +263,8 @@ def main() -> None:
                         help="also regions that fill a gather; too large for 64 KiB pages")
     parser.add_argument("--batch", action="store_true",
                         help="also process_madvise, which needs Linux 7.3")
+    parser.add_argument("--walkers", action="store_true",
+                        help="also collapse, gup, hugetlb, membarrier, mincore and brk")
     parser.add_argument("--huge-page", type=int, default=512, metavar="PAGES",
                         help="the base pages of a huge page")
     args = parser.parse_args()

@@ -152,7 +152,8 @@ static bool is_kept_local(const struct context *context, const struct tlb_flush 
 static void arm64_flush(struct context *context, const struct tlb_flush *flush)
 {
     /* A dead address space's ASID is not reused before a rollover, so its leaves can stay. */
-    if (flush->kind == FLUSH_FULLMM && !flush->tables)
+    if (flush->kind == FLUSH_FULLMM && !flush->tables &&
+        !(flush->unshared_tables && behaves(kernel_of(context), EXIT_FLUSHES_UNSHARED)))
         return;
     if (is_kept_local(context, flush)) {
         flush_for_policy_locally(context, flush);

@@ -77,7 +77,7 @@ static enum fault_result wp_page_copy(struct vm_fault *vmf, struct folio *old)
     struct folio *copy = vma_alloc_folio(vmf, 0);
 
     if (old)
-        work_on_copy(context, old);
+        copy_user_page(context, copy->pfn, pte_pfn(vmf->orig_pte));
     else
         work_on_pages(context, COST_PAGE_CLEAR, 1);
     if (!vmf_lock_pte(vmf)) {

@@ -1,7 +1,5 @@
 #include "kernel/mm/collapse.h"
 
-#include "kernel/arch/contpte.h"
-#include "kernel/mm/filemap.h"
 #include "kernel/mm/huge_memory.h"
 #include "kernel/mm/rmap.h"
 #include "kernel/mm/swap.h"
@@ -182,11 +180,10 @@ static void copy_block(const struct collapse_control *cc, pte_t *ptes, vpn_t sta
             work_on_pages(context, COST_PAGE_CLEAR, 1);
             continue;
         }
-        *page_has_data(kernel, copy->pfn + i) = *page_has_data(kernel, pte_pfn(pte));
         folio_remove_rmap(kernel, folio, cc->mm, folio_address(folio, start + i, pte), 1);
         folio_ref_add(folio, -1);
         spend(context, COST_PTE_ZAP);
-        work_on_copy(context, folio);
+        copy_user_page(context, copy->pfn + i, pte_pfn(pte));
     }
     work_on_distance(context, copy, folio_nr_pages(copy));
 }
@@ -266,14 +263,16 @@ static enum scan_result replace_block(const struct collapse_control *cc, struct 
     result = isolate_block(cc, ptes, block.order, &isolated);
     work_many(context, COST_PTE_SCAN, UINT64_C(1) << block.order);
 
-    bool frees_rmap = result == SCAN_SUCCEED && block.order == kernel->geometry.pmd_shift;
+    bool drops_table = result == SCAN_SUCCEED && block.order == kernel->geometry.pmd_shift;
 
-    if (frees_rmap)
+    if (drops_table) {
+        note_table_reused(context, table);
         up_write(context, &vma->anon_root->semaphore);
+    }
     if (result == SCAN_SUCCEED)
         copy_block(cc, ptes, block.start, folio);
     map_collapsed(context, vma, table, block.start, result == SCAN_SUCCEED ? folio : NULL);
-    if (!frees_rmap)
+    if (!drops_table)
         up_write(context, &vma->anon_root->semaphore);
     release_pte_folios(context, &isolated);
     return result;

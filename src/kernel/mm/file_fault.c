@@ -266,7 +266,7 @@ static enum fault_result do_cow_fault(struct vm_fault *vmf, uint64_t index)
         folio_put(context, copy);
         return result;
     }
-    work_on_copy(context, original);
+    copy_user_page(context, copy->pfn, original->pfn + (index - original->index));
     pte_alloc(context, vmf->ref.mm, vmf->ref.page);
     if (vmf_lock_pte(vmf)) {
         /* An open gather may not have flushed the file's own page at this address yet. */

@@ -209,8 +209,8 @@ void work_on_pages(struct context *context, enum cost cost_of_4k, uint64_t pages
 /* Pays what reading or writing so many pages of the folio adds, if it is on another node. */
 void work_on_distance(struct context *context, const struct folio *folio, uint64_t pages);
 
-/* Pays for copying one page of a folio, which may be on another node, to this one. */
-void work_on_copy(struct context *context, const struct folio *original);
+/* Pays as if the copy were on this node. The caller holds both folios. */
+void copy_user_page(struct context *context, pfn_t to, pfn_t from);
 
 /*
  * Pays for a sweep over `entries` of a table that map `runs` folios, each run at `cost`. It reads

@@ -93,8 +93,8 @@ static void end_change(struct hugetlb_change *change)
     if (!list_empty(&change->left_to_one) && guarded(context, UNSHARE_SYNC))
         tlb_remove_table_sync_one(context);
     while (!list_empty(&change->left_to_one))
-        ptdesc_table(container_of(list_pop(&change->left_to_one), struct ptdesc, link))->freed =
-            checker_mark(&context->machine->checker, context->line);
+        note_table_reused(context, ptdesc_table(container_of(list_pop(&change->left_to_one),
+                                                             struct ptdesc, link)));
     if (change->mapping)
         up_write(context, &change->mapping->i_mmap_lock->semaphore);
 }

@@ -21,8 +21,6 @@ static void folio_migrate_mapping(struct kernel *kernel, struct folio *copy, str
     copy->mapping = original->mapping;
     copy->index = original->index;
     copy->rmap_lock = original->rmap_lock;
-    for (int i = 0; i < folio_nr_pages(copy); i++)
-        *page_has_data(kernel, copy->pfn + i) = *page_has_data(kernel, original->pfn + i);
     if (copy->mapping) {
         for (int i = 0; i < folio_nr_pages(copy); i++)
             mapping_slot(kernel, copy->mapping, copy->index + i)->folio = copy;
@@ -61,7 +59,7 @@ static int migrate_folio_move(struct context *context, struct folio *original, s
     checker_frames_cleaned(&context->machine->checker, original->pfn, pages, context->line);
     folio_migrate_mapping(kernel_of(context), copy, original);
     for (int i = 0; i < pages; i++)
-        work_on_copy(context, original);
+        copy_user_page(context, copy->pfn + i, original->pfn + i);
     work_on_distance(context, copy, pages);
     remove_migration_ptes(context, original, copy);
     put_back(context, copy);

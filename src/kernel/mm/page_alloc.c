@@ -157,9 +157,12 @@ void work_on_distance(struct context *context, const struct folio *folio, uint64
     }
 }
 
-void work_on_copy(struct context *context, const struct folio *original)
+void copy_user_page(struct context *context, pfn_t to, pfn_t from)
 {
-    work_on_distance(context, original, 1);
+    const struct kernel *kernel = kernel_of(context);
+
+    *page_has_data(kernel, to) = *page_has_data(kernel, from);
+    work_on_distance(context, pfn_folio(kernel, from), 1);
     work_on_pages(context, COST_PAGE_COPY, 1);
 }
 

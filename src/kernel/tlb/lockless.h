@@ -21,6 +21,12 @@ bool lockless_walk_is_current(const struct kernel *kernel, const struct lockless
 /* The walk is about to read its table. False if the checker convicts that. */
 bool lockless_walk_may_read(struct context *context);
 
+/* Tells the checker that whoever entered the table by an unlinked entry must have left by now. */
+static inline void note_table_reused(struct context *context, struct page_table *table)
+{
+    table->freed = checker_mark(&context->machine->checker, context->line);
+}
+
 /* Otherwise the flush's IPI keeps the walkers out. */
 static inline bool frees_tables_by_rcu(const struct kernel *kernel)
 {

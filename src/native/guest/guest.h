@@ -38,6 +38,7 @@ struct guest_run {
     _Atomic int cgroups;
     int nodes;
     bool is_fair; /* even pinned threads are left to the usual scheduler */
+    bool balances_numa;
     int64_t flush_requests[MAX_GUEST_CPUS];
 };
 

@@ -56,6 +56,7 @@ static struct worker *prepare_run(const struct guest_trace *trace, const struct 
     board_init(board, system,
                list_words((char *)bytecode + bytecode_bytes(bytecode), trace->word_count));
     board->flush_requests = THE_RUN->flush_requests;
+    THE_RUN->balances_numa = trace->numa.delay_ms;
     /*
      * Such runs do not repeat their counts anyway. They need time slices, and the usual limits on
      * dirty pages.

@@ -1,6 +1,9 @@
 /* fork, exec and exit, with the program's own memory kept out of their flushes. */
 #include <elf.h>
+#include <linux/mempolicy.h>
 #include <sched.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -67,6 +70,19 @@ static void fill_top_of_address_space(void)
             "reserve addresses");
 }
 
+/* NUMA balancing passes over a mapping that has a policy of its own. */
+static void spare_program_from_scans(void)
+{
+    char *maps = system_read("/proc/self/maps");
+
+    for (char *line = maps; *line; line = strchr(line, '\n') + 1) {
+        uint64_t start = strtoull(line, &line, 16);
+
+        syscall(SYS_mbind, start, strtoull(line + 1, NULL, 16) - start, MPOL_LOCAL, NULL, 0, 0);
+    }
+    heap_free(maps);
+}
+
 void resume_after_exec(void)
 {
     mlockall(MCL_CURRENT);
@@ -82,6 +98,8 @@ void resume_after_exec(void)
     space->room = INT64_MAX;
     fill_top_of_address_space();
     worker_begin_program(worker);
+    if (THE_RUN->balances_numa)
+        spare_program_from_scans();
     memory_catch_faults();
     drain_lru_batch();
     settle_in(worker);
