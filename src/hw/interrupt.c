@@ -69,8 +69,12 @@ static void serve_line(void *argument)
         /* If it is held off now, the unmask or the higher level's return offers it again. */
         if (!cpu->lines[handler->level].masked && (!top || top->level < handler->level)) {
             take_interrupt(handler);
+
+            /* Offering its own line moves the handler's clock to that arrival. */
+            ps_t time = now(handler);
+
             for (enum run_level level = handler->level; level > RUN_THREAD; level--)
-                offer(handler->machine, cpu, level, now(handler));
+                offer(handler->machine, cpu, level, time);
         }
         engine_park(&handler->machine->engine);
     }

@@ -57,6 +57,7 @@ struct cpu {
     struct vcpu {
         ps_t used, since; /* what it has run beyond its share, as of that time */
         bool is_preempted, flush_owed;
+        uint32_t returns; /* from preemptions */
     } vcpu;
 };
 

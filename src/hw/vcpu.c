@@ -29,6 +29,7 @@ static void run_other_guests(struct context *host)
     vcpu->is_preempted = true;
     context_spin(host, now(host) + used * others_share(host->machine) / 100);
     vcpu->is_preempted = false;
+    vcpu->returns++;
     if (vcpu->flush_owed) {
         vcpu->flush_owed = false;
         mmu_invalidate(host, invalidate_asid(ALL_ASIDS));

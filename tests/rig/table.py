@@ -57,6 +57,16 @@ def write_spans(runs: list[Run]) -> None:
                 table.writerow([*setting, name(run), metric, min(counts), max(counts)])
 
 
+def write_repeats(runs: list[Run]) -> None:
+    columns = sorted({metric for run in runs for repeat in run["repeats"]
+                      for metric in run["compared"] if repeat[metric]})
+    table = csv.writer(sys.stdout, lineterminator="\n")
+    table.writerow(["scenario", *columns])
+    for run in runs:
+        table.writerows([name(run), *(repeat[column] for column in columns)]
+                        for repeat in run["repeats"])
+
+
 def write_table(runs: list[Run]) -> None:
     summarise(runs)
     rows = {name(run): row(run) for run in runs}
@@ -73,11 +83,13 @@ def write_table(runs: list[Run]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("result", type=Path)
-    parser.add_argument("--spans", action="store_true",
+    parser.add_argument("--spans", action="store_const", dest="write", const=write_spans,
                         help="write each count's lowest and highest, as rows of a pressure table")
+    parser.add_argument("--repeats", action="store_const", dest="write", const=write_repeats,
+                        help="write a row for each repeat, as a table of the scanners has")
+    parser.set_defaults(write=write_table)
     arguments = parser.parse_args()
-    runs = json.loads(arguments.result.read_text())["runs"]
-    (write_spans if arguments.spans else write_table)(runs)
+    arguments.write(json.loads(arguments.result.read_text())["runs"])
 
 
 if __name__ == "__main__":

@@ -13,6 +13,8 @@ struct shape {
     int processes, threads, steps;
     bool pinned, limited;
     int readers; /* threads that go round many pages, beside the others */
+    bool
+        unasked; /* half of the steps use hugetlb, walkers or collapse, or give the scanners time */
 };
 
 static const char *const kinds[REGIONS] = {"private", "shared", "private huge", "shared file data",
@@ -87,6 +89,50 @@ static inline void write_step(GString *text, struct rng *rng)
         g_string_append_printf(text, "%s %s try\n", action, range);
 }
 
+static inline void write_unasked_step(GString *text, struct rng *rng)
+{
+    const char *hugetlb = pick(rng, "private_pool|shared_pool|shared_pool");
+    const char *part = pick(rng, "0 huge|huge huge|huge 2*huge|0 4*huge|1 2");
+    const char *access = pick(rng, "read|write");
+
+    switch (rng_below(rng, 8)) {
+    case 0:
+    case 1:
+        g_string_append_printf(text, "%s %s random(0,3)*huge 2 %s try\n",
+                               pick(rng, "touch|touch|gup"), hugetlb, access);
+        break;
+    case 2:
+        g_string_append_printf(text, "%s %s %s try\n",
+                               pick(rng, "dontneed|dontneed|truncate|munmap|mincore"), hugetlb,
+                               part);
+        break;
+    case 3:
+        part = hugetlb[0] == 's' && rng_below(rng, 3) ? "0 512*huge" : part;
+        g_string_append_printf(text, "mprotect %s %s %s try\n", hugetlb, part,
+                               pick(rng, "r|rw|rw"));
+        break;
+    case 4:
+        g_string_append_printf(text, "gup %s 0 random(1,40) %s try\n",
+                               pick(rng, "r0|r1|r2|r2|r3|r4|small"), access);
+        break;
+    case 5:
+        g_string_append_printf(
+            text, "%s\n",
+            pick(rng, "madvise small 0 huge collapse try|madvise r2 0 size2 collapse try|"
+                      "touch small 0 30 write try|touch small 20 30 read try|dontneed small 3 1 "
+                      "try|dontneed small 0 huge try|"
+                      "pageout small 0 9 try|free small 9 9 try|migrate small 0 30 node 1 try"));
+        break;
+    case 6:
+        g_string_append_printf(text, "%s\n",
+                               pick(rng, "membarrier|read_maps|mincore r3 0 size3 try|"
+                                         "brk heap random(0,20) try|touch heap 0 4 write try"));
+        break;
+    default:
+        g_string_append(text, "compute random(1, 30) * 10ms\n");
+    }
+}
+
 /* Some readers share their pages, and some have their pages changed under them. */
 static inline void write_reader(GString *text, struct rng *rng, int reader)
 {
@@ -116,6 +162,14 @@ static inline char *random_trace(struct rng *rng, struct shape shape)
     g_string_append_printf(text, "spawn (cpus - 1) %s\n", pick(rng, "spin|sleep"));
     for (int region = 0; region < REGIONS; region++)
         write_mmap(text, region);
+    if (shape.unasked)
+        g_string_append(
+            text, "let huge = page_size / 8B\n"
+                  "mmap private_pool 4*huge private hugetlb at 1TiB\n"
+                  "mmap shared_pool 512*huge shared hugetlb at 2TiB\n"
+                  "brk heap 0\nmmap small huge private at 3TiB\nmadvise small 0 huge nohugepage\n"
+                  "touch small 0 40 write\nmadvise small 0 huge hugepage\n"
+                  "touch private_pool 0 1 write\ntouch shared_pool 0 1 write\n");
     g_string_append_printf(text, "touch r0 0 20 write\ntouch r2 0 2 write\nprocesses %d\n",
                            shape.processes);
     if (shape.limited && rng_below(rng, 3) == 0)
@@ -126,7 +180,7 @@ static inline char *random_trace(struct rng *rng, struct shape shape)
         g_string_append_printf(text, "threads 1 on %d %% min(cpus, 4)\nrepeat 3\n",
                                shape.pinned ? thread : -1);
         for (int step = 0; step < shape.steps; step++)
-            write_step(text, rng);
+            (shape.unasked && rng_below(rng, 2) ? write_unasked_step : write_step)(text, rng);
         g_string_append(text, "end\nend\n");
     }
     g_string_append(text, "end\njoin\nexit\n");

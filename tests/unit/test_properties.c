@@ -123,6 +123,40 @@ static void readers_that_make_no_events(void **state)
     on_every_machine_and_kernel((struct shape){1, .threads = 1, .steps = 8, .readers = 5});
 }
 
+static void scanners_walkers_and_hosts(void **state)
+{
+    static const char *const sums[] = {"vmstat.numa_pages_migrated", "vmstat.thp_collapse_alloc",
+                                       "hugetlb.unshares", "host.deferred_flushes",
+                                       "ipi.membarrier"};
+    int64_t seen[G_N_ELEMENTS(sums)] = {0};
+    struct rng rng = {26};
+
+    for (uint64_t seed = 0; seed < 20 * seed_count(); seed++) {
+        g_autofree char *text =
+            random_trace(&rng, (struct shape){2, 3, .steps = 20, .pinned = seed % 2,
+                                              .limited = seed % 5 == 0, .unasked = true});
+        g_autofree char *keys = g_strdup_printf(
+            "kernel=%s seed=%d machine.cpus=4 machine.socket_cpus=2 kernel.lru=%s "
+            "kernel.sync_only_walkers=%s kernel.khugepaged=true kernel.khugepaged_sleep=%s "
+            "kernel.numa_balancing=true kernel.numa_scan_delay=1ms kernel.numa_scan_period_min=1ms "
+            "kernel.numa_scan_period_max=1ms kernel.numa_scan_size=%s %s",
+            pick(&rng,
+                 "linux-6.1|debian-6.12|debian-7.3|linux-7.3 kernel.mthp=64KiB kernel.thp=never"),
+            (int)seed, pick(&rng, "classic|mglru"), pick(&rng, "true|false"),
+            pick(&rng, "5ms|100ms"), pick(&rng, "2MiB|16MiB|256MiB"),
+            pick(&rng, "|machine.guest=true machine.overcommit_pct=250"));
+        g_autoptr(sim_result_t) result =
+            check(pick(&rng, "qemu-x86-64|qemu-arm64|qemu-arm64-range|qemu-riscv64-sbi|qemu-"
+                             "riscv64-ipi|qemu-ppc64-radix|rk3399|milan"),
+                  keys, text);
+
+        for (size_t i = 0; result && i < G_N_ELEMENTS(sums); i++)
+            seen[i] += total(result, sums[i]);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(sums); i++)
+        assert_true(seen[i] > 0);
+}
+
 static bool is_legal(const char *machine, const char *keys)
 {
     g_autoptr(GError) error = NULL;
@@ -256,6 +290,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(racing_threads),
         cmocka_unit_test(processes_under_memory_pressure),
         cmocka_unit_test(readers_that_make_no_events),
+        cmocka_unit_test(scanners_walkers_and_hosts),
         cmocka_unit_test(random_legal_settings),
         cmocka_unit_test(oversubscription_and_asid_rollover),
         cmocka_unit_test(large_folios_and_hardware_features),

@@ -182,7 +182,7 @@ static void copy_block(const struct collapse_control *cc, pte_t *ptes, vpn_t sta
         }
         folio_remove_rmap(kernel, folio, cc->mm, folio_address(folio, start + i, pte), 1);
         folio_ref_add(folio, -1);
-        spend(context, COST_PTE_ZAP);
+        work(context, COST_PTE_ZAP);
         copy_user_page(context, copy->pfn + i, pte_pfn(pte));
     }
     work_on_distance(context, copy, folio_nr_pages(copy));

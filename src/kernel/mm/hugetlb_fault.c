@@ -10,7 +10,7 @@ static struct folio *alloc_hugetlb_folio(struct context *context)
 
 static void clear_hugetlb_folio(struct context *context, const struct folio *folio)
 {
-    spend(context, COST_PAGE_ALLOC);
+    work(context, COST_PAGE_ALLOC);
     work_on_pages(context, COST_PAGE_CLEAR, folio_nr_pages(folio));
 }
 
@@ -78,7 +78,7 @@ static void hugetlb_wp(struct vm_fault *vmf)
 
     folio_get(old);
     unlock_table(context, vmf->table);
-    spend(context, COST_PAGE_ALLOC);
+    work(context, COST_PAGE_ALLOC);
     work_on_distance(context, old, folio_nr_pages(old));
     work_on_pages(context, COST_PAGE_COPY, folio_nr_pages(old));
     lock_table(context, vmf->table);

@@ -95,13 +95,6 @@ struct numa_scan {
     bool has_skipped, is_forced;  /* a VMA that the thread does not use */
 };
 
-static void reset_ptenuma_scan(struct mm *mm)
-{
-    mm->numa.scan_seq++;
-    mm->numa.scan_offset = 0;
-    mm->numa.rss = 0;
-}
-
 /* A file that is only read is taken for a library, which every node's caches should hold. */
 static bool vma_is_worth_scanning(const struct vma *vma)
 {
@@ -166,13 +159,14 @@ static bool scan_vma(struct numa_scan *scan, struct vma *vma)
     return !scan->is_forced;
 }
 
-/* Returns whether it came to the end of the address space. */
+/*
+ * Returns whether it came to the end of the address space. Linux starts over at once if no VMA is
+ * left, but a real program has its stack up there.
+ */
 static bool scan_vmas(struct numa_scan *scan)
 {
     struct mm *mm = scan->mm;
 
-    if (!find_vma(mm, mm->numa.scan_offset))
-        reset_ptenuma_scan(mm);
     scan->start = mm->numa.scan_offset;
     for_each_vma_in(vma, mm, scan->start, USER_ADDRESS_LIMIT) {
         work(scan->context, COST_ACCESS);
@@ -212,10 +206,11 @@ static void task_numa_work(struct context *context)
         scan.is_forced = true;
         is_complete = scan_vmas(&scan);
     }
-    if (is_complete)
-        reset_ptenuma_scan(mm);
-    else
-        mm->numa.scan_offset = scan.start;
+    mm->numa.scan_offset = is_complete ? 0 : scan.start;
+    if (is_complete) {
+        mm->numa.scan_seq++;
+        mm->numa.rss = 0;
+    }
     up_read(context, &mm->mmap_lock);
 }
 

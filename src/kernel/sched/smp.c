@@ -13,6 +13,7 @@ struct queued_call {
     struct list link;
     struct caller *caller;
     uint64_t flow;
+    uint32_t vcpu_returns;
 };
 
 static struct queued_call *first_call(const struct rq *rq)
@@ -34,6 +35,8 @@ static void flush_smp_call_function_queue(struct context *handler)
         struct caller *caller = queued->caller;
         const struct cpu *origin = caller->answered.waiter->cpu;
 
+        uint32_t vcpu_returns = queued->vcpu_returns;
+
         list_unlink(&queued->link);
         request_handled(handler, origin, queued->flow);
         slab_put(&kernel_of(handler)->call_slab, queued);
@@ -46,6 +49,7 @@ static void flush_smp_call_function_queue(struct context *handler)
             caller->call->function(handler, caller->call->info);
         add_interference(caller->answered.waiter, 0, now(handler) - since);
         since = now(handler);
+        caller->is_held |= vcpu_returns != rq->cpu->vcpu.returns;
         if (--caller->unanswered == 0)
             complete(&caller->answered, seen_at(handler, origin));
     }
@@ -68,7 +72,7 @@ static void queue_call(struct context *context, struct rq *target, struct caller
     queued->flow = request_sent(context, target->cpu);
     list_add_before(&target->calls, &queued->link);
     caller->unanswered++;
-    caller->is_held |= target->cpu->vcpu.is_preempted;
+    queued->vcpu_returns = target->cpu->vcpu.returns;
     caller->answered.time = NEVER;
     /* llist_add() loads the head and then exchanges it, so the line comes twice. */
     spend_time(context, load + cacheline_claim(context, &target->call_line));
