@@ -50,8 +50,9 @@ static enum section counter_section(int metric)
     if (metric == M_COUNTER(N_OPS))
         return RUN;
     if (is_headline(metric) || metric == M_COUNTER(N_FLUSH_WAITS) ||
-        metric == M_COUNTER(N_LOCAL_FLUSHES) || metric == M_COUNTER(N_IPI_LAZY) ||
-        is_named(metric, "policy.") || metric_table[metric].architectures != ON_ALL)
+        metric == M_COUNTER(N_LOCAL_FLUSHES) || is_named(metric, "ipi.") ||
+        is_named(metric, "host.") || is_named(metric, "policy.") ||
+        metric_table[metric].architectures != ON_ALL)
         return FLUSHES;
     if (is_named(metric, "batch."))
         return BATCHES;

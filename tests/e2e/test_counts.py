@@ -7,7 +7,8 @@ from harness import SANITIZED, SOURCE, Case
 
 REFERENCE = SOURCE / "tests" / "reference"
 LABELS = {"mthp64k": "kernel.mthp=64KiB", "lpa2": "machine.lpa2=true", "kpti": "kernel.kpti=true",
-          "8cpus": "machine.cpus=8", "mglru": "kernel.lru=mglru"}
+          "8cpus": "machine.cpus=8", "mglru": "kernel.lru=mglru",
+          "2nodes": "machine.socket_cpus=2"}
 
 
 def simulated(run, column):
@@ -28,7 +29,7 @@ class Counts(Case):
                  for column, cell in row.items() if cell and simulated(run, column) != int(cell)]
         # An instruction that has no column was never executed by the real kernel.
         prefixes = ("sfence.", "fw_sfence.", "sinval.", "tlbi.", "tlbie.", "tlbiel.", "ipi.flush",
-                    "ipi.lazy", "invlpgb", "tlbsync")
+                    "ipi.lazy", "ipi.table_sync", "ipi.membarrier", "invlpgb", "tlbsync")
         found += [f"{trace.stem} {name}: {value}, not 0" for name, value in run["metrics"].items()
                   if value and name.startswith(prefixes) and name not in row]
         return found + [f"{trace.stem}: {violation}" for violation in run["violations"]]
@@ -64,6 +65,9 @@ class Counts(Case):
 
     def test_readahead_and_large_folios_of_files(self):
         self.check_tables(REFERENCE / "files", 5)
+
+    def test_collapse_hugetlb_lockless_walkers_and_membarrier(self):
+        self.check_tables(REFERENCE / "unasked", 4)
 
     def test_a_kernel_changed_to_batch_its_writeout(self):
         self.check_tables(REFERENCE / "batched-writeout", 4, "--set=kernel.batched_writeout=true")

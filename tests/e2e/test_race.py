@@ -25,6 +25,10 @@ BUGS = {
     "cow-during-zap": ("cow_during_zap", {"late-revocation"}, "too late"),
     "mid-switch": ("switching_cpus", {"late-revocation"}, "which was switching"),
     "riscv-tables": ("freed_tables_fence", {"freed-table"}, "keeps the entry"),
+    "rcu-tables": ("rcu_table_free", {"freed-table"}, "whose walk it has not waited for"),
+    "collapse-walker": ("collapse_sync", {"freed-table"}, "whose walk it has not waited for"),
+    "unshare-flush": ("unshare_flush", {"late-revocation"}, "as if the access were gone"),
+    "unshare-walker": ("unshare_sync", {"freed-table"}, "whose walk it has not waited for"),
 }
 
 # The reader trusts that the main thread has mapped the region by then.
@@ -63,8 +67,8 @@ class Race(harness.Case):
                 story = run["race"]["story"]
                 text = "\n".join(row["text"] for row in story)
                 self.assertLessEqual(len(story), 16)
-                self.assertRegex(
-                    text, "(?s)caches.*(clears|invalid|unlinks|protects).*(READS|WRITES|WALK)")
+                self.assertRegex(text, "(?s)(caches|enters).*(clears|invalid|unlinks|protects)"
+                                       ".*(READS|WRITES|WALK)")
                 self.assertIn(f"kernel.guards.{guard}", text)
                 self.assertIn(reason, text)
                 times = [row["time_ns"] for row in story]

@@ -18,6 +18,10 @@ GUARDS = {
     "cow_during_zap": [X86],
     "switching_cpus": [X86, "--set=machine.pcid=true"],
     "freed_tables_fence": ["--machine=qemu-riscv64-ipi"],
+    "rcu_table_free": [ARM64],
+    "collapse_sync": [ARM64],
+    "unshare_flush": [X86],
+    "unshare_sync": [ARM64],
 }
 
 # Reclaim can isolate the pages just before MADV_FREE cleans their PTEs, and write them unflushed.
