@@ -20,7 +20,7 @@ struct violation {
     uint64_t address;
     bool write;
     int64_t line;       /* of the access; 0 for a speculative walk */
-    int64_t cause_line; /* of the call that freed, cleaned or revoked; 0 for background reclaim */
+    int64_t cause_line; /* of the call that freed, cleaned or revoked; 0 for a kernel thread */
     bool by_walk;       /* what was stale is a cached pointer to a table, not a TLB entry */
     bool by_software;   /* that pointer is the kernel's, in a lockless walk */
     int asid;

@@ -68,6 +68,8 @@ static void describe_run(GString *text, const struct finished_run *run)
         append_count(text, " for ", metrics[OPS], "operation");
     append_count(text, ", with ", metrics[M_COUNTER(N_SHOOTDOWNS)], "shootdown");
     append_count(text, " and ", metrics[M_COUNTER(N_IPIS)], "IPI");
+    if (metrics[M_COUNTER(N_IPI_MEMBARRIER)] > 0)
+        append_count(text, ", besides ", metrics[M_COUNTER(N_IPI_MEMBARRIER)], "membarrier IPI");
     g_string_append_c(text, '.');
     for (size_t i = 1; i < G_N_ELEMENTS(overheads); i++)
         if (time_in(&overheads[i], run, false) > time_in(largest, run, false))

@@ -142,6 +142,9 @@ static void choose_rows(struct digest *digest)
     digest->largest[M_FUNCTION(FN_USER)] = digest->largest[M_FUNCTION(FN_TLB_REFILL)] = 0;
     offer(digest, M_OPS_PER_S);
     offer_pressure(digest);
+    offer(digest, M_COUNTER(N_NUMA_HINT_FAULTS));
+    offer(digest, M_COUNTER(N_NUMA_PAGES_MIGRATED));
+    offer(digest, M_COUNTER(N_THP_COLLAPSE_ALLOC));
     for (int i = 0; i < SHOWN_ACTIVITIES; i++)
         offer(digest, next_largest(digest, M_FIRST_ACTIVITY, ACTIVITY_COUNT, 1));
     offer(digest, M_COUNTER(N_TLB_MISSES));

@@ -26,7 +26,7 @@ static void append_violation(GString *out, const char *file, const struct violat
     if (violation->cause_line)
         g_string_append_printf(out, ", made stale by line %" PRId64 "\n", violation->cause_line);
     else
-        g_string_append(out, ", made stale by background reclaim\n");
+        g_string_append(out, ", made stale by the kernel's background work\n");
 }
 
 void append_findings(GString *out, const struct finished_run *run)

@@ -37,8 +37,8 @@ void assign_slot(struct context *context, struct region *region, vpn_t pages)
 
     if (slot.start + 2 * slot.half > SLOTS_END)
         trace_fail(context,
-                   "no room is left for page tables of this region's own; map less, or add "
-                   "`anywhere` to let the kernel place it");
+                   "no room is left for page tables of this region's own; map fewer, or add "
+                   "`anywhere` to an mmap to let the kernel place it");
     if (slot.anchor)
         map_anchor(run->kernel, current(context)->mm, to_pages(run, slot.anchor), false);
     region->slot = to_pages(run, slot.start);

@@ -363,7 +363,7 @@ static bool fits(struct context *context, const struct action *action, const str
 
     const char *name = name_text(thread_of(context)->run, action->name);
 
-    if (!region->pages)
+    if (!region->pages && !region->is_heap)
         trace_fail(context,
                    "region %s is not mapped yet in this process; put an mmap before this line",
                    name);

@@ -75,7 +75,8 @@ int64_t evaluate_amount(struct evaluator *evaluator, const struct instruction *i
     if (instruction->value_is_duration && (amount < 0 || amount > TIME_LIMIT))
         evaluator_fail(evaluator, "the duration is out of range; keep it from 0 to 30 days");
     else if (amount < 0)
-        evaluator_fail(evaluator, "the count is %" PRId64 "; make it 0 or more", amount);
+        evaluator_fail(evaluator, "the %s is %" PRId64 "; make it 0 or more",
+                       instruction->action.sets_node ? "node" : "count", amount);
     return amount;
 }
 

@@ -51,6 +51,21 @@ mremap a
 join
 """
 
+COLLAPSING = """\
+mmap a 4MiB private
+touch a 0 2MiB write
+threads 1 on 1
+  repeat 20
+    dontneed a 0 256
+    touch a 0 256 write
+  end
+end
+pin 0
+compute 1ms
+madvise a 0 2MiB collapse try
+join
+"""
+
 
 class Race(harness.Case):
     def race(self, *arguments, status):
@@ -136,6 +151,10 @@ class Race(harness.Case):
         # The page gets a frame that was freed after CPU 1 had cached the pointer to its table.
         self.mmusim("race", "--machine=qemu-arm64", "--schedules=200",
                     self.write("t.trace", MOVING))
+
+    def test_a_walk_into_a_table_that_a_collapse_has_yet_to_flush_is_legal(self):
+        self.mmusim("race", "--machine=graviton3", "--kernel=linux-7.3", "--schedules=500",
+                    self.write("t.trace", COLLAPSING))
 
     def test_jobs_change_nothing(self):
         one, three = (self.mmusim("race", "race-mremap-truncate", "--schedules=300", "-j", jobs,

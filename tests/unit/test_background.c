@@ -53,6 +53,15 @@ static void khugepaged_collapses_a_scan_s_worth_after_each_pause(void **state)
                    "vmstat.thp_collapse_alloc=4");
 }
 
+/* POWER's last user interrupts the lazy CPUs, and so a scan can come during the teardown. */
+static void khugepaged_passes_over_an_address_space_that_is_being_destroyed(void **state)
+{
+    assert_metrics(simulate("power8-192", "kernel=debian-7.3 kernel.khugepaged_sleep=1ms",
+                            "repeat 1000\nprocesses 8\nmmap a 4 private\ntouch a 0 4 write\n"
+                            "compute random(1,50)*1us\nend\njoin\nend\n"),
+                   "vmstat.thp_collapse_alloc=0");
+}
+
 static void khugepaged_fills_only_so_many_empty_entries(void **state)
 {
 #define TEN_EMPTY SMALL_PAGES("2MiB") "dontneed a 0 10\nsleep 1500ms\n"
@@ -156,6 +165,7 @@ int main(void)
         cmocka_unit_test(a_collapse_interrupts_even_cpus_that_never_ran_the_process),
         cmocka_unit_test(a_walking_cpu_still_gets_the_sync),
         cmocka_unit_test(khugepaged_collapses_a_scan_s_worth_after_each_pause),
+        cmocka_unit_test(khugepaged_passes_over_an_address_space_that_is_being_destroyed),
         cmocka_unit_test(khugepaged_fills_only_so_many_empty_entries),
         cmocka_unit_test(numa_balancing_moves_pages_to_their_lone_thread),
         cmocka_unit_test(migrate_leaves_pages_that_are_on_the_named_node),

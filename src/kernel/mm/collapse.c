@@ -197,6 +197,7 @@ static struct page_table *pmdp_collapse_flush(struct context *context, struct mm
 
     lock_table(context, pmd_table);
     unlink_table(&mm->root, find_pmd(kernel, mm, start));
+    table->moved = mmu_divide_translations(context);
     unlock_table(context, table);
     flush_tlb_range(context, CAUSE_COLLAPSE, mm, start, start + kernel->geometry.pmd_pages);
     unlock_table(context, pmd_table);
@@ -269,8 +270,13 @@ static enum scan_result replace_block(const struct collapse_control *cc, struct 
         note_table_reused(context, table);
         up_write(context, &vma->anon_root->semaphore);
     }
-    if (result == SCAN_SUCCEED)
+    if (result == SCAN_SUCCEED) {
         copy_block(cc, ptes, block.start, folio);
+        /* The zero page, and pages that another process keeps, are not freed. */
+        note_revoked_now(context, cc->mm,
+                         (struct page_range){block.start, block.start + ((vpn_t)1 << block.order)},
+                         VM_NONE);
+    }
     map_collapsed(context, vma, table, block.start, result == SCAN_SUCCEED ? folio : NULL);
     if (!drops_table)
         up_write(context, &vma->anon_root->semaphore);
@@ -317,12 +323,7 @@ static enum scan_result collapse_huge_page(const struct collapse_control *cc, st
 
     enum scan_result result = replace_block(cc, block, folio);
 
-    /* The zero page, and pages that another process keeps, are not freed. */
-    if (result == SCAN_SUCCEED)
-        note_revoked_now(context, mm,
-                         (struct page_range){block.start, block.start + ((vpn_t)1 << block.order)},
-                         VM_NONE);
-    else
+    if (result != SCAN_SUCCEED)
         folio_put(context, folio);
     mmap_write_unlock(context, mm);
     return result;

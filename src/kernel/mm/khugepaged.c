@@ -45,7 +45,7 @@ static bool collapse_scan_mm_slot(struct collapse_control *cc)
     struct mm *mm = cc->mm;
     bool is_done = true;
 
-    if (!mm->users || !down_read_trylock(cc->context, &mm->mmap_lock))
+    if (!down_read_trylock(cc->context, &mm->mmap_lock))
         return true;
     cc->progress++;
     cc->lock_dropped = false;
@@ -57,14 +57,16 @@ static bool collapse_scan_mm_slot(struct collapse_control *cc)
     return is_done;
 }
 
-/* The list is in the order of their numbers. NULL at its end. */
+/* The list is in the order of their numbers. One without users may be half destroyed. */
 static struct mm *mm_from(struct kernel *kernel, uint32_t space)
 {
-    struct list *node = kernel->mms.next;
+    for_each_node(node, &kernel->mms) {
+        struct mm *mm = container_of(node, struct mm, link);
 
-    while (node != &kernel->mms && container_of(node, struct mm, link)->space < space)
-        node = node->next;
-    return node == &kernel->mms ? NULL : container_of(node, struct mm, link);
+        if (mm->space >= space && mm->users)
+            return mm;
+    }
+    return NULL;
 }
 
 /* A scan starts over at the first address space only once. */
@@ -142,8 +144,8 @@ static const char *madvise_collapse(struct collapse_control *cc, struct page_ran
         [SCAN_NO_PTE_TABLE] = "a huge page's worth of the range has no page table",
         [SCAN_PAGE_RO] = "no page of a huge page's worth is writable",
         [SCAN_PAGE_BUSY] = "a page is locked or held",
-        [SCAN_VMA_CHECK] = "the mapping is not private anonymous memory that has been written, "
-                           "may have huge pages and covers one",
+        [SCAN_VMA_CHECK] = "a collapse needs a private anonymous mapping of a huge page or more; "
+                           "write to it first, and do not advise nohugepage",
         [SCAN_ALLOC_FAIL] = "there is no memory for a huge page",
     };
     const struct geometry *geometry = &cc->context->machine->geometry;
