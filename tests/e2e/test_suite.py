@@ -110,7 +110,9 @@ class Suite(harness.Case):
                          "--set=kernel.mthp=64KiB"],
                         [X86, "--kernel=linux-7.3", "--set=machine.pcid=true",
                          "--set=machine.invlpgb=true"],
-                        ["--machine=qemu-ppc64-radix", "--kernel=linux-6.1"]):
+                        ["--machine=qemu-ppc64-radix", "--kernel=linux-6.1"],
+                        [ARM64, "--set=machine.socket_cpus=2", "--set=kernel.numa_balancing=true",
+                         "--set=machine.guest=true", "--set=machine.overcommit_pct=200"]):
             with self.subTest(options):
                 race = self.race(*options, "--schedules=20", status=0)["race"]
                 self.assertEqual(race["abandoned"], 0)
@@ -118,7 +120,7 @@ class Suite(harness.Case):
                 never = set(race["coverage"]["never_reached"])
                 missed = never if missed is None else missed & never
         self.assertEqual(missed, {"victim on the same core", "victim in another cluster",
-                                  "victim on another socket", "victim above CPU 63"})
+                                  "victim above CPU 63"})
 
     @whole_suite
     def test_a_right_policy_passes_and_the_verdict_says_what_it_did(self):

@@ -144,8 +144,8 @@ static const char *madvise_collapse(struct collapse_control *cc, struct page_ran
         [SCAN_NO_PTE_TABLE] = "a huge page's worth of the range has no page table",
         [SCAN_PAGE_RO] = "no page of a huge page's worth is writable",
         [SCAN_PAGE_BUSY] = "a page is locked or held",
-        [SCAN_VMA_CHECK] = "a collapse needs a private anonymous mapping of a huge page or more; "
-                           "write to it first, and do not advise nohugepage",
+        [SCAN_VMA_CHECK] = ("a collapse needs a private anonymous mapping of a huge page or more, "
+                            "with a written page and without nohugepage"),
         [SCAN_ALLOC_FAIL] = "there is no memory for a huge page",
     };
     const struct geometry *geometry = &cc->context->machine->geometry;
