@@ -7,22 +7,17 @@
 #include "hw/mmu.h"
 #include "kernel/kernel.h"
 
-static inline void add_interference(struct context *sender, int64_t shootdowns, ps_t time)
-{
-    if (!sender->machine->window.open || sender->level != RUN_THREAD)
-        return;
-
-    struct interference *interference = &current(sender)->interference;
-
-    interference->shootdowns += shootdowns;
-    if (time)
-        interference->time = MIN(interference->time + MIN(time, TIME_LIMIT), TIME_LIMIT);
-}
-
 static inline void sum_interference(struct interference *sum, struct interference more)
 {
     sum->shootdowns += more.shootdowns;
     sum->time = MIN(sum->time + more.time, TIME_LIMIT);
+}
+
+static inline void add_interference(struct context *sender, int64_t shootdowns, ps_t time)
+{
+    if (sender->machine->window.open && sender->level == RUN_THREAD)
+        sum_interference(&current(sender)->interference,
+                         (struct interference){shootdowns, MIN(time, TIME_LIMIT)});
 }
 
 struct numa_work_frame {

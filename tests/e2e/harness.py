@@ -79,6 +79,9 @@ class Case(unittest.TestCase):
         done = self.mmusim("run", *arguments, "--format", "json", status=status)
         return json.loads(done.stdout)["runs"]
 
+    def metrics_by_variant(self, *arguments):
+        return {run["variant"]: run["metrics"] for run in self.runs(*arguments)}
+
     def metrics(self, *arguments, status=0):
         """The metrics of a run that has one variant."""
         (run,) = self.runs(*arguments, status=status)

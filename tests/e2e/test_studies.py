@@ -6,7 +6,7 @@ from harness import SOURCE, Case
 class Studies(Case):
     def variants(self, experiment, *settings):
         options = [word for setting in settings for word in ("--set", setting)]
-        return {run["variant"]: run["metrics"] for run in self.runs(experiment, *options)}
+        return self.metrics_by_variant(experiment, *options)
 
     def gain(self, runs):
         return runs["after"]["ops_per_s"] / runs["before"]["ops_per_s"]

@@ -57,35 +57,34 @@ class Scanners(Case):
 
 
 class Experiments(Case):
-    def variants(self, *arguments):
-        return {run["variant"]: run["metrics"] for run in self.runs(*arguments)}
-
     def test_the_paravirtual_flush_gains_more_with_overcommitment(self):
         gains = []
         for percent in 100, 200, 300:
-            runs = self.variants("kvm-pv-flush", f"--set=machine.overcommit_pct={percent}")
+            runs = self.metrics_by_variant("kvm-pv-flush",
+                                           f"--set=machine.overcommit_pct={percent}")
             gains.append(runs["after"]["ops_per_s"] / runs["before"]["ops_per_s"])
         self.assertEqual(gains[0], 1)
         self.assertGreater(gains[1], 1.2)
         self.assertGreater(gains[2], gains[1])
 
     def test_membarrier_interrupts_the_cpus_that_the_mprotect_trick_does(self):
-        runs = self.variants("membarrier", "--set=workload.rounds=10")
+        runs = self.metrics_by_variant("membarrier", "--set=workload.rounds=10")
         self.assertEqual((runs["mprotect"]["ipi.flush"], runs["membarrier"]["ipi.membarrier"],
                           runs["membarrier"]["fences"]), (10 * 64, 10 * 64, 0))
         self.assertIn("ipi.membarrier",
                       self.mmusim("run", "membarrier", "--set=workload.rounds=10").stdout)
 
     def test_leaving_a_shared_table_interrupts_every_other_cpu(self):
-        runs = self.variants("hugetlb-unshare", "--set=workload.connections=10")
+        runs = self.metrics_by_variant("hugetlb-unshare", "--set=workload.connections=10")
         self.assertEqual(runs["all-cpus"]["ipi.table_sync"], 10 * 79)
         self.assertLessEqual(runs["only-walkers"]["ipi.table_sync"], 10 * 2)
 
     def test_a_monitor_holds_up_brk_only_while_it_takes_mmap_lock(self):
-        rates = {name: run["ops_per_s"] for name, run in self.variants("monitor").items()}
+        runs = self.metrics_by_variant("monitor")
+        rates = {name: run["ops_per_s"] for name, run in runs.items()}
         self.assertLess(max(rates["mincore"], rates["maps-mmap-lock"]), 0.8 * rates["alone"])
         self.assertGreater(rates["maps-vma-lock"], 0.95 * rates["alone"])
 
     def test_a_remote_page_takes_longer_to_copy(self):
-        runs = self.variants("remote-pages")
+        runs = self.metrics_by_variant("remote-pages")
         self.assertGreater(runs["remote"]["time.fault_ns"], 1.1 * runs["local"]["time.fault_ns"])

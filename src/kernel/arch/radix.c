@@ -126,7 +126,7 @@ static void flush_range(struct context *context, const struct tlb_flush *flush, 
     vpn_t pages = flush->end - flush->start;
     /* flush_tlb_range() does not know what it covers; it moves tables only 2 MiB at a time. */
     bool any_size = flush->kind == FLUSH_RANGE && flush->cause != CAUSE_COLLAPSE;
-    vpn_t huge_start = pmd_start(geometry, flush->start + geometry->pmd_pages - 1);
+    vpn_t huge_start = pmd_round_up(geometry, flush->start);
     vpn_t huge_end = pmd_start(geometry, flush->end);
 
     if (above_ceiling(context, flush, flush->huge_entries ? pages >> geometry->pmd_shift : pages,

@@ -23,8 +23,7 @@ static bool khugepaged_scan_vma(struct collapse_control *cc, const struct vma *v
         cc->progress++;
         return true;
     }
-    for (*page = MAX(*page, pmd_start(geometry, vma->start + geometry->pmd_pages - 1));
-         *page < end;) {
+    for (*page = MAX(*page, pmd_round_up(geometry, vma->start)); *page < end;) {
         int64_t before = cc->progress;
         enum scan_result result = collapse_scan_pmd(cc, vma, *page);
 
@@ -155,7 +154,7 @@ static const char *madvise_collapse(struct collapse_control *cc, struct page_ran
     if (!collapse_possible_orders(cc, vma))
         return refusals[SCAN_VMA_CHECK];
 
-    vpn_t page = pmd_start(geometry, range.start + geometry->pmd_pages - 1);
+    vpn_t page = pmd_round_up(geometry, range.start);
 
     if (page + geometry->pmd_pages <= range.end)
         lru_add_drain_all(cc->context);

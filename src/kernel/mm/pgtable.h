@@ -99,6 +99,11 @@ static inline vpn_t pmd_start(const struct geometry *geometry, vpn_t page)
     return page & -geometry->pmd_pages;
 }
 
+static inline vpn_t pmd_round_up(const struct geometry *geometry, vpn_t page)
+{
+    return pmd_start(geometry, page + geometry->pmd_pages - 1);
+}
+
 static inline vpn_t pmd_addr_end(const struct geometry *geometry, vpn_t page, vpn_t end)
 {
     return MIN(pmd_start(geometry, page) + geometry->pmd_pages, end);

@@ -218,7 +218,7 @@ static void truncate_pagecache(struct context *context, struct address_space *ma
         mapping->least_size = MIN(mapping->least_size, first);
     }
     if (mapping->kind == MAPPING_HUGETLB) {
-        first = pmd_start(geometry, first + geometry->pmd_pages - 1);
+        first = pmd_round_up(geometry, first);
         end = pmd_start(geometry, end);
         remove_inode_hugepages(context, mapping, first, end);
         unmap_mapping_range(context, mapping, first, end, false);
