@@ -28,7 +28,7 @@ enum { FIELD_CPUS = CORE_PARAM_COUNT, FIELD_REPEAT, CLUSTER_FIELD_COUNT };
 struct base {
     enum part part;
     const char *name, *description;
-    GPtrArray *changes;              /* of a machine or kernel, with those that it inherits */
+    GPtrArray *changes;              /* with those that it inherits; of a workload, its defaults */
     const struct workload *workload; /* of a workload */
 };
 

@@ -1,5 +1,6 @@
 #include "config/layer.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "config/workload.h"
@@ -155,15 +156,38 @@ static const struct base *define_base(struct layer own, enum part part, const ch
     return base;
 }
 
-static const struct base *workload_base(struct pool *pool, const struct workload *workload)
+static bool read_trace_defaults(struct layer *own, const struct workload *workload, GError **error)
 {
-    if (!workload)
+    int count;
+    const struct trace_default *defaults = trace_defaults(workload->trace, &count);
+
+    for (int i = 0; i < count; i++) {
+        const char *key = key_normalise(own->pool, defaults[i].key);
+        const struct node value = {
+            NODE_SCALAR, pool_printf(own->pool, "%s:%" PRId64, workload->file, defaults[i].line),
+            .text = defaults[i].value};
+
+        if (part_named(key) >= 0)
+            return fail_input(error, "%s: a trace cannot choose the kernel; use --kernel",
+                              value.place);
+        if (!layer_set(own, key, &value, error))
+            return false;
+    }
+    return true;
+}
+
+static const struct base *workload_base(struct pool *pool, const struct workload *workload,
+                                        GError **error)
+{
+    struct layer own = {pool, .changes = pool_list(pool)};
+
+    if (!workload || !read_trace_defaults(&own, workload, error))
         return NULL;
 
     struct base *base = pool_make(pool, struct base);
 
     *base = (struct base){PART_WORKLOAD, file_ref_name(pool, workload->file),
-                          trace_description(workload->trace), pool_list(pool), workload};
+                          trace_description(workload->trace), own.changes, workload};
     return base;
 }
 
@@ -171,7 +195,7 @@ static const struct base *load_base(const struct layer *layer, enum part part,
                                     const struct file_ref *source, GError **error)
 {
     if (part == PART_WORKLOAD)
-        return workload_base(layer->pool, workload_load(layer->pool, source, error));
+        return workload_base(layer->pool, workload_load(layer->pool, source, error), error);
 
     g_autofree char *text = file_ref_read(source, MAX_YAML_BYTES, error);
     const struct node *root = text ? file_ref_parse(layer->pool, source, text, error) : NULL;
@@ -233,8 +257,8 @@ static bool read_part(struct layer *layer, const char *key, enum part part,
     if (value->kind != NODE_MAPPING)
         base = find_base(layer, part, value, error);
     else if (part == PART_WORKLOAD && node_is(value, "extends") && workload_is_stored(value))
-        base =
-            workload_base(layer->pool, workload_restore(layer->pool, value, layer->source, error));
+        base = workload_base(layer->pool,
+                             workload_restore(layer->pool, value, layer->source, error), error);
     else if (part != PART_WORKLOAD && node_find(value, "name"))
         base = define_base(*layer, part, "custom", value, error);
     else

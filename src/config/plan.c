@@ -134,7 +134,11 @@ static bool apply_all(struct plan *plan, const GPtrArray *changes, GError **erro
 static bool apply_bases(struct plan *plan, const struct experiment *experiment,
                         const GPtrArray *changes, const struct choices *choices, GError **error)
 {
-    for (int part = 0; part < PART_COUNT; part++) {
+    /* What a kernel's preset states wins over a trace's defaults. */
+    static const enum part order[PART_COUNT] = {PART_MACHINE, PART_WORKLOAD, PART_KERNEL};
+
+    for (int i = 0; i < PART_COUNT; i++) {
+        enum part part = order[i];
         int position = choices->base[part];
         const struct base *base =
             position < 0 ? experiment->defaults[part] : change_at(changes, position)->base;
@@ -151,7 +155,8 @@ static bool apply_bases(struct plan *plan, const struct experiment *experiment,
                               experiment->path ? experiment->path : "",
                               experiment->path ? ": " : "");
         plan->names[part] = base->name;
-        plan->workload = base->workload;
+        if (part == PART_WORKLOAD)
+            plan->workload = base->workload;
         if (!apply_all(plan, base->changes, error))
             return false;
     }

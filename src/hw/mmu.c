@@ -381,6 +381,18 @@ void mmu_table_freed(struct context *context, struct page_table *table, uint32_t
     }
 }
 
+void mmu_forget_page(struct context *context, vpn_t page)
+{
+    struct machine *machine = context->machine;
+
+    for (struct cpu *cpu = machine->cpus; cpu < machine->cpus + machine->cpu_count; cpu++) {
+        if (cpu->core->burst_count)
+            catch_up_bursts(machine, cpu->core);
+        if (cpu->tlb)
+            tlb_invalidate(cpu->tlb, invalidate_pages(ALL_ASIDS, page, 1, 0));
+    }
+}
+
 void mmu_root_freed(struct context *context, const struct page_table *root, uint32_t space)
 {
     const struct machine *machine = context->machine;

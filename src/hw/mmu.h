@@ -41,6 +41,9 @@ static inline void mmu_invalidate(struct context *context, struct invalidation w
     }
 }
 
+/* Takes a page out of every TLB, as if it had never been cached. No hardware can. */
+void mmu_forget_page(struct context *context, vpn_t page);
+
 /* A table is freed. A walker may follow a cached pointer at any time, even on an idle CPU. */
 void mmu_table_freed(struct context *context, struct page_table *table, uint32_t space);
 

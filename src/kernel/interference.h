@@ -10,14 +10,20 @@
 static inline void sum_interference(struct interference *sum, struct interference more)
 {
     sum->shootdowns += more.shootdowns;
+    sum->flushes += more.flushes;
+    sum->lazy_skips += more.lazy_skips;
     sum->time = MIN(sum->time + more.time, TIME_LIMIT);
 }
 
-static inline void add_interference(struct context *sender, int64_t shootdowns, ps_t time)
+static inline void add_interference(struct context *sender, struct interference more)
 {
     if (sender->machine->window.open && sender->level == RUN_THREAD)
-        sum_interference(&current(sender)->interference,
-                         (struct interference){shootdowns, MIN(time, TIME_LIMIT)});
+        sum_interference(&current(sender)->interference, more);
+}
+
+static inline void add_interference_time(struct context *sender, ps_t time)
+{
+    add_interference(sender, (struct interference){.time = MIN(time, TIME_LIMIT)});
 }
 
 struct numa_work_frame {
@@ -54,7 +60,7 @@ static inline void broadcast_invalidation(struct context *context, struct invali
     int others = context->machine->busy_cpus - 1;
 
     if (others)
-        add_interference(context, 0, MIN(broadcast.stall, SECOND) * others);
+        add_interference_time(context, MIN(broadcast.stall, SECOND) * others);
     mmu_broadcast(context, what, broadcast);
 }
 
@@ -65,5 +71,5 @@ static inline void multicast_invalidation(struct context *context, struct invali
     struct broadcast broadcast = broadcast_of(context, what, instructions);
     int others = mmu_multicast(context, what, broadcast, domain);
 
-    add_interference(context, 0, MIN(broadcast.stall, SECOND) * others);
+    add_interference_time(context, MIN(broadcast.stall, SECOND) * others);
 }

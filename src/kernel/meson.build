@@ -12,6 +12,7 @@ core_sources += files(
   'locking/rwsem.c',
   'locking/spinlock.c',
   'mm/anon_fault.c',
+  'mm/assume.c',
   'mm/collapse.c',
   'mm/fault.c',
   'mm/file_fault.c',

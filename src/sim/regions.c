@@ -62,18 +62,15 @@ static void map_region(struct context *context, const struct action *action, str
     struct run *run = thread_of(context)->run;
     const struct file *file =
         action->backing == BACKING_ANONYMOUS ? NULL : open_file(context, action);
+    vpn_t unit = action->hugetlb ? run->machine->geometry.pmd_pages : 1;
     struct mmap_request request = {
-        .pages = (vpn_t)action->pages,
+        .pages = ((vpn_t)action->pages + unit - 1) / unit * unit,
         .flags = access_flags(action) | (action->shared ? VM_SHARED : 0) |
                  (action->huge ? VM_HUGEPAGE : 0) | (action->hugetlb ? VM_HUGETLB : 0),
         .mapping = file ? file->mapping : NULL,
         .pgoff = (uint64_t)action->file_page,
     };
 
-    if (action->hugetlb && request.pages % run->machine->geometry.pmd_pages)
-        trace_fail(context,
-                   "hugetlb memory comes in pages of %" PRId64 " MiB here; map a multiple of that",
-                   settings_huge_page_size(&run->machine->settings) >> 20);
     if (action->placement == PLACE_WITHIN) {
         request.start = region->start + (vpn_t)action->first;
         succeeded(context, action, sys_mmap(context, &request));
@@ -442,6 +439,9 @@ static const char *call_on_range(struct context *context, const struct action *a
         return sys_move_pages(context, range, action->sets_node ? (int)action->count : ANY_NODE);
     case ACTION_MINCORE:
         return sys_mincore(context, range);
+    case ACTION_ASSUME:
+        assume_entries(context, range, action->access != ACCESS_NONE);
+        return NULL;
     case ACTION_GUP:
         return sys_get_user_pages_fast(context, range, action->access == ACCESS_WRITE);
     default:

@@ -76,6 +76,7 @@ struct run {
     ps_t slept; /* by the thread that closed the last window */
     struct pace pace;
     struct ranking ranking;
+    struct flush_tally flushes_by_action[ACTION_KIND_COUNT];
     struct perturbation *perturbation; /* NULL in an ordinary run */
     struct observer coverage_observer;
     GPtrArray *pasts;        /* by address space; see past.h */
@@ -199,7 +200,7 @@ void note_source(struct context *context, const struct action *action);
 /* Puts what the thread's flushes have cost since the last time down to this action. */
 static inline void attribute_interference(struct context *context, const struct action *action)
 {
-    if (current(context)->interference.shootdowns || current(context)->interference.time)
+    if (current(context)->interference.flushes || current(context)->interference.time)
         note_source(context, action);
 }
 

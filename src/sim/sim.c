@@ -59,6 +59,7 @@ static struct sim_result *collect(struct run *run)
     result->violation_count = (int)MIN(machine->checker.violation_count, MAX_REPORTED_VIOLATIONS);
     memcpy(result->violations, machine->checker.violations, sizeof(result->violations));
     memcpy(result->consulted, machine->consulted, sizeof(result->consulted));
+    memcpy(result->flushes_by_action, run->flushes_by_action, sizeof(result->flushes_by_action));
     result->ranking = finish_ranking(run);
     if (machine->critical) {
         critical_path_shares(machine->critical, result->critical_shares);

@@ -50,6 +50,11 @@ struct ranking {
     ps_t total_time; /* also of those that are not listed */
 };
 
+struct flush_tally {
+    int64_t flushes;
+    int64_t sends; /* those that had another CPU in their mask, even if it was spared */
+};
+
 struct sim_result {
     enum sim_end end;
     char *deadlock; /* who waits on whom, a line for each */
@@ -67,6 +72,7 @@ struct sim_result {
     struct violation violations[MAX_REPORTED_VIOLATIONS];
     int violation_count; /* of those kept; the metric has them all */
     struct ranking ranking;
+    struct flush_tally flushes_by_action[ACTION_KIND_COUNT];
     bool consulted[PARAM_COUNT]; /* for the parameters that have a why_unused */
 };
 

@@ -54,10 +54,17 @@ static struct shootdown_source *source_of(struct context *context, const struct 
 void note_source(struct context *context, const struct action *action)
 {
     struct interference interference = current(context)->interference;
+    struct flush_tally *tally = &thread_of(context)->run->flushes_by_action[action->kind];
+
+    current(context)->interference = (struct interference){0};
+    tally->flushes += interference.flushes;
+    tally->sends += interference.shootdowns + interference.lazy_skips;
+    if (!interference.shootdowns && !interference.time)
+        return;
+
     struct shootdown_source *source = source_of(context, action);
     int64_t bytes = action->pages << context->machine->geometry.page_shift;
 
-    current(context)->interference = (struct interference){0};
     if (thread_of(context)->name)
         g_strlcpy(source->thread_name, thread_of(context)->name, sizeof source->thread_name);
     source->tid = thread_of(context)->tid;

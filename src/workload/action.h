@@ -33,8 +33,9 @@ enum action_kind {
     ACTION_WRITEBACK,
     ACTION_TRUNCATE,
     ACTION_MINCORE,
-    ACTION_GUP, /* name, first, pages, access */
-    ACTION_BRK, /* name, pages: the size of the heap */
+    ACTION_GUP,    /* name, first, pages, access */
+    ACTION_ASSUME, /* name, first, pages; access is ACCESS_NONE if they are absent */
+    ACTION_BRK,    /* name, pages: the size of the heap */
     ACTION_MEMBARRIER,
     ACTION_READ_MAPS,
     ACTION_FTRUNCATE,   /* name, pages: the size of the region's file */
@@ -58,6 +59,8 @@ enum action_kind {
     ACTION_MEASURE_BEGIN,
     ACTION_MEASURE_END,
 };
+
+enum { ACTION_KIND_COUNT = ACTION_MEASURE_END + 1 };
 
 enum { ANY_CPU = -1 };
 enum access { ACCESS_NONE, ACCESS_READ, ACCESS_WRITE };

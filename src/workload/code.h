@@ -45,7 +45,9 @@ struct trace {
     GPtrArray *params, *symbols, *words;
     GHashTable *symbol_by_name, *word_by_name;
     int32_t variable_count, loop_depth;
-    bool has_windows, has_timed_loops, is_random;
+    GArray *default_keys; /* of struct trace_default */
+    struct trace_recording recording;
+    bool has_windows, has_timed_loops, is_random, is_recording;
 };
 
 void code_init(struct code *code);

@@ -1,4 +1,5 @@
 core_sources += files(
+  'circumstances.c',
   'code.c',
   'cursor.c',
   'evaluate.c',

@@ -85,12 +85,6 @@ bool parse_param(struct parser *parser, struct instruction *instruction G_GNUC_U
     struct trace *trace = parser->checked;
     name_t name;
 
-    if (!trace) {
-        lexer->at = strchr(lexer->at, '\0');
-        return true;
-    }
-    if (parser->blocks->len > 0)
-        return lexer_fail(lexer, "a parameter cannot be inside a block; move it to the top");
     if (!lexer_expect_name(lexer, "a name", name) || !lexer_expect_sign(lexer, "="))
         return false;
     if (expression_name_is_built_in(name) || g_hash_table_contains(trace->symbol_by_name, name))

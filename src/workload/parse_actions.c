@@ -108,6 +108,18 @@ static bool parse_touch(struct parser *parser, struct instruction *instruction)
     return parse_try(parser, instruction);
 }
 
+static bool parse_assume(struct parser *parser, struct instruction *instruction)
+{
+    static const char *const states[] = {"absent", "present", NULL};
+    int is_present;
+
+    if (!parse_range(parser, instruction) ||
+        !lexer_expect_choice(&parser->lexer, states, &is_present))
+        return false;
+    instruction->action.access = is_present ? ACCESS_READ : ACCESS_NONE;
+    return parse_try(parser, instruction);
+}
+
 static bool parse_mprotect(struct parser *parser, struct instruction *instruction)
 {
     int access;
@@ -385,6 +397,7 @@ const struct statement action_statements[] = {
     {"munlock", parse_range_call, ACTION_MUNLOCK, false, "munlock NAME FIRST COUNT [try]"},
     {"brk", parse_resize, ACTION_BRK, false, "brk NAME SIZE [try]"},
     {"gup", parse_touch, ACTION_GUP, false, "gup NAME FIRST COUNT read|write [try]"},
+    {"assume", parse_assume, ACTION_ASSUME, false, "assume NAME FIRST COUNT present|absent [try]"},
     {"mincore", parse_range_call, ACTION_MINCORE, false, "mincore NAME FIRST COUNT [try]"},
     {"read_maps", NULL, ACTION_READ_MAPS, false, "read_maps"},
     {"membarrier", NULL, ACTION_MEMBARRIER, false, "membarrier"},

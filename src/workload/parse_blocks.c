@@ -242,6 +242,8 @@ const struct statement control_statements[] = {
     {"kthreads", parse_kthreads, ACTION_THREAD, false, "kthreads COUNT [on CPU|any]"},
     {"processes", parse_threads, ACTION_PROCESS, false, "processes COUNT [empty] [on CPU|any]"},
     {"batch", parse_batch, ACTION_BATCH_BEGIN, false, "batch"},
-    {"param", parse_param, 0, false, "param NAME = DEFAULT [of WORD|WORD...]"},
+    {"param", parse_param, 0, false, "param NAME = DEFAULT [of WORD|WORD...]", "a parameter"},
+    {"default", parse_default_key, 0, false, "default kernel.KEY = VALUE", "a default"},
+    {"recorded", parse_recorded, 0, false, "recorded CYCLES [misses COUNT]", "this line"},
     {0},
 };

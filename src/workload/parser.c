@@ -120,6 +120,11 @@ static bool parse_statement(struct parser *parser)
                           "a batch holds only dontneed, free, repeat, if and let; move "
                           "this %s out of it",
                           statement->keyword);
+    if (statement->declares && !parser->checked)
+        return true;
+    if (statement->declares && parser->blocks->len > 0)
+        return lexer_fail(lexer, "%s cannot be inside a block; move it to the top",
+                          statement->declares);
 
     struct instruction instruction = {
         .opcode = OP_ACTION,

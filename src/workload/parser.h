@@ -61,6 +61,7 @@ struct statement {
     enum action_kind kind;
     bool fits_batch;
     const char *form;
+    const char *declares; /* "a parameter" or the like, if the line does nothing as it runs */
 };
 
 /* Each ends with a row of zeros. Actions only fill in their instruction; the others emit theirs. */
@@ -79,4 +80,7 @@ bool parser_fail_changed(struct parser *parser);
 struct symbol *trace_add_symbol(struct trace *trace, const char *name, enum symbol_kind kind,
                                 struct type type);
 
+/* These are called in the first pass alone. */
 bool parse_param(struct parser *parser, struct instruction *instruction);
+bool parse_default_key(struct parser *parser, struct instruction *instruction);
+bool parse_recorded(struct parser *parser, struct instruction *instruction);

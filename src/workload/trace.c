@@ -11,6 +11,12 @@ static void param_free(gpointer data)
     g_free(param);
 }
 
+static void default_clear(gpointer entry)
+{
+    g_free(((struct trace_default *)entry)->key);
+    g_free(((struct trace_default *)entry)->value);
+}
+
 void trace_free(struct trace *trace)
 {
     if (!trace)
@@ -21,6 +27,7 @@ void trace_free(struct trace *trace)
     code_clear(&trace->defaults);
     g_hash_table_unref(trace->symbol_by_name);
     g_hash_table_unref(trace->word_by_name);
+    g_array_unref(trace->default_keys);
     g_ptr_array_unref(trace->params);
     g_ptr_array_unref(trace->symbols);
     g_ptr_array_unref(trace->words);
@@ -34,6 +41,8 @@ static struct trace *trace_new(void)
     code_init(&trace->code);
     code_init(&trace->defaults);
     trace->params = g_ptr_array_new_with_free_func(param_free);
+    trace->default_keys = g_array_new(false, false, sizeof(struct trace_default));
+    g_array_set_clear_func(trace->default_keys, default_clear);
     trace->symbols = g_ptr_array_new_with_free_func(g_free);
     trace->words = g_ptr_array_new_with_free_func(g_free);
     trace->symbol_by_name = g_hash_table_new(g_str_hash, g_str_equal);

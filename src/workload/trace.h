@@ -28,6 +28,25 @@ bool trace_is_random(const struct trace *trace);
 bool trace_has_timed_loops(const struct trace *trace);
 bool trace_is_streamed(const struct trace *trace); /* if so, cursors read and allocate */
 
+/* A `default` line, as it was typed. */
+struct trace_default {
+    char *key, *value;
+    int64_t line;
+};
+
+const struct trace_default *trace_defaults(const struct trace *trace, int *count);
+
+enum { MISSES_UNKNOWN = -1 };
+
+/* The `recorded` line. Such a trace has only the accesses that faulted. */
+struct trace_recording {
+    int64_t cycles;     /* of the program's own work, its TLB misses included */
+    int64_t tlb_misses; /* as the hardware counted them in that work, or MISSES_UNKNOWN */
+};
+
+/* NULL if the trace is none. */
+const struct trace_recording *trace_recording(const struct trace *trace);
+
 /* The word that starts such a line. */
 const char *trace_keyword(enum action_kind kind);
 

@@ -112,7 +112,8 @@ static void only_a_whole_aligned_gibibyte_shares_its_table(void **state)
     assert_metrics(simulate(X86, "", CHILD_UNMAPS("1GiB")),
                    "hugetlb.shares=1 hugetlb.unshares=1 ipi.table_sync=3");
     assert_metrics(simulate(X86, "", CHILD_UNMAPS("512MiB")), "hugetlb.shares=0 ipi.table_sync=0");
-    assert_refused("", "mmap h 3MiB private hugetlb\n", "test.trace:1", "huge");
+    assert_metrics(simulate(X86, "", "mmap h 3MiB private hugetlb\ntouch h 0 4MiB write\n"),
+                   "vmstat.pgfault=2");
 }
 
 static void membarrier_interrupts_only_cpus_that_run_the_process(void **state)

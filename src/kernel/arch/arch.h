@@ -90,12 +90,8 @@ extern const struct arch_ops riscv_ops, arm64_ops, radix_ops, hash_ops, x86_ops;
 
 static inline void count_flush(struct context *context, bool reaches_others)
 {
-    if (reaches_others) {
-        count(context, N_SHOOTDOWNS);
-        add_interference(context, 1, 0);
-    } else {
-        count(context, N_LOCAL_FLUSHES);
-    }
+    count(context, reaches_others ? N_SHOOTDOWNS : N_LOCAL_FLUSHES);
+    add_interference(context, (struct interference){.shootdowns = reaches_others, .flushes = 1});
 }
 
 /* For an architecture that has no flush IPI of its own: each of the flush's CPUs runs `function`.

@@ -114,7 +114,7 @@ static void sbi_remote_fence(struct context *context, const struct cpumask *cpus
         if (is_overcommitted(context->machine))
             harts = running_harts(context, base, harts);
         if (harts)
-            add_interference(context, 0, sbi_remote_sfence_vma(context, base, harts, fence));
+            add_interference_time(context, sbi_remote_sfence_vma(context, base, harts, fence));
     }
 }
 

@@ -245,6 +245,7 @@ static void flush_cpus(struct context *context, const struct cpumask *cpus,
             flush_this_cpu(context, info);
         count_flush(context, sent);
         count_many(context, N_LAZY_SKIPS, !sent);
+        add_interference(context, (struct interference){.lazy_skips = !sent});
     } else if (cpus->weight) {
         count_flush(context, false);
         flush_this_cpu(context, info);

@@ -35,7 +35,7 @@ bool rar_flush_tlb_multi(struct context *context, const struct cpumask *cpus,
             cpumask_set(&targets, id);
     if (!cpumask_any_but(&targets, context->cpu->id))
         return false;
-    add_interference(context, 0, rar_send(context, &targets, &payload));
+    add_interference_time(context, rar_send(context, &targets, &payload));
     for_each_cpu(id, &targets)
         note_caught_up(kernel, &kernel->rqs[id], info, whole);
     return true;

@@ -224,6 +224,15 @@ bool faultin_page(struct context *context, struct vma *vma, vpn_t page, bool wri
     }
 }
 
+void prefault_page(struct context *context, struct vma *vma, vpn_t page)
+{
+    const pte_t *pte = find_leaf(&kernel_of(context)->geometry, &vma->mm->root, page).pte;
+
+    if (!pte || !*pte)
+        handle_mm_fault(
+            &(struct vm_fault){context, kernel_of(context), vma, .ref = {vma->mm, page, NULL}});
+}
+
 bool do_page_fault(struct context *context, vpn_t page, bool write)
 {
     struct vm_fault vmf = {context, kernel_of(context), .write = write, .may_unlock = true,

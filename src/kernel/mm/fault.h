@@ -15,6 +15,9 @@ bool do_page_fault(struct context *context, vpn_t page, bool write);
 /* The faults that an access would take, if any, for a caller that holds mmap_lock to read. */
 bool faultin_page(struct context *context, struct vma *vma, vpn_t page, bool write);
 
+/* The same for a read, as part of an earlier fault: it is not counted. */
+void prefault_page(struct context *context, struct vma *vma, vpn_t page);
+
 /* The rest is for the handlers. */
 
 enum fault_result {

@@ -53,7 +53,7 @@ static void flush_smp_call_function_queue(struct context *handler)
         meet(handler);
         if (caller->call->function)
             caller->call->function(handler, caller->call->info);
-        add_interference(caller->answered.waiter, 0, now(handler) - since);
+        add_interference_time(caller->answered.waiter, now(handler) - since);
         since = now(handler);
         caller->is_held |= vcpu_returns != rq->cpu->vcpu.returns;
         if (--caller->unanswered == 0)

@@ -19,6 +19,7 @@ struct unmap_batch {
 struct interference {
     int64_t shootdowns;
     ps_t time;
+    int64_t flushes, lazy_skips; /* all of them, and those whose other CPUs were all spared */
 };
 
 /* See numa_balancing.h. Its times are on the clock of the task's `runtime`. */

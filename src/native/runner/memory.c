@@ -464,6 +464,8 @@ void memory_perform(struct worker *worker, const struct action *action)
     case ACTION_MEMBARRIER:
         calls_membarrier(worker, action);
         break;
+    case ACTION_ASSUME: /* a real kernel decides that for itself */
+        break;
     case ACTION_READ_MAPS:
         calls_read_maps(worker, action);
         break;
