@@ -171,6 +171,9 @@ static void warn_of_calls(GString *out, const struct program *program)
 {
     if (program->lost_events)
         warn(out, "the recorder lost events, so the trace lacks some; record for a shorter time");
+    if (program->was_overwritten)
+        warn(out, "the recorder's ring buffer was overwritten, so the log lacks its oldest events; "
+                  "enlarge the buffer (buffer_size_kb), or use 'mmusim record'");
     if (program->unmodelled_count > 0)
         warn(out, "%" PRId64 " of the skipped calls may have caused shootdowns",
              program->unmodelled_count);

@@ -111,6 +111,7 @@ struct program {
     int cpu_count;
     bool shows_children, shows_faults, shows_switches, shows_other_calls, shows_waits, shows_closes;
     bool was_attached, records_flushes, shows_raw_calls, lost_events, has_32_bit_program;
+    bool was_overwritten;  /* the recorder's ring buffer, so the log lacks its start */
     bool merged_strangers; /* into a process that may not be theirs */
     bool has_times, has_durations, has_cpus, has_fault_ends, assumed_touches, assumed_sleep,
         wrote_gap;

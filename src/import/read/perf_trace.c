@@ -39,7 +39,8 @@ static const char *read_thread(const char *text, struct sample *sample)
 
 static bool read_prefix(const char *at, struct sample *sample, int64_t *duration)
 {
-    *sample = (struct sample){LOG_PERF_TRACE, .tid = ONLY_THREAD, .cpu = NO_CPU, .name = ""};
+    *sample =
+        (struct sample){LOG_PERF_TRACE, .tid = ONLY_THREAD, .period = 1, .cpu = NO_CPU, .name = ""};
     sample->time = read_milliseconds(&at);
     *duration = NO_TIME;
     if (sample->time == NO_TIME && *at++ != '?')

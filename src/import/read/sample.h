@@ -6,6 +6,7 @@
 struct sample {
     enum log_format format;
     int64_t pid, tid, time; /* the pid is 0 if it was not printed */
+    int64_t period;         /* how many such events it stands for */
     int cpu;
     const char *name; /* of the thread */
     size_t name_length;
