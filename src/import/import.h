@@ -11,8 +11,8 @@
 #include <stdio.h>
 
 /* Which accesses to assume, where the log shows none. */
-enum touch_policy { TOUCH_AUTO, TOUCH_ALL, TOUCH_RELEASED, TOUCH_NONE };
-#define TOUCH_WORDS "auto|all|released|none"
+enum touch_policy { TOUCH_AUTO, TOUCH_RESERVED, TOUCH_ALL, TOUCH_RELEASED, TOUCH_NONE };
+#define TOUCH_WORDS "auto|reserved|all|released|none"
 
 enum thread_placement { THREADS_ANY, THREADS_RECORDED, THREADS_SPREAD };
 #define PLACEMENT_WORDS "any|recorded|spread"
@@ -32,7 +32,7 @@ struct recorded_host {
     enum log_arch arch;
     enum log_thp thp;
     int64_t page_size;
-    int cpus;
+    int cpus, nodes;
     char release[16]; /* of its kernel, as in "6.12" */
 };
 
@@ -83,8 +83,31 @@ struct kernel_count {
 /* What the real kernel counted, to check a replay against. */
 struct kernel_count import_kernel_count(const struct import *import, enum checked_figure figure);
 
-/* Why a replay would give too little or too much of that figure. The caller frees it. */
-char *import_likely_cause(const struct import *import, enum checked_figure figure, bool too_little);
+/* What a thread was doing as it flushed. */
+enum flush_site {
+    IN_NO_CALL,
+    IN_FAULTS,
+    IN_MAPPING,
+    IN_PROTECTING,
+    IN_ADVICE,
+    IN_FILES,
+    IN_MIGRATION,
+    IN_FORK,
+    IN_EXEC,
+    IN_EXIT,
+    IN_OTHER_CALLS,
+    FLUSH_SITE_COUNT
+};
+
+/* The kernel's part of one of the two figures of flushes. */
+int64_t import_flushes_at(const struct import *import, enum checked_figure figure,
+                          enum flush_site site);
+
+/*
+ * Why a replay has `excess` more of the figure than the kernel, or less if that is negative. NULL
+ * unless the log has evidence that can account for most of it. The caller frees the text.
+ */
+char *import_cause(const struct import *import, enum checked_figure figure, int64_t excess);
 
 /* With defaults for what neither the options nor the log gave, except for the release. */
 struct recorded_host import_host(const struct import *import);

@@ -6,8 +6,6 @@
 #include "util/units.h"
 
 #define STRACE_FILTER "-e trace=memory,process,desc,network,signal,futex,clock_nanosleep"
-#define ADVICE_FOR_32_BITS \
-    "tracepoints do not see the calls of a 32-bit program; use 'mmusim record --tool strace'"
 
 static const struct {
     const char *name, *remedy;
@@ -90,8 +88,10 @@ static void append_touches(GString *out, const char *lead, const struct program 
             program->options.touch == TOUCH_RELEASED ? "" : "once it is writable and ", limit);
     else
         g_string_append_printf(out, "touched pages: %s",
-                               program->shows_faults ? "those that faulted, and no others"
-                                                     : "none");
+                               !program->shows_faults ? "none"
+                               : program->has_sampled_faults
+                                   ? "for each sampled fault, as many as it stands for"
+                                   : "those that faulted, and no others");
     g_string_append(out, " (--touch)\n");
 }
 
@@ -148,7 +148,8 @@ static void warn_of_threads(GString *out, const struct program *program)
              is_strace ? "If strace needs a filter, use " STRACE_FILTER
                        : "Trace one process, or print pids (perf script -F +pid; record-tgid)");
     if (is_strace && program->clone_count > 0 && !program->shows_children)
-        warn(out, "the program's children never appear in the log; was strace run with -f?");
+        warn(out, "the program's children never appear in the log, so its threads are left out and "
+                  "take no shootdowns (--silent); was strace run with -f?");
     if (program->options.silence != SILENCE_AUTO)
         return;
     if (program->awaited_threads > 0)
@@ -167,6 +168,19 @@ static void warn_of_threads(GString *out, const struct program *program)
                        : "Record context switches too");
 }
 
+char *list_unreplayed(const struct program *program)
+{
+    GString *names = NULL;
+
+    for (GTreeNode *node = g_tree_node_first(program->unreplayed); node;
+         node = g_tree_node_next(node)) {
+        names = names ? g_string_append(names, ", ") : g_string_new(NULL);
+        g_string_append_printf(names, "%s (%" PRId64 ")", (char *)g_tree_node_key(node),
+                               *(int64_t *)g_tree_node_value(node));
+    }
+    return names ? g_string_free(names, false) : NULL;
+}
+
 static void warn_of_calls(GString *out, const struct program *program)
 {
     if (program->lost_events)
@@ -174,9 +188,20 @@ static void warn_of_calls(GString *out, const struct program *program)
     if (program->was_overwritten)
         warn(out, "the recorder's ring buffer was overwritten, so the log lacks its oldest events; "
                   "enlarge the buffer (buffer_size_kb), or use 'mmusim record'");
-    if (program->unmodelled_count > 0)
-        warn(out, "%" PRId64 " of the skipped calls may have caused shootdowns",
-             program->unmodelled_count);
+    if (program->has_sampled_calls)
+        warn(out, "the log has only samples of its calls, so the trace lacks the others; record "
+                  "every one (perf record -c 1)");
+    if (program->was_attached && program->call_count + program->fault_count == 0)
+        warn(out,
+             "the recording is empty: it has no memory call and no page fault. The process may "
+             "have been idle, or may keep the memory that it has; record it under load or for "
+             "longer. If the work is done by a process that is not its descendant, attach to "
+             "that one");
+
+    g_autofree char *unreplayed = list_unreplayed(program);
+
+    if (unreplayed)
+        warn(out, "these can cause shootdowns, and are not replayed: %s", unreplayed);
     if (program->has_32_bit_program)
         warn(out, "a program has faults but no memory calls: " ADVICE_FOR_32_BITS);
     else if (missing_events(program))
@@ -206,7 +231,8 @@ char *import_summary(const struct import *import)
                            "processes: %" PRId64 ", threads: %" PRId64 ", calls: %" PRId64
                            ", page faults: %" PRId64 "\n",
                            program->process_count,
-                           program->thread_count + program->awaited_threads - program->was_attached,
+                           program->thread_count + program->awaited_threads -
+                               program->stand_in_count,
                            program->call_count, program->fault_count);
     append_tallies(out, "  skipped ", program->skipped);
     append_tallies(out, "  assumed ", program->guessed);
@@ -220,83 +246,4 @@ char *import_summary(const struct import *import)
     warn_of_threads(out, program);
     warn_of_calls(out, program);
     return g_string_free(out, false);
-}
-
-static int64_t local_flushes(const int64_t *by_reason)
-{
-    return by_reason[FLUSH_LOCAL_SHOOTDOWN] + by_reason[FLUSH_LOCAL_MM_SHOOTDOWN];
-}
-
-struct kernel_count import_kernel_count(const struct import *import, enum checked_figure figure)
-{
-    const struct program *program = &import->program;
-    const int64_t *flushes = program->flushes.by_reason;
-    struct kernel_count peak = program->noted_peak;
-
-    switch (figure) {
-    case CHECKED_FAULTS:
-        return program->shows_faults
-                   ? (struct kernel_count){true, program->fault_count, program->populated_pages}
-                   : program->noted_faults;
-    case CHECKED_FLUSHES:
-        return (struct kernel_count){program->records_flushes || local_flushes(flushes) > 0,
-                                     program->flushes.distinct, 0};
-    case CHECKED_REMOTE_FLUSHES:
-        return (struct kernel_count){program->records_flushes || program->flushes.total > 0,
-                                     flushes[FLUSH_REMOTE_SEND_IPI], 0};
-    default:
-        /* It is the largest process's, and the replay's is of all together. */
-        peak.unseen += (peak.value + peak.unseen) * MIN(program->process_count - 1, 1 << 16);
-        return peak;
-    }
-}
-
-static char *cause_of_flushes(const struct program *program, enum checked_figure figure,
-                              bool too_little)
-{
-    const struct flushes *flushes = &program->flushes;
-    bool is_remote = figure == CHECKED_REMOTE_FLUSHES;
-    int64_t all =
-        is_remote ? flushes->by_reason[FLUSH_REMOTE_SEND_IPI] : local_flushes(flushes->by_reason);
-    int64_t unexplained = is_remote ? flushes->unexplained[FLUSH_REMOTE_SEND_IPI]
-                                    : local_flushes(flushes->unexplained);
-
-    if (too_little && unexplained > all / 8)
-        return g_strdup_printf(
-            "%" PRId64 " of the kernel's came outside any call or fault of the "
-            "log, so the log lacks calls, or the kernel reclaimed or moved pages",
-            unexplained);
-    if (is_remote)
-        return g_strdup("the real threads shared CPUs with each other or with other programs, "
-                        "which decides whom a flush must reach");
-    return g_strdup(too_little
-                        ? "the calls found pages that the replay lacks, as when a log starts "
-                          "late or has no faults (--touch)"
-                        : "the kernel flushed several pages or calls at once, as it does for "
-                          "large folios, or the calls found fewer pages (--touch)");
-}
-
-char *import_likely_cause(const struct import *import, enum checked_figure figure, bool too_little)
-{
-    const struct program *program = &import->program;
-
-    if (program->lost_events)
-        return g_strdup("the recorder lost events");
-    if (program->has_32_bit_program)
-        return g_strdup(ADVICE_FOR_32_BITS);
-    if (program->unmodelled_count > 0 && too_little)
-        return g_strdup("the skipped calls did the rest");
-    if (figure == CHECKED_FLUSHES || figure == CHECKED_REMOTE_FLUSHES)
-        return cause_of_flushes(program, figure, too_little);
-    if (!program->shows_faults)
-        return g_strdup("strace shows no faults, so touched pages are assumed; record with perf, "
-                        "or change --touch");
-    if (figure == CHECKED_FAULTS)
-        return g_strdup(too_little ? "pages faulted again that the replay still has, so the log "
-                                     "lacks the calls that released them, or the kernel took them"
-                                   : "pages are assumed that had no fault in the log (--touch)");
-    return g_strdup(too_little ? "faults took huge pages or large folios unasked (--thp), or a "
-                                 "driver filled the memory"
-                               : "the log lacks calls that released memory, or the kernel had no "
-                                 "huge pages to give (--thp)");
 }

@@ -29,9 +29,10 @@ static struct sim_result *replay(const char *trace, const struct recorded_host *
         [LOG_ARCH_RISCV] = "visionfive2",
         [LOG_ARCH_POWER] = "power9",
     };
-    g_autofree char *machine =
-        g_strdup_printf("{extends: %s, cpus: %d, smt: 1, page_size: %" PRId64 "}",
-                        machines[host->arch], host->cpus, host->page_size);
+    int nodes = MAX(host->nodes, 1);
+    g_autofree char *machine = g_strdup_printf(
+        "{extends: %s, cpus: %d, socket_cpus: %d, smt: 1, page_size: %" PRId64 "}",
+        machines[host->arch], host->cpus, (host->cpus + nodes - 1) / nodes, host->page_size);
     const char *const keys[][2] = {{"machine", machine},
                                    {"kernel", nearest_kernel(host->release)},
                                    {"workload", trace},

@@ -6,10 +6,9 @@
 #include <unistd.h>
 
 /* It shortens `group` as it goes up. */
-static uint64_t lowest_limit_above(const char *mount, char *group, const char *file)
+static uint64_t lower_to_limits_above(uint64_t lowest, const char *mount, char *group,
+                                      const char *file, char **folder)
 {
-    uint64_t lowest = UINT64_MAX;
-
     for (char *end = group + strlen(group); end; end = strrchr(group, '/')) {
         *end = '\0';
 
@@ -17,13 +16,19 @@ static uint64_t lowest_limit_above(const char *mount, char *group, const char *f
         g_autofree char *text = NULL;
 
         /* Without a limit the file says "max". */
-        if (g_file_get_contents(path, &text, NULL, NULL) && g_ascii_isdigit(*text))
-            lowest = MIN(lowest, g_ascii_strtoull(text, NULL, 10));
+        if (!g_file_get_contents(path, &text, NULL, NULL) || !g_ascii_isdigit(*text) ||
+            g_ascii_strtoull(text, NULL, 10) >= lowest)
+            continue;
+        lowest = g_ascii_strtoull(text, NULL, 10);
+        if (folder) {
+            g_free(*folder);
+            *folder = g_path_get_dirname(path);
+        }
     }
     return lowest;
 }
 
-uint64_t cgroup_memory_limit(const char *membership, const char *root)
+uint64_t cgroup_memory_limit(const char *membership, const char *root, char **folder)
 {
     g_autofree char *text = NULL;
     uint64_t lowest = UINT64_MAX;
@@ -41,10 +46,9 @@ uint64_t cgroup_memory_limit(const char *membership, const char *root)
             continue;
 
         g_autofree char *mount = g_build_filename(root, fields[1], NULL);
-        uint64_t limit = lowest_limit_above(mount, fields[2],
-                                            *fields[1] ? "memory.limit_in_bytes" : "memory.max");
 
-        lowest = MIN(lowest, limit);
+        lowest = lower_to_limits_above(lowest, mount, fields[2],
+                                       *fields[1] ? "memory.limit_in_bytes" : "memory.max", folder);
     }
     return lowest;
 }
@@ -56,7 +60,7 @@ static uint64_t own_cgroup_limit(void)
     static uint64_t limit;
 
     if (g_once_init_enter(&known)) {
-        limit = cgroup_memory_limit("/proc/self/cgroup", "/sys/fs/cgroup");
+        limit = cgroup_memory_limit("/proc/self/cgroup", "/sys/fs/cgroup", NULL);
         g_once_init_leave(&known, 1);
     }
     return limit;

@@ -12,6 +12,7 @@ size_t host_memory_budget(void);
 
 /*
  * The lowest limit on the groups that a file like /proc/self/cgroup names and on their ancestors,
- * in the hierarchies mounted at `root`. UINT64_MAX if there is none.
+ * in the hierarchies mounted at `root`. UINT64_MAX if there is none. Unless `folder` is NULL, it
+ * gets the path of the group that has that limit.
  */
-uint64_t cgroup_memory_limit(const char *membership, const char *root);
+uint64_t cgroup_memory_limit(const char *membership, const char *root, char **folder);

@@ -15,7 +15,7 @@ static uint64_t limit_of(const char *membership)
     g_autofree char *root = g_build_filename(g_getenv("MMUSIM_SOURCE"), "tests", "cgroups", NULL);
     g_autofree char *path = g_build_filename(root, membership, NULL);
 
-    return cgroup_memory_limit(path, root);
+    return cgroup_memory_limit(path, root, NULL);
 }
 
 static void the_lowest_limit_above_a_group_holds(void **state)

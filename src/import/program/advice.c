@@ -41,6 +41,11 @@ void apply_mlock(struct recorded_thread *thread, struct range range, enum lockin
     for (struct range rest = range; layout_next_run(layout, &rest, SAME_STATE, &run);) {
         bool populates = locking == LOCK_NOW && run.access != ACCESS_NONE;
 
+        /* Such pages are never reclaimed, so a lock only faults them in. */
+        if (run.flags & SPAN_HUGETLB) {
+            populate(thread, run.range, populates ? ACCESS_WRITE : ACCESS_NONE);
+            continue;
+        }
         write_range(thread, locking == UNLOCK ? "munlock" : "mlock", &run,
                     locking == UNLOCK || populates ? " try" : " onfault try");
         if (populates)
@@ -72,22 +77,41 @@ static const struct advice {
     {LINUX_MADV_DOFORK, "madvise", " dofork try", .clears = SPAN_DONTFORK},
     {LINUX_MADV_WIPEONFORK, "madvise", " wipeonfork try", .drops = false},
     {LINUX_MADV_KEEPONFORK, "madvise", " keeponfork try", .drops = false},
+    {LINUX_MADV_NORMAL, "madvise", " normal try", .drops = false},
+    {LINUX_MADV_RANDOM, "madvise", " random try", .drops = false},
+    {LINUX_MADV_SEQUENTIAL, "madvise", " sequential try", .drops = false},
+    {LINUX_MADV_COLLAPSE, "madvise", " collapse try", .drops = false},
 };
 
-/* If there is none, `*obstacle` says what is skipped. */
-static const struct advice *find_advice(struct program *program, uint64_t number,
-                                        const char **obstacle)
+static bool only_locks(uint64_t number)
 {
-    const char *name = call_advice_name(number);
+    return number == LINUX_MADV_WILLNEED || number == LINUX_MADV_DONTDUMP ||
+           number == LINUX_MADV_DODUMP || number == LINUX_MADV_GUARD_REMOVE;
+}
+
+static bool has_cached_pages(const struct layout *layout, struct range range)
+{
+    for_each_span(span, layout, range)
+        if (span->content == CONTENT_FILE || span->flags & SPAN_SHARED)
+            return true;
+    return false;
+}
+
+/* If there is none, `*obstacle` says what is skipped. */
+static const struct advice *find_advice(struct recorded_thread *thread, uint64_t number,
+                                        struct range range, const char **obstacle)
+{
+    const char *name = call_constant_name("MADV_", number);
 
     *obstacle = name ? name : "other kinds of madvise";
-    if (number == LINUX_MADV_COLLAPSE)
-        program_unmodelled(program, name);
-    if (number == LINUX_MADV_HUGEPAGE && program->options.host.thp == LOG_THP_NEVER)
+    if (only_locks(number) ||
+        (number == LINUX_MADV_HUGEPAGE && thread->process->refuses_huge_pages))
         return NULL;
-    for (size_t i = 0; i < G_N_ELEMENTS(advices); i++)
-        if (advices[i].number == number)
-            return &advices[i];
+    if (number != LINUX_MADV_COLLAPSE || !has_cached_pages(layout_of(thread), range))
+        for (size_t i = 0; i < G_N_ELEMENTS(advices); i++)
+            if (advices[i].number == number)
+                return &advices[i];
+    program_unreplayed(thread->program, *obstacle);
     return NULL;
 }
 
@@ -96,7 +120,7 @@ static void prepare_advice(struct recorded_thread *thread, struct range range,
 {
     (advice->number == LINUX_MADV_REMOVE ? guess_file : guess_around)(thread, range);
     layout_claim(layout_of(thread), thread, range);
-    if (advice->drops || advice->renewed)
+    if (advice->drops || advice->renewed || advice->number == LINUX_MADV_COLLAPSE)
         assume_touches(thread, range, BEFORE_RELEASING);
     if (advice->renewed)
         touch_resident(thread, range, advice->renewed);
@@ -116,9 +140,13 @@ const char *apply_madvise(struct recorded_thread *thread, struct range range, ui
         layout_tidy(layout_of(thread), range);
         return NULL;
     }
+    if (only_locks(number)) {
+        lock_mappings(thread, range, number == LINUX_MADV_DONTDUMP || number == LINUX_MADV_DODUMP);
+        return NULL;
+    }
 
     const char *obstacle;
-    const struct advice *advice = find_advice(thread->program, number, &obstacle);
+    const struct advice *advice = find_advice(thread, number, range, &obstacle);
 
     if (!advice)
         return obstacle;
@@ -135,8 +163,7 @@ static int compare_latest_first(gconstpointer first, gconstpointer second)
     return (a < b) - (a > b);
 }
 
-/* Tracepoints show only a pointer to the ranges. Takes as many, from what faulted last. */
-static GArray *guess_ranges(struct recorded_thread *thread, uint64_t bytes, uint64_t count)
+GArray *guess_ranges(struct recorded_thread *thread, uint64_t bytes, uint64_t count)
 {
     GArray *ranges = g_array_new(false, false, sizeof(struct range));
     g_autoptr(GPtrArray) spans = g_ptr_array_new();
@@ -159,7 +186,11 @@ static GArray *guess_ranges(struct recorded_thread *thread, uint64_t bytes, uint
             bytes -= size;
         }
     }
-    program_guess(thread->program, "ranges of process_madvise: the memory that was used last");
+
+    g_autofree char *what =
+        g_strdup_printf("ranges of %s: the memory that was used last", thread->call.info->name);
+
+    program_guess(thread->program, what);
     return ranges;
 }
 
@@ -184,12 +215,12 @@ const char *apply_process_madvise(struct recorded_thread *thread, uint64_t bytes
 {
     const uint64_t *argument = thread->call.argument;
     const char *obstacle;
-    const struct advice *advice = find_advice(thread->program, argument[3], &obstacle);
+    const struct advice *advice = find_advice(thread, argument[3], EVERYTHING, &obstacle);
 
     if (!advice)
         return obstacle;
     if (descriptor_is_other_process(thread->process, argument[0]))
-        return program_unmodelled(thread->program, "process_madvise on another process");
+        return program_unreplayed(thread->program, "process_madvise on another process");
 
     g_autoptr(GArray) ranges = thread->call_ranges
                                    ? finished_ranges(thread, bytes)
@@ -197,7 +228,7 @@ const char *apply_process_madvise(struct recorded_thread *thread, uint64_t bytes
     bool is_batch = argument[3] == LINUX_MADV_DONTNEED || argument[3] == LINUX_MADV_FREE;
 
     if (ranges->len == 0)
-        return program_unmodelled(thread->program, "process_madvise with unknown ranges");
+        return program_unreplayed(thread->program, "process_madvise with unknown ranges");
     for (guint i = 0; i < ranges->len; i++)
         prepare_advice(thread, g_array_index(ranges, struct range, i), advice);
     if (is_batch)

@@ -22,6 +22,13 @@ static const struct call_info calls[] = {
     {"process_madvise", CALL_PROCESS_MADVISE, {"pidfd", "vec", "vlen", "behavior:MADV_"}, 0},
     {"shmat", CALL_SHMAT, {"shmid"}, 0},
     {"shmdt", CALL_SHMDT, {"shmaddr"}, 0},
+    {"mbind", CALL_MBIND, {"start", "len", "mode", "nmask", "maxnode", "flags:MPOL_MF_"}, 0},
+    {"move_pages", CALL_MOVE_PAGES, {"pid", "nr_pages", "pages", "nodes"}, 0},
+    {"migrate_pages", CALL_MIGRATE_PAGES, {"pid"}, 0},
+    {"mincore", CALL_MINCORE, {"start", "len"}, 0},
+    {"mseal", CALL_SET_PROPERTY, {"start", "len"}, 0},
+    {"set_mempolicy_home_node", CALL_SET_PROPERTY, {"start", "len"}, 0},
+    {"membarrier", CALL_MEMBARRIER, {"cmd:MEMBARRIER_CMD_"}, 0},
     {"clone", CALL_CLONE, {"flags:CLONE_"}, 0},
     {"clone3", CALL_CLONE, {"uargs"}, 0},
     {"vfork", CALL_CLONE, {0}, LINUX_CLONE_VM | LINUX_CLONE_VFORK},
@@ -55,6 +62,8 @@ static const struct call_info calls[] = {
     {"fsync", CALL_FSYNC, {"fd"}, 0},
     {"fdatasync", CALL_FSYNC, {"fd"}, 0},
     {"sync_file_range", CALL_FSYNC, {"fd", "offset", "nbytes"}, 0},
+    {"sync", CALL_SYNC, {0}, 0},
+    {"syncfs", CALL_SYNC, {0}, 0},
     {"dup", CALL_DUP, {"fildes"}, 0},
     {"dup2", CALL_DUP, {"oldfd"}, 0},
     {"dup3", CALL_DUP, {"oldfd"}, 0},
@@ -63,17 +72,22 @@ static const struct call_info calls[] = {
     {"close", CALL_CLOSE, {"fd"}, 0},
     {"close_range", CALL_CLOSE_RANGE, {"fd", "max_fd", "flags:CLOSE_RANGE_"}, 0},
     {"pidfd_open", CALL_PIDFD_OPEN, {"pid"}, 0},
-    {"shmget", CALL_SHMGET, {"key", "size"}, 0},
-    {"mbind", CALL_UNMODELLED, {0}, 0},
-    {"move_pages", CALL_UNMODELLED, {0}, 0},
-    {"migrate_pages", CALL_UNMODELLED, {0}, 0},
-    {"remap_file_pages", CALL_UNMODELLED, {0}, 0},
+    {"shmget", CALL_SHMGET, {"key", "size", "shmflg:SHM_"}, 0},
+    {"remap_file_pages", CALL_UNREPLAYED, {0}, 0},
+    {"userfaultfd", CALL_UNREPLAYED, {0}, 0},
+    {"process_vm_writev", CALL_UNREPLAYED, {0}, 0},
+    {"process_mrelease", CALL_UNREPLAYED, {0}, 0},
+    {"swapoff", CALL_UNREPLAYED, {0}, 0},
+    {"ioctl", CALL_IOCTL, {"fd", "cmd"}, 0},
+    {"prctl", CALL_PRCTL, {"option:PR_", "arg2"}, 0},
+    {"open", CALL_OPEN, {0}, 0},
+    {"openat", CALL_OPEN, {0}, 0},
 };
 
 enum { FUTEX_COMMAND = 0x7f, FUTEX_WAIT = 0, FUTEX_WAKE = 1, FUTEX_WAIT_BITSET = 9 };
 
-/* An unknown name reads as 0, which is F_DUPFD. */
-enum { OTHER_FCNTL = 1 };
+/* An unknown name reads as 0, which is F_DUPFD and MADV_NORMAL. */
+enum { OTHER_FCNTL = 1, OTHER_ADVICE = 255 };
 
 #define SYMBOL(name, value)           \
     {                                 \
@@ -103,6 +117,21 @@ static const struct symbol {
     SYMBOL("MAP_HUGETLB", LINUX_MAP_HUGETLB),
     SYMBOL("MREMAP_DONTUNMAP", LINUX_MREMAP_DONTUNMAP),
     SYMBOL("MS_SYNC", LINUX_MS_SYNC),
+    SYMBOL("SHM_HUGETLB", LINUX_SHM_HUGETLB),
+    SYMBOL("MPOL_MF_MOVE", LINUX_MPOL_MF_MOVE),
+    SYMBOL("MEMBARRIER_CMD_PRIVATE_EXPEDITED", LINUX_MEMBARRIER_EXPEDITED),
+    SYMBOL("MEMBARRIER_CMD_GLOBAL_EXPEDITED", LINUX_MEMBARRIER_EXPEDITED),
+    SYMBOL("MEMBARRIER_CMD_GLOBAL", LINUX_MEMBARRIER_GLOBAL),
+    SYMBOL("PR_SET_THP_DISABLE", LINUX_PR_SET_THP_DISABLE),
+    SYMBOL("PR_SET_MEMORY_MERGE", LINUX_PR_SET_MEMORY_MERGE),
+    /* Only the low 16 bits of an ioctl are the same on all architectures. */
+    SYMBOL("UFFDIO_UNREGISTER", 0xaa01),
+    SYMBOL("UFFDIO_COPY", 0xaa03),
+    SYMBOL("UFFDIO_ZEROPAGE", 0xaa04),
+    SYMBOL("UFFDIO_MOVE", 0xaa05),
+    SYMBOL("UFFDIO_WRITEPROTECT", 0xaa06),
+    SYMBOL("UFFDIO_CONTINUE", 0xaa07),
+    SYMBOL("PAGEMAP_SCAN", 0x6610),
     SYMBOL("MLOCK_ONFAULT", LINUX_MLOCK_ONFAULT),
     SYMBOL("MCL_CURRENT", LINUX_MCL_CURRENT),
     SYMBOL("MCL_FUTURE", LINUX_MCL_FUTURE),
@@ -131,9 +160,10 @@ static const struct symbol {
     SYMBOL("MADV_PAGEOUT", LINUX_MADV_PAGEOUT),
     SYMBOL("MADV_POPULATE_READ", LINUX_MADV_POPULATE_READ),
     SYMBOL("MADV_POPULATE_WRITE", LINUX_MADV_POPULATE_WRITE),
-    SYMBOL("MADV_RANDOM", 1),
-    SYMBOL("MADV_SEQUENTIAL", 2),
-    SYMBOL("MADV_WILLNEED", 3),
+    SYMBOL("MADV_NORMAL", LINUX_MADV_NORMAL),
+    SYMBOL("MADV_RANDOM", LINUX_MADV_RANDOM),
+    SYMBOL("MADV_SEQUENTIAL", LINUX_MADV_SEQUENTIAL),
+    SYMBOL("MADV_WILLNEED", LINUX_MADV_WILLNEED),
     SYMBOL("MADV_DONTFORK", LINUX_MADV_DONTFORK),
     SYMBOL("MADV_DOFORK", LINUX_MADV_DOFORK),
     SYMBOL("MADV_HUGEPAGE", LINUX_MADV_HUGEPAGE),
@@ -143,7 +173,14 @@ static const struct symbol {
     SYMBOL("MADV_COLD", LINUX_MADV_COLD),
     SYMBOL("MADV_COLLAPSE", LINUX_MADV_COLLAPSE),
     SYMBOL("MADV_GUARD_INSTALL", LINUX_MADV_GUARD_INSTALL),
-    SYMBOL("MADV_DONTDUMP", 16),
+    SYMBOL("MADV_GUARD_REMOVE", LINUX_MADV_GUARD_REMOVE),
+    SYMBOL("MADV_DONTDUMP", LINUX_MADV_DONTDUMP),
+    SYMBOL("MADV_DODUMP", LINUX_MADV_DODUMP),
+    SYMBOL("MADV_MERGEABLE", 12),
+    SYMBOL("MADV_UNMERGEABLE", 13),
+    SYMBOL("MADV_HWPOISON", 100),
+    SYMBOL("MADV_SOFT_OFFLINE", 101),
+    SYMBOL("MADV_", OTHER_ADVICE),
 };
 
 const struct call_info *call_find(const char *name, size_t length)
@@ -234,12 +271,20 @@ enum outcome call_read_result(const char *text, uint64_t *value)
     return OUTCOME_FAILED;
 }
 
-const char *call_advice_name(uint64_t advice)
+const char *call_constant_name(const char *prefix, uint64_t value)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(symbols); i++)
-        if (symbols[i].value == advice && g_str_has_prefix(symbols[i].name, "MADV_"))
-            return symbols[i].name;
+    for (const struct symbol *symbol = symbols; symbol < symbols + G_N_ELEMENTS(symbols); symbol++)
+        if (symbol->value == value && g_str_has_prefix(symbol->name, prefix) &&
+            symbol->length > strlen(prefix))
+            return symbol->name;
     return NULL;
+}
+
+const char *call_ioctl_name(uint64_t command)
+{
+    const char *name = call_constant_name("UFFDIO_", (uint16_t)command);
+
+    return name ? name : call_constant_name("PAGEMAP_", (uint16_t)command);
 }
 
 bool call_is_futex_wait(const struct call *call)

@@ -12,6 +12,9 @@ enum call_kind {
     CALL_MPROTECT,
     CALL_MADVISE,
     CALL_MSYNC,
+    CALL_MBIND,
+    CALL_MINCORE,
+    CALL_SET_PROPERTY, /* of mappings, which the model lacks */
     CALL_MLOCK,
     CALL_MUNLOCK,
     CALL_MREMAP,
@@ -21,11 +24,15 @@ enum call_kind {
     CALL_PROCESS_MADVISE,
     CALL_SHMAT,
     CALL_SHMDT,
+    CALL_MOVE_PAGES,
+    CALL_MIGRATE_PAGES,
+    CALL_MEMBARRIER,
     CALL_CLONE, /* its first argument is the flags */
     CALL_TRUNCATE,
     CALL_FTRUNCATE,
     CALL_FALLOCATE,
     CALL_FSYNC,
+    CALL_SYNC,
     CALL_DUP,
     CALL_FCNTL,
     CALL_CLOSE,
@@ -38,8 +45,13 @@ enum call_kind {
     CALL_FUTEX,
     CALL_WAIT_CHILD,
     CALL_SLEEP,      /* it exists to block */
-    CALL_UNMODELLED, /* it acts on memory in a way that traces lack */
+    CALL_UNREPLAYED, /* it can flush in a way that traces lack */
+    CALL_IOCTL,      /* from here on, only a few uses matter */
+    CALL_PRCTL,
+    CALL_OPEN, /* its first argument is an enum opened_file */
 };
+
+enum opened_file { OPENS_OTHER, OPENS_MAPS, OPENS_CLEAR_REFS };
 
 enum {
     LINUX_PROT_WRITE = 0x2,
@@ -55,6 +67,12 @@ enum {
     LINUX_MAP_HUGETLB = 0x40000,
     LINUX_MREMAP_DONTUNMAP = 0x4,
     LINUX_MS_SYNC = 0x4,
+    LINUX_SHM_HUGETLB = 0x800,
+    LINUX_MPOL_MF_MOVE = 0x6, /* or MPOL_MF_MOVE_ALL */
+    LINUX_MEMBARRIER_GLOBAL = 0x1,
+    LINUX_MEMBARRIER_EXPEDITED = 0xaa, /* the commands that interrupt */
+    LINUX_PR_SET_THP_DISABLE = 41,
+    LINUX_PR_SET_MEMORY_MERGE = 67,
     LINUX_MLOCK_ONFAULT = 0x1,
     LINUX_MCL_CURRENT = 0x1,
     LINUX_MCL_FUTURE = 0x2,
@@ -68,6 +86,10 @@ enum {
     LINUX_CLOSE_RANGE_CLOEXEC = 0x4,
     LINUX_CLONE_VM = 0x100,
     LINUX_CLONE_VFORK = 0x4000,
+    LINUX_MADV_NORMAL = 0,
+    LINUX_MADV_RANDOM = 1,
+    LINUX_MADV_SEQUENTIAL = 2,
+    LINUX_MADV_WILLNEED = 3,
     LINUX_MADV_DONTNEED = 4,
     LINUX_MADV_FREE = 8,
     LINUX_MADV_REMOVE = 9,
@@ -75,6 +97,8 @@ enum {
     LINUX_MADV_DOFORK = 11,
     LINUX_MADV_HUGEPAGE = 14,
     LINUX_MADV_NOHUGEPAGE = 15,
+    LINUX_MADV_DONTDUMP = 16,
+    LINUX_MADV_DODUMP = 17,
     LINUX_MADV_WIPEONFORK = 18,
     LINUX_MADV_KEEPONFORK = 19,
     LINUX_MADV_COLD = 20,
@@ -84,6 +108,7 @@ enum {
     LINUX_MADV_DONTNEED_LOCKED = 24,
     LINUX_MADV_COLLAPSE = 25,
     LINUX_MADV_GUARD_INSTALL = 102,
+    LINUX_MADV_GUARD_REMOVE = 103,
     LINUX_ENOMEM = 12,
     LINUX_EACCES = 13,
     LINUX_EINVAL = 22,
@@ -127,8 +152,11 @@ enum outcome { OUTCOME_DONE, OUTCOME_FAILED, OUTCOME_UNKNOWN };
 /* Reads "0x1000", or "-1 ENOMEM". The value of a failure is its errno, if that matters here. */
 enum outcome call_read_result(const char *text, uint64_t *value);
 
-/* "MADV_HUGEPAGE" and the like, or NULL. */
-const char *call_advice_name(uint64_t advice);
+/* The constant with that value whose name starts so, as "MADV_" gives "MADV_FREE"; or NULL. */
+const char *call_constant_name(const char *prefix, uint64_t value);
+
+/* The name of an ioctl that changes page tables, or NULL. */
+const char *call_ioctl_name(uint64_t command);
 
 bool call_is_futex_wait(const struct call *call);
 

@@ -85,10 +85,12 @@ void thread_seen(struct recorded_thread *thread, int64_t time, int cpu)
     if (thread->gap_is_wait)
         wake(thread, time, true);
     thread->gap_is_wait = false;
-    if (cpu != NO_CPU && cpu != thread->cpu && program->options.placement != THREADS_SPREAD) {
-        program->has_cpus = true;
+    thread_open(thread, cpu);
+    if (cpu == NO_CPU || program->options.placement == THREADS_SPREAD)
+        return;
+    program->has_cpus = true;
+    if (cpu != thread->cpu)
         thread_pin(thread, cpu);
-    }
 }
 
 void thread_drop_call(struct recorded_thread *thread)
@@ -138,11 +140,13 @@ void thread_enter_call(struct recorded_thread *thread, int64_t time, const struc
     if (is_farewell(thread, call))
         thread_sleep_if_silent(thread, time);
     enter_kernel(thread, time);
-    program->shows_other_calls |= kind == CALL_OTHER;
+    program->shows_other_calls |= kind == CALL_OTHER || kind >= CALL_IOCTL;
     program->shows_waits |= kind == CALL_SLEEP || call_is_futex_wait(call);
     thread->call = *call;
     thread->in_call = true;
-    thread->in_fault = thread->call_was_applied = false;
+    thread->in_fault = thread->in_exec = thread->call_was_applied = thread->call_has_flushed =
+        false;
+    thread->coming_file = thread->last_child = 0;
     thread->call_time = time;
     thread->call_event = program->event;
     thread->call_away = 0;
@@ -154,14 +158,16 @@ void thread_enter_call(struct recorded_thread *thread, int64_t time, const struc
 }
 
 /* The trace has no line for the call, only for the time that it took. */
-static void leave_unmodelled(struct recorded_thread *thread, int64_t time, enum outcome outcome)
+static void leave_other_call(struct recorded_thread *thread, int64_t time, enum outcome outcome)
 {
     const struct call *call = &thread->call;
     enum call_kind kind = call->info->kind;
+    const char *flusher = outcome == OUTCOME_FAILED ? NULL : apply_other_call(thread);
 
-    if (kind == CALL_UNMODELLED)
-        program_skip(thread->program, program_unmodelled(thread->program, call->info->name));
-    else if (kind == CALL_OTHER || kind == CALL_EXEC || call_is_on_file(kind))
+    if (flusher)
+        program_skip(thread->program, program_unreplayed(thread->program, flusher));
+    else if (kind == CALL_OTHER || kind >= CALL_UNREPLAYED || kind == CALL_EXEC ||
+             call_is_on_file(kind))
         program_skip(thread->program, "calls that do not change mappings");
     if (time != NO_TIME || !thread->program->has_times)
         wake(thread, time, outcome == OUTCOME_DONE);
@@ -172,8 +178,13 @@ static void leave_unmodelled(struct recorded_thread *thread, int64_t time, enum 
 
 static const char *apply_clone(struct recorded_thread *thread, enum outcome outcome, uint64_t child)
 {
-    if (thread->call_was_applied)
+    if (thread->call_was_applied) {
+        struct recorded_thread *born = program_find_thread(thread->program, thread->last_child);
+
+        if (born && thread->last_child && outcome == OUTCOME_DONE)
+            born->alias = (int64_t)child;
         return NULL;
+    }
     if (outcome == OUTCOME_FAILED)
         return FAILED_CALLS;
     if (outcome == OUTCOME_UNKNOWN)
@@ -181,6 +192,12 @@ static const char *apply_clone(struct recorded_thread *thread, enum outcome outc
     if (child > 0 && child <= INT32_MAX)
         thread_clone_by_call(thread, (int64_t)child);
     return NULL;
+}
+
+/* It registers, asks, or sleeps until every CPU has passed through the scheduler. */
+static bool is_quiet_membarrier(const struct call *call)
+{
+    return call->info->kind == CALL_MEMBARRIER && !(call->argument[0] & LINUX_MEMBARRIER_EXPEDITED);
 }
 
 void thread_leave_call(struct recorded_thread *thread, int64_t time, enum outcome outcome,
@@ -197,7 +214,7 @@ void thread_leave_call(struct recorded_thread *thread, int64_t time, enum outcom
         process_exit(thread->process, thread->call_time);
     } else if (kind == CALL_EXEC && outcome == OUTCOME_DONE) {
         drop_time(thread_exec(thread, thread->call_time), time);
-    } else if (call_changes_memory(kind)) {
+    } else if (call_changes_memory(kind) && !is_quiet_membarrier(&thread->call)) {
         const char *obstacle = kind == CALL_CLONE ? apply_clone(thread, outcome, result)
                                                   : memory_apply(thread, outcome, result);
 
@@ -208,17 +225,67 @@ void thread_leave_call(struct recorded_thread *thread, int64_t time, enum outcom
     } else if (call_is_on_file(kind) && outcome != OUTCOME_FAILED && file_apply(thread, result)) {
         drop_time(thread, time);
     } else {
-        leave_unmodelled(thread, time, outcome);
+        leave_other_call(thread, time, outcome);
     }
 }
 
-void thread_fault(struct recorded_thread *thread, int64_t time, uint64_t address,
-                  enum fault_kind kind)
+void thread_fault(struct recorded_thread *thread, int64_t time, struct fault fault)
 {
     if (!thread->in_call)
         enter_kernel(thread, time);
     thread->in_fault = true;
-    memory_fault(thread, address, kind);
+    apply_fault(thread, fault);
+}
+
+void thread_runs(struct recorded_thread *thread, int64_t time)
+{
+    if (thread->in_call || thread->away_since != NO_TIME ||
+        (thread->in_fault && thread->program->has_fault_ends))
+        return;
+    thread->process->shows_victims = true;
+    thread_advance(thread, time);
+}
+
+static enum flush_site site_of_call(const struct call *call)
+{
+    switch (call->info->kind) {
+    case CALL_MMAP:
+    case CALL_MUNMAP:
+    case CALL_MREMAP:
+    case CALL_BRK:
+    case CALL_SHMAT:
+    case CALL_SHMDT:
+        return IN_MAPPING;
+    case CALL_MPROTECT:
+        return IN_PROTECTING;
+    case CALL_MADVISE:
+    case CALL_PROCESS_MADVISE:
+        return call->argument[2] == LINUX_MADV_REMOVE ? IN_FILES : IN_ADVICE;
+    case CALL_MSYNC:
+        return IN_FILES;
+    case CALL_MBIND:
+    case CALL_MOVE_PAGES:
+    case CALL_MIGRATE_PAGES:
+        return IN_MIGRATION;
+    case CALL_CLONE:
+        return IN_FORK;
+    case CALL_EXEC:
+        return IN_EXEC;
+    case CALL_EXIT:
+    case CALL_EXIT_GROUP:
+        return IN_EXIT;
+    default:
+        return call_is_on_file(call->info->kind) ? IN_FILES : IN_OTHER_CALLS;
+    }
+}
+
+enum flush_site thread_flush_site(const struct recorded_thread *thread)
+{
+    if (thread->in_fault)
+        return IN_FAULTS;
+    if (thread->in_call)
+        return site_of_call(&thread->call);
+    return thread->in_exec ? IN_EXEC : IN_NO_CALL;
 }
 
 void thread_end_fault(struct recorded_thread *thread, int64_t time)
@@ -234,6 +301,7 @@ void thread_end_fault(struct recorded_thread *thread, int64_t time)
 void thread_leave_cpu(struct recorded_thread *thread, int64_t time, bool preempted)
 {
     thread->program->shows_switches = true;
+    thread->program->evidence.preemptions += preempted;
     thread->away_since = time;
     thread->is_preempted = preempted;
 }

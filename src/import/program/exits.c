@@ -10,10 +10,15 @@ static void outlive_others(struct recorded_thread *thread, struct recorded_proce
     struct program *program = thread->program;
 
     thread_await_ended(thread, process);
-    if (process == program->root_process && thread != program->root) {
+    if (process == program->root_process && thread != program->root)
         replace_thread(&program->root, thread);
-        program->root_is_stand_in = false;
-    }
+}
+
+static void retire_stand_in(struct program *program, struct recorded_process *process)
+{
+    if (process->corrections.text)
+        strand_end(&program->spool, &process->corrections);
+    g_clear_pointer(&process->stand_in, thread_unref);
 }
 
 /* A 32-bit program's calls bypass the tracepoints, and all its addresses are low. */
@@ -47,13 +52,15 @@ struct recorded_thread *thread_exec(struct recorded_thread *thread, int64_t time
     layout_follow_all(process->layout, thread);
     if (had_anything)
         thread_write(thread, "exec");
+    retire_stand_in(program, process);
     retire_layout(program, process->layout);
     process->layout = layout_new();
     process->layout->is_known = true;
     process->had_victims = false;
     event_ref_set(&process->exiter, NULL);
     event_ref_set(&process->last_wake, NULL);
-    g_hash_table_remove_all(process->descriptors);
+    g_tree_remove_all(process->descriptors);
+    process->unplaced_faults = 0;
     replace_thread(&process->leader, thread);
     return thread;
 }
@@ -73,6 +80,7 @@ static void end_process(struct recorded_process *process, struct recorded_thread
         outlive_others(last, process);
         last->last_line = "exit";
     }
+    retire_stand_in(program, process);
     event_ref_set(&program->last_exit, last);
     if (process == program->root_process)
         program->root_process = NULL;
@@ -81,7 +89,7 @@ static void end_process(struct recorded_process *process, struct recorded_thread
     event_ref_set(&process->last_wake, NULL);
     event_ref_set(&process->exiter, NULL);
     thread_unref(process->leader);
-    g_hash_table_unref(process->descriptors);
+    g_tree_unref(process->descriptors);
     g_array_unref(process->work_ends);
     g_ptr_array_unref(process->threads);
     g_free(process);
@@ -97,16 +105,40 @@ static bool ran_until_end(const struct recorded_thread *thread)
            (thread != thread->process->leader && !thread->program->shows_switches);
 }
 
+/* Without -f, strace shows the birth of a thread and nothing of its life. */
+static bool is_unfollowed(const struct recorded_thread *thread)
+{
+    const struct program *program = thread->program;
+
+    return program->format == LOG_STRACE && !program->shows_children && !program->root->tid &&
+           program->options.silence != SILENCE_SPINS && thread->opening.word &&
+           thread != thread->process->leader;
+}
+
 static void run_until(struct recorded_thread *thread, int64_t time)
 {
     thread_advance(thread, thread->away_since == NO_TIME ? time : thread->away_since);
+}
+
+static void write_end(struct recorded_thread *thread, bool runs)
+{
+    struct recorded_process *process = thread->process;
+
+    if (process->exiter.thread || process->threads->len > 1)
+        thread_note_end(thread);
+    if (process->exiter.thread) {
+        thread->last_line =
+            runs ? "compute 1h  # until it is ended" : "sleep 1h  # until it is ended";
+        process->had_victims = true;
+    }
 }
 
 void thread_exit(struct recorded_thread *thread, int64_t time)
 {
     struct program *program = thread->program;
     struct recorded_process *process = thread->process;
-    bool runs = ran_until_end(thread) &&
+    bool is_omitted = is_unfollowed(thread);
+    bool runs = !is_omitted && ran_until_end(thread) &&
                 !thread_sleep_if_silent(thread, time == NO_TIME ? program->now : time);
 
     settle_touches(process);
@@ -114,20 +146,19 @@ void thread_exit(struct recorded_thread *thread, int64_t time)
         run_until(thread, time);
     thread_drop_call(thread);
     thread_settle(thread);
-    if (thread != process->exiter.thread && (process->exiter.thread || process->threads->len > 1))
-        thread_note_end(thread);
-    if (thread != process->exiter.thread && process->exiter.thread) {
-        thread->last_line =
-            runs ? "compute 1h  # until it is ended" : "sleep 1h  # until it is ended";
-        process->had_victims = true;
-    }
+    if (is_omitted)
+        thread_omit(thread);
+    else if (thread != process->exiter.thread)
+        write_end(thread, runs);
+    if (program->format != LOG_STRACE)
+        g_hash_table_add(program->ended_tids, GSIZE_TO_POINTER(thread->tid));
     thread_forget_tid(thread);
     thread->process = NULL;
     g_ptr_array_remove(process->threads, thread);
     event_ref_set(&process->last_wake, thread);
     if (process->threads->len == 0)
         end_process(process, thread);
-    else if (thread == program->root && !program->root_is_stand_in)
+    else if (thread == program->root)
         replace_thread(&program->root, process->threads->pdata[0]);
     thread_unref(thread);
 }
@@ -138,33 +169,21 @@ void process_exit(struct recorded_process *process, int64_t time)
         thread_exit(process->threads->pdata[left - 1], time);
 }
 
-void program_detach(struct program *program, int64_t time)
+void process_end_with_log(struct recorded_process *process, struct recorded_thread *ender,
+                          int64_t time)
 {
-    struct recorded_process *attached = program->root_process;
-    struct recorded_thread *root = program->root;
+    /* The time of the main thread and of the busy ones counts to the end. */
+    for (guint i = 0; i < process->threads->len && !process->exiter.thread; i++) {
+        struct recorded_thread *thread = process->threads->pdata[i];
+        bool runs = ran_until_end(thread) && !thread_sleep_if_silent(thread, time);
 
-    program->now = MAX(program->now, time);
-    program->event++;
-    if (!program->root_is_stand_in || !attached || attached->exiter.thread || root->process)
-        return;
-    for (guint i = program->processes->len; i-- > 0;) {
-        if (program->processes->pdata[i] != attached) {
-            process_exit(program->processes->pdata[i], time);
-            thread_follow(root, program->last_exit);
-        }
-    }
-    /* The time of the main thread and of the busy ones is measured to the end. */
-    for (guint i = 0; i < attached->threads->len; i++) {
-        struct recorded_thread *thread = attached->threads->pdata[i];
-
-        if (ran_until_end(thread))
+        if (runs)
             run_until(thread, time);
         thread_settle(thread);
-        if (ran_until_end(thread) || thread == attached->leader)
+        if (runs || thread == process->leader)
             strand_mark(&thread->strand);
     }
-    thread_follow(root, program->last_exit);
-    event_ref_set(&attached->exiter, root);
-    process_exit(attached, time);
-    thread_write(root, "measure_end");
+    if (!process->exiter.thread)
+        event_ref_set(&process->exiter, ender);
+    process_exit(process, time);
 }

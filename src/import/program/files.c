@@ -1,116 +1,29 @@
-/*
- * What a recorded program does to its mapped files. A log of tracepoints has no paths, so a file is
- * known by the descriptor through which it was mapped, and by that one's duplicates.
- */
+/* What a recorded program does to its mapped files. */
+#include "import/program/file_maps.h"
 #include "import/program/memory.h"
 
-/* Descriptors share it after dup or fork. */
-struct open_file {
-    int64_t file; /* 0 until it is mapped */
-    bool is_shared;
-    bool is_other_process; /* a pidfd */
-};
-
-GHashTable *descriptors_new(void)
-{
-    return g_hash_table_new_full(NULL, NULL, NULL, g_rc_box_release);
-}
-
-static gpointer key_of(uint64_t descriptor)
-{
-    return GSIZE_TO_POINTER((uint32_t)descriptor);
-}
-
-static struct open_file *find_open(const struct recorded_process *process, uint64_t descriptor)
-{
-    return g_hash_table_lookup(process->descriptors, key_of(descriptor));
-}
-
-static struct open_file *open_anew(struct recorded_process *process, uint64_t descriptor)
-{
-    struct open_file *entry = g_rc_box_new0(struct open_file);
-
-    g_hash_table_insert(process->descriptors, key_of(descriptor), entry);
-    return entry;
-}
-
-void descriptor_set_file(struct recorded_process *process, uint64_t descriptor, int64_t file,
-                         bool is_shared)
-{
-    struct open_file *entry = find_open(process, descriptor);
-
-    /* A close that the log does not show has left the duplicates with the old file. */
-    if (!entry || entry->is_other_process || (entry->file && entry->file != file))
-        entry = open_anew(process, descriptor);
-    entry->file = file;
-    entry->is_shared = is_shared;
-}
-
-static void duplicate(struct recorded_process *process, uint64_t descriptor, uint64_t copy)
-{
-    struct open_file *entry = find_open(process, descriptor);
-
-    g_hash_table_insert(process->descriptors, key_of(copy),
-                        g_rc_box_acquire(entry ? entry : open_anew(process, descriptor)));
-}
-
-static gboolean is_within(gpointer key, gpointer entry, gpointer data)
-{
-    const struct range *numbers = data;
-
-    return GPOINTER_TO_SIZE(key) >= numbers->start && GPOINTER_TO_SIZE(key) < numbers->end;
-}
-
-void descriptors_inherit(struct recorded_process *child, const struct recorded_process *parent)
-{
-    GHashTableIter entries;
-    gpointer key, value;
-
-    g_hash_table_iter_init(&entries, parent->descriptors);
-    while (g_hash_table_iter_next(&entries, &key, &value))
-        g_hash_table_insert(child->descriptors, key, g_rc_box_acquire(value));
-}
-
-bool descriptor_is_other_process(const struct recorded_process *process, uint64_t descriptor)
-{
-    const struct open_file *entry = find_open(process, descriptor);
-
-    return entry && entry->is_other_process;
-}
-
-/* The loader maps each library through the same number, so that needs a log that shows close. */
-static int64_t file_of(const struct recorded_thread *thread, uint64_t descriptor)
-{
-    const struct open_file *entry = find_open(thread->process, descriptor);
-
-    return entry && (entry->is_shared || thread->program->shows_closes) ? entry->file : 0;
-}
-
-/* The others are numbered by their size, which is positive. */
-int64_t file_new(struct program *program)
-{
-    return -++program->file_count;
-}
+/* A sync that follows no known write is taken to be about so many of the file's mappings. */
+enum { SYNCED_ON_SUSPICION = 4 };
 
 static bool is_mapped(const struct layout *layout, int64_t file)
 {
-    for (guint i = 0; i < layout->mappings->len; i++)
-        if (layout_mapping(layout, (int)i)->file == file &&
-            layout_mapping(layout, (int)i)->live_bytes > 0)
-            return true;
-    return false;
+    g_autoptr(GArray) found =
+        file_maps_find(layout, (struct file_query){file, EVERYTHING, .most = 1});
+
+    return found->len > 0;
 }
 
-/* A file goes by the size of its first mapping, so that processes share their libraries. */
+/* An unknown file goes by the size of its first mapping, so that processes share their libraries.
+ */
 int64_t file_identify(struct recorded_thread *thread, const struct new_mapping *request)
 {
     bool is_shared = request->flags & LINUX_MAP_SHARED;
-    int64_t file = file_of(thread, request->descriptor);
+    int64_t file = request->file ? request->file : descriptor_file(thread, request->descriptor);
 
     if (!file) {
         file = (int64_t)kibibytes(request->range);
         if (is_shared && is_mapped(layout_of(thread), file))
-            file = file_new(thread->program);
+            file = file_new(thread->program->files);
     }
     descriptor_set_file(thread->process, request->descriptor, file, is_shared);
     if (is_shared)
@@ -118,21 +31,35 @@ int64_t file_identify(struct recorded_thread *thread, const struct new_mapping *
     return file;
 }
 
-bool write_back(struct recorded_thread *thread, struct range range)
+/* Only where touches are assumed does it go through the spans, which faults make many. */
+static void write_back_run(struct recorded_thread *thread, const struct span *run)
 {
     struct layout *layout = layout_of(thread);
+    struct program *program = thread->program;
+    struct range claimed = run->range;
+
+    if (program->options.touch == TOUCH_AUTO && program->shows_faults && layout->is_known &&
+        !program->has_sampled_faults)
+        claimed.end = claimed.start + program_page(program);
+    file_maps_order_sync(layout, thread);
+    layout_claim(layout, thread, claimed);
+    assume_touches(thread, claimed, BEFORE_RELEASING);
+    write_range(thread, "writeback", run, " try");
+    layout_mapping(layout, run->mapping)->synced = program->event;
+    layout_tidy(layout, claimed);
+}
+
+bool write_back(struct recorded_thread *thread, struct range range)
+{
     bool wrote = false;
     struct span run;
 
-    layout_claim(layout, thread, range);
-    for (struct range rest = range; layout_next_run(layout, &rest, SAME_STATE, &run);) {
-        if (run.content != CONTENT_FILE || !(run.flags & SPAN_SHARED))
-            continue;
-        assume_touches(thread, run.range, BEFORE_RELEASING);
-        write_range(thread, "writeback", &run, " try");
-        wrote = true;
+    while (layout_next_run(layout_of(thread), &range, SAME_MAPPING, &run)) {
+        if (run.content == CONTENT_FILE && run.flags & SPAN_SHARED) {
+            write_back_run(thread, &run);
+            wrote = true;
+        }
     }
-    layout_tidy(layout, range);
     return wrote;
 }
 
@@ -143,45 +70,67 @@ static bool cut_out(struct recorded_thread *thread, struct range range)
 }
 
 /* Acts on each run of addresses that maps the part of the file. */
-static bool act_on_file(struct recorded_thread *thread, int64_t file, struct range part,
+static bool act_on_file(struct recorded_thread *thread, struct file_query query,
                         bool (*act)(struct recorded_thread *thread, struct range range))
 {
     struct layout *layout = layout_of(thread);
     uint64_t page = program_page(thread->program);
+    g_autoptr(GArray) indices = file_maps_find(layout, query);
     bool acted = false;
     struct span run;
 
-    if (file)
+    if (indices->len > 0)
         settle_touches(thread->process);
-    for (int i = 0; file && i < (int)layout->mappings->len; i++) {
-        struct mapping mapping = *layout_mapping(layout, i);
-        uint64_t first = MAX(part.start, mapping.offset);
-        uint64_t end = MIN(part.end, mapping.offset + (mapping.range.end - mapping.range.start));
+    for (guint i = 0; i < indices->len; i++) {
+        int index = g_array_index(indices, int, i);
+        struct mapping mapping = *layout_mapping(layout, index);
+        uint64_t length = mapping.range.end - mapping.range.start;
+        uint64_t first = MAX(query.part.start, mapping.offset) - mapping.offset;
+        uint64_t end = MIN(query.part.end - mapping.offset, length);
+        struct range rest = {mapping.range.start + round_up(first, page),
+                             mapping.range.start + round_down(end, page)};
 
-        if (mapping.file != file || first >= end)
-            continue;
-
-        struct range rest = {mapping.range.start + round_up(first - mapping.offset, page),
-                             mapping.range.start + round_down(end - mapping.offset, page)};
-
-        while (layout_next_run(layout, &rest, SAME_STATE, &run))
-            if (run.mapping == i && run.content == CONTENT_FILE)
+        if (query.only_dirty && end - first == length)
+            file_maps_set_dirty(layout, index, false);
+        while (layout_next_run(layout, &rest, SAME_MAPPING, &run))
+            if (run.mapping == index && run.content == CONTENT_FILE)
                 acted |= act(thread, run.range);
     }
     thread->program->call_count += acted;
     return acted;
 }
 
+static bool cut_part(struct recorded_thread *thread, int64_t file, struct range part)
+{
+    return file && act_on_file(thread, (struct file_query){file, part, .most = 0}, cut_out);
+}
+
+/* A file that is written only by calls costs the replay nothing, so its sync stays a sleep. */
+static bool write_back_writable(struct recorded_thread *thread, struct range range)
+{
+    return layout_find(layout_of(thread), range)->access == ACCESS_WRITE &&
+           write_back(thread, range);
+}
+
+/* Another process may have written the file, and without faults the log shows no writes at all. */
+static bool sync_part(struct recorded_thread *thread, int64_t file, struct range part)
+{
+    return act_on_file(thread, (struct file_query){file, part, .only_dirty = true}, write_back) ||
+           (file &&
+            act_on_file(thread, (struct file_query){file, part, .most = SYNCED_ON_SUSPICION},
+                        write_back_writable));
+}
+
 /* A descriptor that was never mapped may still name a mapped file, after a second open. */
 static bool cut_file(struct recorded_thread *thread, uint64_t descriptor, struct range part)
 {
     const struct layout *layout = layout_of(thread);
-    int64_t file = file_of(thread, descriptor);
+    int64_t file = descriptor_file(thread, descriptor);
 
     if (!file && layout->last_shared_file && is_mapped(layout, layout->last_shared_file))
         program_guess(thread->program,
                       "truncations through a descriptor that was never mapped: of no mapped file");
-    return act_on_file(thread, file, part, cut_out);
+    return cut_part(thread, file, part);
 }
 
 static bool apply_fallocate(struct recorded_thread *thread, const uint64_t *argument)
@@ -196,8 +145,8 @@ static bool apply_fallocate(struct recorded_thread *thread, const uint64_t *argu
 
 static bool apply_truncate(struct recorded_thread *thread, uint64_t length)
 {
-    bool acted = act_on_file(thread, layout_of(thread)->last_shared_file,
-                             (struct range){length, UINT64_MAX}, cut_out);
+    bool acted =
+        cut_part(thread, layout_of(thread)->last_shared_file, (struct range){length, UINT64_MAX});
 
     if (acted)
         program_guess(thread->program, "paths of truncate: the file that was last mapped shared");
@@ -207,7 +156,7 @@ static bool apply_truncate(struct recorded_thread *thread, uint64_t length)
 bool file_apply(struct recorded_thread *thread, uint64_t result)
 {
     const uint64_t *argument = thread->call.argument;
-    struct recorded_process *process = thread->process;
+    int64_t file = descriptor_file(thread, argument[0]);
 
     switch (thread->call.complete ? thread->call.info->kind : CALL_OTHER) {
     case CALL_TRUNCATE:
@@ -217,37 +166,19 @@ bool file_apply(struct recorded_thread *thread, uint64_t result)
     case CALL_FALLOCATE:
         return apply_fallocate(thread, argument);
     case CALL_FSYNC:
-        return act_on_file(
-            thread, file_of(thread, argument[0]),
-            (struct range){argument[1], argument[2] ? argument[1] + argument[2] : UINT64_MAX},
-            write_back);
-    case CALL_DUP:
-        duplicate(process, argument[0], result);
-        return false;
-    case CALL_FCNTL:
-        if (argument[1] == LINUX_F_DUPFD || argument[1] == LINUX_F_DUPFD_CLOEXEC)
-            duplicate(process, argument[0], result);
-        return false;
-    case CALL_CLOSE:
-        thread->program->shows_closes = true;
-        g_hash_table_remove(process->descriptors, key_of(argument[0]));
-        return false;
-    case CALL_CLOSE_RANGE:
-        if (!(argument[2] & LINUX_CLOSE_RANGE_CLOEXEC))
-            g_hash_table_foreach_remove(
-                process->descriptors, is_within,
-                &(struct range){(uint32_t)argument[0], (uint32_t)argument[1] + UINT64_C(1)});
-        return false;
-    case CALL_PIDFD_OPEN:
-        if (process->leader->tid && (int64_t)argument[0] != process->leader->tid)
-            open_anew(process, result)->is_other_process = true;
-        return false;
+        return file && sync_part(thread, file,
+                                 (struct range){argument[1], argument[2] ? argument[1] + argument[2]
+                                                                         : UINT64_MAX});
+    case CALL_SYNC:
+        return sync_part(thread, ANY_FILE, EVERYTHING);
     case CALL_SHMGET:
-        if (argument[1])
-            g_hash_table_insert(thread->program->segments, GSIZE_TO_POINTER(result),
-                                GSIZE_TO_POINTER(argument[1]));
+        file_of_segment(thread->program->files, result, argument[1],
+                        argument[2] & LINUX_SHM_HUGETLB);
+        return false;
+    case CALL_OTHER:
         return false;
     default:
+        descriptors_apply(thread, result);
         return false;
     }
 }

@@ -33,7 +33,7 @@ static void count_party(GHashTable **parties, const struct flush_event *event)
 
     size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(*parties, party->str));
 
-    g_hash_table_insert(*parties, g_strdup(party->str), GSIZE_TO_POINTER(count + 1));
+    g_hash_table_insert(*parties, g_strdup(party->str), GSIZE_TO_POINTER(count + event->period));
 }
 
 /* The two come in either order, and the local one is left out if its CPU has caught up already. */
@@ -56,10 +56,12 @@ void flushes_add(struct flushes *flushes, const struct flush_event *event)
 {
     enum flush_reason reason = MIN(event->reason, FLUSH_OTHER_REASON);
 
-    flushes->total++;
-    flushes->distinct += is_new_flush(reason, event->unpaired);
-    flushes->by_reason[reason]++;
-    flushes->unexplained[reason] += event->is_unexplained;
+    flushes->total += event->period;
+    flushes->by_reason[reason] += event->period;
+    if (!event->is_foreign && is_new_flush(reason, event->period > 1 ? NULL : event->unpaired))
+        flushes->distinct[event->site] += event->period;
+    if (!event->is_foreign && reason == FLUSH_REMOTE_SEND_IPI)
+        flushes->sends[event->site] += event->period;
     if (reason == FLUSH_REMOTE_SEND_IPI)
         count_party(&flushes->senders, event);
     else if (reason == FLUSH_REMOTE_SHOOTDOWN || reason == FLUSH_REMOTE_WRONG_CPU)

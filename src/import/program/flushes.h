@@ -1,9 +1,7 @@
 /* The kernel's own tlb_flush events. They are not replayed, only counted. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "import/import.h"
 
 /* As in Linux's enum tlb_flush_reason. */
 enum flush_reason {
@@ -20,17 +18,19 @@ enum flush_reason {
 
 struct flush_event {
     uint64_t reason;
-    int64_t tid;
+    int64_t tid, period;
     int cpu;
     const char *name;
     size_t name_length;
-    bool is_unexplained;         /* its thread was in no call or fault of the log */
+    bool is_foreign; /* its thread is none of the program's */
+    enum flush_site site;
     enum flush_reason *unpaired; /* of its thread in this call or fault, or NULL if that is gone */
 };
 
 struct flushes {
-    int64_t by_reason[FLUSH_REASON_COUNT], unexplained[FLUSH_REASON_COUNT], total;
-    int64_t distinct; /* a send and the local shootdown that goes with it are one flush */
+    int64_t by_reason[FLUSH_REASON_COUNT], total;
+    /* The program's. A send and the local shootdown that goes with it are one flush. */
+    int64_t distinct[FLUSH_SITE_COUNT], sends[FLUSH_SITE_COUNT];
     GHashTable *senders, *victims; /* counts, by thread and CPU */
 };
 

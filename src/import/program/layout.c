@@ -1,4 +1,4 @@
-#include "import/program/layout.h"
+#include "import/program/file_maps.h"
 
 /* An index rests this long before it serves again, so its last user has mostly been waited for. */
 enum { RESTING_MAPPINGS = 256 };
@@ -24,6 +24,7 @@ struct layout *layout_new(void)
 
     layout->spans = g_tree_new_full(compare_spans, NULL, span_free, NULL);
     layout->mappings = g_array_new(false, true, sizeof(struct mapping));
+    layout->file_maps = file_maps_new();
     layout->heap = -1;
     return layout;
 }
@@ -32,6 +33,7 @@ void layout_free(struct layout *layout)
 {
     for (guint i = 0; i < layout->mappings->len; i++)
         event_ref_set(&layout_mapping(layout, (int)i)->emptied, NULL);
+    file_maps_free(layout->file_maps);
     g_tree_unref(layout->spans);
     g_array_unref(layout->mappings);
     g_queue_clear(&layout->empty_mappings);
@@ -105,6 +107,8 @@ struct layout *layout_fork(struct layout *layout, struct recorded_thread *parent
         layout_mapping(copy, (int)i)->emptied = (struct event_ref){0};
         if (layout_mapping(copy, (int)i)->live_bytes == 0)
             g_queue_push_tail(&copy->empty_mappings, GINT_TO_POINTER(i));
+        else
+            file_maps_add(copy, (int)i);
     }
     copy->has_calls = layout->has_calls;
     copy->program_break = layout->program_break;
@@ -130,6 +134,15 @@ bool layout_next_run(const struct layout *layout, struct range *rest, enum liken
         return false;
     *run = *span;
     run->range.start = MAX(span->range.start, rest->start);
+
+    const struct mapping *mapping = layout_mapping(layout, span->mapping);
+
+    /* A store's file may have a span for every other page, and be synced as often. */
+    if (likeness == SAME_MAPPING &&
+        mapping->live_bytes == mapping->range.end - mapping->range.start) {
+        run->range.end = rest->start = MIN(mapping->range.end, rest->end);
+        return true;
+    }
     do {
         run->range.end = rest->start = MIN(span->range.end, rest->end);
         span = layout_find(layout, *rest);
@@ -201,6 +214,18 @@ int layout_add_mapping(struct layout *layout, struct recorded_thread *thread,
     return index;
 }
 
+void layout_redefine(struct layout *layout, int index, struct range range, int64_t file,
+                     uint64_t offset)
+{
+    struct mapping *mapping = layout_mapping(layout, index);
+
+    file_maps_remove(layout, index);
+    mapping->range = range;
+    mapping->file = file;
+    mapping->offset = offset;
+    file_maps_add(layout, index);
+}
+
 void layout_insert(struct layout *layout, struct recorded_thread *thread, struct span span)
 {
     g_assert(span.range.start < span.range.end && !layout_find(layout, span.range));
@@ -221,8 +246,10 @@ void layout_remove(struct layout *layout, struct recorded_thread *thread, struct
             /* Chained, so that whoever uses the index again comes after every munmap of it. */
             thread_follow(thread, mapping->emptied);
             event_ref_set(&mapping->emptied, thread);
-            if (mapping->live_bytes == 0)
+            if (mapping->live_bytes == 0) {
+                file_maps_remove(layout, span->mapping);
                 g_queue_push_tail(&layout->empty_mappings, GINT_TO_POINTER(span->mapping));
+            }
         }
         g_tree_remove(layout->spans, span);
     }

@@ -13,12 +13,19 @@ struct mapping {
     uint64_t live_bytes;
     int64_t file;    /* 0 for none */
     uint64_t offset; /* in that */
+    int64_t synced;  /* the event of its last writeback */
     struct event_ref emptied;
 };
 
 enum content { CONTENT_DATA, CONTENT_RESERVE, CONTENT_STACK, CONTENT_FILE };
 
-enum span_flag { SPAN_EXECUTES = 1, SPAN_SHARED = 2, SPAN_LOCKED = 4, SPAN_DONTFORK = 8 };
+enum span_flag {
+    SPAN_EXECUTES = 1,
+    SPAN_SHARED = 2,
+    SPAN_LOCKED = 4,
+    SPAN_DONTFORK = 8,
+    SPAN_HUGETLB = 16,
+};
 
 /* Mapped addresses that are alike. */
 struct span {
@@ -40,6 +47,7 @@ struct layout {
     int heap;               /* the mapping that brk last grew, or -1 */
     bool is_known;          /* the log has shown it from its start */
     bool has_faults, has_calls;
+    struct file_maps *file_maps;
     int64_t last_shared_file;
     uint64_t future_locks; /* the flags of mlockall, if new mappings are locked */
 };
@@ -84,6 +92,10 @@ void layout_tidy(struct layout *layout, struct range range);
 /* An index for a new mapping, which may have served before. */
 int layout_add_mapping(struct layout *layout, struct recorded_thread *thread,
                        struct mapping mapping);
+
+/* Gives a mapping other addresses, or another file. */
+void layout_redefine(struct layout *layout, int index, struct range range, int64_t file,
+                     uint64_t offset);
 
 /* The range must be unmapped. */
 void layout_insert(struct layout *layout, struct recorded_thread *thread, struct span span);

@@ -74,49 +74,83 @@ static void map_within(struct recorded_thread *thread, struct span span, const s
                  (span.range.start - layout_mapping(layout, span.mapping)->range.start) / 1024);
 }
 
-void add_mapping(struct recorded_thread *thread, struct new_mapping request)
+/* Settles which file it maps, and whether its pages are hugetlb's. */
+static void identify(struct recorded_thread *thread, struct new_mapping *request, int64_t old_file)
+{
+    bool is_file = !(request->flags & LINUX_MAP_ANONYMOUS);
+
+    /* The loader maps the parts of a library over the first one. */
+    if (is_file && !request->file)
+        request->file = old_file;
+    if (is_file && (request->descriptor != NO_DESCRIPTOR || !request->file))
+        request->file = file_identify(thread, request);
+    if (file_kind(thread->program->files, request->file) == FILE_OF_HUGETLB)
+        request->flags |= LINUX_MAP_HUGETLB;
+    if (request->flags & LINUX_MAP_HUGETLB) {
+        request->flags = (request->flags | LINUX_MAP_ANONYMOUS) & ~(uint64_t)LINUX_MAP_NORESERVE;
+        request->file = 0;
+        request->range.end =
+            request->range.start +
+            round_up(request->range.end - request->range.start, SMALLEST_HUGE_PAGE);
+    }
+    request->offset %= LENGTH_LIMIT;
+}
+
+static char *options_of(const struct program *program, const struct new_mapping *request,
+                        const struct span *span)
+{
+    GString *options = g_string_new(span->flags & SPAN_SHARED ? "shared " : "private ");
+
+    g_string_append(options, protection_word(span));
+    if (span->flags & SPAN_HUGETLB)
+        g_string_append(options, " hugetlb");
+    else if (request->file)
+        g_string_append_printf(options, " %s f[%" PRId64 "] offset %" PRIu64 "KiB",
+                               file_kind(program->files, request->file) == FILE_IN_MEMORY ? "tmpfs"
+                                                                                          : "file",
+                               request->file, request->offset / 1024);
+    return g_string_free(options, false);
+}
+
+struct range add_mapping(struct recorded_thread *thread, struct new_mapping request)
 {
     struct layout *layout = layout_of(thread);
     bool is_shared = request.flags & LINUX_MAP_SHARED;
-    struct span old, span = {.range = request.range,
-                             .content = content_of(request.flags),
-                             .flags = is_shared ? SPAN_SHARED : 0};
+    struct span old;
     /* A shared file gets a region of its own, by which it is truncated and written back. */
-    bool replaces = request.flags & LINUX_MAP_FIXED &&
-                    !(is_shared && span.content == CONTENT_FILE) &&
-                    is_one_run(layout, span.range, SAME_MAPPING, &old);
-    g_autoptr(GString) options = g_string_new(is_shared ? "shared " : "private ");
+    bool replaces = request.flags & LINUX_MAP_FIXED && !(request.flags & LINUX_MAP_HUGETLB) &&
+                    !(is_shared && content_of(request.flags) == CONTENT_FILE) &&
+                    is_one_run(layout, request.range, SAME_MAPPING, &old);
+
+    identify(thread, &request, replaces ? layout_mapping(layout, old.mapping)->file : 0);
+
+    struct span span = {.range = request.range,
+                        .content = content_of(request.flags),
+                        .flags = (is_shared ? SPAN_SHARED : 0) |
+                                 (request.flags & LINUX_MAP_HUGETLB ? SPAN_HUGETLB : 0)};
 
     set_protection(&span, request.protection);
-    g_string_append(options, protection_word(&span));
-    request.offset %= LENGTH_LIMIT;
-    if (span.content == CONTENT_FILE) {
-        request.file = replaces ? layout_mapping(layout, old.mapping)->file : request.file;
-        request.file = request.file ? request.file : file_identify(thread, &request);
-        g_string_append_printf(options, " file f[%" PRId64 "] offset %" PRIu64 "KiB", request.file,
-                               request.offset / 1024);
-    } else if (request.flags & LINUX_MAP_HUGETLB) {
-        g_string_append(options, " huge");
-    } else if (!is_shared && span.content != CONTENT_STACK && !request.has_small_pages) {
-        g_string_append(options, default_huge_option(thread->program));
-    }
-    if (replaces) {
-        map_within(thread, span, &old, options->str);
-        return;
-    }
-    make_room(thread, span.range);
 
-    int index = map_region(thread, span, options->str);
+    g_autofree char *options = options_of(thread->program, &request, &span);
 
-    layout_mapping(layout, index)->file = request.file;
-    layout_mapping(layout, index)->offset = request.offset;
+    if (replaces && !(span.flags & SPAN_HUGETLB)) {
+        map_within(thread, span, &old, options);
+    } else {
+        make_room(thread, span.range);
+        layout_redefine(layout, map_region(thread, span, options), span.range, request.file,
+                        request.offset);
+    }
+    if (request.has_small_pages || span.content == CONTENT_STACK ||
+        thread->process->refuses_huge_pages)
+        forbid_huge_pages(thread, span.range);
+    return span.range;
 }
 
 void apply_mmap(struct recorded_thread *thread, struct new_mapping request)
 {
     uint64_t locks = layout_of(thread)->future_locks;
 
-    add_mapping(thread, request);
+    request.range = add_mapping(thread, request);
     if (locks || request.flags & LINUX_MAP_LOCKED)
         apply_mlock(thread, request.range, locking_of_mlockall(locks));
     if (request.flags & LINUX_MAP_POPULATE)
@@ -146,7 +180,9 @@ static void remap_region(struct recorded_thread *thread, struct span run, struct
         assume_touches(thread, run.range, BEFORE_UNMAPPING);
     layout_remove(layout, thread, run.range, true);
     make_room(thread, to);
-    layout_mapping(layout, run.mapping)->range = run.range = to;
+    layout_redefine(layout, run.mapping, to, layout_mapping(layout, run.mapping)->file,
+                    layout_mapping(layout, run.mapping)->offset);
+    run.range = to;
     run.is_resident = false;
     layout_insert(layout, thread, run);
     if (moves)
@@ -223,6 +259,9 @@ const char *apply_mremap(struct recorded_thread *thread, struct range from, uint
     if (to.start != from.start && to.start < from.end && from.start < to.end)
         return IMPOSSIBLE_CALLS;
     guess_missing(thread, from);
+    for_each_span(span, layout_of(thread), from)
+        if (span->flags & SPAN_HUGETLB)
+            return program_unreplayed(thread->program, "mremap of hugetlb pages");
     resize(thread, from, to, thread->call.argument[3] & LINUX_MREMAP_DONTUNMAP);
     return NULL;
 }

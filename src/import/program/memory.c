@@ -36,10 +36,12 @@ static void apply_mlockall(struct recorded_thread *thread, uint64_t flags)
 
 static const char *apply_shmat(struct recorded_thread *thread, uint64_t address)
 {
-    gpointer id = GSIZE_TO_POINTER(thread->call.argument[0]);
-    uint64_t size = GPOINTER_TO_SIZE(g_hash_table_lookup(thread->program->segments, id));
+    struct files *files = thread->program->files;
     struct new_mapping request = {.protection = LINUX_PROT_WRITE,
-                                  .flags = LINUX_MAP_SHARED | LINUX_MAP_ANONYMOUS};
+                                  .flags = LINUX_MAP_SHARED | LINUX_MAP_ANONYMOUS,
+                                  .file =
+                                      file_of_segment(files, thread->call.argument[0], 0, false)};
+    uint64_t size = file_size(files, request.file);
 
     if (size == 0 || !to_range(thread->program, address, size, &request.range))
         return "shmat of segments whose size the log lacks";
@@ -54,7 +56,7 @@ static const char *apply_shmdt(struct recorded_thread *thread, uint64_t address)
 
     if (!layout_next_run(layout_of(thread), &rest, SAME_MAPPING, &run) ||
         run.range.start != address)
-        return program_unmodelled(thread->program, "shmdt of segments that the log lacks");
+        return program_unreplayed(thread->program, "shmdt of segments that the log lacks");
     apply_munmap(thread, run.range);
     return NULL;
 }
@@ -77,6 +79,17 @@ static const char *change_range(struct recorded_thread *thread, struct range ran
             return "msync without MS_SYNC, which does nothing";
         guess_file(thread, range);
         return write_back(thread, range) ? NULL : "msync of what is no shared file";
+    case CALL_MBIND:
+        return apply_mbind(thread, range);
+    case CALL_MINCORE:
+        guess_around(thread, range);
+        layout_claim(layout_of(thread), thread, range);
+        write_each_run(thread, range, "mincore", " try");
+        layout_tidy(layout_of(thread), range);
+        return NULL;
+    case CALL_SET_PROPERTY:
+        lock_mappings(thread, range, true);
+        return NULL;
     default:
         guess_around(thread, range);
         apply_mlock(thread, range,
@@ -145,7 +158,7 @@ static const char *apply_to_range(struct recorded_thread *thread, enum outcome o
 
     if (!to_range(program, start - slack, argument[1] + slack, &range))
         return outcome == OUTCOME_FAILED ? FAILED_CALLS
-                                         : program_unmodelled(program, IMPOSSIBLE_CALLS);
+                                         : program_unreplayed(program, IMPOSSIBLE_CALLS);
     if (outcome == OUTCOME_FAILED)
         return change_until_failure(thread, range, result);
     if (kind == CALL_MREMAP)
@@ -153,9 +166,10 @@ static const char *apply_to_range(struct recorded_thread *thread, enum outcome o
     if (range.start == range.end)
         return "calls on no bytes";
     if (kind == CALL_MMAP)
-        apply_mmap(thread, (struct new_mapping){range, argument[2],
-                                                usual_mmap_flags(program, argument[3], result),
-                                                .descriptor = argument[4], .offset = argument[5]});
+        apply_mmap(thread, (struct new_mapping){
+                               range, argument[2], usual_mmap_flags(program, argument[3], result),
+                               argument[3] & LINUX_MAP_ANONYMOUS ? 0 : thread->coming_file,
+                               .descriptor = argument[4], .offset = argument[5]});
     else if (kind != CALL_MUNMAP)
         return change_range(thread, range);
     else if (!thread->call_was_applied)
@@ -171,7 +185,8 @@ static const char *dispatch(struct recorded_thread *thread, enum outcome outcome
 
     if (outcome == OUTCOME_FAILED && !(changes_range && call->complete))
         return FAILED_CALLS;
-    if (!call->complete || (outcome == OUTCOME_UNKNOWN && !changes_range && kind != CALL_MUNMAP))
+    if (!call->complete || (outcome == OUTCOME_UNKNOWN && !changes_range && kind != CALL_MUNMAP &&
+                            kind != CALL_MEMBARRIER))
         return PARTIAL_CALLS;
     switch (kind) {
     case CALL_BRK:
@@ -186,6 +201,12 @@ static const char *dispatch(struct recorded_thread *thread, enum outcome outcome
         return apply_shmat(thread, result);
     case CALL_SHMDT:
         return apply_shmdt(thread, call->argument[0]);
+    case CALL_MOVE_PAGES:
+    case CALL_MIGRATE_PAGES:
+        return apply_migration(thread);
+    case CALL_MEMBARRIER:
+        thread_write(thread, "membarrier");
+        return NULL;
     default:
         return apply_to_range(thread, outcome, result);
     }
@@ -201,28 +222,4 @@ const char *memory_apply(struct recorded_thread *thread, enum outcome outcome, u
 
     thread->program->call_count += !obstacle;
     return obstacle;
-}
-
-void memory_fault(struct recorded_thread *thread, uint64_t address, enum fault_kind kind)
-{
-    struct layout *layout = layout_of(thread);
-    struct range page;
-
-    if (!to_range(thread->program, round_down(address, program_page(thread->program)), 1, &page)) {
-        program_skip(thread->program, "faults on kernel addresses");
-        return;
-    }
-    thread->program->fault_count++;
-    thread->program->shows_faults = layout->has_faults = true;
-    settle_touches(thread->process);
-    guess_around(thread, page);
-    layout_claim(layout, thread, page);
-
-    struct span *span = layout_find(layout, page);
-    bool writes = kind == FAULT_EITHER ? span->access == ACCESS_WRITE : kind == FAULT_WRITE;
-
-    write_touch(thread, span, writes ? ACCESS_WRITE : ACCESS_READ);
-    span->is_resident = true;
-    span->may_be_resident = false;
-    layout_tidy(layout, page);
 }

@@ -26,31 +26,51 @@ static inline struct layout *layout_of(const struct recorded_thread *thread)
     return thread->process->layout;
 }
 
+enum { SMALLEST_HUGE_PAGE = 2 << 20 };
+
 #define IMPOSSIBLE_CALLS "calls with an impossible address or size"
 #define ADDRESS_LIMIT (UINT64_C(1) << 56)
 #define LENGTH_LIMIT (UINT64_C(1) << 45)
 
-/* Calls and faults (memory.c) */
+/* Calls (memory.c) */
 
 /* False if no address space has such a range. */
 bool to_range(const struct program *program, uint64_t start, uint64_t length, struct range *range);
 
 /* The thread's present call. Returns why it was skipped, or NULL. */
 const char *memory_apply(struct recorded_thread *thread, enum outcome outcome, uint64_t result);
-void memory_fault(struct recorded_thread *thread, uint64_t address, enum fault_kind kind);
+
+/* Faults (faults.c) */
+
+void apply_fault(struct recorded_thread *thread, struct fault fault);
+
+/* Before a release of the claimed range: touches it for faults that samples stood for. */
+void place_sampled_faults(struct recorded_thread *thread, struct range range);
+
+/* Calls that move pages or only take locks (other_calls.c). Each returns an obstacle, or NULL. */
+
+/* Lines that take mmap_lock, to write or to read, and change nothing. */
+void lock_mappings(struct recorded_thread *thread, struct range range, bool writes);
+const char *apply_mbind(struct recorded_thread *thread, struct range range);
+const char *apply_migration(struct recorded_thread *thread);
+
+/* For a call that is about no mapping. If it can flush and has no line, returns its name. */
+const char *apply_other_call(struct recorded_thread *thread);
 
 /* Mapping, moving and unmapping (mapping.c) */
 
 struct new_mapping {
     struct range range;
     uint64_t protection, flags; /* as mmap takes them */
-    int64_t file;               /* 0 to find it by `descriptor` */
+    int64_t file;               /* 0 to find it by `descriptor`, or if it is anonymous for none */
     uint64_t descriptor, offset;
     bool has_small_pages; /* whatever the host's setting */
 };
 
-/* Without the touches that follow a call. */
-void add_mapping(struct recorded_thread *thread, struct new_mapping request);
+#define NO_DESCRIPTOR UINT64_MAX
+
+/* Without the touches that follow a call. Returns the range, which hugetlb pages may lengthen. */
+struct range add_mapping(struct recorded_thread *thread, struct new_mapping request);
 void apply_mmap(struct recorded_thread *thread, struct new_mapping request);
 void apply_munmap(struct recorded_thread *thread, struct range range);
 const char *apply_mremap(struct recorded_thread *thread, struct range from, uint64_t result);
@@ -63,6 +83,9 @@ void apply_mprotect(struct recorded_thread *thread, struct range range, uint64_t
 const char *apply_madvise(struct recorded_thread *thread, struct range range, uint64_t number);
 const char *apply_process_madvise(struct recorded_thread *thread, uint64_t bytes);
 
+/* Tracepoints show only a pointer to a call's ranges. Takes as many, from what faulted last. */
+GArray *guess_ranges(struct recorded_thread *thread, uint64_t bytes, uint64_t count);
+
 enum locking { UNLOCK, LOCK_NOW, LOCK_ON_FAULT };
 
 void apply_mlock(struct recorded_thread *thread, struct range range, enum locking locking);
@@ -72,17 +95,39 @@ static inline enum locking locking_of_mlockall(uint64_t flags)
     return flags & LINUX_MCL_ONFAULT ? LOCK_ON_FAULT : LOCK_NOW;
 }
 
-/* Files (files.c) */
+/* Which file is which (file_names.c). A file is a number, and 0 is none. */
 
-GHashTable *descriptors_new(void);
+enum file_kind { FILE_ON_DISK, FILE_IN_MEMORY, FILE_OF_HUGETLB };
+
+struct files *files_new(void);
+void files_free(struct files *files);
+void files_set_device(struct files *files, uint64_t device, enum file_kind kind);
+int64_t file_new(struct files *files);
+
+/* `path` may be "". It tells the kind of files that lie in no mounted file system. */
+int64_t file_of_inode(struct files *files, uint64_t device, uint64_t inode, const char *path);
+
+/* System V shared memory. The size is 0 until one has been given; a size of 0 keeps it. */
+int64_t file_of_segment(struct files *files, uint64_t id, uint64_t size, bool is_hugetlb);
+uint64_t file_size(const struct files *files, int64_t file);
+enum file_kind file_kind(const struct files *files, int64_t file);
+
+/* Which file a descriptor names (descriptors.c) */
+
+GTree *descriptors_new(void);
 void descriptors_inherit(struct recorded_process *child, const struct recorded_process *parent);
 void descriptor_set_file(struct recorded_process *process, uint64_t descriptor, int64_t file,
                          bool is_shared);
+int64_t descriptor_file(const struct recorded_thread *thread, uint64_t descriptor);
 bool descriptor_is_other_process(const struct recorded_process *process, uint64_t descriptor);
+
+/* The thread's present call, which did not fail, if it opens, copies or closes descriptors. */
+void descriptors_apply(struct recorded_thread *thread, uint64_t result);
+
+/* Mapped files (files.c) */
 
 /* The number of the file that is being mapped. */
 int64_t file_identify(struct recorded_thread *thread, const struct new_mapping *request);
-int64_t file_new(struct program *program);
 
 /* The thread's present call, which did not fail. Returns whether it reached the trace. */
 bool file_apply(struct recorded_thread *thread, uint64_t result);
@@ -101,8 +146,8 @@ void write_each_run(struct recorded_thread *thread, struct range range, const ch
 void set_protection(struct span *span, uint64_t protection);
 const char *protection_word(const struct span *span);
 
-/* " huge" if the recorded kernel gave huge pages unasked, and else "". */
-const char *default_huge_option(const struct program *program);
+/* Keeps transparent huge pages out of the range, if it is large enough for one. */
+void forbid_huge_pages(struct recorded_thread *thread, struct range range);
 
 /* Each makes a new region, at addresses that must be unmapped. The first returns its index. */
 int map_region(struct recorded_thread *thread, struct span span, const char *options);
@@ -112,11 +157,12 @@ void unmap_range(struct recorded_thread *thread, struct range range);
 
 /*
  * Maps the parts of the range that the log has not: the program, its stack, or all before the log.
- * guess_around() reaches further, by how much the log has shown, and guess_file() maps shared
- * files.
+ * guess_around() reaches further, by how much the log has shown. guess_program() maps a private
+ * file, and guess_file() a shared one.
  */
 void guess_missing(struct recorded_thread *thread, struct range range);
 void guess_around(struct recorded_thread *thread, struct range range);
+void guess_program(struct recorded_thread *thread, struct range range);
 void guess_file(struct recorded_thread *thread, struct range range);
 
 /* The accesses that the log does not show (touches.c) */

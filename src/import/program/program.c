@@ -1,6 +1,6 @@
-#include "import/program/program.h"
-
 #include <string.h>
+
+#include "import/program/memory.h"
 
 enum { MAX_TALLIES = 64 };
 
@@ -15,23 +15,31 @@ bool program_init(struct program *program, const struct import_options *options,
         .options = *options,
         .threads = g_hash_table_new(NULL, NULL),
         .processes = g_ptr_array_new(),
-        .segments = g_hash_table_new(NULL, NULL),
+        .ended_tids = g_hash_table_new(NULL, NULL),
+        .files = files_new(),
         .now = NO_TIME,
         .event = 1,
         .least_gap = INT64_MAX,
         .skipped = g_tree_new_full(compare_texts, NULL, g_free, g_free),
         .guessed = g_tree_new_full(compare_texts, NULL, g_free, g_free),
+        .unreplayed = g_tree_new_full(compare_texts, NULL, g_free, g_free),
     };
     return spool_open(&program->spool, error);
 }
 
 void program_finish(struct program *program)
 {
-    while (program->processes->len > 0)
-        process_exit(program->processes->pdata[program->processes->len - 1], program->now);
+    program_detach(program, program->now);
+    while (program->processes->len > 0) {
+        struct recorded_process *process = program->processes->pdata[program->processes->len - 1];
+
+        if (process->threads->len > 1 && (program->shows_switches || process->shows_victims))
+            process_end_with_log(process, process->threads->pdata[0], program->now);
+        else
+            process_exit(process, program->now);
+    }
     event_ref_set(&program->last_exit, NULL);
-    if (program->corrections.text)
-        strand_end(&program->spool, &program->corrections);
+    event_ref_set(&program->last_sender, NULL);
     g_clear_pointer(&program->root, thread_unref);
 }
 
@@ -41,10 +49,12 @@ void program_clear(struct program *program)
     spool_close(&program->spool);
     g_hash_table_unref(program->threads);
     g_ptr_array_unref(program->processes);
-    g_hash_table_unref(program->segments);
+    g_hash_table_unref(program->ended_tids);
+    files_free(program->files);
     flushes_clear(&program->flushes);
     g_tree_unref(program->skipped);
     g_tree_unref(program->guessed);
+    g_tree_unref(program->unreplayed);
 }
 
 static void tally(GTree *counts, const char *what)
@@ -72,9 +82,9 @@ void program_guess(struct program *program, const char *what)
     tally(program->guessed, what);
 }
 
-const char *program_unmodelled(struct program *program, const char *what)
+const char *program_unreplayed(struct program *program, const char *what)
 {
-    program->unmodelled_count++;
+    tally(program->unreplayed, what);
     return what;
 }
 

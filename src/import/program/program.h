@@ -36,12 +36,28 @@ struct work_end {
     int depth;
 };
 
+/* The line that starts a thread. It is written late, once the log has shown on which CPU. */
+struct opening {
+    const char *word, *option; /* the word is NULL once it is written, and for the root */
+    int64_t place;             /* in the spool */
+    int starters_cpu;
+    bool shares_cpu; /* with its starter */
+};
+
 struct recorded_process {
     int64_t pid;        /* 0 if the log does not say */
     GPtrArray *threads; /* the live ones */
     struct recorded_thread *leader;
     struct layout *layout;
-    GHashTable *descriptors; /* see files.c */
+    GTree *descriptors; /* see descriptors.c */
+    bool refuses_huge_pages;
+    int64_t unplaced_faults; /* that samples stand for; see faults.c */
+    bool shows_victims;      /* threads that the log shows on a CPU, by no act of theirs */
+
+    /* For one that was there when the recording began; see attached.c. */
+    struct recorded_thread *stand_in;
+    struct strand corrections;
+
     struct event_ref last_wake;
     struct event_ref exiter; /* it has begun to end the other threads */
     bool had_victims;        /* of that */
@@ -64,6 +80,7 @@ struct recorded_thread {
     char *name;                 /* as the trace last gave it, or NULL */
     const char *last_line;      /* it comes after any posts that others ask for, or is NULL */
     struct origin starter;
+    struct opening opening;
     struct strand strand;
     GHashTable *links;  /* with older threads */
     int64_t last_event; /* that gave it a line */
@@ -78,14 +95,53 @@ struct recorded_thread {
     bool gap_is_wait; /* its last call blocked, for a time that the log does not give */
 
     enum flush_reason unpaired_flush;
-    bool in_call, call_was_applied;
+    bool in_call, call_was_applied, call_has_flushed, in_exec;
+    int64_t alias;       /* what its starter's clone returned, in case the log goes by that */
+    int64_t last_child;  /* the tid of the one that its present call has started, or 0 */
+    int64_t coming_tid;  /* of the child that it is starting, if perf has told; or 0 */
+    int64_t coming_file; /* the same for the file that it is mapping */
     struct call call;
     int64_t call_time, call_event, call_away;
     GString *call_text;  /* for the reader */
-    GArray *call_ranges; /* of process_madvise, if the log gives them; or NULL */
+    GArray *call_ranges; /* of process_madvise or move_pages, if the log gives them; or NULL */
 };
 
 enum log_format { LOG_UNKNOWN, LOG_STRACE, LOG_PERF, LOG_PERF_TRACE, LOG_FTRACE, LOG_TRACE_CMD };
+
+/* How the recorded host was set up, if mmusim recorded the log. */
+struct host_settings {
+    bool are_known, has_mglru, balances_numa;
+    enum { HOST_SWAP_NONE, HOST_SWAP_SYNC, HOST_SWAP_ASYNC } swap;
+    int64_t mthp_sizes;   /* one bit for each */
+    int64_t cgroup_limit; /* or 0 */
+};
+
+#define HOST_SWAP_WORDS "none|sync|async"
+
+/* What the host's kernel did unasked meanwhile, to any process. */
+enum host_activity {
+    HOST_RECLAIMED,
+    HOST_MIGRATED,
+    HOST_HINTED,
+    HOST_COLLAPSED,
+    HOST_LACKED_HUGE_PAGES,
+    HOST_MET_LIMIT, /* of the program's cgroup */
+    HOST_ACTIVITY_COUNT
+};
+
+#define HOST_ACTIVITY_KEYS                                                                 \
+    {                                                                                      \
+        " reclaimed=", " migrated=", " hinted=", " collapsed=", " fallbacks=", " limited=" \
+    }
+
+/* Counts of what the log shows and a replay does not do. */
+struct evidence {
+    int64_t refaults;    /* on anonymous pages that no call had released */
+    int64_t raced;       /* the same, while another thread was faulting there */
+    int64_t redirtied;   /* write faults on shared pages of files, after no sync of the log */
+    int64_t preemptions; /* of the program's threads */
+    int64_t host[HOST_ACTIVITY_COUNT];
+};
 
 struct program {
     struct import_options options;
@@ -95,28 +151,33 @@ struct program {
     GPtrArray *processes;
     struct recorded_thread *root;          /* it starts processes of unknown origin */
     struct recorded_process *root_process; /* or NULL once that has ended */
-    bool root_is_stand_in;                 /* it only sets an attached process up, and ends it */
-    struct strand corrections;             /* to what the stand-in has made resident */
+    GHashTable *ended_tids;                /* whose last events are no new thread's */
     struct event_ref last_exit;
     int64_t event, now, least_gap;
-    GHashTable *segments; /* the sizes of System V shared memory, by id */
-    int64_t file_count;   /* of those that do not go by their size */
+    struct event_ref last_sender; /* of a flush to other CPUs */
+    struct files *files;          /* see file_names.c */
 
     int64_t thread_count, process_count, link_count, call_count, fault_count;
-    int64_t clone_count;      /* among those calls */
-    int64_t unmodelled_count; /* calls that may flush, and that the trace lacks */
-    int64_t populated_pages;  /* by calls, with no event for each fault */
-    int64_t awaited_threads;  /* that strace attached to, and that have not spoken yet */
+    int64_t clone_count;     /* among those calls */
+    int64_t stand_in_count;  /* among those threads */
+    int64_t work_cycles;     /* of all compute lines */
+    int64_t tlb_misses;      /* that samples stand for */
+    int64_t populated_pages; /* by calls, with no event for each fault */
+    int64_t awaited_threads; /* that strace attached to, and that have not spoken yet */
     int64_t call_starts, call_ends;
     int cpu_count;
     bool shows_children, shows_faults, shows_switches, shows_other_calls, shows_waits, shows_closes;
     bool was_attached, records_flushes, shows_raw_calls, lost_events, has_32_bit_program;
+    bool is_measuring; /* the attached processes have been set up */
+    bool counts_misses, has_sampled_faults, has_sampled_calls;
     bool was_overwritten;  /* the recorder's ring buffer, so the log lacks its start */
     bool merged_strangers; /* into a process that may not be theirs */
     bool has_times, has_durations, has_cpus, has_fault_ends, assumed_touches, assumed_sleep,
         wrote_gap;
-    GTree *skipped, *guessed; /* counts, by what */
+    GTree *skipped, *guessed, *unreplayed; /* counts, by what */
 
+    struct host_settings settings;
+    struct evidence evidence;
     struct flushes flushes;
     struct kernel_count noted_faults, noted_peak; /* by mmusim record */
 };
@@ -148,8 +209,8 @@ void program_guess(struct program *program, const char *what);
 
 void program_lose_events(struct program *program);
 
-/* Notes a call that may flush and that no line can stand for. Returns `what`. */
-const char *program_unmodelled(struct program *program, const char *what);
+/* Notes a call that can flush and that no line can stand for. Returns `what`. */
+const char *program_unreplayed(struct program *program, const char *what);
 
 /* Threads (threads.c) */
 
@@ -161,9 +222,13 @@ void thread_forget_tid(struct recorded_thread *thread);
 struct recorded_thread *program_add_stranger(struct program *program, int64_t tid, int64_t time,
                                              struct recorded_process *process);
 
-/* A thread that was there at `time`, in the process whose stand-in is the root. */
-struct recorded_thread *program_add_attached(struct program *program, int64_t tid, int64_t time,
-                                             int cpu);
+/* NULL if no live process has that pid. */
+struct recorded_process *program_find_process(const struct program *program, int64_t pid);
+
+struct recorded_thread *start_empty_process(struct recorded_thread *starter, int64_t tid,
+                                            int64_t time);
+struct recorded_thread *start_thread(struct recorded_thread *starter,
+                                     struct recorded_process *process, int64_t tid, int64_t time);
 
 /* Whether it is in a clone whose child the log has not shown yet. */
 bool thread_awaits_child(const struct recorded_thread *thread);
@@ -183,10 +248,36 @@ void thread_begin_exit_group(struct recorded_thread *thread);
 void thread_exit(struct recorded_thread *thread, int64_t time);
 void process_exit(struct recorded_process *process, int64_t time);
 
-/* The recording of an attached process is over, and so is the measurement. */
+/* The log ends while the process goes on. Its running threads run until `ender` has done. */
+void process_end_with_log(struct recorded_process *process, struct recorded_thread *ender,
+                          int64_t time);
+
+/* Processes that were there when the recording began (attached.c) */
+
+/* Returns the stand-in: a thread that makes the memory that the process had. */
+struct recorded_thread *program_attach(struct program *program, int64_t pid);
+
+/* The first of these starts the measurement, so all memory must have been made. */
+struct recorded_thread *process_add_attached(struct recorded_process *process, int64_t tid,
+                                             int64_t time, int cpu);
+
+/* The log shows that the page was absent, which the snapshot may have had resident. */
+void process_correct_snapshot(struct recorded_process *process, uint64_t address);
+
+/* The recording is over, and so is the measurement. */
 void program_detach(struct program *program, int64_t time);
 
 /* Lines and their order (lines.c) */
+
+/* Leaves room among the starter's lines for the child's, and for "WORD 1 OPTION on CPU". */
+void thread_nest(struct recorded_thread *starter, struct recorded_thread *child, const char *word,
+                 const char *option);
+
+/* Writes that line, unless that has been done. The CPU may be NO_CPU. */
+void thread_open(struct recorded_thread *thread, int cpu);
+
+/* The same for a thread that is to be left out of the replay. */
+void thread_omit(struct recorded_thread *thread);
 
 void thread_write(struct recorded_thread *thread, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
@@ -202,6 +293,9 @@ void thread_settle(struct recorded_thread *thread);
 
 /* Makes `thread` wait until the thread of `earlier` has done all that it has written so far. */
 void thread_follow(struct recorded_thread *thread, struct event_ref earlier);
+
+/* The same for all that `other` has done, its time included. */
+void thread_follow_now(struct recorded_thread *thread, struct recorded_thread *other);
 
 /* Notes where the work of a thread that ends stops, which may be long before its last sleep. */
 void thread_note_end(struct recorded_thread *thread);
@@ -234,8 +328,19 @@ void thread_leave_call(struct recorded_thread *thread, int64_t time, enum outcom
 
 enum fault_kind { FAULT_READ, FAULT_WRITE, FAULT_EITHER };
 
-void thread_fault(struct recorded_thread *thread, int64_t time, uint64_t address,
-                  enum fault_kind kind);
+struct fault {
+    uint64_t address;
+    enum fault_kind kind;
+    enum { PAGE_UNKNOWN, PAGE_ABSENT, PAGE_PRESENT } page;
+    int64_t period; /* how many faults it stands for */
+};
+
+void thread_fault(struct recorded_thread *thread, int64_t time, struct fault fault);
+
+/* The log shows it on a CPU, by an event that is no act of its own. */
+void thread_runs(struct recorded_thread *thread, int64_t time);
+
+enum flush_site thread_flush_site(const struct recorded_thread *thread);
 void thread_end_fault(struct recorded_thread *thread, int64_t time);
 void thread_leave_cpu(struct recorded_thread *thread, int64_t time, bool preempted);
 void thread_regain_cpu(struct recorded_thread *thread, int64_t time);
@@ -257,9 +362,6 @@ struct tracepoint_reader {
 
 bool tracepoint_read_line(struct tracepoint_reader *reader, const char *line);
 bool perf_trace_read_line(struct program *program, const char *line);
-
-/* The log shows that the thread's page was absent, which the snapshot may have had resident. */
-void notes_correct(struct recorded_thread *thread, uint64_t address);
 
 /* The lines that mmusim record adds to any log; see snapshot.h. */
 bool notes_read_line(struct program *program, const char *line);

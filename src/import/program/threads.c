@@ -1,5 +1,4 @@
 /* The births of recorded threads and processes. */
-#include <inttypes.h>
 #include <string.h>
 
 #include "import/program/memory.h"
@@ -12,6 +11,14 @@ struct recorded_thread *program_find_thread(const struct program *program, int64
     return g_hash_table_lookup(program->threads, GSIZE_TO_POINTER(tid));
 }
 
+struct recorded_process *program_find_process(const struct program *program, int64_t pid)
+{
+    for (guint i = 0; i < program->processes->len; i++)
+        if (((struct recorded_process *)program->processes->pdata[i])->pid == pid)
+            return program->processes->pdata[i];
+    return NULL;
+}
+
 void thread_forget_tid(struct recorded_thread *thread)
 {
     if (program_find_thread(thread->program, thread->tid) == thread)
@@ -22,6 +29,7 @@ void thread_set_tid(struct recorded_thread *thread, int64_t tid)
 {
     thread_forget_tid(thread);
     thread->tid = tid;
+    g_hash_table_remove(thread->program->ended_tids, GSIZE_TO_POINTER(tid));
     g_hash_table_insert(thread->program->threads, GSIZE_TO_POINTER(tid), thread);
 }
 
@@ -67,49 +75,30 @@ static struct recorded_thread *thread_new(struct program *program, struct record
 }
 
 static void write_start(struct recorded_thread *starter, struct recorded_thread *child,
-                        const char *words)
+                        const char *word, const char *option)
 {
-    bool by_number =
-        starter->cpu == NO_CPU || starter->program->options.placement == THREADS_SPREAD;
-
-    thread_write(starter, "%s on pinned ? %" PRId64 " %% cpus : any", words,
-                 by_number ? child->number : starter->cpu);
-    child->depth = starter->depth + 1;
-    strand_nest(&starter->program->spool, &starter->strand, &child->strand);
-    thread_write(starter, "end");
-    /* Unless it was running already, it needs this CPU for a moment to move to its own. */
-    if (!by_number && !(starter->program->was_attached && starter == starter->program->root))
-        thread_write(starter, "sleep pinned ? 1ns : 0");
+    thread_nest(starter, child, word, option);
     if (starter->name)
         thread_set_name(child, starter->name, strlen(starter->name));
 }
 
-/* Makes `thread` wait for all that `other` has done. */
-static void thread_follow_now(struct recorded_thread *thread, struct recorded_thread *other)
-{
-    if (other != thread)
-        thread_settle(other);
-    thread_follow(thread, (struct event_ref){other, thread->program->event});
-}
-
-static struct recorded_thread *start_empty_process(struct recorded_thread *starter, int64_t tid,
-                                                   int64_t time)
+struct recorded_thread *start_empty_process(struct recorded_thread *starter, int64_t tid,
+                                            int64_t time)
 {
     struct program *program = starter->program;
     struct recorded_thread *child =
         thread_new(program, process_new(program, layout_new()), tid, time);
 
-    write_start(starter, child, "processes 1 empty");
+    write_start(starter, child, "processes", " empty");
     return child;
 }
 
-static struct recorded_thread *start_thread(struct recorded_thread *starter,
-                                            struct recorded_process *process, int64_t tid,
-                                            int64_t time)
+struct recorded_thread *start_thread(struct recorded_thread *starter,
+                                     struct recorded_process *process, int64_t tid, int64_t time)
 {
     struct recorded_thread *child = thread_new(starter->program, process, tid, time);
 
-    write_start(starter, child, "threads 1");
+    write_start(starter, child, "threads", "");
     child->starter = (struct origin){starter->number, starter->program->event};
     return child;
 }
@@ -144,27 +133,6 @@ struct recorded_thread *program_add_stranger(struct program *program, int64_t ti
     return thread;
 }
 
-struct recorded_thread *program_add_attached(struct program *program, int64_t tid, int64_t time,
-                                             int cpu)
-{
-    struct recorded_thread *root = program->root;
-
-    root->cpu = cpu;
-    program->was_attached = true;
-
-    struct recorded_thread *thread = start_thread(root, program->root_process, tid, time);
-
-    thread->was_attached = true;
-    thread->cpu = cpu;
-    program->has_cpus = true;
-    /* The process is now the real threads'. */
-    if (root->process) {
-        thread_exit(root, NO_TIME);
-        replace_thread(&thread->process->leader, thread);
-    }
-    return thread;
-}
-
 bool thread_awaits_child(const struct recorded_thread *thread)
 {
     return thread->in_call && thread->call.info->kind == CALL_CLONE && !thread->call_was_applied;
@@ -178,7 +146,8 @@ static struct recorded_thread *fork_process(struct recorded_thread *parent, int6
     struct recorded_thread *child = thread_new(program, process_new(program, copy), tid, time);
 
     descriptors_inherit(child->process, parent->process);
-    write_start(parent, child, "processes 1");
+    child->process->refuses_huge_pages = parent->process->refuses_huge_pages;
+    write_start(parent, child, "processes", "");
     return child;
 }
 

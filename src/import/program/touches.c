@@ -4,7 +4,7 @@
  */
 #include "import/program/memory.h"
 
-enum { ASSUMED_STACK_BYTES = 16 << 10, SMALLEST_HUGE_PAGE = 2 << 20 };
+enum { ASSUMED_STACK_BYTES = 16 << 10 };
 
 void write_touch(struct recorded_thread *thread, const struct span *run, enum access access)
 {
@@ -22,9 +22,10 @@ void populate(struct recorded_thread *thread, struct range range, enum access mo
         write_touch(thread, &run, MIN(run.access, most));
 }
 
-static bool is_assumed(const struct span *run, enum occasion occasion)
+static bool is_assumed(const struct span *run, enum occasion occasion, enum touch_policy policy)
 {
-    switch (run->content) {
+    switch (run->content == CONTENT_RESERVE && policy == TOUCH_RESERVED ? CONTENT_DATA
+                                                                        : run->content) {
     case CONTENT_DATA:
         return occasion >= BEFORE_RELEASING || run->access == ACCESS_WRITE;
     case CONTENT_RESERVE:
@@ -52,7 +53,14 @@ static void write_assumed(struct recorded_thread *thread, struct range range,
     while (layout_next_run(layout_of(thread), &range, SAME_STATE, &run)) {
         uint64_t size = MIN(run.range.end - run.range.start, left);
 
-        if (!is_assumed(&run, occasion) || run.access == ACCESS_NONE)
+        if (!is_assumed(&run, occasion, thread->program->options.touch)) {
+            if (run.content == CONTENT_RESERVE && run.access == ACCESS_WRITE &&
+                occasion == AFTER_MAPPING)
+                program_guess(thread->program, "writable MAP_NORESERVE mappings to be untouched; "
+                                               "if they are used, give '--touch reserved'");
+            continue;
+        }
+        if (run.access == ACCESS_NONE)
             continue;
         if (run.content == CONTENT_STACK) {
             size = MIN(size, ASSUMED_STACK_BYTES);
@@ -90,8 +98,10 @@ void assume_touches(struct recorded_thread *thread, struct range range, enum occ
     bool releases = occasion >= BEFORE_RELEASING;
 
     if (policy == TOUCH_AUTO && program->shows_faults) {
-        if (releases)
+        if (releases) {
+            place_sampled_faults(thread, range);
             touch_older_than_log(thread, range);
+        }
         return;
     }
     if (policy == TOUCH_NONE || (policy == TOUCH_RELEASED && !releases))

@@ -1,12 +1,11 @@
 /* Reads the lines that mmusim record adds to a log. The code in record/ writes them. */
-#include <inttypes.h>
 #include <string.h>
 
 #include "import/program/memory.h"
 #include "import/read/sample.h"
 #include "import/record/snapshot.h"
 
-enum { STAND_IN_TID = -1, MAX_HOST_CPUS = 4096 };
+enum { MAX_HOST_CPUS = 4096 };
 
 /* 0 if the line lacks it. */
 static uint64_t number_of(const char *line, const char *key)
@@ -50,20 +49,29 @@ static void read_host(struct recorded_host *host, const char *line)
     if (!host->page_size && page_size >= 4096 && !(page_size & (page_size - 1)))
         host->page_size = page_size;
     host->cpus = (int)bounded(line, " cpus=", MAX_HOST_CPUS);
+    host->nodes = (int)bounded(line, " nodes=", MAX_HOST_CPUS);
     if (release)
         g_strlcpy(host->release, release + strlen(" release="), sizeof host->release);
 }
 
-static void read_process(struct program *program, const char *line)
+static struct host_settings read_settings(const char *line)
 {
-    program->has_times = program->root_is_stand_in = true;
+    return (struct host_settings){
+        .are_known = true,
+        .has_mglru = number_of(line, " mglru="),
+        .balances_numa = number_of(line, " numa_balancing="),
+        .swap = word_of(line, " swap=", HOST_SWAP_WORDS),
+        .mthp_sizes = (int64_t)(number_of(line, " mthp=") & (SMALLEST_HUGE_PAGE - (8 << 10))),
+        .cgroup_limit = bounded(line, " limit=", LENGTH_LIMIT),
+    };
+}
 
-    struct recorded_thread *root = program_add_stranger(program, STAND_IN_TID, NO_TIME, NULL);
+static void read_activity(struct program *program, const char *line)
+{
+    static const char *const keys[] = HOST_ACTIVITY_KEYS;
 
-    root->process->pid = bounded(line, " pid=", INT32_MAX);
-    root->process->layout->is_known = true;
-    thread_write(root,
-                 "# This thread makes the memory that the process had, and starts its threads.");
+    for (int i = 0; i < HOST_ACTIVITY_COUNT; i++)
+        program->evidence.host[i] = bounded(line, keys[i], LENGTH_LIMIT);
 }
 
 /* A page may have been written before it lost the right to that. */
@@ -87,11 +95,12 @@ static void make_resident(struct recorded_thread *root, struct range range, enum
 
 static int64_t file_of(struct program *program, const char *line)
 {
-    int64_t number = bounded(line, " file=", INT32_MAX);
+    uint64_t inode = number_of(line, " file="), device = number_of(line, " device=");
+    const char *path = strstr(line, " path=");
 
-    /* As file_new() would have numbered them. */
-    program->file_count = MAX(program->file_count, number);
-    return -number;
+    return inode || device
+               ? file_of_inode(program->files, device, inode, path ? path + strlen(" path=") : "")
+               : 0;
 }
 
 static bool read_memory(struct recorded_thread *root, const char *line)
@@ -110,9 +119,9 @@ static bool read_memory(struct recorded_thread *root, const char *line)
         return false;
     if (g_str_has_prefix(line, "mapping ")) {
         add_mapping(root, (struct new_mapping){range, value, number_of(line, " flags="),
-                                               file_of(root->program, line),
-                                               .offset = number_of(line, " offset="),
-                                               .has_small_pages = true});
+                                               file_of(root->program, line), NO_DESCRIPTOR,
+                                               number_of(line, " offset="),
+                                               root->program->options.host.thp == LOG_THP_ALWAYS});
     } else if (g_str_has_prefix(line, "resident ")) {
         make_resident(root, range, value == ACCESS_WRITE ? ACCESS_WRITE : ACCESS_READ);
     } else if (g_str_has_prefix(line, "advice ")) {
@@ -128,48 +137,36 @@ static bool read_memory(struct recorded_thread *root, const char *line)
     return true;
 }
 
-static void read_thread(struct program *program, const char *line)
+/* The one that the line names, or else the last one that was attached. */
+static struct recorded_process *attached_process(const struct program *program, const char *line)
 {
-    struct recorded_thread *root = program->root;
-    const char *name = strstr(line, " name=");
-    int64_t time = time_of(line);
-    int cpu = (int)bounded(line, " cpu=", MAX_HOST_CPUS - 1);
+    const GPtrArray *processes = program->processes;
+    int64_t pid = bounded(line, " pid=", INT32_MAX);
+    struct recorded_process *process = pid                  ? program_find_process(program, pid)
+                                       : processes->len > 0 ? processes->pdata[processes->len - 1]
+                                                            : NULL;
 
-    if (root->process) {
-        thread_pin(root, cpu);
-        strand_begin(&program->spool, &program->corrections);
-        strand_nest(&program->spool, &root->strand, &program->corrections);
-        thread_write(root, "measure_begin");
-    }
-
-    struct recorded_thread *thread =
-        program_add_attached(program, bounded(line, " tid=", INT32_MAX), time, cpu);
-
-    thread->away_since = number_of(line, " runs=") ? NO_TIME : time;
-    name = name ? name + strlen(" name=") : "";
-    thread_set_name(thread, name, strlen(name));
+    return process && process->stand_in ? process : NULL;
 }
 
-/* The process runs on between the snapshot and the first event, and may release pages meanwhile. */
-void notes_correct(struct recorded_thread *thread, uint64_t address)
+static bool read_thread(struct program *program, const char *line)
 {
-    struct program *program = thread->program;
-    const struct span *span =
-        program->root_is_stand_in
-            ? layout_find(layout_of(thread), (struct range){address, address + 1})
-            : NULL;
-    uint64_t page = program_page(program);
+    const char *name = strstr(line, " name=");
+    g_autofree char *fields = g_strndup(line, name ? (size_t)(name - line) : strlen(line));
+    struct recorded_process *process = attached_process(program, fields);
+    int64_t time = time_of(fields);
 
-    if (!span || !span->is_resident || span->last_use.thread != program->root ||
-        !program->corrections.text)
-        return;
+    if (!process)
+        return false;
 
-    uint64_t base = layout_mapping(layout_of(thread), span->mapping)->range.start;
+    struct recorded_thread *thread =
+        process_add_attached(process, bounded(fields, " tid=", INT32_MAX), time,
+                             (int)bounded(fields, " cpu=", MAX_HOST_CPUS - 1));
 
-    g_string_append_printf(program->corrections.text,
-                           "madvise m[%d] %" PRIu64 "KiB %" PRIu64 "KiB dontneed_locked try\n",
-                           span->mapping, (round_down(address, page) - base) / 1024, page / 1024);
-    strand_spill(&program->spool, &program->corrections);
+    thread->away_since = number_of(fields, " runs=") ? NO_TIME : time;
+    name = name ? name + strlen(" name=") : "";
+    thread_set_name(thread, name, strlen(name));
+    return true;
 }
 
 static struct kernel_count count_of(const char *line)
@@ -184,27 +181,39 @@ bool notes_read_line(struct program *program, const char *line)
         return false;
     line += strlen(NOTE);
 
-    bool is_attached = program->root_is_stand_in && program->root_process;
+    bool is_setting_up = !program->root || (program->was_attached && program->now == NO_TIME &&
+                                            !program->is_measuring);
 
     if (g_str_has_prefix(line, "host ") && !program->root) {
         read_host(&program->options.host, line);
+    } else if (g_str_has_prefix(line, "settings ")) {
+        program->settings = read_settings(line);
+    } else if (g_str_has_prefix(line, "device ")) {
+        files_set_device(program->files, number_of(line, " number="),
+                         strstr(line, " hugetlbfs") ? FILE_OF_HUGETLB : FILE_IN_MEMORY);
     } else if (g_str_has_prefix(line, "recorder ") && !program->root) {
         program->format = strstr(line, " perf") ? LOG_PERF : LOG_STRACE;
         program->shows_faults = program->shows_switches = program->format == LOG_PERF;
         program->shows_other_calls = program->format == LOG_STRACE;
         program->records_flushes = number_of(line, " flushes=");
-    } else if (g_str_has_prefix(line, "process ") && !program->root) {
-        read_process(program, line);
-    } else if (g_str_has_prefix(line, "thread ") && is_attached) {
-        read_thread(program, line);
-    } else if (g_str_has_prefix(line, "detach ") && program->root) {
+        program->counts_misses = number_of(line, " misses=");
+    } else if (g_str_has_prefix(line, "process ") && is_setting_up) {
+        program_attach(program, bounded(line, " pid=", INT32_MAX));
+    } else if (g_str_has_prefix(line, "thread ")) {
+        return read_thread(program, line);
+    } else if (g_str_has_prefix(line, "detach ")) {
         program_detach(program, time_of(line));
+    } else if (g_str_has_prefix(line, "activity ")) {
+        read_activity(program, line);
     } else if (g_str_has_prefix(line, "faults ")) {
         program->noted_faults = count_of(line);
     } else if (g_str_has_prefix(line, "peak ")) {
         program->noted_peak = count_of(line);
     } else {
-        return is_attached && program->root->process && read_memory(program->root, line);
+        const struct recorded_process *process =
+            is_setting_up ? attached_process(program, "") : NULL;
+
+        return process && read_memory(process->stand_in, line);
     }
     return true;
 }

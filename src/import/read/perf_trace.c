@@ -129,7 +129,8 @@ static void read_fault(struct program *program, const struct sample *sample)
 
     if (target && (read_field(target, "=> 0x", 16, &address) ||
                    read_field(target, "=> //anon@", 16, &address)))
-        thread_fault(sample_thread(program, sample), sample->time, address, FAULT_EITHER);
+        thread_fault(sample_thread(program, sample), sample->time,
+                     (struct fault){address, FAULT_EITHER, .period = 1});
     else
         program_skip(program, "faults with no address");
 }

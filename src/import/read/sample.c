@@ -6,13 +6,9 @@ enum { MAX_EVENT_NAME = 48 };
 
 static struct recorded_process *process_of_stranger(const struct program *program, int64_t pid)
 {
-    for (guint i = 0; i < program->processes->len; i++) {
-        struct recorded_process *process = program->processes->pdata[i];
-
-        if (pid <= 0 || process->pid == pid)
-            return process;
-    }
-    return NULL;
+    if (pid > 0)
+        return program_find_process(program, pid);
+    return program->processes->len > 0 ? program->processes->pdata[0] : NULL;
 }
 
 /* A thread that calls execve takes the first one's tid, and faults under it before the event. */
@@ -29,18 +25,36 @@ static struct recorded_thread *successor_by_exec(const struct program *program, 
     return NULL;
 }
 
-/* Without task_newtask, a child may speak before its parent's clone has returned. */
-static struct recorded_thread *child_of_open_clone(const struct program *program, int64_t tid)
+/*
+ * Without task_newtask, a child may speak before its parent's clone has returned. With it, in a PID
+ * namespace, the child speaks under another number than that event gave.
+ */
+static struct recorded_thread *unnamed_child(const struct program *program, int64_t tid)
 {
-    for (guint i = 0; i < program->processes->len; i++) {
-        const GPtrArray *threads =
-            ((struct recorded_process *)program->processes->pdata[i])->threads;
+    struct recorded_thread *thread, *parent = NULL, *child = NULL;
+    GHashTableIter threads;
 
-        for (guint j = 0; j < threads->len; j++)
-            if (thread_awaits_child(threads->pdata[j]))
-                return thread_clone_by_call(threads->pdata[j], tid);
+    g_hash_table_iter_init(&threads, program->threads);
+    while (g_hash_table_iter_next(&threads, NULL, (gpointer *)&thread)) {
+        struct recorded_thread *born = thread->in_call && thread->last_child
+                                           ? program_find_thread(program, thread->last_child)
+                                           : NULL;
+
+        if (thread->alias == tid && !thread->was_seen) {
+            child = thread;
+            break;
+        }
+        if (born && !born->was_seen)
+            child = born;
+        if (thread_awaits_child(thread) && (!parent || thread->call_event < parent->call_event))
+            parent = thread;
     }
-    return NULL;
+    if (!child)
+        return parent ? thread_clone_by_call(parent, tid) : NULL;
+    if (child == child->process->leader)
+        child->process->pid = tid;
+    thread_set_tid(child, tid);
+    return child;
 }
 
 struct recorded_thread *sample_thread(struct program *program, const struct sample *sample)
@@ -49,7 +63,7 @@ struct recorded_thread *sample_thread(struct program *program, const struct samp
 
     program->has_times = true;
     thread = thread ? thread : successor_by_exec(program, sample->tid);
-    thread = thread ? thread : child_of_open_clone(program, sample->tid);
+    thread = thread ? thread : unnamed_child(program, sample->tid);
     if (!thread)
         thread = program_add_stranger(program, sample->tid, sample->time,
                                       process_of_stranger(program, sample->pid));
@@ -71,10 +85,69 @@ struct recorded_thread *sample_thread_between_calls(struct program *program,
     return sample_thread(program, sample);
 }
 
+bool sample_is_of_ended(const struct program *program, const struct sample *sample)
+{
+    return g_hash_table_contains(program->ended_tids, GSIZE_TO_POINTER(sample->tid));
+}
+
+struct recorded_thread *sample_bystander(struct program *program, const struct sample *sample)
+{
+    bool is_ours = program_find_thread(program, sample->tid) ||
+                   (sample->pid > 0 && sample->tid > 0 && !sample_is_of_ended(program, sample) &&
+                    program_find_process(program, sample->pid));
+
+    return is_ours ? sample_thread(program, sample) : NULL;
+}
+
+/* A CPU handles a flush only while it runs a thread of the sender's address space. */
+static void note_victim(struct program *program, const struct sample *sample)
+{
+    struct recorded_thread *sender = program->last_sender.thread;
+    bool is_new = !program_find_thread(program, sample->tid);
+
+    if (is_new && (!sender || !sender->process || !(sender->in_call || sender->in_fault) ||
+                   sample->tid == 0 || sample_is_of_ended(program, sample) ||
+                   (sample->pid > 0 && sample->pid != sender->process->pid)))
+        return;
+    if (is_new)
+        start_thread(sender->process->leader, sender->process, sample->tid, sample->time);
+
+    struct recorded_thread *victim = sample_thread(program, sample);
+
+    if (is_new)
+        thread_follow_now(sender, victim);
+    thread_runs(victim, sample->time);
+}
+
+static void count_flush(struct program *program, const struct sample *sample, uint64_t reason)
+{
+    struct recorded_thread *thread = program_find_thread(program, sample->tid);
+    bool has_ended = !thread && sample_is_of_ended(program, sample);
+
+    flushes_add(&program->flushes, &(struct flush_event){
+                                       .reason = reason,
+                                       .tid = sample->tid,
+                                       .period = sample->period,
+                                       .cpu = sample->cpu,
+                                       .name = sample->name,
+                                       .name_length = sample->name_length,
+                                       .is_foreign = !thread && !has_ended && sample->tid != 0,
+                                       .site = thread      ? thread_flush_site(thread)
+                                               : has_ended ? IN_EXIT
+                                                           : IN_NO_CALL,
+                                       .unpaired = thread ? &thread->unpaired_flush : NULL,
+                                   });
+    if (thread && reason >= FLUSH_LOCAL_SHOOTDOWN && reason <= FLUSH_REMOTE_SEND_IPI)
+        thread->call_has_flushed = true;
+    if (reason == FLUSH_REMOTE_SEND_IPI)
+        event_ref_set(&program->last_sender, thread);
+    if (reason == FLUSH_REMOTE_SHOOTDOWN)
+        note_victim(program, sample);
+}
+
 /* The reason is "reason:remote IPI send (4)", or from perf trace "reason: 4". */
 void sample_flush(struct program *program, const struct sample *sample)
 {
-    struct recorded_thread *thread = program_find_thread(program, sample->tid);
     const char *reason = strstr(sample->details, "reason");
     const char *number = reason ? strpbrk(reason, G_CSET_DIGITS) : NULL;
 
@@ -85,16 +158,7 @@ void sample_flush(struct program *program, const struct sample *sample)
     /* perf trace leaves out what is 0. */
     if (number && strstr(reason, "pages") && number > strstr(reason, "pages"))
         number = NULL;
-    flushes_add(&program->flushes,
-                &(struct flush_event){
-                    .reason = number ? g_ascii_strtoull(number, NULL, 10) : 0,
-                    .tid = sample->tid,
-                    .cpu = sample->cpu,
-                    .name = sample->name,
-                    .name_length = sample->name_length,
-                    .is_unexplained = thread && !thread->in_call && !thread->in_fault,
-                    .unpaired = thread ? &thread->unpaired_flush : NULL,
-                });
+    count_flush(program, sample, number ? g_ascii_strtoull(number, NULL, 10) : 0);
 }
 
 void sample_skip(struct program *program, const struct sample *sample)

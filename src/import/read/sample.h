@@ -26,6 +26,15 @@ struct recorded_thread *sample_thread(struct program *program, const struct samp
 struct recorded_thread *sample_thread_between_calls(struct program *program,
                                                     const struct sample *sample);
 
+/* The last events of a thread come after its end. */
+bool sample_is_of_ended(const struct program *program, const struct sample *sample);
+
+/* For an event that any task on the host may have. NULL unless the thread is the program's. */
+struct recorded_thread *sample_bystander(struct program *program, const struct sample *sample);
+
+/* For perf's own PERF_RECORD_* lines (perf_records.c). */
+void sample_read_record(struct program *program, const struct sample *sample);
+
 /* Reads the number after `key`, which must be all of a word. */
 bool read_field(const char *details, const char *key, int base, uint64_t *value);
 

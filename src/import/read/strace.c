@@ -220,7 +220,7 @@ static bool cut_notice(struct strace_reader *reader, char *line)
     if (!rest || strchr(rest, '"') ||
         !(g_str_has_prefix(rest, " attached") || g_str_has_prefix(rest, " detached")))
         return false;
-    if (g_str_has_prefix(rest, with_threads) && !reader->program->root_is_stand_in)
+    if (g_str_has_prefix(rest, with_threads) && !reader->program->was_attached)
         reader->program->awaited_threads =
             CLAMP(g_ascii_strtoll(rest + strlen(with_threads), NULL, 10), 1, MAX_ATTACHED) - 1;
     if (rest[1] == 'a' && reader->program->root &&

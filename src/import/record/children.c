@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "import/record/snapshot.h"
 #include "native/host.h"
 #include "util/error.h"
 
@@ -42,12 +43,18 @@ char *tool_output(GPtrArray *words, char **why)
 static sigset_t awaited_signals(void)
 {
     sigset_t signals;
+    struct sigaction hangup;
 
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGQUIT);
     sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGHUP);
+    sigaddset(&signals, SIGUSR1);
+    sigaddset(&signals, SIGUSR2);
+    sigaddset(&signals, SIGALRM);
+    /* Under nohup it is ignored, but one that is held would still arrive. */
+    if (sigaction(SIGHUP, NULL, &hangup) != 0 || hangup.sa_handler != SIG_IGN)
+        sigaddset(&signals, SIGHUP);
     sigaddset(&signals, SIGCHLD);
     return signals;
 }
@@ -82,13 +89,13 @@ pid_t start_tool(GPtrArray *words, struct launch launch, GError **error)
     /* If it were ignored, there would be no status to wait for. */
     (void)signal(SIGCHLD, SIG_DFL);
     g_ptr_array_add(words, NULL);
-    if (g_spawn_async_with_pipes_and_fds(NULL, (const char *const *)words->pdata, NULL,
-                                         G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD |
-                                             (launch.is_aloof ? 0 : G_SPAWN_CHILD_INHERITS_STDIN),
-                                         prepare_tool, &launch, -1, launch.output,
-                                         launch.is_aloof ? launch.output : -1, sources, targets,
-                                         launch.control < 0 ? 0 : G_N_ELEMENTS(targets), &child,
-                                         NULL, NULL, NULL, &problem))
+    if (g_spawn_async_with_pipes_and_fds(
+            NULL, (const char *const *)words->pdata, NULL,
+            G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD |
+                (launch.is_aloof ? 0 : G_SPAWN_CHILD_INHERITS_STDIN),
+            prepare_tool, &launch, -1, launch.output,
+            launch.is_aloof && !launch.keeps_errors ? launch.output : -1, sources, targets,
+            launch.control < 0 ? 0 : G_N_ELEMENTS(targets), &child, NULL, NULL, NULL, &problem))
         return child;
     set_environment_error(error, "%s", problem->message);
     return 0;
@@ -136,13 +143,16 @@ void release_signals(const sigset_t *old_mask)
     sigprocmask(SIG_SETMASK, old_mask, NULL);
 }
 
-int wait_for_signal(int64_t microseconds)
+struct signal wait_for_signal(int64_t microseconds)
 {
     sigset_t awaited = awaited_signals();
     struct timespec limit = {microseconds / G_USEC_PER_SEC, microseconds % G_USEC_PER_SEC * 1000};
-    int number = sigtimedwait(&awaited, NULL, &limit);
+    siginfo_t origin;
+    int number = sigtimedwait(&awaited, &origin, &limit);
 
-    return number < 0 || number == SIGCHLD ? 0 : number;
+    if (number < 0 || number == SIGCHLD)
+        return (struct signal){0};
+    return (struct signal){number, origin.si_code == SI_KERNEL && number != SIGHUP};
 }
 
 static void add_children(GArray *family, pid_t parent)
@@ -167,18 +177,44 @@ GArray *list_children(pid_t parent)
     return children;
 }
 
+GArray *list_family(pid_t pid)
+{
+    GArray *family = g_array_new(false, false, sizeof(pid_t));
+
+    g_array_append_val(family, pid);
+    for (guint i = 0; i < family->len;) {
+        pid_t member = g_array_index(family, pid_t, i);
+
+        if (i > 0 && (member == getpid() || process_resident_bytes(member) == 0)) {
+            g_array_remove_index_fast(family, i);
+        } else {
+            add_children(family, member);
+            i++;
+        }
+    }
+    return family;
+}
+
+char *join_pids(const GArray *pids)
+{
+    GString *text = g_string_new(NULL);
+
+    for (guint i = 0; i < pids->len; i++)
+        g_string_append_printf(text, "%s%d", i ? "," : "", g_array_index(pids, pid_t, i));
+    return g_string_free(text, false);
+}
+
 /* The recorder would not pass it on, and ends with them. */
-void forward_signal(pid_t recorder, int number)
+void forward_signal(pid_t recorder, struct signal signal)
 {
     g_autoptr(GArray) family = list_children(getpid());
-    bool is_from_keys = number == SIGINT || number == SIGQUIT;
 
     for (guint i = 0; i < family->len; i++)
         add_children(family, g_array_index(family, pid_t, i));
     for (guint i = 0; i < family->len; i++) {
         pid_t member = g_array_index(family, pid_t, i);
 
-        if (member != recorder && !(is_from_keys && getpgid(member) == getpgrp()))
-            kill(member, number);
+        if (member != recorder && !(signal.is_from_keys && getpgid(member) == getpgrp()))
+            kill(member, signal.number);
     }
 }

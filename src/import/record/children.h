@@ -18,9 +18,10 @@ char *tool_output(GPtrArray *words, char **why);
 char *tool_complaint(const char *said);
 
 struct launch {
-    int output;    /* for both of its streams, or -1 for the caller's */
-    int control;   /* it becomes descriptors 3 and 4, or is -1 */
-    bool is_aloof; /* from the terminal's signals; it then ends with the caller */
+    int output;        /* for its output and if it is aloof its errors, or -1 for the caller's */
+    int control;       /* it becomes descriptors 3 and 4, or is -1 */
+    bool is_aloof;     /* from the terminal's signals; it then ends with the caller */
+    bool keeps_errors; /* out of `output` */
 };
 
 /* 0 if it could not be started. */
@@ -34,11 +35,21 @@ pid_t start_behind_gate(char **command, int *gate, GError **error);
 void hold_signals(sigset_t *old_mask);
 void release_signals(const sigset_t *old_mask);
 
-/* One that asks to stop, or 0 after a child's end or after that time. */
-int wait_for_signal(int64_t microseconds);
+struct signal {
+    int number;        /* of one that asks to stop, or 0 after a child's end or after the time */
+    bool is_from_keys; /* so the terminal has sent it to the whole process group */
+};
+
+struct signal wait_for_signal(int64_t microseconds);
 
 /* Of pid_t. */
 GArray *list_children(pid_t parent);
 
+/* Of pid_t: the process and then its descendants, without zombies, the caller and the caller's. */
+GArray *list_family(pid_t pid);
+
+/* As in "1,2". The caller frees it. */
+char *join_pids(const GArray *pids);
+
 /* Sends it to the caller's descendants except the recorder, unless the terminal has done so. */
-void forward_signal(pid_t recorder, int number);
+void forward_signal(pid_t recorder, struct signal signal);

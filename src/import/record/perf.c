@@ -8,34 +8,70 @@
 #include "util/error.h"
 
 static const char *const calls[] = {
-    "mmap",        "munmap",
-    "mprotect",    "pkey_mprotect",
-    "madvise",     "process_madvise",
-    "mremap",      "brk",
-    "msync",       "mlock",
-    "mlock2",      "munlock",
-    "mlockall",    "munlockall",
-    "truncate",    "ftruncate",
-    "fallocate",   "fsync",
-    "fdatasync",   "sync_file_range",
-    "close",       "pidfd_open",
-    "shmget",      "shmat",
-    "shmdt",       "mbind",
-    "move_pages",  "migrate_pages",
-    "futex",       "wait4",
-    "clone",       "clone3",
-    "dup",         "dup2",
-    "dup3",        "fcntl",
+    "mmap",
+    "munmap",
+    "mprotect",
+    "pkey_mprotect",
+    "madvise",
+    "process_madvise",
+    "mremap",
+    "brk",
+    "msync",
+    "mlock",
+    "mlock2",
+    "munlock",
+    "mlockall",
+    "munlockall",
+    "mincore",
+    "mseal",
+    "truncate",
+    "ftruncate",
+    "fallocate",
+    "fsync",
+    "fdatasync",
+    "sync_file_range",
+    "sync",
+    "syncfs",
+    "close",
     "close_range",
+    "dup",
+    "dup2",
+    "dup3",
+    "fcntl",
+    "pidfd_open",
+    "shmget",
+    "shmat",
+    "shmdt",
+    "mbind",
+    "move_pages",
+    "migrate_pages",
+    "membarrier",
+    "futex",
+    "wait4",
+    "waitid",
+    "clone",
+    "clone3",
+    "fork",
+    "vfork",
+    "execve",
+    "prctl",
+    "ioctl",
+    "userfaultfd",
+    "remap_file_pages",
+    "process_vm_writev",
+    "process_mrelease",
 };
 
-/* Adds the event if this kernel has it. */
+/* Prime, so that it keeps in step with no loop. */
+#define MISS_EVENT "dTLB-load-misses/period=100003/u"
+
+/* Whether this kernel has the event. If so it is added, unless `events` is NULL. */
 static bool add_event(GString *events, GStrv known, const char *prefix, const char *name)
 {
     g_autofree char *event = g_strconcat(prefix, name, NULL);
     bool exists = g_strv_contains((const char *const *)known, event);
 
-    if (exists)
+    if (exists && events)
         g_string_append_printf(events, ",%s", event);
     return exists;
 }
@@ -45,7 +81,7 @@ static GString *choose_events(struct perf_record *perf, char **why)
 {
     g_autoptr(GPtrArray) words = g_ptr_array_new();
 
-    ADD_WORDS(words, "perf", "list", "--raw-dump", "tracepoint");
+    ADD_WORDS(words, "perf", "list", "--raw-dump", "tracepoint", "cache");
 
     g_autofree char *list = tool_output(words, why);
 
@@ -69,8 +105,9 @@ static GString *choose_events(struct perf_record *perf, char **why)
     if (!perf->tells_writes)
         g_string_append(events, ",page-faults");
     /* Other architectures may have the event, but never fire it. */
-    perf->records_flushes =
-        perf->tells_writes && g_strv_contains((const char *const *)known, "tlb:tlb_flush");
+    perf->records_flushes = add_event(NULL, known, "irq_vectors:", "call_function_entry") &&
+                            add_event(NULL, known, "tlb:", "tlb_flush");
+    perf->counts_misses = add_event(NULL, known, "", "dTLB-load-misses");
     return g_steal_pointer(&events);
 }
 
@@ -110,25 +147,28 @@ static bool try_start(struct perf_record *perf, GPtrArray *words, int messages)
     return false;
 }
 
-bool perf_record_start(struct perf_record *perf, pid_t target, const char *data, int messages,
-                       char **why)
+bool perf_record_start(struct perf_record *perf, const GArray *targets, const char *data,
+                       int messages, char **why)
 {
     g_autoptr(GString) events = choose_events(perf, why);
-    g_autofree char *pid = g_strdup_printf("%d", target);
+    g_autofree char *pid = join_pids(targets);
 
     if (!events)
         return false;
-    /* A large buffer may be more than this user can lock. */
-    for (int attempt = 0; attempt < 2; attempt++) {
+    /* The counter may be taken, and a large buffer may be more than this user can lock. */
+    for (int attempt = perf->counts_misses ? 0 : 1; attempt < 3; attempt++) {
         g_autoptr(GPtrArray) words = g_ptr_array_new();
 
+        perf->counts_misses = attempt == 0;
         ADD_WORDS(words, "perf", "record", "--no-buildid", "--no-buildid-cache", "--no-bpf-event",
                   "--output", data, "--pid", pid, "--delay=-1", "--control=fd:3,4",
                   "--clockid=monotonic", "--count=1", "--data", "--sample-cpu", "--switch-events",
                   "--event", events->str);
         if (perf->records_flushes)
             ADD_WORDS(words, "--event", "tlb:tlb_flush", "--filter", "reason >= 2 && reason <= 4");
-        if (attempt == 0)
+        if (perf->counts_misses)
+            ADD_WORDS(words, "--event", MISS_EVENT);
+        if (attempt < 2)
             ADD_WORDS(words, "--mmap-pages=32M");
         if (try_start(perf, words, messages))
             return true;
@@ -143,10 +183,12 @@ bool perf_record_print(const char *data, int log, GError **error)
     int status;
 
     ADD_WORDS(words, "perf", "script", "--input", data, "--ns", "--show-switch-events",
-              "--show-lost-events", "--fields", "trace:comm,pid,tid,cpu,time,event,trace",
-              "--fields", "sw:comm,pid,tid,cpu,time,event,addr");
+              "--show-lost-events", "--show-task-events", "--show-mmap-events", "--fields",
+              "trace:comm,pid,tid,cpu,time,event,trace", "--fields",
+              "sw:comm,pid,tid,cpu,time,event,addr");
 
-    pid_t script = start_tool(words, (struct launch){log, -1, false}, error);
+    pid_t script =
+        start_tool(words, (struct launch){log, -1, .is_aloof = true, .keeps_errors = true}, error);
 
     return script && ((waitpid(script, &status, 0) == script && status == 0) ||
                       fail_environment(error, "perf script could not read the recording"));

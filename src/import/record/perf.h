@@ -6,15 +6,15 @@
 struct perf_record {
     pid_t pid;
     int control; /* -1 unless it was started */
-    bool tells_writes, records_flushes;
+    bool tells_writes, records_flushes, counts_misses;
 };
 
 /*
  * Returns once perf is ready, with its events off. It writes to the path `data`, and its messages
  * to the descriptor `messages`. If it cannot, `*why` says why.
  */
-bool perf_record_start(struct perf_record *perf, pid_t target, const char *data, int messages,
-                       char **why);
+bool perf_record_start(struct perf_record *perf, const GArray *targets, const char *data,
+                       int messages, char **why);
 
 /* `command` is "enable" or "disable". False if perf has ended. */
 bool perf_record_send(const struct perf_record *perf, const char *command);

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "import/record/host.h"
 #include "import/record/perf.h"
 #include "import/record/snapshot.h"
 #include "util/error.h"
@@ -15,8 +16,10 @@
 #define PERF_NEEDS                                                                          \
     "it needs the package linux-perf, and root, or else CAP_PERFMON and the right to read " \
     "/sys/kernel/tracing"
+#define FOREIGN_PROC \
+    "/proc is that of another PID namespace; mount it anew, as 'unshare --mount-proc' does"
 
-enum { POLL_US = 10000, STRACE_OWN_BYTES = 8 << 20 };
+enum { POLL_US = 10000, GRACE_US = 2000000, STRACE_OWN_BYTES = 8 << 20 };
 
 struct recording {
     struct recording_request request;
@@ -30,6 +33,11 @@ struct recording {
     int gate;                /* of the command, or -1 */
     int recorder_status, command_status;
     int64_t faults, peak_bytes, end_us;
+    GArray *family; /* of pid_t: the processes that are attached to */
+    struct host_counts host;
+
+    bool holds_signals, has_left_command;
+    sigset_t old_mask;
 };
 
 static GPtrArray *strace_words(const struct recording *recording)
@@ -37,7 +45,7 @@ static GPtrArray *strace_words(const struct recording *recording)
     GPtrArray *words = g_ptr_array_new();
 
     ADD_WORDS(words, "strace", recording->request.keeps_names ? "-fqY" : "-fq", "-ttt", "-T", "-s0",
-              "--abbrev=!process_madvise", "-o", recording->data);
+              "--abbrev=!process_madvise,move_pages", "-o", recording->data);
     return words;
 }
 
@@ -63,19 +71,48 @@ static void dismiss_command(struct recording *recording)
     recording->command = 0;
 }
 
+/* perf finds the threads of a process there. */
+static bool has_own_proc(void)
+{
+    g_autofree char *self = g_file_read_link("/proc/self", NULL);
+
+    return self && g_ascii_strtoll(self, NULL, 10) == getpid();
+}
+
+/* perf refuses a process that has ended, as a server's children often do. */
+static bool start_perf(struct recording *recording, pid_t target, char **why)
+{
+    enum { ATTEMPTS = 5 };
+
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        g_clear_pointer(why, g_free);
+        g_clear_pointer(&recording->family, g_array_unref);
+        recording->family = list_family(target);
+        if (perf_record_start(&recording->perf, recording->family, recording->data,
+                              recording->message_file, why))
+            return true;
+        if (recording->family->len == 1)
+            break;
+    }
+    return false;
+}
+
 /* perf attaches to a command too: if it ran that, it would end with it and miss a daemon. */
 static bool prepare_perf(struct recording *recording, char **why)
 {
     char **command = recording->request.command;
     g_autoptr(GError) error = NULL;
 
+    if (!has_own_proc()) {
+        *why = g_strdup(FOREIGN_PROC);
+        return false;
+    }
     if (command && !(recording->command = start_behind_gate(command, &recording->gate, &error))) {
         *why = g_strdup(error->message);
         return false;
     }
     recording->uses_perf =
-        perf_record_start(&recording->perf, command ? recording->command : recording->request.pid,
-                          recording->data, recording->message_file, why);
+        start_perf(recording, command ? recording->command : recording->request.pid, why);
     recording->recorder = recording->perf.pid;
     if (!recording->uses_perf)
         dismiss_command(recording);
@@ -116,6 +153,10 @@ struct recording *recording_new(const struct recording_request *request, GError 
     g_autoptr(recording_t) recording = g_new(struct recording, 1);
 
     *recording = (struct recording){*request, -1, -1, -1, .perf.control = -1, .gate = -1};
+    if (!request->command && !has_own_proc()) {
+        set_environment_error(error, FOREIGN_PROC);
+        return NULL;
+    }
     if (!request->command && !(recording->request.pid = process_of_thread(request->pid))) {
         set_input_error(error, "there is no process %d", request->pid);
         return NULL;
@@ -127,6 +168,13 @@ struct recording *recording_new(const struct recording_request *request, GError 
     recording->data = scratch_path(recording->data_file);
     recording->log = scratch_path(recording->log_file);
     return choose(recording, error) ? g_steal_pointer(&recording) : NULL;
+}
+
+void recording_release_signals(struct recording *recording)
+{
+    if (recording->holds_signals)
+        release_signals(&recording->old_mask);
+    recording->holds_signals = false;
 }
 
 void recording_free(struct recording *recording)
@@ -142,6 +190,9 @@ void recording_free(struct recording *recording)
     for (size_t i = 0; i < G_N_ELEMENTS(descriptors); i++)
         if (descriptors[i] >= 0)
             close(descriptors[i]);
+    recording_release_signals(recording);
+    g_clear_pointer(&recording->family, g_array_unref);
+    g_free(recording->host.limited_group);
     g_free(recording->data);
     g_free(recording->log);
     g_free(recording->caveat);
@@ -196,8 +247,10 @@ static void stop_recorder(struct recording *recording)
     if (recording->recorder && recording->uses_perf)
         perf_record_send(&recording->perf, "disable");
     recording->end_us = now_us(recording);
+    /* strace ignores other signals while it runs a command. It has written each line as it came. */
     if (recording->recorder)
-        kill(recording->recorder, SIGINT);
+        kill(recording->recorder,
+             recording->uses_perf || !recording->request.command ? SIGINT : SIGKILL);
     for (reap(recording); recording->recorder; reap(recording))
         wait_for_signal(G_USEC_PER_SEC);
 }
@@ -209,44 +262,68 @@ static bool has_other_children(const struct recording *recording)
     return children->len > (recording->recorder ? 1 : 0);
 }
 
+/* A program may take Ctrl-C for a key of its own, so only a second one ends the recording. */
 static void follow_command(struct recording *recording)
 {
+    int64_t deadline = INT64_MAX;
     bool was_signalled = false, has_told = false;
 
     for (reap(recording); recording->recorder || recording->command; reap(recording)) {
         bool is_left_to_children = recording->uses_perf && !recording->command;
 
-        if (is_left_to_children && (was_signalled || !has_other_children(recording))) {
-            stop_recorder(recording);
-            return;
+        if (is_left_to_children && (was_signalled || !has_other_children(recording)))
+            break;
+        if (g_get_monotonic_time() >= deadline) {
+            recording->has_left_command = true;
+            recording->request.notify("the command has not ended, and goes on unrecorded");
+            break;
         }
         if (is_left_to_children && !has_told)
             recording->request.notify("the command has left processes behind; recording until "
                                       "they end, or until Ctrl-C");
         has_told |= is_left_to_children;
 
-        int number = wait_for_signal(G_USEC_PER_SEC);
+        struct signal signal = wait_for_signal(G_USEC_PER_SEC);
 
-        if (number)
-            forward_signal(recording->recorder, number);
-        was_signalled |= number != 0;
+        if (!signal.number)
+            continue;
+        forward_signal(recording->recorder, signal);
+        if (was_signalled || !signal.is_from_keys)
+            deadline = MIN(deadline, g_get_monotonic_time() + GRACE_US);
+        was_signalled = true;
+    }
+    stop_recorder(recording);
+}
+
+/* The kernel's count is the sum of the family's faults, and the size of its largest process. */
+static void poll_family(struct recording *recording, int64_t *last_faults)
+{
+    for (guint i = 0; i < recording->family->len; i++) {
+        pid_t pid = g_array_index(recording->family, pid_t, i);
+        int64_t faults = recording->uses_perf ? 0 : process_faults(pid);
+        int64_t resident = process_resident_bytes(pid);
+
+        recording->peak_bytes = MAX(recording->peak_bytes, resident);
+        recording->faults += last_faults[i] ? MAX(faults - last_faults[i], 0) : 0;
+        last_faults[i] = MAX(last_faults[i], faults);
     }
 }
 
 static void follow_process(struct recording *recording)
 {
-    pid_t pid = recording->request.pid;
     int64_t duration = recording->request.duration_us, start = g_get_monotonic_time();
-    int64_t faults_before = process_faults(pid);
+    int64_t end = duration ? start + duration : INT64_MAX, left;
+    g_autofree int64_t *last_faults = g_new0(int64_t, recording->family->len);
 
     if (!duration)
         recording->request.notify("recording until the process ends, or until Ctrl-C");
     do {
-        recording->peak_bytes = MAX(recording->peak_bytes, process_resident_bytes(pid));
-        recording->faults = MAX(recording->faults, process_faults(pid) - faults_before);
+        poll_family(recording, last_faults);
         reap(recording);
-    } while (recording->recorder && (!duration || g_get_monotonic_time() - start < duration) &&
-             !wait_for_signal(POLL_US));
+        left = end - g_get_monotonic_time();
+    } while (recording->recorder && left > 0 &&
+             !wait_for_signal(MIN(left, (int64_t)recording->family->len * POLL_US)).number);
+    poll_family(recording, last_faults);
     stop_recorder(recording);
 }
 
@@ -263,8 +340,8 @@ static bool start_recorder(struct recording *recording, GError **error)
     }
 
     g_autoptr(GPtrArray) words = strace_words(recording);
-    g_autofree char *pid = g_strdup_printf("%d", recording->request.pid);
     char **command = recording->request.command;
+    g_autofree char *pid = command ? NULL : join_pids(recording->family);
 
     ADD_WORDS(words, command ? "--" : "-p");
     add_words(words, command ? (const char *const *)command : (const char *const[]){pid, NULL});
@@ -305,6 +382,10 @@ static void note_counts(const struct recording *recording, GString *notes)
 
     if (!recording->request.command)
         g_string_append_printf(notes, NOTE "detach us=%" PRId64 "\n", recording->end_us);
+    host_note_activity(notes, &recording->host);
+    /* The kernel gives a command's counts as it ends. */
+    if (recording->has_left_command)
+        return;
     if (!recording->uses_perf)
         g_string_append_printf(notes, NOTE "faults value=%" PRId64 "\n", recording->faults);
     g_string_append_printf(notes, NOTE "peak %s=%" PRId64 "\n", is_hidden ? "unseen" : "value",
@@ -327,31 +408,50 @@ static bool write_log(const struct recording *recording, GString *notes, GError 
     return send_notes(recording, notes, error);
 }
 
+/* A child may end meanwhile. One that perf has inherited since it started is in the list too. */
+static bool snapshot_family(struct recording *recording, GString *notes, GError **error)
+{
+    g_clear_pointer(&recording->family, g_array_unref);
+
+    GArray *family = recording->family = list_family(recording->request.pid);
+
+    for (guint i = 0; i < family->len;) {
+        pid_t pid = g_array_index(family, pid_t, i);
+        int64_t resident = process_resident_bytes(pid);
+
+        recording->peak_bytes = MAX(recording->peak_bytes, resident);
+        if (snapshot_memory(notes, pid, i == 0 ? error : NULL))
+            i++;
+        else if (i > 0)
+            g_array_remove_index(family, i);
+        else
+            return false;
+    }
+    for (guint i = 0; i < family->len; i++)
+        snapshot_threads(notes, g_array_index(family, pid_t, i), now_us(recording));
+    return true;
+}
+
 bool recording_run(struct recording *recording, bool *succeeded, GError **error)
 {
     const struct recording_request *request = &recording->request;
+    const struct perf_record *perf = recording->uses_perf ? &recording->perf : NULL;
+    pid_t member = request->command ? getpid() : request->pid;
     g_autoptr(GString) notes = g_string_new(NULL);
-    sigset_t old_mask;
 
-    snapshot_host(notes);
-    g_string_append_printf(notes, NOTE "recorder %s flushes=%d\n",
-                           recording->uses_perf ? "perf" : "strace",
-                           recording->uses_perf && recording->perf.records_flushes);
-    if (!request->command) {
-        if (!snapshot_memory(notes, request->pid, error))
-            return false;
-        recording->peak_bytes = process_resident_bytes(request->pid);
-        snapshot_threads(notes, request->pid, now_us(recording));
-    }
-    hold_signals(&old_mask);
-
-    bool ran = start_recorder(recording, error);
-
-    if (ran)
-        (request->command ? follow_command : follow_process)(recording);
-    *succeeded = !request->command || (recording->uses_perf ? recording->command_status
-                                                            : recording->recorder_status) == 0;
-    ran = ran && write_log(recording, notes, error);
-    release_signals(&old_mask);
-    return ran;
+    hold_signals(&recording->old_mask);
+    recording->holds_signals = true;
+    host_note_settings(notes, member);
+    g_string_append_printf(notes, NOTE "recorder %s flushes=%d misses=%d\n",
+                           perf ? "perf" : "strace", perf && perf->records_flushes,
+                           perf && perf->counts_misses);
+    recording->host = host_read_counts(member);
+    if ((!request->command && !snapshot_family(recording, notes, error)) ||
+        !start_recorder(recording, error))
+        return false;
+    (request->command ? follow_command : follow_process)(recording);
+    *succeeded =
+        !request->command || (!recording->has_left_command &&
+                              (perf ? recording->command_status : recording->recorder_status) == 0);
+    return write_log(recording, notes, error);
 }

@@ -26,8 +26,12 @@ void recording_free(struct recording *recording);
 /* What this recording will lack and why, or NULL. */
 const char *recording_caveat(const struct recording *recording);
 
-/* `*succeeded` is false if there was a command, and it did not exit with 0. */
+/*
+ * `*succeeded` is false if there was a command, and it did not exit with 0. Signals stay held after
+ * it, so that one more Ctrl-C loses nothing; release them once the trace is written.
+ */
 bool recording_run(struct recording *recording, bool *succeeded, GError **error);
+void recording_release_signals(struct recording *recording);
 
 /* The path of the log as text. It goes away with the recording. */
 const char *recording_log(const struct recording *recording);

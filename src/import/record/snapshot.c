@@ -7,14 +7,13 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "import/program/memory.h"
+#include "import/record/host.h"
 #include "native/host.h"
 #include "util/error.h"
 
-#define THP_FOLDER "/sys/kernel/mm/transparent_hugepage"
 #define NO_MEMORY "process %d has no memory: it has ended, or is part of the kernel"
 #define PAGEMAP_PRESENT (UINT64_C(1) << 63)
 #define PAGEMAP_FILE (UINT64_C(1) << 61)
@@ -23,7 +22,7 @@
 /* The fields of /proc/PID/stat, counted from the one after the name. */
 enum { STAT_STATE = 0, STAT_MINOR_FAULTS = 7, STAT_MAJOR_FAULTS = 9, STAT_RSS = 21, STAT_CPU = 36 };
 
-static int64_t number_after(const char *text, const char *key)
+int64_t number_after(const char *text, const char *key)
 {
     const char *at = strstr(text, key);
 
@@ -63,24 +62,6 @@ pid_t process_of_thread(pid_t tid)
     return (pid_t)number_after(status, "\nTgid:");
 }
 
-void snapshot_host(GString *out)
-{
-    static const char *const machines[][2] = {
-        {"x86_64", "x86"}, {"aarch64", "arm64"}, {"riscv64", "riscv"}, {"ppc64", "power"}};
-    g_autofree char *thp = host_read_file(THP_FOLDER "/enabled");
-    const char *chosen = strchr(thp, '[') ? strchr(thp, '[') + 1 : "never]", *arch = "auto";
-    struct utsname names;
-
-    uname(&names);
-    for (size_t i = 0; i < G_N_ELEMENTS(machines); i++)
-        if (g_str_has_prefix(names.machine, machines[i][0]))
-            arch = machines[i][1];
-    g_string_append_printf(out, NOTE "host arch=%s page_size=%d cpus=%ld thp=%.*s release=%.*s\n",
-                           arch, getpagesize(), sysconf(_SC_NPROCESSORS_CONF),
-                           (int)strcspn(chosen, "]"), chosen,
-                           (int)strspn(names.release, G_CSET_DIGITS "."), names.release);
-}
-
 void snapshot_threads(GString *out, pid_t pid, int64_t now_us)
 {
     g_autofree char *folder = g_strdup_printf("/proc/%d/task", pid);
@@ -96,8 +77,9 @@ void snapshot_threads(GString *out, pid_t pid, int64_t now_us)
         g_autofree char *name = printable_name(start + 1, strrchr(stat, ')') - start - 1);
 
         g_string_append_printf(
-            out, NOTE "thread tid=%s us=%" PRId64 " cpu=%d runs=%d name=%s\n", tid, now_us,
-            (int)g_ascii_strtoll(stat_field(stat, STAT_CPU), NULL, 10), *state == 'R', name);
+            out, NOTE "thread pid=%d tid=%s us=%" PRId64 " cpu=%d runs=%d name=%s\n", pid, tid,
+            now_us, (int)g_ascii_strtoll(stat_field(stat, STAT_CPU), NULL, 10), *state == 'R',
+            name);
     }
 }
 
@@ -105,7 +87,6 @@ struct snapshot {
     GString *out;
     int pagemap;
     uint64_t page, huge_page;
-    GHashTable *files; /* their numbers, by device and inode */
 };
 
 /* One entry of smaps. */
@@ -113,8 +94,8 @@ struct area {
     const char *text;
     struct range range;
     char rights[5];
-    uint64_t offset;
-    size_t file; /* from 1; 0 for none */
+    uint64_t offset, device, inode; /* the device is 0 for none */
+    const char *path;
 };
 
 static bool has_flag(const struct area *area, const char *flag)
@@ -163,7 +144,10 @@ static void note_resident(const struct snapshot *snapshot, const struct area *ar
 {
     enum { ENTRIES = 8192 };
     uint64_t huge_bytes = (uint64_t)number_after(area->text, "\nAnonHugePages:") << 10;
-    int64_t left = number_after(area->text, "\nRss:") << 10;
+    int64_t left =
+        (number_after(area->text, "\nRss:") + number_after(area->text, "\nShared_Hugetlb:") +
+         number_after(area->text, "\nPrivate_Hugetlb:"))
+        << 10;
     bool is_dirty =
         area->rights[1] == 'w' && area->rights[3] == 's' &&
         number_after(area->text, "\nShared_Dirty:") + number_after(area->text, "\nPrivate_Dirty:") >
@@ -196,13 +180,8 @@ static void note_resident(const struct snapshot *snapshot, const struct area *ar
     note_run(snapshot, run, access, &huge_bytes, huge);
 }
 
-static char *file_key(uint64_t major_number, uint64_t minor_number, uint64_t inode)
-{
-    return g_strdup_printf("%" PRIu64 ":%" PRIu64 ":%" PRIu64, major_number, minor_number, inode);
-}
-
 /* The first line is "START-END RIGHTS OFFSET MAJOR:MINOR INODE PATH". */
-static struct area read_area(const struct snapshot *snapshot, const char *text)
+static struct area read_area(const char *text)
 {
     struct area area = {.text = text};
     char *at;
@@ -214,17 +193,19 @@ static struct area read_area(const struct snapshot *snapshot, const char *text)
 
     uint64_t major_number = g_ascii_strtoull(at, &at, 16);
     uint64_t minor_number = g_ascii_strtoull(at + 1, &at, 16);
-    uint64_t inode = g_ascii_strtoull(at, &at, 10);
 
-    if (inode == 0 || has_flag(&area, " ht") || strstr(text, " /dev/zero (deleted)\n"))
-        return area;
-
-    char *key = file_key(major_number, minor_number, inode);
-
-    area.file = GPOINTER_TO_SIZE(g_hash_table_lookup(snapshot->files, key));
-    area.file = area.file ? area.file : g_hash_table_size(snapshot->files) + 1;
-    g_hash_table_insert(snapshot->files, key, GSIZE_TO_POINTER(area.file));
+    area.device = makedev((unsigned)major_number, (unsigned)minor_number);
+    area.inode = g_ascii_strtoull(at, &at, 10);
+    area.path = at + strspn(at, " ");
+    if (area.rights[3] == 'p' && g_str_has_prefix(area.path, "/dev/zero"))
+        area.device = area.inode = 0;
     return area;
+}
+
+static bool is_shared_memory(const struct area *area)
+{
+    return area->rights[3] == 's' &&
+           (g_str_has_prefix(area->path, "/dev/zero") || g_str_has_prefix(area->path, "/SYSV"));
 }
 
 static void note_area(const struct snapshot *snapshot, const char *text)
@@ -235,27 +216,28 @@ static void note_area(const struct snapshot *snapshot, const char *text)
     } advices[] = {{" nh", LINUX_MADV_NOHUGEPAGE},
                    {" dc", LINUX_MADV_DONTFORK},
                    {" wf", LINUX_MADV_WIPEONFORK}};
-    struct area area = read_area(snapshot, text);
+    struct area area = read_area(text);
     const char *rights = area.rights;
     GString *out = snapshot->out;
     g_autoptr(GString) huge = g_string_new(NULL);
 
     if (area.range.end > ADDRESS_LIMIT)
         return;
-    g_string_append_printf(out,
-                           NOTE "mapping start=%#" PRIx64 " end=%#" PRIx64
-                                " value=%d flags=%#x file=%zu offset=%#" PRIx64 "\n",
-                           area.range.start, area.range.end,
-                           (rights[0] == 'r') | (rights[1] == 'w' ? LINUX_PROT_WRITE : 0) |
-                               (rights[2] == 'x' ? LINUX_PROT_EXEC : 0),
-                           (rights[3] == 's' ? LINUX_MAP_SHARED : 0) |
-                               (area.file ? 0 : LINUX_MAP_ANONYMOUS) |
-                               (has_flag(&area, " nr") ? LINUX_MAP_NORESERVE : 0) |
-                               (has_flag(&area, " ht") ? LINUX_MAP_HUGETLB : 0),
-                           area.file, area.offset);
+    g_string_append_printf(
+        out,
+        NOTE "mapping start=%#" PRIx64 " end=%#" PRIx64 " value=%d flags=%#x offset=%#" PRIx64
+             " device=%" PRIu64 " file=%" PRIu64 " path=%.*s\n",
+        area.range.start, area.range.end,
+        (rights[0] == 'r') | (rights[1] == 'w' ? LINUX_PROT_WRITE : 0) |
+            (rights[2] == 'x' ? LINUX_PROT_EXEC : 0),
+        (rights[3] == 's' ? LINUX_MAP_SHARED : 0) |
+            (area.device && !is_shared_memory(&area) ? 0 : LINUX_MAP_ANONYMOUS) |
+            (has_flag(&area, " nr") ? LINUX_MAP_NORESERVE : 0) |
+            (has_flag(&area, " ht") ? LINUX_MAP_HUGETLB : 0),
+        area.offset, area.device, area.inode, (int)strcspn(area.path, "\n"), area.path);
     note_resident(snapshot, &area, huge);
     if (has_flag(&area, " hg") || huge->len > 0 ||
-        (!area.file && number_after(text, "\nTHPeligible:")))
+        (!area.device && number_after(text, "\nTHPeligible:")))
         note_range(out, "advice", area.range, LINUX_MADV_HUGEPAGE);
     g_string_append(out, huge->str);
     for (size_t i = 0; i < G_N_ELEMENTS(advices); i++)
@@ -267,7 +249,7 @@ static void note_area(const struct snapshot *snapshot, const char *text)
         note_range(out, "heap", area.range, 1);
 }
 
-static void note_descriptors(const struct snapshot *snapshot, pid_t pid)
+static void note_descriptors(GString *out, pid_t pid)
 {
     g_autofree char *folder = g_strdup_printf("/proc/%d/fd", pid);
     g_autoptr(GDir) descriptors = g_dir_open(folder, 0, NULL);
@@ -275,15 +257,13 @@ static void note_descriptors(const struct snapshot *snapshot, pid_t pid)
     for (const char *number; descriptors && (number = g_dir_read_name(descriptors));) {
         g_autofree char *path = g_build_filename(folder, number, NULL);
         struct stat status;
-        g_autofree char *key =
-            stat(path, &status) == 0
-                ? file_key(major(status.st_dev), minor(status.st_dev), status.st_ino)
-                : NULL;
-        size_t file = key ? GPOINTER_TO_SIZE(g_hash_table_lookup(snapshot->files, key)) : 0;
+        g_autofree char *target = g_file_read_link(path, NULL);
 
-        if (file)
-            g_string_append_printf(snapshot->out, NOTE "descriptor number=%s file=%zu\n", number,
-                                   file);
+        if (target && stat(path, &status) == 0 && S_ISREG(status.st_mode))
+            g_string_append_printf(
+                out, NOTE "descriptor number=%s device=%" PRIu64 " file=%" PRIu64 " path=%.*s\n",
+                number, (uint64_t)status.st_dev, (uint64_t)status.st_ino,
+                (int)strcspn(target, "\n"), target);
     }
 }
 
@@ -302,17 +282,17 @@ bool snapshot_memory(GString *out, pid_t pid, GError **error)
 
     g_autofree char *smaps = host_read_file("/proc/%d/smaps", pid);
     g_autofree char *huge_page = host_read_file(THP_FOLDER "/hpage_pmd_size");
-    g_autoptr(GHashTable) files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     struct snapshot snapshot = {out, pagemap, (uint64_t)getpagesize(),
-                                MAX(g_ascii_strtoull(huge_page, NULL, 10), 2 << 20), files};
+                                MAX(g_ascii_strtoull(huge_page, NULL, 10), SMALLEST_HUGE_PAGE)};
 
-    g_string_append_printf(out, NOTE "process pid=%d\n", pid);
+    if (*smaps)
+        g_string_append_printf(out, NOTE "process pid=%d\n", pid);
     for (char *area = smaps, *end;
          (end = strstr(area, "\nVmFlags:")) && (end = strchr(end + 1, '\n')); area = end + 1) {
         *end = '\0';
         note_area(&snapshot, area);
     }
-    note_descriptors(&snapshot, pid);
+    note_descriptors(out, pid);
     close(pagemap);
     return *smaps || fail_input(error, NO_MEMORY, pid);
 }

@@ -12,12 +12,13 @@
 
 #define NOTE "mmusim: "
 
-void snapshot_host(GString *out);
+/* 0 if the text lacks the key. */
+int64_t number_after(const char *text, const char *key);
 
 /* The process that has this thread, or 0 if there is none. */
 pid_t process_of_thread(pid_t tid);
 
-/* Its mappings, resident pages and mapped descriptors. */
+/* Its mappings, resident pages and open files. All memory must be noted before any thread. */
 bool snapshot_memory(GString *out, pid_t pid, GError **error);
 void snapshot_threads(GString *out, pid_t pid, int64_t now_us);
 

@@ -3,12 +3,61 @@
 
 #include "import/summary.h"
 
+static void append_sizes(GString *out, const char *key, int64_t sizes)
+{
+    g_string_append(out, key);
+    for (; sizes; sizes &= sizes - 1)
+        g_string_append_printf(out, "%" PRId64 "KiB%s", (sizes & -sizes) / 1024,
+                               sizes & (sizes - 1) ? "+" : "\n");
+}
+
+static void append_word(GString *out, const char *key, const char *words, int index)
+{
+    g_auto(GStrv) choices = g_strsplit(words, "|", -1);
+
+    g_string_append_printf(out, "default kernel.%s = %s\n", key, choices[index]);
+}
+
+/* Under a limit the model reads every file from the disk, so one that was not met stays off. */
+static void append_limit(GString *out, const struct program *program)
+{
+    g_string_append_printf(out,
+                           "param memory_max = %" PRId64 "KiB  # the limit of its cgroup\n"
+                           "param limited = %s  # whether that applies\n"
+                           "cgroup_limit limited ? memory_max : 0\n",
+                           program->settings.cgroup_limit / 1024,
+                           program->evidence.host[HOST_MET_LIMIT] ? "true" : "false");
+}
+
+static void append_host(GString *out, const struct program *program)
+{
+    const struct host_settings *settings = &program->settings;
+
+    if (program->options.host.thp)
+        append_word(out, "thp", LOG_THP_WORDS, (int)program->options.host.thp);
+    if (!settings->are_known)
+        return;
+    if (settings->mthp_sizes)
+        append_sizes(out, "default kernel.mthp = ", settings->mthp_sizes);
+    if (program->evidence.host[HOST_COLLAPSED])
+        g_string_append(out, "default kernel.khugepaged = true\n");
+    append_word(out, "lru", "classic|mglru", settings->has_mglru);
+    append_word(out, "swap", HOST_SWAP_WORDS, (int)settings->swap);
+    append_word(out, "numa_balancing", "false|true", settings->balances_numa);
+    if (settings->cgroup_limit)
+        append_limit(out, program);
+}
+
 bool import_write(struct import *import, int descriptor, const char *name, GError **error)
 {
     struct program *program = &import->program;
     g_autoptr(GString) heading = g_string_new("# A recorded program.\n");
 
     append_assumptions(heading, "# Assumed ", program);
+    g_string_append_printf(heading, "recorded %" PRId64 "cycles", program->work_cycles);
+    if (program->counts_misses)
+        g_string_append_printf(heading, " misses %" PRId64, program->tlb_misses);
+    append_host(g_string_append_c(heading, '\n'), program);
     g_string_append_printf(heading, "param pinned = %s  # whether threads are pinned\n",
                            program->options.placement == THREADS_ANY ? "false" : "true");
     if (program->wrote_gap)

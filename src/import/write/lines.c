@@ -46,27 +46,86 @@ void thread_settle(struct recorded_thread *thread)
 {
     int64_t megahertz = thread->program->options.clock_hz / 1000000;
 
-    for (int64_t left = MIN(thread->owed_compute, MAX_GAP_NS); left > 0; left -= MAX_LINE_NS)
-        write_now(thread, LINE_IDLE, "compute %" PRId64 "cycles",
-                  MIN(left, MAX_LINE_NS) * megahertz / 1000);
+    for (int64_t left = MIN(thread->owed_compute, MAX_GAP_NS); left > 0; left -= MAX_LINE_NS) {
+        int64_t cycles = MIN(left, MAX_LINE_NS) * megahertz / 1000;
+
+        write_now(thread, LINE_IDLE, "compute %" PRId64 "cycles", cycles);
+        thread->program->work_cycles = MIN(thread->program->work_cycles + cycles, INT64_MAX / 2);
+    }
     if (thread->owed_sleep > 0)
         write_now(thread, LINE_IDLE, "sleep %" PRId64 "ns", MIN(thread->owed_sleep, MAX_GAP_NS));
     thread->owed_compute = thread->owed_sleep = 0;
 }
 
-void thread_write(struct recorded_thread *thread, const char *format, ...)
+static void begin_work(struct recorded_thread *thread)
 {
-    va_list arguments;
-
     thread_settle(thread);
     if (!thread->program->has_times && thread->last_event != thread->program->event) {
         thread->program->wrote_gap = true;
         write_now(thread, LINE_IDLE, "compute gap");
     }
     thread->last_event = thread->program->event;
+}
+
+void thread_write(struct recorded_thread *thread, const char *format, ...)
+{
+    va_list arguments;
+
+    begin_work(thread);
     va_start(arguments, format);
     append_line(thread, LINE_WORK, format, arguments);
     va_end(arguments);
+}
+
+void thread_nest(struct recorded_thread *starter, struct recorded_thread *child, const char *word,
+                 const char *option)
+{
+    struct spool *spool = &starter->program->spool;
+
+    begin_work(starter);
+    strand_mark(&starter->strand);
+    child->opening = (struct opening){word, option, strand_keep_mark(spool, &starter->strand),
+                                      .starters_cpu = starter->cpu};
+    child->depth = starter->depth + 1;
+    strand_nest(spool, &starter->strand, &child->strand);
+}
+
+static void write_opening(struct recorded_thread *thread, int count, int64_t cpu)
+{
+    struct opening *opening = &thread->opening;
+    g_autofree char *line =
+        g_strdup_printf("%*s%s %d%s on pinned ? %" PRId64 " %% cpus : any\n",
+                        2 * (thread->depth - 1), "", opening->word, count, opening->option, cpu);
+
+    spool_insert(&thread->program->spool, opening->place, line);
+    opening->word = NULL;
+}
+
+void thread_open(struct recorded_thread *thread, int cpu)
+{
+    struct opening *opening = &thread->opening;
+
+    if (!opening->word)
+        return;
+    if (thread->program->options.placement != THREADS_SPREAD)
+        thread->cpu = cpu == NO_CPU ? opening->starters_cpu : cpu;
+    opening->shares_cpu = thread->cpu != NO_CPU && thread->cpu == opening->starters_cpu;
+    write_opening(thread, 1, thread->cpu == NO_CPU ? thread->number : thread->cpu);
+}
+
+void thread_omit(struct recorded_thread *thread)
+{
+    write_opening(thread, 0, thread->number);
+}
+
+static void write_closing(struct recorded_thread *thread)
+{
+    thread_open(thread, NO_CPU);
+    thread->depth--;
+    write_now(thread, LINE_IDLE, "end");
+    /* The starter lets it run, so that it can move to a CPU of its own. */
+    if (thread->opening.shares_cpu && !thread->was_attached)
+        write_now(thread, LINE_IDLE, "sleep pinned ? 1ns : 0");
 }
 
 void thread_pin(struct recorded_thread *thread, int cpu)
@@ -150,6 +209,13 @@ void thread_follow(struct recorded_thread *thread, struct event_ref earlier)
     write_now(thread, LINE_IDLE, "wait order[%" PRId64 "] quietly", link->pipe);
 }
 
+void thread_follow_now(struct recorded_thread *thread, struct recorded_thread *other)
+{
+    if (other != thread)
+        thread_settle(other);
+    thread_follow(thread, (struct event_ref){other, thread->program->event});
+}
+
 void thread_note_end(struct recorded_thread *thread)
 {
     struct work_end end = {strand_keep_mark(&thread->program->spool, &thread->strand),
@@ -187,6 +253,8 @@ void thread_unref(struct recorded_thread *thread)
         return;
     if (thread->last_line)
         write_now(thread, LINE_IDLE, "%s", thread->last_line);
+    if (thread->depth > 0)
+        write_closing(thread);
     strand_end(&thread->program->spool, &thread->strand);
     g_clear_pointer(&thread->links, g_hash_table_unref);
     g_clear_pointer(&thread->call_ranges, g_array_unref);

@@ -50,9 +50,13 @@ const char *protection_word(const struct span *span)
     return words[span->access][span->flags & SPAN_EXECUTES];
 }
 
-const char *default_huge_option(const struct program *program)
+void forbid_huge_pages(struct recorded_thread *thread, struct range range)
 {
-    return program->options.host.thp == LOG_THP_ALWAYS ? " huge" : "";
+    const struct span *span = layout_find(layout_of(thread), range);
+
+    if (range.end - range.start >= SMALLEST_HUGE_PAGE && span && span->content != CONTENT_FILE &&
+        !(span->flags & (SPAN_SHARED | SPAN_HUGETLB)))
+        write_each_run(thread, range, "madvise", " nohugepage try");
 }
 
 int map_region(struct recorded_thread *thread, struct span span, const char *options)
@@ -67,22 +71,19 @@ int map_region(struct recorded_thread *thread, struct span span, const char *opt
 
 void map_data(struct recorded_thread *thread, struct range range)
 {
-    g_autofree char *options =
-        g_strconcat("private rw", default_huge_option(thread->program), NULL);
-
-    map_region(thread, (struct span){.range = range, .access = ACCESS_WRITE}, options);
+    map_region(thread, (struct span){.range = range, .access = ACCESS_WRITE}, "private rw");
 }
 
-/* The new regions reach out to multiples of `unit`. */
-static void guess(struct recorded_thread *thread, struct range range, uint64_t unit, bool is_file)
+/* The new regions are like `span`, and reach out to multiples of `unit`. */
+static void guess(struct recorded_thread *thread, struct range range, uint64_t unit,
+                  struct span span)
 {
     struct layout *layout = layout_of(thread);
+    struct program *program = thread->program;
     struct range bounds = {round_down(range.start, unit), round_up(range.end, unit)};
-    struct span span = {.access = ACCESS_WRITE,
-                        .content = is_file ? CONTENT_FILE : CONTENT_DATA,
-                        .flags = is_file ? SPAN_SHARED : 0,
-                        .may_be_resident = !layout->is_known};
 
+    span.access = ACCESS_WRITE;
+    span.may_be_resident = !layout->is_known;
     while (range.start < range.end) {
         const struct span *next = layout_find(layout, range);
 
@@ -91,30 +92,39 @@ static void guess(struct recorded_thread *thread, struct range range, uint64_t u
             continue;
         }
 
-        g_autofree char *options =
-            is_file ? g_strdup_printf("shared rw file f[%" PRId64 "]", file_new(thread->program))
-                    : g_strdup("private rw");
+        g_autoptr(GString) options = g_string_new(span.flags ? "shared rw" : "private rw");
 
+        if (span.content == CONTENT_FILE)
+            g_string_append_printf(options, " file f[%" PRId64 "]", file_new(program->files));
         span.range = layout_gap(layout, range.start, bounds);
-        map_region(thread, span, options);
-        program_guess(thread->program, "mappings that the log does not show");
+        map_region(thread, span, options->str);
+        /* Its faults would be fewer than the log's. */
+        if (program->options.host.thp == LOG_THP_ALWAYS && program->shows_faults)
+            forbid_huge_pages(thread, span.range);
+        program_guess(program, "mappings that the log does not show");
     }
 }
 
 void guess_missing(struct recorded_thread *thread, struct range range)
 {
-    guess(thread, range, 1, false);
+    guess(thread, range, 1, (struct span){0});
 }
 
 void guess_around(struct recorded_thread *thread, struct range range)
 {
     guess(thread, range,
-          layout_of(thread)->is_known ? GUESS_IN_KNOWN_LAYOUT : GUESS_IN_UNKNOWN_LAYOUT, false);
+          layout_of(thread)->is_known ? GUESS_IN_KNOWN_LAYOUT : GUESS_IN_UNKNOWN_LAYOUT,
+          (struct span){0});
+}
+
+void guess_program(struct recorded_thread *thread, struct range range)
+{
+    guess(thread, range, GUESS_IN_KNOWN_LAYOUT, (struct span){.content = CONTENT_FILE});
 }
 
 void guess_file(struct recorded_thread *thread, struct range range)
 {
-    guess(thread, range, 1, true);
+    guess(thread, range, 1, (struct span){.content = CONTENT_FILE, .flags = SPAN_SHARED});
 }
 
 static bool has_span_of(const struct layout *layout, int mapping, struct range range)
@@ -136,8 +146,9 @@ static void write_munmap(struct recorded_thread *thread, const struct span *run)
     bool keeps_below = has_span_of(layout, run->mapping, below);
     bool keeps_above = has_span_of(layout, run->mapping, above);
 
-    if (!keeps_below && !keeps_above) {
-        write_range(thread, "munmap", run, "");
+    /* Another machine's huge pages may be larger than the range. */
+    if (run->flags & SPAN_HUGETLB || (!keeps_below && !keeps_above)) {
+        write_range(thread, "munmap", run, run->flags & SPAN_HUGETLB ? " try" : "");
         return;
     }
 

@@ -1,0 +1,197 @@
+/*
+ * A recorded page fault, as the lines that make the replay take the same one. The log does not say
+ * which neighbours the kernel mapped with a page, so the replay's may be others: where a fault
+ * tells what the entry was, an `assume` line makes it so.
+ */
+#include <inttypes.h>
+
+#include "import/program/file_maps.h"
+#include "import/program/memory.h"
+
+enum { FAULT_AROUND_BYTES = 64 << 10, LOWEST_MAPPING = 64 << 10 };
+
+/* The replay may map its pages around a fault. */
+static bool is_cached(const struct span *span)
+{
+    return (span->content == CONTENT_FILE || span->flags & SPAN_SHARED) &&
+           !(span->flags & SPAN_HUGETLB);
+}
+
+static bool is_near_resident(const struct layout *layout, uint64_t address)
+{
+    uint64_t start = round_down(address, FAULT_AROUND_BYTES);
+
+    for_each_span(span, layout, ((struct range){start, start + FAULT_AROUND_BYTES}))
+        if (span->is_resident)
+            return true;
+    return false;
+}
+
+/* The kernel does not count a fault that ends in a signal. */
+static bool is_refused(const struct span *span, struct fault fault)
+{
+    if (fault.kind == FAULT_EITHER)
+        return span->access == ACCESS_NONE ||
+               (span->access == ACCESS_READ && span->is_resident && !is_cached(span));
+    return span->access < (fault.kind == FAULT_WRITE ? ACCESS_WRITE : ACCESS_READ) ||
+           (fault.kind == FAULT_READ && fault.page == PAGE_PRESENT);
+}
+
+static void match_entry(struct recorded_thread *thread, const struct span *span, struct fault fault)
+{
+    const struct layout *layout = layout_of(thread);
+    uint64_t base = layout_mapping(layout, span->mapping)->range.start;
+    bool was_absent = fault.page == PAGE_ABSENT || span->access == ACCESS_READ;
+
+    if (fault.page == PAGE_PRESENT && !span->is_resident)
+        write_range(thread, "assume", span, " present try");
+    /* A larger page stays, since only a part of it was absent. */
+    else if (was_absent && is_cached(span) && is_near_resident(layout, span->range.start))
+        thread_write(thread, "assume m[%d] %" PRIu64 "KiB (%" PRIu64 "KiB / page_size) absent try",
+                     span->mapping, (span->range.start - base) / 1024, kibibytes(span->range));
+}
+
+/* Before the span is claimed. */
+static void note_evidence(struct recorded_thread *thread, const struct span *span,
+                          struct fault fault)
+{
+    struct evidence *evidence = &thread->program->evidence;
+    const struct recorded_thread *other = span->last_use.thread;
+
+    if (!span->is_resident || !other || other == thread->process->stand_in)
+        return;
+    if (other != thread && other->in_fault && thread->program->has_fault_ends)
+        evidence->raced++;
+    else if (fault.page != PAGE_PRESENT && !is_cached(span))
+        evidence->refaults += fault.page == PAGE_ABSENT;
+    else if (fault.page == PAGE_PRESENT && span->content == CONTENT_FILE &&
+             span->flags & SPAN_SHARED)
+        evidence->redirtied +=
+            span->last_use.event > layout_mapping(layout_of(thread), span->mapping)->synced;
+}
+
+/* The range must be claimed. */
+static void write_faults(struct recorded_thread *thread, struct range range, enum access access)
+{
+    struct layout *layout = layout_of(thread);
+    struct span run;
+
+    for (struct range rest = range; layout_next_run(layout, &rest, SAME_STATE, &run);) {
+        if (access == ACCESS_WRITE && run.content == CONTENT_FILE && run.flags & SPAN_SHARED) {
+            file_maps_order_write(layout, thread);
+            file_maps_set_dirty(layout, run.mapping, true);
+        }
+        write_touch(thread, &run, access);
+    }
+    for_each_span(span, layout, range) {
+        span->is_resident = true;
+        span->may_be_resident = false;
+    }
+}
+
+/* How much memory one fault brings in. */
+static uint64_t stride_of(const struct program *program, const struct span *span,
+                          enum access access)
+{
+    if (span->flags & SPAN_HUGETLB)
+        return SMALLEST_HUGE_PAGE;
+    return is_cached(span) && access == ACCESS_READ ? FAULT_AROUND_BYTES : program_page(program);
+}
+
+static const struct span *find_alike(const struct layout *layout, const struct span *model,
+                                     uint64_t address)
+{
+    const struct span *span = layout_find(layout, (struct range){address, address + 1});
+
+    return span && span->mapping == model->mapping && span->access == model->access &&
+                   span->is_resident == model->is_resident
+               ? span
+               : NULL;
+}
+
+/* The faults that a sample stands for came before it, most likely on the pages that lead to it. */
+static struct range widen_to_period(struct recorded_thread *thread, const struct span *sampled,
+                                    struct range range, int64_t period, enum access access)
+{
+    const struct layout *layout = layout_of(thread);
+    uint64_t stride = stride_of(thread->program, sampled, access);
+    uint64_t left = (uint64_t)(period - 1) * stride;
+
+    for (const struct span *span; left && (span = find_alike(layout, sampled, range.start - 1));) {
+        uint64_t step = MIN(left, range.start - span->range.start);
+
+        range.start -= step;
+        left -= step;
+    }
+    for (const struct span *span; left && (span = find_alike(layout, sampled, range.end));) {
+        uint64_t step = MIN(left, span->range.end - range.end);
+
+        range.end += step;
+        left -= step;
+    }
+    thread->process->unplaced_faults += (int64_t)(left / stride);
+    return range;
+}
+
+void place_sampled_faults(struct recorded_thread *thread, struct range range)
+{
+    struct layout *layout = layout_of(thread);
+    int64_t *left = &thread->process->unplaced_faults;
+
+    for (const struct span *span; *left > 0 && (span = layout_find(layout, range));) {
+        enum access access = span->access;
+        uint64_t stride = stride_of(thread->program, span, access);
+        uint64_t count = MIN((span->range.end - span->range.start) / stride, (uint64_t)*left);
+        struct range part = {span->range.start, span->range.start + count * stride};
+
+        range.start = span->range.end;
+        if (span->is_resident || access == ACCESS_NONE || span->content == CONTENT_STACK)
+            continue;
+        *left -= (int64_t)count;
+        layout_claim(layout, thread, part);
+        write_faults(thread, part, access);
+    }
+}
+
+void apply_fault(struct recorded_thread *thread, struct fault fault)
+{
+    struct program *program = thread->program;
+    struct layout *layout = layout_of(thread);
+    struct range range;
+
+    if (!to_range(program, round_down(fault.address, program_page(program)), 1, &range)) {
+        program_skip(program, "faults on kernel addresses");
+        return;
+    }
+    program->shows_faults = true;
+    program->has_sampled_faults |= fault.period > 1;
+    settle_touches(thread->process);
+    if (fault.page == PAGE_ABSENT)
+        process_correct_snapshot(thread->process, fault.address);
+    /* What exec maps is in no call, and what is read there first is the program itself. */
+    if (range.start >= LOWEST_MAPPING)
+        (fault.kind == FAULT_READ && layout->is_known ? guess_program : guess_around)(thread,
+                                                                                      range);
+
+    const struct span *span = layout_find(layout, range);
+
+    if (!span || is_refused(span, fault)) {
+        program_skip(program, "faults that ended in a signal");
+        return;
+    }
+
+    enum access access = fault.kind == FAULT_EITHER  ? span->access
+                         : fault.kind == FAULT_WRITE ? ACCESS_WRITE
+                                                     : ACCESS_READ;
+
+    program->fault_count += fault.period;
+    layout->has_faults = true;
+    note_evidence(thread, span, fault);
+    if (fault.period > 1)
+        range = widen_to_period(thread, span, range, fault.period, access);
+    layout_claim(layout, thread, range);
+    if (fault.period == 1)
+        match_entry(thread, layout_find(layout, range), fault);
+    write_faults(thread, range, access);
+    layout_tidy(layout, range);
+}

@@ -1,0 +1,123 @@
+#include "import/program/file_maps.h"
+
+struct file_maps {
+    GTree *all, *dirty; /* of struct entry */
+    uint64_t longest;
+    GHashTable *writers; /* threads, since the last sync */
+    struct event_ref last_sync;
+};
+
+struct entry {
+    int64_t file;
+    uint64_t end; /* in the file */
+    int index;
+};
+
+static int compare_entries(gconstpointer first, gconstpointer second, gpointer data G_GNUC_UNUSED)
+{
+    const struct entry *a = first, *b = second;
+
+    if (a->file != b->file)
+        return a->file < b->file ? -1 : 1;
+    return a->end != b->end ? (a->end < b->end ? -1 : 1) : a->index - b->index;
+}
+
+struct file_maps *file_maps_new(void)
+{
+    struct file_maps *maps = g_new0(struct file_maps, 1);
+
+    maps->all = g_tree_new_full(compare_entries, NULL, g_free, NULL);
+    maps->dirty = g_tree_new_full(compare_entries, NULL, g_free, NULL);
+    maps->writers = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)thread_unref, NULL);
+    return maps;
+}
+
+void file_maps_free(struct file_maps *maps)
+{
+    g_tree_unref(maps->all);
+    g_tree_unref(maps->dirty);
+    g_hash_table_unref(maps->writers);
+    event_ref_set(&maps->last_sync, NULL);
+    g_free(maps);
+}
+
+static uint64_t length_of(const struct mapping *mapping)
+{
+    return mapping->range.end - mapping->range.start;
+}
+
+static void set_member(GTree *tree, const struct layout *layout, int index, bool is_member)
+{
+    const struct mapping *mapping = layout_mapping(layout, index);
+    struct entry entry = {mapping->file, mapping->offset + length_of(mapping), index};
+
+    if (!is_member)
+        g_tree_remove(tree, &entry);
+    else if (entry.file)
+        g_tree_insert(tree, g_memdup2(&entry, sizeof entry), NULL);
+}
+
+void file_maps_set_dirty(struct layout *layout, int index, bool is_dirty)
+{
+    set_member(layout->file_maps->dirty, layout, index, is_dirty);
+}
+
+void file_maps_add(struct layout *layout, int index)
+{
+    struct file_maps *maps = layout->file_maps;
+    const struct mapping *mapping = layout_mapping(layout, index);
+
+    maps->longest = MAX(maps->longest, mapping->file ? length_of(mapping) : 0);
+    set_member(maps->all, layout, index, true);
+    file_maps_set_dirty(layout, index, true);
+}
+
+void file_maps_remove(struct layout *layout, int index)
+{
+    set_member(layout->file_maps->all, layout, index, false);
+    file_maps_set_dirty(layout, index, false);
+}
+
+GArray *file_maps_find(const struct layout *layout, struct file_query query)
+{
+    const struct file_maps *maps = layout->file_maps;
+    GTree *tree = query.only_dirty ? maps->dirty : maps->all;
+    GArray *indices = g_array_new(false, false, sizeof(int));
+    struct entry first = {query.file == ANY_FILE ? INT64_MIN : query.file, query.part.start,
+                          INT_MAX};
+
+    for (GTreeNode *node = g_tree_upper_bound(tree, &first);
+         node && (!query.most || indices->len < query.most); node = g_tree_node_next(node)) {
+        const struct entry *entry = g_tree_node_key(node);
+
+        if ((query.file != ANY_FILE && entry->file != query.file) ||
+            entry->end - MIN(entry->end, maps->longest) >= query.part.end)
+            break;
+        if (layout_mapping(layout, entry->index)->offset < query.part.end)
+            g_array_append_val(indices, entry->index);
+    }
+    return indices;
+}
+
+void file_maps_order_write(struct layout *layout, struct recorded_thread *writer)
+{
+    struct file_maps *maps = layout->file_maps;
+
+    thread_follow(writer, maps->last_sync);
+    if (!g_hash_table_contains(maps->writers, writer))
+        g_hash_table_add(maps->writers, event_ref_copy((struct event_ref){writer, 0}).thread);
+}
+
+void file_maps_order_sync(struct layout *layout, struct recorded_thread *syncer)
+{
+    struct file_maps *maps = layout->file_maps;
+    GHashTableIter writers;
+    gpointer writer;
+
+    g_hash_table_iter_init(&writers, maps->writers);
+    while (g_hash_table_iter_next(&writers, &writer, NULL))
+        thread_follow(syncer, (struct event_ref){writer, syncer->program->event});
+    g_hash_table_remove_all(maps->writers);
+    thread_follow(syncer, maps->last_sync);
+    event_ref_set(&maps->last_sync, syncer);
+}
