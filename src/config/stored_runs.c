@@ -118,7 +118,10 @@ static bool read_run(struct experiment *experiment, const struct file_ref *sourc
         struct change *part = variant->changes->pdata[i];
 
         part->may_be_default = !g_hash_table_contains(overrides, part->key);
-        for (guint j = 0; part->kind == CHANGE_BASE && j < part->base->changes->len; j++) {
+        /* A workload's changes are the defaults of its trace, which no override set. */
+        if (part->kind != CHANGE_BASE || part->base->part == PART_WORKLOAD)
+            continue;
+        for (guint j = 0; j < part->base->changes->len; j++) {
             struct change *change = part->base->changes->pdata[j];
 
             change->was_auto = is_old && was_auto(change, run);
