@@ -44,10 +44,26 @@ bool parse_recorded(struct parser *parser, struct instruction *instruction G_GNU
     struct trace_recording *recording = &parser->checked->recording;
 
     parser->checked->is_recording = true;
-    recording->tlb_misses = MISSES_UNKNOWN;
     return parse_literal(lexer, DIMENSION_CYCLES, &recording->cycles) &&
            (!lexer_take_keyword(lexer, "misses") ||
             parse_literal(lexer, DIMENSION_NONE, &recording->tlb_misses));
+}
+
+/* Release 0.1 wrote no `recorded` line, but began each recording with this comment. */
+static bool is_old_recording(const struct trace *trace)
+{
+    return !trace->is_recording && g_strcmp0(trace->description, "A recorded program.") == 0;
+}
+
+void add_to_old_recording(struct parser *parser)
+{
+    if (!parser->checked || !is_old_recording(parser->checked))
+        return;
+
+    struct trace_recording *recording = &parser->checked->recording;
+
+    recording->cycles =
+        (int64_t)((uint64_t)recording->cycles + g_ascii_strtoull(parser->lexer.at, NULL, 10));
 }
 
 const struct trace_default *trace_defaults(const struct trace *trace, int *count)
@@ -58,5 +74,5 @@ const struct trace_default *trace_defaults(const struct trace *trace, int *count
 
 const struct trace_recording *trace_recording(const struct trace *trace)
 {
-    return trace->is_recording ? &trace->recording : NULL;
+    return trace->is_recording || is_old_recording(trace) ? &trace->recording : NULL;
 }

@@ -322,6 +322,7 @@ static bool parse_compute(struct parser *parser, struct instruction *instruction
 {
     struct expression work;
 
+    add_to_old_recording(parser);
     if (!expression_parse(parser_context(parser, TO_LINE_END), &work))
         return false;
     instruction->operands[OPERAND_VALUE] = work.term;

@@ -84,3 +84,6 @@ struct symbol *trace_add_symbol(struct trace *trace, const char *name, enum symb
 bool parse_param(struct parser *parser, struct instruction *instruction);
 bool parse_default_key(struct parser *parser, struct instruction *instruction);
 bool parse_recorded(struct parser *parser, struct instruction *instruction);
+
+/* Sums the work of a recording that does not state it. The lexer is after the word `compute`. */
+void add_to_old_recording(struct parser *parser);

@@ -40,6 +40,7 @@ static struct trace *trace_new(void)
 
     code_init(&trace->code);
     code_init(&trace->defaults);
+    trace->recording.tlb_misses = MISSES_UNKNOWN;
     trace->params = g_ptr_array_new_with_free_func(param_free);
     trace->default_keys = g_array_new(false, false, sizeof(struct trace_default));
     g_array_set_clear_func(trace->default_keys, default_clear);
