@@ -161,13 +161,26 @@ static bool cache_leaf(struct context *context, pte_t *pte, vpn_t page, bool wri
     return true;
 }
 
+/* The host translates each table's address, and the page's, mostly from its own walk cache. */
+static inline int walk_steps(const struct machine *machine, int levels_read)
+{
+    return levels_read && setting(machine, P_GUEST) ? 2 * levels_read + 1 : levels_read;
+}
+
+ps_t mmu_longest_walk(const struct machine *machine)
+{
+    const ps_t *costs = machine->cpus->core->kind->costs[1];
+    int steps = walk_steps(machine, (int)setting(machine, P_TABLE_LEVELS));
+
+    return costs[COST_L2_TLB_HIT] + steps * costs[COST_WALK_STEP] + costs[COST_MEMORY_LATENCY];
+}
+
 /* Spends the time of a refill from the L2 TLB, or past it from so many levels of tables. */
 static void spend_refill(struct context *context, int levels_read, struct page_table *last,
                          bool set_bits)
 {
     const struct machine *machine = context->machine;
-    /* The host translates each table's address, and the page's, mostly from its own walk cache. */
-    int steps = levels_read && setting(machine, P_GUEST) ? 2 * levels_read + 1 : levels_read;
+    int steps = walk_steps(machine, levels_read);
     ps_t time = cost_of(context, COST_L2_TLB_HIT, 1) +
                 cost_of(context, COST_WALK_STEP, (uint64_t)steps) +
                 cost_of(context, COST_ACCESS_DIRTY, set_bits);

@@ -41,6 +41,9 @@ static inline void mmu_invalidate(struct context *context, struct invalidation w
     }
 }
 
+/* A miss on the first CPU that reads every level of the tables, and the last from memory. */
+ps_t mmu_longest_walk(const struct machine *machine);
+
 /* Takes a page out of every TLB, as if it had never been cached. No hardware can. */
 void mmu_forget_page(struct context *context, vpn_t page);
 

@@ -148,6 +148,10 @@ struct kernel {
         uint32_t space; /* the next scan goes on in this address space, or else in the next */
         vpn_t page;
     } khugepaged;
+    struct {
+        GHashTable *seen; /* NULL unless the run is to keep them; see mm/large_pages.h */
+        uint64_t fingerprint;
+    } large_pages;
     struct interference numa_interference, host_interference;
 
     struct asid_allocator *asids; /* on the architectures that have one */

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "hw/mmu.h"
 #include "kernel/mm/collapse.h"
 #include "kernel/tlb/policy.h"
 #include "sim/perturb.h"
@@ -60,6 +61,8 @@ static struct sim_result *collect(struct run *run)
     memcpy(result->violations, machine->checker.violations, sizeof(result->violations));
     memcpy(result->consulted, machine->consulted, sizeof(result->consulted));
     memcpy(result->flushes_by_action, run->flushes_by_action, sizeof(result->flushes_by_action));
+    result->large_pages = run->kernel->large_pages.fingerprint;
+    result->longest_walk = mmu_longest_walk(machine);
     result->ranking = finish_ranking(run);
     if (machine->critical) {
         critical_path_shares(machine->critical, result->critical_shares);
@@ -117,8 +120,11 @@ struct sim_result *sim_run(const struct sim_input *input, GError **error)
         .files = name_table_new(),
         .deadline = max_time ? max_time : TIME_LIMIT,
     };
+    g_autoptr(GHashTable) large_pages =
+        trace_recording(input->trace) ? g_hash_table_new(NULL, NULL) : NULL;
     struct sim_result *result = NULL;
 
+    run.kernel->large_pages.seen = large_pages;
     machine->host_bytes = host_memory_budget();
     list_init(&run.threads);
     list_init(&run.processes);

@@ -67,6 +67,9 @@ struct sim_result {
     /* If asked for: each cost's share of the time that costs make up; see hw/critical_path.h. */
     double critical_shares[COST_COUNT];
     uint64_t bookings; /* on those paths: a third measure of the host's work */
+    /* Of a recording: a fingerprint of where it had pages above the base size, or 0 if nowhere. */
+    uint64_t large_pages;
+    ps_t longest_walk;
     int cpu_count;
     double (*cpus)[METRIC_COUNT]; /* NULL unless asked for */
     struct violation violations[MAX_REPORTED_VIOLATIONS];

@@ -3,6 +3,7 @@
 #include "kernel/mm/fault_hooks.h"
 #include "kernel/mm/huge_memory.h"
 #include "kernel/mm/hugetlb.h"
+#include "kernel/mm/large_pages.h"
 #include "kernel/mm/rmap.h"
 
 static void release_fault_lock(struct vm_fault *vmf)
@@ -62,6 +63,8 @@ PER_PAGE pte_t folio_add_new_anon(struct context *context, const struct vma *vma
     set_pages_anon_exclusive(kernel, folio->pfn, entries, true);
     folio_ref_add(folio, entries - 1);
     folio_add_rmap(kernel, folio, vma->mm, page >> folio->order << folio->order, entries);
+    if (unlikely(folio_test_large(folio)))
+        note_large_page(kernel, page, folio->order);
     /* Linux has another batch for these. */
     if (unlikely(vma->flags & VM_LOCKED))
         lruvec_add_folio(kernel, folio, false);

@@ -1,5 +1,6 @@
 #include "kernel/mm/huge_memory.h"
 
+#include "kernel/mm/large_pages.h"
 #include "kernel/mm/mprotect.h"
 #include "kernel/mm/rmap.h"
 #include "kernel/mm/swap.h"
@@ -24,6 +25,8 @@ static void map_anon_folio_pmd(struct vm_fault *vmf, pte_t *pmd, struct folio *f
     *pmd = PTE_HUGE |
            (folio ? vmf_adopt_folio(vmf, folio, 1) : mk_pte(ZERO_FRAME, vmf->vma) | PTE_SPECIAL);
     count_many(context, N_THP_FAULT_ALLOC, folio != NULL);
+    if (!folio)
+        note_large_page(vmf->kernel, vmf->ref.page, vmf->kernel->geometry.pmd_shift);
     work(context, COST_PTE_MAP);
     sync_icache(context, vmf->ref.mm, *pmd);
     update_mmu_cache_range(context, vmf->ref, 1);

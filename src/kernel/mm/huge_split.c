@@ -3,6 +3,7 @@
 #include "kernel/mm/filemap.h"
 #include "kernel/mm/frames.h"
 #include "kernel/mm/huge_memory.h"
+#include "kernel/mm/large_pages.h"
 #include "kernel/mm/rmap.h"
 #include "kernel/mm/swap.h"
 #include "kernel/tlb/tlbbatch.h"
@@ -15,6 +16,7 @@ void split_huge_pmd_locked(struct context *context, struct mm *mm, vpn_t page, b
     union table_entry *pmd = find_pmd(kernel, mm, start);
     pte_t pte = pmd->pte & ~(pte_t)PTE_HUGE;
 
+    note_large_page(kernel, start, 0);
     /* No TLB may hold the huge entry beside the small ones. */
     count(context, N_THP_SPLIT_PMD);
     pmd->pte &= ~(pte_t)PTE_VALID;

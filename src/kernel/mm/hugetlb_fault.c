@@ -2,6 +2,7 @@
 #include "kernel/mm/fault_hooks.h"
 #include "kernel/mm/filemap.h"
 #include "kernel/mm/hugetlb.h"
+#include "kernel/mm/large_pages.h"
 
 static struct folio *alloc_hugetlb_folio(struct context *context)
 {
@@ -44,6 +45,7 @@ static void set_huge_pte(struct vm_fault *vmf, struct folio *folio, bool writabl
     folio->mapcount++;
     *vmf->ref.pte =
         mk_pte(folio->pfn, vmf->vma) | PTE_HUGE | (writable ? PTE_WRITE | PTE_DIRTY : 0);
+    note_large_page(vmf->kernel, vmf->ref.page, folio->order);
     work(vmf->context, COST_PTE_MAP);
 }
 
