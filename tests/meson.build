@@ -53,6 +53,7 @@ e2e_tests = [
   'policy_routes',
   'pressure',
   'race',
+  'reach',
   'record',
   'regression',
   'replay',

@@ -159,6 +159,9 @@ static void print_remarks(const struct estimate_command *command,
     /* A text on standard output holds the rest itself. */
     if (command->format != ESTIMATE_JSON && cli_is_standard_output(command->output))
         return;
+    for (size_t i = 1; i < estimation->batch->count; i++)
+        if (estimation_withholds(estimation, i, estimation_metric(estimation, 0)))
+            g_ptr_array_add(notes, estimation_answer(estimation, i));
     for (guint i = 0; i < estimation->measured->len; i++)
         if (!estimation_measured(estimation, i)->is_reached)
             g_ptr_array_add(notes, estimation_measured_text(estimation, i));

@@ -8,6 +8,7 @@
 #include "cli/verdict.h"
 #include "config/expectation.h"
 #include "report/figure.h"
+#include "report/reach.h"
 #include "report/report.h"
 
 struct run_command {
@@ -145,11 +146,23 @@ static void print_remarks(const struct batch *batch)
     g_autoptr(GString) findings = g_string_new(NULL);
 
     for (size_t i = 0; i < batch->count; i++) {
+        reach_add_caveats(batch->runs, &batch->runs[i], notes);
         run_add_caveats(&batch->runs[i], notes);
         append_findings(findings, &batch->runs[i]);
     }
     print_notes(notes);
     fputs(findings->str, stderr);
+}
+
+static void warn_of_reach(const struct batch *batch)
+{
+    for (size_t i = 1; i < batch->count; i++) {
+        if (reach_hides(batch->runs, &batch->runs[i], M_TIME)) {
+            g_autofree char *why = reach_explanation(batch->runs, &batch->runs[i]);
+
+            cli_note("warning: the run cannot tell how time and TLB misses change: %s", why);
+        }
+    }
 }
 
 static int judge(struct run_command *command, const struct experiment *experiment,
@@ -166,6 +179,7 @@ static int judge(struct run_command *command, const struct experiment *experimen
         found |= run_has_finding(batch->runs[i].result);
     }
     print_advice(advice, experiment, false);
+    warn_of_reach(batch);
     if (command->format != FORMAT_TEXT || command->output)
         print_remarks(batch);
     command->verdict->checked = expectations_check(experiment, metrics, command->verdict->misses);

@@ -7,6 +7,7 @@
 #include "cli/progress.h"
 #include "cli/review.h"
 #include "cli/verdict.h"
+#include "report/reach.h"
 #include "report/report.h"
 #include "report/sweep/rows.h"
 #include "report/sweep/slurm.h"
@@ -295,6 +296,8 @@ static int conclude(struct sweep_command *command, const struct sweep *sweep, st
                            command->format != FORMAT_TEXT && !shows_only_plot(command);
 
     print_advice(sweep->advice, sweep->experiment, true);
+    if (reach_survey_warning(&sweep->reach))
+        cli_note("warning: %s", reach_survey_warning(&sweep->reach));
     print_notes(sweep->caveats);
     if (experiment_has_expectations(sweep->experiment))
         verdict->checked = sweep_check_expectations(sweep, rows, verdict->misses);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "report/figure.h"
+#include "study/reach.h"
 #include "util/number.h"
 
 #define OPS M_COUNTER(N_OPS)
@@ -188,6 +189,13 @@ static void describe_runs(GString *text, const struct finished_run *runs, size_t
         if (why) {
             g_string_append_printf(text, "The variants' speeds cannot be compared: '%s' %s.",
                                    runs[i].plan->variant, why);
+            return;
+        }
+        if (reach_hides(runs, &runs[i], M_TIME)) {
+            g_string_append_printf(text,
+                                   "A recording cannot tell whether '%s' is faster than '%s': the "
+                                   "times below leave out what their TLB reach changes.",
+                                   runs[i].plan->variant, runs->plan->variant);
             return;
         }
     }

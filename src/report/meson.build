@@ -24,6 +24,7 @@ core_sources += files(
   'race/coverage.c',
   'race/race.c',
   'race/story.c',
+  'reach.c',
   'self_check.c',
   'setting.c',
   'sources.c',

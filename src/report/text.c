@@ -3,6 +3,7 @@
 #include "report/digest.h"
 #include "report/figure.h"
 #include "report/grid.h"
+#include "report/reach.h"
 #include "report/setting.h"
 #include "report/sources.h"
 
@@ -154,8 +155,10 @@ static void append_answer(GString *out, const struct finished_run *runs, size_t 
     g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *answer = answer_text(runs, count);
 
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        reach_add_caveats(runs, &runs[i], notes);
         run_add_caveats(&runs[i], notes);
+    }
     append_paragraph(out, answer, SCREEN_COLUMNS);
     append_notes(out, notes, SCREEN_COLUMNS);
     g_string_append_c(out, '\n');

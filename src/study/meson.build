@@ -16,6 +16,7 @@ core_sources += files(
   'race/race.c',
   'race/suite.c',
   'race/trial.c',
+  'reach.c',
   'replay.c',
   'trial.c',
   'sweep/dataset.c',

@@ -4,6 +4,7 @@
 #include "report/answer.h"
 #include "report/estimate/estimate.h"
 #include "report/figure.h"
+#include "report/reach.h"
 #include "study/estimate/drivers.h"
 
 /* How a sentence speaks of a metric. */
@@ -175,11 +176,25 @@ static void describe_level(GString *text, const struct estimation *estimation)
         append_drivers(g_string_append_c(text, '.'), estimation->batch->runs[0].plan, &sample);
 }
 
+static char *describe_withheld(const struct finished_run *first, const struct finished_run *other,
+                               int metric)
+{
+    const struct wording words = wording_of(metric);
+    g_autofree char *why = reach_explanation(first, other);
+
+    return g_strdup_printf("The estimate cannot tell whether '%s' %s more or %s %s: %s.",
+                           other->plan->variant, words.verb, words.less, words.noun, why);
+}
+
 char *estimation_answer(const struct estimation *estimation, size_t variant)
 {
     const struct finished_run *runs = estimation->batch->runs;
     const struct finished_run pair[] = {runs[0], runs[variant]};
     int metric = estimation_metric(estimation, 0);
+
+    if (estimation_withholds(estimation, variant, metric))
+        return describe_withheld(runs, &runs[variant], metric);
+
     GString *text = g_string_new(NULL);
 
     for (size_t i = 0; i < G_N_ELEMENTS(pair); i++) {

@@ -3,6 +3,7 @@
 
 #include "config/value.h"
 #include "report/estimate/estimate.h"
+#include "report/reach.h"
 #include "report/report.h"
 #include "study/measured/runs.h"
 
@@ -96,11 +97,29 @@ static void add_draw_caveats(const struct estimation *estimation, size_t variant
                   run->plan->variant, unfinished, results->len);
 }
 
+/* The answer explains only the first metric. */
+static void add_withheld(const struct estimation *estimation, size_t variant, GPtrArray *notes)
+{
+    const struct finished_run *runs = estimation->batch->runs;
+
+    if (estimation_withholds(estimation, variant, estimation_metric(estimation, 0)))
+        return;
+    for (guint i = 1; i < estimation->metrics->len; i++) {
+        if (estimation_withholds(estimation, variant, estimation_metric(estimation, i))) {
+            g_autofree char *why = reach_explanation(runs, &runs[variant]);
+
+            notes_add(notes, "the estimate cannot tell some figures: %s", why);
+        }
+    }
+}
+
 void estimation_add_caveats(const struct estimation *estimation, GPtrArray *notes)
 {
     const struct batch *batch = estimation->batch;
 
     for (size_t i = 0; i < batch->count; i++) {
+        add_withheld(estimation, i, notes);
+        reach_add_caveats(batch->runs, &batch->runs[i], notes);
         add_draw_caveats(estimation, i, notes);
         run_add_caveats(&batch->runs[i], notes);
     }

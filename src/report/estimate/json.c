@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "report/estimate/estimate.h"
+#include "report/reach.h"
 #include "report/report.h"
 #include "study/estimate/drivers.h"
 
@@ -39,6 +40,10 @@ static json_t *levels_json(const struct estimation *estimation, size_t variant, 
 
     for (guint i = 0; i < estimation->metrics->len; i++) {
         int metric = estimation_metric(estimation, i);
+
+        if (estimation_withholds(estimation, variant, metric))
+            continue;
+
         g_auto(sample_t) sample = sample_of(estimation, variant, metric);
         json_t *figure = range_json(sample_range(&sample));
 
@@ -67,7 +72,7 @@ static json_t *drivers_json(const struct estimation *estimation, size_t variant)
     struct drivers drivers = {0};
     json_t *list = json_array();
 
-    if (ratio.draws)
+    if (ratio.draws && !estimation_withholds(estimation, variant, metric))
         drivers = drivers_find(estimation->batch->runs[variant].plan, &ratio);
     for (int i = 0; i < drivers.count; i++)
         json_array_append_new(list,
@@ -85,11 +90,34 @@ static json_t *percents_json(const struct estimation *estimation, size_t variant
         int metric = estimation_metric(estimation, i);
         g_auto(sample_t) ratio = ratio_of(estimation, variant, metric);
 
-        if (ratio.draws)
+        if (ratio.draws && !estimation_withholds(estimation, variant, metric))
             json_object_set_new(metrics, metric_table[metric].name,
                                 range_json(ratio_percent(&ratio)));
     }
     return metrics;
+}
+
+static void add_withheld(json_t *change, const struct estimation *estimation, size_t variant)
+{
+    const struct finished_run *runs = estimation->batch->runs;
+    g_autoptr(json_t) names = json_array();
+
+    for (guint i = 0; i < estimation->metrics->len; i++) {
+        int metric = estimation_metric(estimation, i);
+
+        if (estimation_withholds(estimation, variant, metric))
+            json_array_append_new(names, json_string(metric_table[metric].name));
+    }
+    if (json_array_size(names) == 0)
+        return;
+
+    const struct reach_gap gap = reach_between(runs, &runs[variant]);
+    g_autofree char *why = reach_explanation(runs, &runs[variant]);
+    json_t *withheld = json_pack("{sO so}", "metrics", names, "reason", json_text(why));
+
+    if (gap.is_bounded)
+        json_object_set_new(withheld, "most_saved_ns", json_rounded(gap.most_ns));
+    json_object_set_new(change, "withheld", withheld);
 }
 
 static json_t *change_json(const struct estimation *estimation, size_t variant)
@@ -102,6 +130,7 @@ static json_t *change_json(const struct estimation *estimation, size_t variant)
     if (estimation->measured->len > 0)
         json_object_set_new(json, "unmeasured",
                             percents_json(estimation, variant, estimation_prior_ratio));
+    add_withheld(json, estimation, variant);
     return json;
 }
 

@@ -104,6 +104,8 @@ char *estimation_narrowing_text(const struct estimation *estimation)
     size_t count = uses_any(estimation, estimation->measured->len) ? estimation->batch->count : 0;
 
     for (size_t variant = 0; variant < count; variant++) {
+        if (estimation_withholds(estimation, variant, metric))
+            continue;
         if (count == 1 || !is_measured(estimation, variant, metric))
             add_level(text, estimation, variant, metric);
         if (variant > 0)

@@ -127,6 +127,14 @@ static void add_change(struct cells *cells, const struct estimation *estimation,
         sample_is_exact(&ratio) ? g_strdup("exact") : g_strconcat(low, " to ", high, NULL);
 }
 
+static void add_withheld(struct cells *cells)
+{
+    while (cells->count < (int)G_N_ELEMENTS(cells->values)) {
+        cells->values[cells->count] = g_strdup("unknown");
+        cells->ranges[cells->count++] = g_strdup("");
+    }
+}
+
 /* Of the usual metrics, three say the same thing, and the first of them is enough. */
 static bool is_worth_a_row(const struct estimation *estimation, guint index, bool zero)
 {
@@ -180,7 +188,9 @@ static void add_metric(const struct table *table, const struct estimation *estim
     struct cells cells = {.exact = true, .zero = true};
 
     add_level(&cells, estimation, 0, metric);
-    if (variant > 0) {
+    if (estimation_withholds(estimation, variant, metric)) {
+        add_withheld(&cells);
+    } else if (variant > 0) {
         add_level(&cells, estimation, variant, metric);
         add_change(&cells, estimation, variant, metric);
     }

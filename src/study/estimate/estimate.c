@@ -2,7 +2,9 @@
 
 #include <math.h>
 
+#include "study/reach.h"
 #include "study/sweep/dataset.h"
+#include "util/error.h"
 
 /* The host's time for all runs, the first ones included; and what is too little to be worth saving.
  */
@@ -133,6 +135,35 @@ static bool is_timed(const struct estimation *estimation)
                              sample_is_exact(&time));
 }
 
+bool estimation_withholds(const struct estimation *estimation, size_t variant, int metric)
+{
+    return reach_hides(estimation->batch->runs, &estimation->batch->runs[variant], metric);
+}
+
+static bool withholds_any_time(const struct estimation *estimation)
+{
+    for (size_t variant = 1; variant < estimation->batch->count; variant++)
+        if (estimation_withholds(estimation, variant, M_TIME))
+            return true;
+    return false;
+}
+
+/* What the model misses there would be blamed on its costs, and so on the other variants. */
+static bool check_measured(const struct estimation *estimation, GError **error)
+{
+    for (guint i = 0; i < estimation->measured->len; i++) {
+        const struct measured_figure *figure = estimation_measured(estimation, i);
+
+        if (estimation_withholds(estimation, figure->variant, figure->metric))
+            return fail_input(error,
+                              "--measured: a recording cannot tell the %s of '%s', whose TLB reach "
+                              "is not the first variant's; leave that figure out",
+                              metric_table[figure->metric].name,
+                              estimation->batch->runs[figure->variant].plan->variant);
+    }
+    return true;
+}
+
 static void complete_metrics(struct estimation *estimation)
 {
     static const int usual[] = {M_TIME,
@@ -150,6 +181,10 @@ static void complete_metrics(struct estimation *estimation)
         columns_add(estimation->metrics, M_OPS_PER_S);
     for (size_t i = 0; estimation->has_usual_metrics && i < G_N_ELEMENTS(usual); i++)
         columns_add(estimation->metrics, usual[i]);
+    if (estimation->has_usual_metrics && withholds_any_time(estimation)) {
+        columns_add(estimation->metrics, M_SYSTEM_TIME);
+        columns_add(estimation->metrics, M_COUNTER(N_PGFAULT));
+    }
     for (size_t i = 0; i < G_N_ELEMENTS(caveats); i++)
         if (any_run_has(estimation, caveats[i]))
             columns_add(estimation->metrics, caveats[i]);
@@ -170,7 +205,8 @@ struct estimation *estimation_run(const struct batch *batch, const struct experi
     };
     for (size_t i = 0; i < batch->count; i++)
         g_ptr_array_add(estimation->draws, draws_new(&batch->runs[i]));
-    if (!simulate(estimation, first, experiment, options, error))
+    if (!check_measured(estimation, error) ||
+        !simulate(estimation, first, experiment, options, error))
         return NULL;
     complete_metrics(estimation);
     if (first >= TRIAL_DRAWS && most > first && needs_more_draws(estimation)) {

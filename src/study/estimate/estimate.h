@@ -51,6 +51,9 @@ struct sample estimation_prior_ratio(const struct estimation *estimation, size_t
 struct sample estimation_sample(const struct estimation *estimation, size_t variant, int metric);
 struct sample estimation_ratio(const struct estimation *estimation, size_t variant, int metric);
 
+/* Whether a recording leaves open how that variant's figure differs from the first's. */
+bool estimation_withholds(const struct estimation *estimation, size_t variant, int metric);
+
 /* The first variant that has this one's machine. */
 size_t estimation_first_on_machine(const struct estimation *estimation, size_t variant);
 

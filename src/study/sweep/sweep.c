@@ -73,6 +73,7 @@ static bool check_points(struct sweep *sweep, size_t count, uint64_t *fingerprin
         }
         mix_plan(fingerprint, plan);
         advice_add(sweep->advice, plan, NULL);
+        reach_survey_add(&sweep->reach, &(struct finished_run){plan});
         sweep->writer->add_caveats(sweep, &(struct sweep_point){point, {plan}});
     }
     /* Where workloads are varied, each takes the parameters that it has; but one must have it. */
@@ -156,6 +157,7 @@ void sweep_free(struct sweep *sweep)
     g_free(sweep->runs);
     sweep_table_clear(&sweep->table);
     advice_free(sweep->advice);
+    reach_survey_clear(&sweep->reach);
     g_ptr_array_unref(sweep->caveats);
     g_free(sweep);
 }
@@ -164,7 +166,7 @@ struct runner {
     struct sweep *sweep;
     const struct sweep_options *options;
     GArray *points; /* of size_t: those to run */
-    GMutex lock;    /* over the rest, the sweep's advice and failure, and the journal */
+    GMutex lock;    /* over the rest, the sweep's advice, reach and failure, and the journal */
     bool journal_failed;
 };
 
@@ -207,6 +209,7 @@ static bool run_point(void *data, size_t index, GError **error)
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&runner->lock);
 
     advice_add(sweep->advice, plan, result);
+    reach_survey_add(&sweep->reach, &run);
     sweep->writer->add_caveats(sweep, &finished);
     sweep->failure = MAX(sweep->failure, failure ? error_status(failure) : 0);
     /* A failed point is run again next time, so the journal does not need it. */
@@ -229,6 +232,7 @@ bool sweep_run(struct sweep *sweep, const struct sweep_options *options, GError 
     if (points->len == sweep->table.count) {
         advice_free(sweep->advice);
         sweep->advice = advice_new();
+        reach_survey_clear(&sweep->reach);
     }
     if (options->keep_runs)
         sweep->runs = g_new0(json_t *, sweep->table.count);

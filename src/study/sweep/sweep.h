@@ -6,6 +6,7 @@
 
 #include "config/advice.h"
 #include "study/estimate/draws.h"
+#include "study/reach.h"
 #include "study/sweep/journal.h"
 #include "util/json.h"
 #include "util/parallel.h"
@@ -40,10 +41,11 @@ struct sweep {
     const struct sweep_ranges *ranges;
     const struct sweep_writer *writer;
     struct sweep_table table;
-    struct advice *advice; /* complete after sweep_run() */
-    GPtrArray *caveats;    /* lines */
-    json_t **runs;         /* for each point that ran, if they were asked for */
-    int failure;           /* the highest error code of a point that failed, or 0 */
+    struct advice *advice;     /* complete after sweep_run() */
+    struct reach_survey reach; /* likewise */
+    GPtrArray *caveats;        /* lines */
+    json_t **runs;             /* for each point that ran, if they were asked for */
+    int failure;               /* the highest error code of a point that failed, or 0 */
 };
 
 /* Expands the experiment's axes, and checks every point. The arguments must outlive the sweep. */
