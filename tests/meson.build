@@ -51,6 +51,7 @@ e2e_tests = [
   'policies',
   'policy_hooks',
   'policy_routes',
+  'posted',
   'pressure',
   'race',
   'record',

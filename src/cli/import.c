@@ -12,7 +12,8 @@ int command_import(const struct arguments *arguments, GError **error)
         .max_operands = 1,
         .summary =
             "Turn a log of 'strace -f', 'perf script', 'perf trace', ftrace or\n"
-            "'trace-cmd report' into a trace. One with only tlb_flush events gets a summary.\n"
+            "'trace-cmd report' into a trace. One with only tlb_flush events gets a summary,\n"
+            "as do /proc/interrupts, /proc/vmstat, 'perf report' and 'strace -c'.\n"
             "LOG may be - for standard input. No path or data of the log is kept.",
         .epilogue = "Example:\n"
                     "  strace -f -tt -T -o app.log ./app\n"

@@ -91,6 +91,10 @@ bool importing_convert(const struct importing *importing, const char *log, GErro
     g_autoptr(import_t) import =
         g_str_equal(log, "-") ? import_read(stdin, "standard input", &importing->options, error)
                               : import_file(log, &importing->options, error);
+
+    if (import && import_statistics(import))
+        return cli_print(import_statistics(import), error);
+
     g_autofree char *flushes = import ? import_flush_summary(import) : NULL;
 
     if (!import || !write_result(importing, import, flushes, error))

@@ -60,6 +60,9 @@ void import_free(struct import *import);
 /* For a log of nothing but flushes, which gives no trace: who sent and took them. Else NULL. */
 char *import_flush_summary(const struct import *import);
 
+/* For /proc/interrupts, a profile or the like, which gives no trace: what it shows. Else NULL. */
+const char *import_statistics(const struct import *import);
+
 /* Writes the trace to a descriptor. `name` stands for it in messages. */
 bool import_write(struct import *import, int descriptor, const char *name, GError **error);
 

@@ -5,6 +5,7 @@
 
 struct import {
     struct program program;
+    char *statistics; /* see import_statistics() */
 };
 
 /* Refuses a log that gives neither a trace nor a summary of flushes. */

@@ -66,7 +66,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autoptr(import_t) import = import_read(log, "input", &options, &error);
 
     (void)fclose(log);
-    if (!fuzz_step(import, &error))
+    if (!fuzz_step(import, &error) || import_statistics(import))
         return 0;
     g_free(import_summary(import));
 

@@ -65,6 +65,28 @@ static void drop_colours(char *line)
     }
 }
 
+/* A web page pads with no-break spaces. */
+static void mend_spaces(char *line)
+{
+    static const char no_break[] = "\xc2\xa0";
+    char *to = strchr(line, no_break[0]);
+
+    for (const char *from = to; from && (*to = *from); from++, to++) {
+        if (from[0] == no_break[0] && from[1] == no_break[1]) {
+            *to = ' ';
+            from++;
+        }
+    }
+}
+
+/* Mail and Markdown quote with ">". The indentation after that is the line's own. */
+static char *skip_quotation(char *line)
+{
+    char *last = memrchr(line, '>', strspn(line, "> \t"));
+
+    return last ? last + 1 + (last[1] == ' ') : line;
+}
+
 /* A NUL ends a line too: a program such as `find -print0` puts them in front of strace's calls. */
 char *log_line(struct log *log)
 {
@@ -81,7 +103,13 @@ char *log_line(struct log *log)
     line[length] = '\0';
     log->next = MIN(log->next + length + 1, log->bytes->len);
     drop_colours(line);
-    return line;
+    mend_spaces(line);
+    return skip_quotation(line);
+}
+
+void log_continue_in(struct log *log, FILE *file)
+{
+    *log = (struct log){file, true, g_string_truncate(log->bytes, 0), 0, log->failure};
 }
 
 bool log_check(const struct log *log, const char *name, GError **error)
@@ -92,5 +120,7 @@ bool log_check(const struct log *log, const char *name, GError **error)
 
 void log_clear(struct log *log)
 {
+    if (log->owns_file)
+        (void)fclose(log->file);
     g_string_free(log->bytes, true);
 }

@@ -7,6 +7,7 @@
 
 struct log {
     FILE *file;
+    bool owns_file;
     GString *bytes;
     size_t next; /* the first of them that no line has had */
     int failure; /* the errno of a read, or 0 */
@@ -17,6 +18,9 @@ bool log_start(struct log *log, FILE *file, const char *name, GError **error);
 
 /* The next line without its ending, which the caller may change; or NULL if there is no more. */
 char *log_line(struct log *log);
+
+/* The next lines come from `file`, which the log closes. Call it at most once. */
+void log_continue_in(struct log *log, FILE *file);
 
 /* Fails if the lines ended because the file could not be read. */
 bool log_check(const struct log *log, const char *name, GError **error);

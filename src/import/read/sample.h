@@ -3,6 +3,8 @@
 
 #include "import/program/program.h"
 
+enum { MAX_LOG_CPUS = 1 << 14 };
+
 struct sample {
     enum log_format format;
     int64_t pid, tid, time; /* the pid is 0 if it was not printed */
@@ -11,6 +13,7 @@ struct sample {
     const char *name; /* of the thread */
     size_t name_length;
     const char *event, *details;
+    bool lacks_tid; /* so `tid` stands for its CPU and name, or for a flush is 0 */
 };
 
 /* For "COMMAND [PID/]TID [CPU] TIME: [PERIOD] EVENT: DETAILS", and ftrace's "COMMAND-TID". */

@@ -4,6 +4,7 @@
  */
 #include <string.h>
 
+#include "import/read/resumed.h"
 #include "import/read/strace_line.h"
 
 struct strace_reader *strace_reader_new(struct program *program)
@@ -61,9 +62,22 @@ static void list_parents(const struct program *program, GPtrArray *parents)
     g_ptr_array_sort(parents, compare_call_starts);
 }
 
+/* Of an event "<... NAME resumed>". */
+static const struct call_info *resumed_call(const char *event)
+{
+    const char *name = event + strlen("<... ");
+
+    return call_find(name, strace_name_length(name));
+}
+
+static bool resumes_call_of(const struct recorded_thread *thread, const char *event)
+{
+    return thread->in_call && resumed_call(event) == thread->call.info;
+}
+
 /* On a terminal, a line has no pid while strace follows only one thread. */
 static struct recorded_thread *find_thread(struct strace_reader *reader, int64_t pid,
-                                           bool starts_call)
+                                           const char *event)
 {
     struct program *program = reader->program;
     struct recorded_thread *thread = program_find_thread(program, pid);
@@ -74,7 +88,8 @@ static struct recorded_thread *find_thread(struct strace_reader *reader, int64_t
     if (pid == NO_PID && program->processes->len > 0)
         return ((struct recorded_process *)program->processes->pdata[0])->threads->pdata[0];
     if (!unnamed || g_hash_table_contains(reader->announced, GSIZE_TO_POINTER(pid)) ||
-        (starts_call && unnamed->in_call))
+        (*event == '<' ? !resumes_call_of(unnamed, event)
+                       : strace_name_length(event) && unnamed->in_call))
         return NULL;
     thread_set_tid(unnamed, pid);
     return unnamed;
@@ -88,10 +103,21 @@ static struct recorded_thread *meet_thread(struct strace_reader *reader, int64_t
     if (reader->parents->len > 0)
         return thread_clone_by_call(reader->parents->pdata[0], pid);
 
-    bool is_new_program = g_str_has_prefix(call, "execve") || g_str_has_prefix(call, "brk(NULL");
+    bool is_new_program = g_str_has_prefix(call, "execve") ||
+                          g_str_has_prefix(call, "<... execve") ||
+                          g_str_has_prefix(call, "brk(NULL");
     bool joins = program->processes->len > 0 && !is_new_program;
 
     return program_add_stranger(program, pid, time, joins ? program->processes->pdata[0] : NULL);
+}
+
+/* Once a process has ended, a call that never returns may be of a thread that went with it. */
+static bool resumes_in_new_thread(const struct program *program, const char *event)
+{
+    const char *result = call_find_result(event);
+
+    return program->process_count == program->processes->len ||
+           (program->processes->len > 0 && result && *result != '?');
 }
 
 static void keep_text(struct recorded_thread *thread, const char *text, size_t length)
@@ -100,15 +126,22 @@ static void keep_text(struct recorded_thread *thread, const char *text, size_t l
         g_string_append_len(thread->call_text, text, (gssize)MIN(length, MAX_KEPT_TEXT));
 }
 
+/* What -T puts at the end of a line, or NO_TIME. */
+static int64_t read_duration(const char *text)
+{
+    const char *duration = strrchr(text, '<');
+    int64_t taken = duration && duration++ ? read_seconds(&duration) : NO_TIME;
+
+    return taken != NO_TIME && *duration == '>' ? taken : NO_TIME;
+}
+
 static void finish_call(struct recorded_thread *thread, const char *result, int64_t resumed_at)
 {
-    const char *duration = strrchr(result, '<');
-    int64_t taken = duration && duration++ ? read_seconds(&duration) : NO_TIME;
-    int64_t end = resumed_at;
+    int64_t taken = read_duration(result), end = resumed_at;
     uint64_t value;
     enum outcome outcome = call_read_result(result, &value);
 
-    if (taken != NO_TIME && *duration == '>' && thread->call_time != NO_TIME)
+    if (taken != NO_TIME && thread->call_time != NO_TIME)
         end = thread->call_time + taken;
     thread_leave_call(thread, end, outcome, value);
 }
@@ -130,6 +163,20 @@ static bool continue_call(struct recorded_thread *thread, const char *text, int6
     if (result)
         finish_call(thread, result, resumed_at);
     return pauses || result;
+}
+
+/* Returns whether the line held the result or a pause. */
+static bool resume_call(struct recorded_thread *thread, const char *event, int64_t time)
+{
+    const char *rest = strchr(event, '>');
+    int64_t taken = read_duration(event);
+    int64_t start = time == NO_TIME || taken == NO_TIME ? NO_TIME : MAX(time - taken, 0);
+
+    if (rest && (resumes_call_of(thread, event) ||
+                 thread_enter_unseen_call(thread, resumed_call(event), start)))
+        return continue_call(thread, rest + 1, time, false);
+    program_skip(thread->program, PARTIAL_CALLS);
+    return true;
 }
 
 static void take_name(struct recorded_thread *thread, const struct prefix *prefix,
@@ -170,10 +217,10 @@ static void read_event(struct strace_reader *reader, const struct prefix *prefix
     struct program *program = reader->program;
     int64_t time = settle_time(reader, prefix);
     size_t length = strace_name_length(event);
-    struct recorded_thread *thread = find_thread(reader, prefix->pid, length > 0);
+    struct recorded_thread *thread = find_thread(reader, prefix->pid, event);
 
     program->has_times |= time != NO_TIME;
-    if (!thread && length)
+    if (!thread && (length || (*event == '<' && resumes_in_new_thread(program, event))))
         thread = meet_thread(reader, prefix->pid, time, event);
     if (*event == '-' || (!thread && *event == '<'))
         program_skip(program, *event == '-' ? "signals" : PARTIAL_CALLS);
@@ -200,11 +247,8 @@ static void read_event(struct strace_reader *reader, const struct prefix *prefix
     } else if (*event == '+') {
         if (!g_str_has_prefix(event, "+++ superseded"))
             thread_exit(thread, time);
-    } else if (thread->in_call && strchr(event, '>') &&
-               call_find(event + 5, strace_name_length(event + 5)) == thread->call.info) {
-        has_ending = continue_call(thread, strchr(event, '>') + 1, time, false);
     } else {
-        program_skip(program, PARTIAL_CALLS);
+        has_ending = resume_call(thread, event, time);
     }
     reader->open_tid = has_ending ? -1 : tid;
 }
@@ -236,7 +280,7 @@ static bool cut_notice(struct strace_reader *reader, char *line)
 static bool await_parent(struct strace_reader *reader, int64_t pid, const char *event)
 {
     if (reader->newcomer || pid == NO_PID || !strace_name_length(event) ||
-        find_thread(reader, pid, true))
+        find_thread(reader, pid, event))
         return false;
     list_parents(reader->program, reader->parents);
     reader->newcomer = reader->parents->len > 0 ? pid : NO_PID;
@@ -275,8 +319,7 @@ static bool names_parent(struct strace_reader *reader, const char *line)
     struct prefix prefix;
     const char *event = strstr(line, "<... ") ? strace_find_event(reader, line, &prefix) : NULL;
 
-    if (!event || *event != '<' ||
-        call_find(event + 5, strace_name_length(event + 5))->kind != CALL_CLONE)
+    if (!event || *event != '<' || resumed_call(event)->kind != CALL_CLONE)
         return false;
 
     const char *result = call_find_result(event);

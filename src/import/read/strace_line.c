@@ -58,6 +58,15 @@ static const char *read_time(const char *start, struct prefix *prefix)
     return skip_blanks(at);
 }
 
+/* grep puts "FILE:" or "LINE:" in front of a pid. */
+static const char *skip_origin(const char *line)
+{
+    const char *at = line + strcspn(line, ": \t(");
+    size_t digits = *at == ':' ? strspn(at + 1, G_CSET_DIGITS) : 0;
+
+    return digits > 0 && at[1 + digits] == ' ' ? at + 1 : line;
+}
+
 static const char *read_prefix(const struct strace_reader *reader, const char *at,
                                struct prefix *prefix)
 {
@@ -120,7 +129,7 @@ static const char *find_after_output(const struct strace_reader *reader, const c
 const char *strace_find_event(const struct strace_reader *reader, const char *line,
                               struct prefix *prefix)
 {
-    const char *event = read_prefix(reader, line, prefix);
+    const char *event = read_prefix(reader, skip_origin(line), prefix);
     bool is_clean = starts_event(event);
     size_t length = strace_name_length(event);
 
@@ -136,7 +145,7 @@ const char *strace_find_event(const struct strace_reader *reader, const char *li
             return read_prefix(reader, at, prefix);
     if (!is_clean)
         return find_after_output(reader, line, prefix);
-    read_prefix(reader, line, prefix);
+    read_prefix(reader, skip_origin(line), prefix);
     return reader->open_tid < 0 && (call_find_result(line) || strstr(line, UNFINISHED)) ? event
                                                                                         : NULL;
 }
