@@ -104,6 +104,8 @@ static bool read_line(struct readers *readers, char *line)
         if (notes_read_line(program, line))
             return true;
     }
+    if (format == LOG_UNKNOWN && g_str_has_prefix(line, "# tracer: "))
+        program->format = LOG_FTRACE;
     if (format != LOG_STRACE && tells_of_lost_events(line)) {
         if (!tells_of_overwriting(readers, line))
             program_lose_events(program);

@@ -181,6 +181,7 @@ class Columns(Import):
                 ("app-7 [001] ...1. 81234567890{}: ", FTRACE, "ftrace"),
                 ("app-7 [001] 5.00000{}: (+1)   ", FTRACE, "trace-cmd"),
                 ("app-7   1...1. 5.00000{}: ", FTRACE, "ftrace"),
+                ("# tracer: function_graph\n 1)  app-7  |     |  /* ", FTRACE, "ftrace"),
                 ("app/7 ", PERF_TRACE, "perf trace"), ("0.{} app/7 ", PERF_TRACE, "perf trace"),
                 ("( 0.001 ms): 7 ", PERF_TRACE, "perf trace")]:
             self.assert_read(columns, events, source)
@@ -205,17 +206,25 @@ class Columns(Import):
                       FTRACE[2]])
         self.assertIn("threads: 1", self.summary)
 
-    def test_grep_in_front_of_a_pid(self):
+    def test_ftraces_other_tracers_are_refused_by_name(self):
+        for text in ["app-7 [001] ..... 5.1: sys_munmap <-do_syscall_64",
+                     "# tracer: function_graph\n 1)   0.5 us    |  flush_tlb_mm_range();"]:
+            self.refused(["import", self.write("log", text + "\n")], "ftrace has no memory calls")
+
+    def test_what_grep_cat_and_mail_do_to_a_line(self):
         lines = [f"7 mmap(NULL, 8192, {ANONYMOUS}) = {BASE:#x}", f"8 munmap({BASE:#x}, 8192) = 0"]
-        for origin in ["12:", "app.log:", "> "]:
+        for origin in ["12:", "app.log:", "> ", "    12\t"]:
             self.assertEqual(self.convert([origin + line for line in lines]), self.convert(lines))
+        for wrapped in [")\n= ", ") =\n"]:
+            self.assertEqual(self.convert([line.replace(") = ", wrapped) for line in lines]),
+                             self.convert(lines))
 
 
 class Resumed(Import):
     def shootdowns(self, lines):
         self.convert(lines)
         self.assertIn("processes: 1, threads: 2", self.summary)
-        return self.replay("milan")["shootdowns"]
+        return self.replay("milan", "--set=machine.clock=2GHz")["shootdowns"]
 
     def test_a_thread_is_a_victim_only_once_it_has_resumed(self):
         def strace(pid, step, text):
@@ -226,7 +235,8 @@ class Resumed(Import):
         resumed = strace(8, 5, "<... read resumed>\"a\", 1) = 1")
         self.assertEqual(self.shootdowns([*purges[:3], resumed, *purges[3:]]), 2)
         clone = strace(7, 0, f"clone({THREAD}) = 8")
-        self.assertEqual(self.shootdowns([clone, *purges[:3], resumed, *purges[3:]]), 2)
+        self.assertEqual(self.shootdowns([clone, *purges[:3], resumed, *purges[3:],
+                                          strace(7, 9, "getpid() = 7")]), 2)
         self.assertEqual(self.shootdowns([*purges, strace(8, 9, "<... futex resumed>) = ?")]), 0)
 
         purges = [f"{20 * step}.000 ( 0.001 ms): app/7 madvise(start: {BASE:#x}, len_in: 4096, "

@@ -87,6 +87,17 @@ static char *skip_quotation(char *line)
     return last ? last + 1 + (last[1] == ' ') : line;
 }
 
+/* The numbers of 'cat -n' and 'nl' would pass for pids. */
+static char *skip_line_number(char *line)
+{
+    enum { WIDTH = 6 };
+    size_t blanks = strspn(line, " "), digits = strspn(line + blanks, G_CSET_DIGITS);
+
+    return blanks > 0 && digits > 0 && blanks + digits == WIDTH && line[WIDTH] == '\t'
+               ? line + WIDTH + 1
+               : line;
+}
+
 /* A NUL ends a line too: a program such as `find -print0` puts them in front of strace's calls. */
 char *log_line(struct log *log)
 {
@@ -104,7 +115,7 @@ char *log_line(struct log *log)
     log->next = MIN(log->next + length + 1, log->bytes->len);
     drop_colours(line);
     mend_spaces(line);
-    return skip_quotation(line);
+    return skip_line_number(skip_quotation(line));
 }
 
 void log_continue_in(struct log *log, FILE *file)

@@ -149,6 +149,9 @@ static void set_event(struct sample *sample, const char *event)
     /* Without its name, a flush is known by its fields. */
     if (g_str_has_prefix(event, "pages:") && g_str_has_prefix(sample->details, "reason:"))
         sample->event = "tlb:tlb_flush:";
+    /* The function tracer writes "NAME <-CALLER", and the name may be a system call's. */
+    if (g_str_has_prefix(sample->details, "<-"))
+        sample->event = "function:";
 }
 
 static bool ends_in_colon(const char *word)
@@ -232,6 +235,16 @@ static bool read_from_time(const char *line, const char *colon, struct sample *s
     return ends_in_colon(sample->event) || is_known_event(sample);
 }
 
+/* function_graph has "CPU) [COMMAND-TID |] DURATION |", and then the event as a comment. */
+static bool read_graph_task(const char *line, const char *bracket, struct sample *sample)
+{
+    const char *task = bracket + 1, *bar = task + strcspn(task, "|");
+    bool has_task = *bar && strchr(bar + 1, '|');
+
+    sample->cpu = (int)read_backwards(line, &bracket);
+    return read_task(task, has_task ? bar : task, sample);
+}
+
 static bool read_from_event(const char *line, const char *event, struct sample *sample)
 {
     *sample = (struct sample){.cpu = NO_CPU, .time = NO_TIME, .period = 1};
@@ -242,6 +255,8 @@ static bool read_from_event(const char *line, const char *event, struct sample *
     const char *end = back_over_blanks(line, event), *before_number = end;
     int64_t period = read_backwards(line, &before_number);
 
+    if (end - line > 2 && g_str_has_prefix(end - 2, "/*"))
+        return memchr(line, ')', end - line) && read_graph_task(line, strchr(line, ')'), sample);
     /* A number in front of a counter's name is its period. */
     if (period > 0 && event[strcspn(event, "-:(")] == '-') {
         sample->period = period;

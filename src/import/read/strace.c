@@ -146,6 +146,17 @@ static void finish_call(struct recorded_thread *thread, const char *result, int6
     thread_leave_call(thread, end, outcome, value);
 }
 
+/* Mail may wrap a line before or after its equals sign. */
+static const char *find_wrapped_result(const GString *call_text, const char *text)
+{
+    text += strspn(text, " \t");
+    if (g_str_has_suffix(call_text->str, ")") && g_str_has_prefix(text, "= "))
+        return text + strlen("= ");
+    return g_str_has_suffix(call_text->str, " =") && (g_ascii_isdigit(*text) || *text == '-')
+               ? text
+               : NULL;
+}
+
 /* `text` goes on from the thread's call so far. Returns whether it held the result or a pause. */
 static bool continue_call(struct recorded_thread *thread, const char *text, int64_t resumed_at,
                           bool is_first_part)
@@ -154,6 +165,8 @@ static bool continue_call(struct recorded_thread *thread, const char *text, int6
     bool pauses = g_str_has_suffix(text, UNFINISHED);
     const char *result = pauses ? NULL : call_find_result(text);
 
+    if (!result)
+        result = find_wrapped_result(thread->call_text, text);
     if (!is_first_part && !pauses && !result)
         return false;
     if (!(is_first_part && result))

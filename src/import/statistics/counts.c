@@ -1,7 +1,7 @@
 /* Tables of named counts: /proc/vmstat, and the calls of 'strace -c' and 'perf trace -s'. */
 #include "import/statistics/statistics.h"
 
-#define VMSTAT_ROW "(?<![\\w-])(?:node_vmstat_)?([a-z][a-z_0-9]++)[:=\\t ]++(\\d++)[ \\t]*$"
+#define VMSTAT_ROW "(?<![\\w-])(?:node_vmstat_)?([a-z][a-z_0-9]++)[:=\\t ]++(\\d++)(?=$| +[^\\d ])"
 
 /* A share, seconds, microseconds, calls, errors and a name; or a name, calls, errors and times. */
 #define CALL_ROW                                                                             \

@@ -9,7 +9,8 @@
 /* A heading; or what draws a tree, the percentages of a row or a branch, and the rest. */
 #define LINE                                                                                       \
     "^(?:.*?(Samples:.* of events? '([ -&(-~]{1,60})'|PerfTop:|\\b(?:Children|Overhead)  +\\w).*|" \
-    "((?:[-+|` \\t]|\\xe2[\\x94\\x95].)*+)(?:" PERCENT "(?:[ \\t]+" PERCENT ")?[- \\t]*+)?(.*))$"
+    "((?:[-+|` \\t]|\\xe2[\\x94\\x95].)*+)(?:" PERCENT "(?:[ \\t,;|]+" PERCENT                     \
+    ")?[- \\t]*+)?(.*))$"
 
 enum { HEADING = 1, EVENT, INDENT, FIRST, SECOND, REST };
 
@@ -29,6 +30,7 @@ struct parser {
     char *event;
     bool has_overhead; /* so a second percentage is not Self, but of another event or mode */
     bool is_fractal;   /* a branch has its share of its parent, as in old versions of perf */
+    bool is_hierarchy; /* its rows are sorted only within each command and library */
     double last_row;
 };
 
@@ -127,7 +129,8 @@ static void add_row(struct parser *parser, char *symbol, double first, double se
     bool has_children = second >= 0 && second <= first && !parser->has_overhead;
 
     /* A table is sorted, so a rise starts the next. */
-    if (parser->profile && (!parser->profile->has_rows || first > parser->last_row))
+    if (parser->profile &&
+        (!parser->profile->has_rows || (first > parser->last_row && !parser->is_hierarchy)))
         end_profile(parser);
     parser->last_row = first;
     g_array_set_size(parser->path, 0);
@@ -153,6 +156,7 @@ static void read_line(struct parser *parser, GStrv fields)
     if (*fields[HEADING]) {
         end_profile(parser);
         parser->has_overhead = strstr(fields[0], "Overhead") && !strstr(fields[0], "Children");
+        parser->is_hierarchy = strstr(fields[0], " / Symbol");
         if (fields[EVENT] && *fields[EVENT]) {
             g_free(parser->event);
             parser->event = g_strdup(fields[EVENT]);
