@@ -48,6 +48,7 @@ class Counters(Statistics):
 
     def test_a_row_alone_or_cut_off(self):
         self.assertRegex(self.explain(["TLB: 1 3 TLB shootdowns"]), r"(?s)no header.* 3 CPU 1 ")
+        self.assertIn("may lack CPUs", self.explain(["TLB: 1 3"]))
         self.assertIn("cut off", self.explain([CPUS, "TLB: 1 3"]))
         self.assertIn(" 3 the other CPUs", self.explain(["TLB: " + "2 " * 9 + "1"]))
         self.assertIn("rows that can count shootdowns are missing", self.explain(x86("")[:3]))

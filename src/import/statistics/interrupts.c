@@ -7,7 +7,7 @@ enum { SHOWN_CPUS = 8 };
 
 /* Mail wraps the counts over lines, and a narrow terminal cuts off what follows them. */
 #define ROW "(?<![\\w:.])([A-Z]{3}\\d{0,2}|\\d{1,5}):((?:\\s+\\d+(?!\\S))++)(\\s+[A-Z][^:\\n]*$|.*)"
-#define HEADER "(?<!\\S)CPU\\d+(?:\\s+CPU\\d+)*+"
+#define HEADER "(?<!\\S)CPU\\d+(?:\\s+CPU\\d+)*+(*SKIP)"
 
 enum row_kind { ROW_TLB, ROW_CAL, ROW_CALL_IPI, ROW_DOORBELL, ROW_POWER_IPI, ROW_KINDS };
 
@@ -142,6 +142,8 @@ void explain_interrupts(GString *out, const char *text)
         for (guint i = 0; i < counters->len; i++)
             if (((struct counter *)counters->pdata[i])->kind == kind)
                 append_row(out, counters->pdata[i], header);
+    if (text_matches("\\bTLB:[ \\t\\d]+$", text) && !strstr(text, "shootdowns"))
+        g_string_append(out, "\nThe TLB row lacks its last words, so it may lack CPUs too.\n");
     while (!text_matches(architectures[architecture].clue, text))
         architecture++;
     g_string_append_printf(out, "\n%s\n\n", architectures[architecture].verdict);
