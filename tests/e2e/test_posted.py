@@ -148,7 +148,7 @@ class Profiles(Statistics):
              for share in [40, 30]]))
 
 
-PERF = ["syscalls:sys_enter_mmap: addr: 0x0, len: 0x2000, prot: 0x3, flags: 0x22, fd: 0x0, off: 0x0",
+PERF = ["syscalls:sys_enter_mmap: addr: 0x0, len: 0x2000, prot: 0x3, flags: 0x22, fd: 0, off: 0",
         f"syscalls:sys_exit_mmap: {BASE:#x}",
         f"syscalls:sys_enter_munmap: addr: {BASE:#x}, len: 0x2000", "syscalls:sys_exit_munmap: 0x0"]
 FTRACE = ["sys_mmap(addr: 0, len: 2000, prot: 3, flags: 22, fd: ffffffff, off: 0)",
