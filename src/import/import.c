@@ -91,7 +91,8 @@ static bool read_sample(struct readers *readers, const char *line)
                           : "threads of events with no task or CPU column, one for each name or "
                             "in all, so shootdowns may be missed (perf script -F +tid; ftrace's "
                             "context-info)");
-    return tracepoint_read_line(&readers->tracepoints, line);
+    tracepoint_read(&readers->tracepoints, &sample);
+    return true;
 }
 
 static bool read_line(struct readers *readers, char *line)

@@ -223,6 +223,8 @@ char *import_summary(const struct import *import)
                                "there is no trace; 'mmusim record -p PID' makes one of a sender\n",
                                program->flushes.total);
         append_tallies(out, "  skipped ", program->skipped);
+        if (program->was_overwritten)
+            warn(out, "the ring buffer was overwritten, so some CPUs' counts cover less time");
         if (missing_events(program))
             warn(out, "the log has %s", missing_events(program));
         return g_string_free(out, false);

@@ -190,6 +190,10 @@ class Columns(Import):
         self.assertIn("compute 200000cycles\n",
                       self.assert_read("app-7   1d..2. {}00us+: ", FTRACE, "ftrace"))
 
+    def test_without_times_the_gaps_are_a_parameter(self):
+        self.assertIn("compute gap", self.assert_read("app 7 ", PERF, "perf"))
+        self.assertIn("time: the log has none", self.summary)
+
     def test_calls_are_paired_on_each_cpu(self):
         self.convert([f"[00{cpu}] 5.1: {event.replace('0x7f0', f'0x7f{cpu}')}"
                       for event in PERF for cpu in range(2)])
@@ -200,7 +204,7 @@ class Columns(Import):
             done = self.mmusim("import", self.write("log", "".join(
                 f"[00{cpu}] 5.1: {event}pages:1 reason:{reason}\n" for cpu, reason in [
                     (0, "remote IPI send (4)"), *[(3, "remote shootdown (1)")] * 2])))
-            self.assertRegex(done.stdout, r"Senders.*\n +1 .*CPU 0\n\nVictims.*\n +2 .*CPU 3\n")
+            self.assertRegex(done.stdout, r"Senders.*\n +1  unknown tasks on CPU 0\n\nVictims.*\n +2 .*CPU 3\n")
 
     def test_the_rest_of_a_wrapped_line_is_no_thread(self):
         self.convert([*(f"app-7 [001] 5.1: {event}" for event in FTRACE), "app-7 [001] 5.2:",
@@ -283,6 +287,12 @@ class Ring(Import):
                       "CPU:0 [5 EVENTS DROPPED]", *ftrace(7, 0, 2)])
         self.assertRegex(self.summary, "(?s)calls: 4,.*warning: the recorder lost events")
         self.assertNotIn("overwritten", self.summary)
+
+    def test_flushes_are_all_counted_with_a_warning(self):
+        flush = "app-7 [00{}] ..... 5.1: tlb_flush: pages:1 reason:remote shootdown (1)"
+        lines = [flush.format(0), "##### CPU 1 buffer started ####", flush.format(1), ""]
+        self.assertRegex(self.mmusim("import", self.write("log", "\n".join(lines))).stderr,
+                         "(?s)events: 2.*warning: .*overwritten")
 
     def test_a_refusal_says_that_the_calls_were_cut(self):
         lines = [*ftrace(7, 0, 1), "##### CPU 1 buffer started ####", ftrace(8, 1, 2)[1]]

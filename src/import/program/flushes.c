@@ -23,7 +23,10 @@ static void count_party(GHashTable **parties, const struct flush_event *event)
     g_autofree char *name = printable_name(event->name, event->name_length);
     g_autoptr(GString) party = g_string_new(name);
 
-    g_string_append_printf(party, "%s%" PRId64, *name ? "-" : "", event->tid);
+    if (event->tid > 0)
+        g_string_append_printf(party, "%s%" PRId64, *name ? "-" : "", event->tid);
+    else if (!*name)
+        g_string_append(party, "unknown tasks");
     if (event->cpu >= 0)
         g_string_append_printf(party, " on CPU %d", event->cpu);
     if (!*parties)

@@ -360,8 +360,8 @@ struct tracepoint_reader {
     bool has_fault_tracepoints, has_fault_samples;
 };
 
-bool tracepoint_read_line(struct tracepoint_reader *reader, const char *line);
-bool perf_trace_read_line(struct program *program, const char *line);
+struct sample;
+void tracepoint_read(struct tracepoint_reader *reader, const struct sample *whole);
 
 /* The lines that mmusim record adds to any log; see snapshot.h. */
 bool notes_read_line(struct program *program, const char *line);

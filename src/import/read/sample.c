@@ -61,7 +61,7 @@ struct recorded_thread *sample_thread(struct program *program, const struct samp
 {
     struct recorded_thread *thread = program_find_thread(program, sample->tid);
 
-    program->has_times = true;
+    program->has_times |= sample->time != NO_TIME;
     thread = thread ? thread : successor_by_exec(program, sample->tid);
     thread = thread ? thread : unnamed_child(program, sample->tid);
     if (!thread)

@@ -306,17 +306,12 @@ static bool read_event(struct tracepoint_reader *reader, const struct sample *sa
     return true;
 }
 
-bool tracepoint_read_line(struct tracepoint_reader *reader, const char *line)
+void tracepoint_read(struct tracepoint_reader *reader, const struct sample *whole)
 {
     struct program *program = reader->program;
-    struct sample whole;
+    struct sample sample = *whole;
 
-    if (!sample_read(line, &whole))
-        return false;
-
-    struct sample sample = whole;
-
-    sample.event = event_name(&whole);
+    sample.event = event_name(whole);
     if (program->format == LOG_UNKNOWN)
         program->format = sample.format;
     if (is_event(&sample, "PERF_RECORD_"))
@@ -328,6 +323,5 @@ bool tracepoint_read_line(struct tracepoint_reader *reader, const char *line)
     else if (sample.tid == 0)
         program_skip(program, "events of no thread");
     else if (!read_event(reader, &sample))
-        sample_skip(program, &whole);
-    return true;
+        sample_skip(program, whole);
 }
