@@ -26,10 +26,14 @@ int command_import(const struct arguments *arguments, GError **error)
 
     g_auto(GStrv) operands = cli_parse(arguments, &usage, error);
 
-    return operands && importing_read_options(&importing, error) &&
-                   cli_check_outputs(OUTPUTS(importing.output), (const char *const *)operands,
-                                     error) &&
-                   importing_convert(&importing, operands[0], error)
-               ? EXIT_SUCCESS
-               : EXIT_FAILURE;
+    if (!operands || !importing_read_options(&importing, error) ||
+        !cli_check_outputs(OUTPUTS(importing.output), (const char *const *)operands, error))
+        return EXIT_FAILURE;
+
+    g_autoptr(import_t) import = importing_convert(&importing, operands[0], error);
+
+    if (!import)
+        return EXIT_FAILURE;
+    importing_report(&importing, import);
+    return EXIT_SUCCESS;
 }

@@ -76,34 +76,35 @@ static bool send_trace(void *import, int descriptor, const char *name, GError **
     return import_write(import, descriptor, name, error);
 }
 
-static bool write_result(const struct importing *importing, struct import *import,
-                         const char *flushes, GError **error)
+static bool write_result(const struct importing *importing, struct import *import, GError **error)
 {
-    if (flushes)
-        return cli_print(flushes, error);
+    g_autofree char *flushes = import_flush_summary(import);
+
+    if (flushes || import_statistics(import))
+        return cli_print(flushes ? flushes : import_statistics(import), error);
     return cli_is_standard_output(importing->output)
                ? import_write(import, STDOUT_FILENO, "standard output", error)
                : output_produce(importing->output, send_trace, import, error);
 }
 
-bool importing_convert(const struct importing *importing, const char *log, GError **error)
+struct import *importing_convert(const struct importing *importing, const char *log, GError **error)
 {
     g_autoptr(import_t) import =
         g_str_equal(log, "-") ? import_read(stdin, "standard input", &importing->options, error)
                               : import_file(log, &importing->options, error);
 
-    if (import && import_statistics(import))
-        return cli_print(import_statistics(import), error);
+    return import && write_result(importing, import, error) ? g_steal_pointer(&import) : NULL;
+}
 
-    g_autofree char *flushes = import ? import_flush_summary(import) : NULL;
+void importing_report(const struct importing *importing, struct import *import)
+{
+    if (import_statistics(import))
+        return;
 
-    if (!import || !write_result(importing, import, flushes, error))
-        return false;
-
+    g_autofree char *flushes = import_flush_summary(import);
     g_autofree char *summary = import_summary(import);
     g_autofree char *check = flushes || importing->no_check ? NULL : self_check(import);
     g_autofree char *both = g_strconcat(summary, check, NULL);
 
     cli_note("%s", g_strchomp(both));
-    return true;
 }

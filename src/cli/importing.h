@@ -16,5 +16,9 @@ void importing_init(struct importing *importing);
 /* Fills in `options` from what was typed. */
 bool importing_read_options(struct importing *importing, GError **error);
 
-/* Imports the log, which may be "-", writes the trace, and says how far to trust it. */
-bool importing_convert(const struct importing *importing, const char *log, GError **error);
+/* Imports the log, which may be "-", and writes the trace or what stands in for one. */
+struct import *importing_convert(const struct importing *importing, const char *log,
+                                 GError **error);
+
+/* Says how far to trust the trace. */
+void importing_report(const struct importing *importing, struct import *import);

@@ -17,7 +17,8 @@ static GStrv parse(struct record_command *command, const struct arguments *argum
                    GError **error)
 {
     const GOptionEntry options[] = {
-        OPTION_TEXT("pid", 'p', &command->pid, "PID", "Record this running process, which goes on"),
+        OPTION_TEXT("pid", 'p', &command->pid, "PID",
+                    "Record this process and its descendants, which go on"),
         OPTION_TEXT("duration", 0, &command->duration, "TIME",
                     "With -p, for this long (default: until it ends, or Ctrl-C)"),
         OPTION_TEXT("tool", 0, &command->tool, RECORDER_WORDS,
@@ -28,9 +29,9 @@ static GStrv parse(struct record_command *command, const struct arguments *argum
     const struct usage usage = {
         .operands = "(-- COMMAND [ARGUMENT...] | -p PID)",
         .max_operands = INT_MAX,
-        .summary =
-            "Write the threads, memory calls and page faults of a program as a trace.\n"
-            "Ctrl-C, SIGTERM or SIGHUP ends a COMMAND, but not a PID, and keeps the recording.",
+        .summary = "Write the threads, memory calls and page faults of a program as a trace.\n"
+                   "A signal such as Ctrl-C ends the recording and keeps it. A COMMAND gets the "
+                   "signal too.",
         .epilogue = "Example:\n"
                     "  mmusim record -o app.trace -- ./app --threads 4\n"
                     "  mmusim record -o server.trace --names -p 4100 --duration 2s\n"
@@ -115,8 +116,15 @@ int command_record(const struct arguments *arguments, GError **error)
         return EXIT_FAILURE;
     if (!succeeded)
         cli_note("warning: %s failed or was interrupted; the trace has what it did", words[0]);
-    return (!command.log || output_produce(command.log, send_log, recording, error)) &&
-                   importing_convert(&command.importing, recording_log(recording), error)
-               ? EXIT_SUCCESS
-               : EXIT_FAILURE;
+    if (command.log && !output_produce(command.log, send_log, recording, error))
+        return EXIT_FAILURE;
+
+    g_autoptr(import_t) import =
+        importing_convert(&command.importing, recording_log(recording), error);
+
+    if (!import)
+        return EXIT_FAILURE;
+    recording_release_signals(recording);
+    importing_report(&command.importing, import);
+    return EXIT_SUCCESS;
 }

@@ -121,5 +121,11 @@ char *import_cause(const struct import *import, enum checked_figure figure, int6
         cause = cause_of_missing_faults(program, -excess);
     else if (excess < 0 && figure != CHECKED_PEAK_BYTES)
         cause = cause_of_missing_flushes(import, figure, -excess);
+    else if (figure == CHECKED_REMOTE_FLUSHES && explains(program->evidence.unsent, excess))
+        cause =
+            g_strdup_printf("%" PRId64 " of the kernel's flushes stayed local although the process "
+                            "had run on other CPUs. Those had left its mask, as a CPU does "
+                            "that runs another program, and a replay has the machine to itself",
+                            program->evidence.unsent);
     return cause ? cause : cause_of_assumed_touches(program);
 }

@@ -16,6 +16,7 @@ core_sources += files(
   'program/mapping.c',
   'program/memory.c',
   'program/other_calls.c',
+  'program/phases.c',
   'program/program.c',
   'program/threads.c',
   'program/touches.c',

@@ -122,7 +122,7 @@ static void append_sites(GString *out, struct check check, enum checked_figure f
 
 static void warn_if_off(GString *out, struct check check, enum checked_figure figure)
 {
-    int64_t excess = excess_of(check, figure), of_flushes = excess_of(check, CHECKED_FLUSHES);
+    int64_t excess = excess_of(check, figure);
 
     if (excess == 0)
         return;
@@ -133,9 +133,6 @@ static void warn_if_off(GString *out, struct check check, enum checked_figure fi
                            excess < 0 ? "below" : "above", figures[figure].name);
     if (is_of_flushes(figure))
         append_sites(out, check, figure, excess);
-    if (figure == CHECKED_REMOTE_FLUSHES && of_flushes == 0 &&
-        import_kernel_count(check.import, CHECKED_FLUSHES).is_known)
-        g_string_append(out, ". The flushes agree, so they found other CPUs in the process's mask");
     if (cause)
         g_string_append_printf(out, ". Cause: %s", cause);
     g_string_append_c(out, '\n');

@@ -70,6 +70,7 @@ struct recorded_thread *process_add_attached(struct recorded_process *process, i
 
     thread->was_attached = program->has_cpus = true;
     thread_open(thread, cpu);
+    process_note_cpu(process, cpu);
     /* The process is now the real threads'. */
     if (stand_in->process) {
         thread_exit(stand_in, NO_TIME);

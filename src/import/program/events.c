@@ -86,6 +86,7 @@ void thread_seen(struct recorded_thread *thread, int64_t time, int cpu)
         wake(thread, time, true);
     thread->gap_is_wait = false;
     thread_open(thread, cpu);
+    process_note_cpu(thread->process, cpu);
     if (cpu == NO_CPU || program->options.placement == THREADS_SPREAD)
         return;
     program->has_cpus = true;
@@ -301,7 +302,6 @@ void thread_end_fault(struct recorded_thread *thread, int64_t time)
 void thread_leave_cpu(struct recorded_thread *thread, int64_t time, bool preempted)
 {
     thread->program->shows_switches = true;
-    thread->program->evidence.preemptions += preempted;
     thread->away_since = time;
     thread->is_preempted = preempted;
 }

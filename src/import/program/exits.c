@@ -50,6 +50,7 @@ struct recorded_thread *thread_exec(struct recorded_thread *thread, int64_t time
 
     outlive_others(thread, process);
     layout_follow_all(process->layout, thread);
+    phases_turn(process->layout->leaves_parent, thread);
     if (had_anything)
         thread_write(thread, "exec");
     retire_stand_in(program, process);
@@ -80,6 +81,7 @@ static void end_process(struct recorded_process *process, struct recorded_thread
         outlive_others(last, process);
         last->last_line = "exit";
     }
+    phases_turn(process->layout->leaves_parent, last);
     retire_stand_in(program, process);
     event_ref_set(&program->last_exit, last);
     if (process == program->root_process)

@@ -37,13 +37,22 @@ static bool is_refused(const struct span *span, struct fault fault)
            (fault.kind == FAULT_READ && fault.page == PAGE_PRESENT);
 }
 
-static void match_entry(struct recorded_thread *thread, const struct span *span, struct fault fault)
+/* A fork leaves out the entries of a mapping with no page of its own, as a snapshot's may be. */
+static bool may_lack(const struct program *program, const struct span *span)
+{
+    bool is_inherited = !span->last_use.thread;
+
+    return !span->is_resident || (is_inherited && (is_cached(span) || program->was_attached));
+}
+
+static void match_entry(struct recorded_thread *thread, const struct span *span, struct fault fault,
+                        bool may_be_absent)
 {
     const struct layout *layout = layout_of(thread);
     uint64_t base = layout_mapping(layout, span->mapping)->range.start;
     bool was_absent = fault.page == PAGE_ABSENT || span->access == ACCESS_READ;
 
-    if (fault.page == PAGE_PRESENT && !span->is_resident)
+    if (fault.page == PAGE_PRESENT && may_be_absent)
         write_range(thread, "assume", span, " present try");
     /* A larger page stays, since only a part of it was absent. */
     else if (was_absent && is_cached(span) && is_near_resident(layout, span->range.start))
@@ -78,9 +87,11 @@ static void write_faults(struct recorded_thread *thread, struct range range, enu
 
     for (struct range rest = range; layout_next_run(layout, &rest, SAME_STATE, &run);) {
         if (access == ACCESS_WRITE && run.content == CONTENT_FILE && run.flags & SPAN_SHARED) {
-            file_maps_order_write(layout, thread);
+            phases_add_fault(layout->syncs, thread);
             file_maps_set_dirty(layout, run.mapping, true);
         }
+        if (access == ACCESS_WRITE && run.is_resident && !(run.flags & SPAN_SHARED))
+            phases_add_fault(layout->children_leave, thread);
         write_touch(thread, &run, access);
     }
     for_each_span(span, layout, range) {
@@ -183,6 +194,7 @@ void apply_fault(struct recorded_thread *thread, struct fault fault)
     enum access access = fault.kind == FAULT_EITHER  ? span->access
                          : fault.kind == FAULT_WRITE ? ACCESS_WRITE
                                                      : ACCESS_READ;
+    bool may_be_absent = may_lack(program, span);
 
     program->fault_count += fault.period;
     layout->has_faults = true;
@@ -191,7 +203,7 @@ void apply_fault(struct recorded_thread *thread, struct fault fault)
         range = widen_to_period(thread, span, range, fault.period, access);
     layout_claim(layout, thread, range);
     if (fault.period == 1)
-        match_entry(thread, layout_find(layout, range), fault);
+        match_entry(thread, layout_find(layout, range), fault, may_be_absent);
     write_faults(thread, range, access);
     layout_tidy(layout, range);
 }

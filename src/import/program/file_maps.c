@@ -3,8 +3,6 @@
 struct file_maps {
     GTree *all, *dirty; /* of struct entry */
     uint64_t longest;
-    GHashTable *writers; /* threads, since the last sync */
-    struct event_ref last_sync;
 };
 
 struct entry {
@@ -28,7 +26,6 @@ struct file_maps *file_maps_new(void)
 
     maps->all = g_tree_new_full(compare_entries, NULL, g_free, NULL);
     maps->dirty = g_tree_new_full(compare_entries, NULL, g_free, NULL);
-    maps->writers = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)thread_unref, NULL);
     return maps;
 }
 
@@ -36,8 +33,6 @@ void file_maps_free(struct file_maps *maps)
 {
     g_tree_unref(maps->all);
     g_tree_unref(maps->dirty);
-    g_hash_table_unref(maps->writers);
-    event_ref_set(&maps->last_sync, NULL);
     g_free(maps);
 }
 
@@ -97,27 +92,4 @@ GArray *file_maps_find(const struct layout *layout, struct file_query query)
             g_array_append_val(indices, entry->index);
     }
     return indices;
-}
-
-void file_maps_order_write(struct layout *layout, struct recorded_thread *writer)
-{
-    struct file_maps *maps = layout->file_maps;
-
-    thread_follow(writer, maps->last_sync);
-    if (!g_hash_table_contains(maps->writers, writer))
-        g_hash_table_add(maps->writers, event_ref_copy((struct event_ref){writer, 0}).thread);
-}
-
-void file_maps_order_sync(struct layout *layout, struct recorded_thread *syncer)
-{
-    struct file_maps *maps = layout->file_maps;
-    GHashTableIter writers;
-    gpointer writer;
-
-    g_hash_table_iter_init(&writers, maps->writers);
-    while (g_hash_table_iter_next(&writers, &writer, NULL))
-        thread_follow(syncer, (struct event_ref){writer, syncer->program->event});
-    g_hash_table_remove_all(maps->writers);
-    thread_follow(syncer, maps->last_sync);
-    event_ref_set(&maps->last_sync, syncer);
 }

@@ -22,7 +22,3 @@ struct file_query {
 
 /* The indices, as int, of the mappings that overlap the part. */
 GArray *file_maps_find(const struct layout *layout, struct file_query query);
-
-/* A sync comes after the writes that the log has before it, and before those after it. */
-void file_maps_order_write(struct layout *layout, struct recorded_thread *writer);
-void file_maps_order_sync(struct layout *layout, struct recorded_thread *syncer);

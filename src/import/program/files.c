@@ -41,7 +41,7 @@ static void write_back_run(struct recorded_thread *thread, const struct span *ru
     if (program->options.touch == TOUCH_AUTO && program->shows_faults && layout->is_known &&
         !program->has_sampled_faults)
         claimed.end = claimed.start + program_page(program);
-    file_maps_order_sync(layout, thread);
+    phases_turn(layout->syncs, thread);
     layout_claim(layout, thread, claimed);
     assume_touches(thread, claimed, BEFORE_RELEASING);
     write_range(thread, "writeback", run, " try");

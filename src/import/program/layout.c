@@ -25,6 +25,7 @@ struct layout *layout_new(void)
     layout->spans = g_tree_new_full(compare_spans, NULL, span_free, NULL);
     layout->mappings = g_array_new(false, true, sizeof(struct mapping));
     layout->file_maps = file_maps_new();
+    layout->syncs = phases_new();
     layout->heap = -1;
     return layout;
 }
@@ -34,6 +35,9 @@ void layout_free(struct layout *layout)
     for (guint i = 0; i < layout->mappings->len; i++)
         event_ref_set(&layout_mapping(layout, (int)i)->emptied, NULL);
     file_maps_free(layout->file_maps);
+    phases_unref(layout->syncs);
+    g_clear_pointer(&layout->children_leave, phases_unref);
+    g_clear_pointer(&layout->leaves_parent, phases_unref);
     g_tree_unref(layout->spans);
     g_array_unref(layout->mappings);
     g_queue_clear(&layout->empty_mappings);
@@ -110,6 +114,9 @@ struct layout *layout_fork(struct layout *layout, struct recorded_thread *parent
         else
             file_maps_add(copy, (int)i);
     }
+    if (!layout->children_leave)
+        layout->children_leave = phases_new();
+    copy->leaves_parent = phases_ref(layout->children_leave);
     copy->has_calls = layout->has_calls;
     copy->program_break = layout->program_break;
     copy->heap = layout->heap;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "import/program/program.h"
+#include "import/program/phases.h"
 #include "workload/action.h"
 
 /* The region m[INDEX], where the index is its place in the layout's array. */
@@ -48,6 +48,9 @@ struct layout {
     bool is_known;          /* the log has shown it from its start */
     bool has_faults, has_calls;
     struct file_maps *file_maps;
+    struct phases *syncs;
+    /* Whether a write copies its page depends on whether a child still has it. Each may be NULL. */
+    struct phases *children_leave, *leaves_parent;
     int64_t last_shared_file;
     uint64_t future_locks; /* the flags of mlockall, if new mappings are locked */
 };

@@ -51,6 +51,8 @@ struct recorded_process {
     struct layout *layout;
     GTree *descriptors; /* see descriptors.c */
     bool refuses_huge_pages;
+    int first_cpu; /* or NO_CPU */
+    bool has_other_cpus;
     int64_t unplaced_faults; /* that samples stand for; see faults.c */
     bool shows_victims;      /* threads that the log shows on a CPU, by no act of theirs */
 
@@ -136,10 +138,10 @@ enum host_activity {
 
 /* Counts of what the log shows and a replay does not do. */
 struct evidence {
-    int64_t refaults;    /* on anonymous pages that no call had released */
-    int64_t raced;       /* the same, while another thread was faulting there */
-    int64_t redirtied;   /* write faults on shared pages of files, after no sync of the log */
-    int64_t preemptions; /* of the program's threads */
+    int64_t refaults;  /* on anonymous pages that no call had released */
+    int64_t raced;     /* the same, while another thread was faulting there */
+    int64_t redirtied; /* write faults on shared pages of files, after no sync of the log */
+    int64_t unsent;    /* flushes that stayed local, in a process that had run on other CPUs */
     int64_t host[HOST_ACTIVITY_COUNT];
 };
 
@@ -224,6 +226,8 @@ struct recorded_thread *program_add_stranger(struct program *program, int64_t ti
 
 /* NULL if no live process has that pid. */
 struct recorded_process *program_find_process(const struct program *program, int64_t pid);
+
+void process_note_cpu(struct recorded_process *process, int cpu);
 
 struct recorded_thread *start_empty_process(struct recorded_thread *starter, int64_t tid,
                                             int64_t time);

@@ -19,6 +19,13 @@ struct recorded_process *program_find_process(const struct program *program, int
     return NULL;
 }
 
+void process_note_cpu(struct recorded_process *process, int cpu)
+{
+    if (process->first_cpu == NO_CPU)
+        process->first_cpu = cpu;
+    process->has_other_cpus |= cpu != NO_CPU && cpu != process->first_cpu;
+}
+
 void thread_forget_tid(struct recorded_thread *thread)
 {
     if (program_find_thread(thread->program, thread->tid) == thread)
@@ -39,6 +46,7 @@ static struct recorded_process *process_new(struct program *program, struct layo
 
     process->threads = g_ptr_array_new();
     process->layout = layout;
+    process->first_cpu = NO_CPU;
     process->descriptors = descriptors_new();
     process->work_ends = g_array_new(false, false, sizeof(struct work_end));
     program->process_count++;

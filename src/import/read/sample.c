@@ -139,6 +139,10 @@ static void count_flush(struct program *program, const struct sample *sample, ui
                                    });
     if (thread && reason >= FLUSH_LOCAL_SHOOTDOWN && reason <= FLUSH_REMOTE_SEND_IPI)
         thread->call_has_flushed = true;
+    if (thread && thread->process->has_other_cpus)
+        program->evidence.unsent += reason == FLUSH_LOCAL_MM_SHOOTDOWN ? sample->period
+                                    : reason == FLUSH_REMOTE_SEND_IPI  ? -sample->period
+                                                                       : 0;
     if (reason == FLUSH_REMOTE_SEND_IPI)
         event_ref_set(&program->last_sender, thread);
     if (reason == FLUSH_REMOTE_SHOOTDOWN)

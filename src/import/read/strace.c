@@ -255,6 +255,8 @@ static void read_event(struct strace_reader *reader, const struct prefix *prefix
         thread_enter_call(thread, time, &call);
         if (call.info->kind == CALL_PROCESS_MADVISE)
             thread->call_ranges = strace_read_ranges(event);
+        if (call.info->kind == CALL_MOVE_PAGES)
+            thread->call_ranges = strace_read_pages(event);
         g_string_truncate(thread->call_text, 0);
         has_ending = continue_call(thread, event + length + 1, NO_TIME, true);
     } else if (*event == '+') {

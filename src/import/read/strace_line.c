@@ -180,6 +180,16 @@ static const char *next_argument(const char *at)
     return at ? skip_argument_name(at + 1) : NULL;
 }
 
+static enum opened_file read_opened_file(const char *text)
+{
+    const char *path = strstr(text, "\"/proc/"), *end = path ? find_closing_quote(path) : NULL;
+    g_autofree char *name = path ? g_strndup(path, end - path) : g_strdup("");
+
+    if (g_str_has_suffix(name, "/clear_refs"))
+        return OPENS_CLEAR_REFS;
+    return strstr(name, "self/") && g_str_has_suffix(name, "maps") ? OPENS_MAPS : OPENS_OTHER;
+}
+
 struct call strace_read_call(const struct call_info *info, const char *text)
 {
     struct call call = {info, {info->clone_flags}, true};
@@ -190,10 +200,14 @@ struct call strace_read_call(const struct call_info *info, const char *text)
         call.complete = text && call_read_flags(text + strlen("flags="), "", &call.argument[0]);
         return call;
     }
+    if (info->kind == CALL_OPEN)
+        call.argument[0] = read_opened_file(text);
     text = skip_argument_name(text);
     for (int i = 0; i < count && call.complete; i++) {
         call.complete =
             text && (call_read_flags(text, "", &call.argument[i]) || *text == '"' || *text == '[');
+        /* A vector is no NULL. */
+        call.argument[i] |= call.complete && *text == '[';
         text = call.complete ? next_argument(text) : NULL;
     }
     return call;
@@ -211,6 +225,20 @@ GArray *strace_read_ranges(const char *text)
         g_array_append_vals(ranges, &(struct range){start, start + length}, 1);
         if (g_str_has_prefix(text + strcspn(text, "}"), "}]"))
             return g_steal_pointer(&ranges);
+    }
+    return NULL;
+}
+
+GArray *strace_read_pages(const char *text)
+{
+    g_autoptr(GArray) pages = g_array_new(false, false, sizeof(struct range));
+    uint64_t address;
+
+    for (text = strchr(text, '['); text && call_read_flags(skip_blanks(text + 1), "", &address);) {
+        g_array_append_vals(pages, &(struct range){address, address + 1}, 1);
+        text = strpbrk(text + 1, ",]");
+        if (text && *text == ']')
+            return g_steal_pointer(&pages);
     }
     return NULL;
 }

@@ -57,6 +57,7 @@ struct call strace_read_call(const struct call_info *info, const char *text);
 
 /* The ranges of the call's vector, or NULL if the text leaves any out. */
 GArray *strace_read_ranges(const char *text);
+GArray *strace_read_pages(const char *text); /* the same for move_pages */
 
 /* The thread's new name, if the call gives it one; else NULL. The caller frees it. */
 char *strace_read_name(const char *call);
