@@ -39,6 +39,7 @@ e2e_tests = [
   'studies',
   'docs',
   'estimate',
+  'evidence',
   'histories',
   'install',
   'import',

@@ -159,6 +159,8 @@ static bool read_lines(struct program *program, struct log *log, GString *text, 
     size_t count = 0, bytes = 0;
     bool valid = true;
 
+    /* So that no touches are assumed for the calls before the first fault. */
+    program->shows_faults = log_mentions(log, " error_code=0x");
     for (char *line; valid && !program->spool.failure &&
                      (program->root || program->flushes.total > 0 ||
                       (count < MAX_LINES_BEFORE_LOG && bytes < MAX_BYTES_BEFORE_LOG)) &&

@@ -10,14 +10,20 @@
 const char *nearest_kernel(const char *release)
 {
     g_autofree char *recorded = g_strconcat("linux-", release, NULL);
-    const char *nearest = NULL;
+    const char *nearest = NULL, *oldest = NULL;
 
-    for (const struct shipped_file *file = shipped_files; file->name; file++)
-        if (g_str_equal(file->folder, file_ref_folder(FILE_KERNEL)) &&
-            strverscmp(file->name, recorded) <= 0 &&
+    for (const struct shipped_file *file = shipped_files; file->name; file++) {
+        /* A distribution's preset has settings of its own. */
+        if (!g_str_equal(file->folder, file_ref_folder(FILE_KERNEL)) ||
+            !g_str_has_prefix(file->name, "linux-"))
+            continue;
+        if (!oldest || strverscmp(file->name, oldest) < 0)
+            oldest = file->name;
+        if (strverscmp(file->name, recorded) <= 0 &&
             (!nearest || strverscmp(file->name, nearest) > 0))
             nearest = file->name;
-    return nearest ? nearest : DEFAULT_KERNEL;
+    }
+    return nearest ? nearest : *release ? oldest : DEFAULT_KERNEL;
 }
 
 static struct sim_result *replay(const char *trace, const struct recorded_host *host,

@@ -62,7 +62,7 @@ def of_day(index, fraction=".000000"):
 
 
 def body(trace):
-    return re.sub(r"(?m)^ *(#|param|pin|compute gap).*\n", "", trace)
+    return re.sub(r"(?m)^ *(#|recorded|default|param|pin|compute gap).*\n", "", trace)
 
 
 class Import(Case):
@@ -191,10 +191,10 @@ class StraceForms(Import):
                       f"{MAIN} clone({THREAD}) = ? ERESTARTNOINTR (To be restarted)",
                       f'{MAIN} execve("/no", [], 0x1) = -1 ENOENT (No such file or directory)',
                       f"{MAIN} --- SIGALRM {{si_signo=SIGALRM}} ---",
-                      f"{MAIN} madvise(0x7f0000000000, 4096, MADV_DONTDUMP) = 0"]
+                      f"{MAIN} madvise(0x7f0000000000, 4096, MADV_UNHEARD_OF) = 0"]
         self.convert(lines)
         self.assertIn("skipped failed calls: 3", self.summary)
-        self.assertIn("skipped MADV_DONTDUMP: 1", self.summary)
+        self.assertIn("skipped other kinds of madvise: 1", self.summary)
         self.assertIn("skipped signals: 1", self.summary)
         self.assert_clean(lines)
 
@@ -207,7 +207,7 @@ class StraceForms(Import):
     def test_the_size_of_a_huge_page_is_no_flag(self):
         flags = "MAP_PRIVATE|MAP_ANONYMOUS|MAP_HUGETLB|21<<MAP_HUGE_SHIFT"
         trace = self.convert([f"mmap(NULL, 2097152, PROT_READ, {flags}, -1, 0) = 0x200000"])
-        self.assertEqual(body(trace), "mmap m[0] 2048KiB private r huge near 0x200000\n")
+        self.assertEqual(body(trace), "mmap m[0] 2048KiB private r hugetlb near 0x200000\n")
 
     def test_fork_vfork_and_execve(self):
         for start, line in [("fork(", "processes 1 on"), ("clone(flags=SIGCHLD", "processes 1 on"),
@@ -461,7 +461,7 @@ class Record(Import):
         scratch = self.dir / "scratch"
         scratch.mkdir()
         for tool, number in [("strace", signal.SIGTERM), ("strace", signal.SIGHUP),
-                             ("auto", signal.SIGHUP)]:
+                             ("auto", signal.SIGHUP), ("auto", signal.SIGINT)]:
             with subprocess.Popen(
                     [MMUSIM, "record", "--tool", tool, "-o", "t.trace", "--",
                      "sh", "-c", "(echo ready; exec sleep 20); echo survived"],

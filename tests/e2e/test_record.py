@@ -19,7 +19,7 @@ class Programs(Import):
     @classmethod
     def setUpClass(cls):
         cls.programs = cls.class_folder()
-        for name in ["calls", "daemon", "huge", "pool"]:
+        for name in ["calls", "cases", "daemon", "huge", "pool"]:
             subprocess.run(["cc", "-O1", "-pthread", RECORDINGS / f"{name}.c", "-o",
                             cls.programs / name], check=True)
 
@@ -28,8 +28,8 @@ class Programs(Import):
         self.addCleanup(process.kill)
         return process
 
-    def start_recording(self, *arguments):
-        return self.start(MMUSIM, "record", "--log=log", "-o", "t.trace", *map(str, arguments),
+    def start_recording(self, *arguments, wrapper=()):
+        return self.start(*wrapper, MMUSIM, "record", "--log=log", "-o", "t.trace", *map(str, arguments),
                           stderr=subprocess.PIPE)
 
     def finish(self, recording, said=""):
@@ -79,6 +79,74 @@ class Programs(Import):
         # The loader's calls, whose number varies, come before the daemon's fork.
         daemon = self.read("t.trace").rpartition("processes 1")[2]
         self.assertEqual(len(re.findall(r"munmap \S+ \S+ 64KiB", daemon)), 200)
+
+    def test_forks_inside_a_pid_namespace(self):
+        privileges.need("perf")
+        unshare = ["unshare", "--pid", "--fork"]
+        if not privileges.succeeds(*unshare, "--mount-proc", "true"):
+            self.skipTest("the host gives no PID namespace")
+        arguments = ["--tool=perf", "--", self.programs / "cases", "forks"]
+        metrics = self.finish(self.start_recording(*arguments, wrapper=[*unshare, "--mount-proc"]))
+        self.assertIn("processes: 4, threads: 4", self.summary)
+        self.assertAlmostEqual(metrics["shootdowns"] + metrics["local_flushes"], 3110, delta=30)
+        self.assertNotIn("warning", self.summary)
+        self.assertIn("--mount-proc", self.start_recording(*arguments, wrapper=unshare).stderr.read())
+
+    def test_attaching_takes_the_children(self):
+        privileges.need("perf", "strace", attach=True)
+        server = self.start(self.programs / "cases", "has-children", stdout=subprocess.PIPE)
+        server.stdout.readline()
+        for tool in ["perf", "strace"]:
+            metrics = self.finish(self.start_recording("--tool", tool, "-p", server.pid,
+                                                       "--duration=300ms"))
+            self.assertIn("processes: 2, threads: 2", self.summary)
+            unmapped = self.read("t.trace").count("munmap")
+            self.assertGreater(unmapped, 10)
+            self.assertAlmostEqual(metrics["shootdowns"] + metrics["local_flushes"], unmapped,
+                                   delta=1)
+
+    def test_a_file_that_grows(self):
+        metrics = self.record("perf", "cases", "growing-file")
+        # The heap takes 1,024 faults, and the program's start about 60.
+        self.assertAlmostEqual(metrics["vmstat.pgfault"], 2000 + 1024 + 60, delta=100)
+        self.assertNotRegex(self.summary, "warning.* in (page faults|flushes|peak)")
+
+    def test_each_membarrier_interrupts_the_spinner(self):
+        if len(os.sched_getaffinity(0)) < 2:
+            self.skipTest("it needs two CPUs")
+        for tool, rounds in [("perf", 5000), ("strace", 100)]:
+            self.assertEqual(self.record(tool, "calls", "membarrier", rounds)["ipi.membarrier"],
+                             rounds)
+
+    def test_an_ordinary_program_gets_no_warning(self):
+        self.record("perf", "cases", "own-faults")
+        self.assertNotRegex(self.summary, "warning.* in (page faults|flushes|peak)")
+
+    def test_userfaultfd_is_named(self):
+        if not privileges.succeeds(self.programs / "cases", "write-protects"):
+            self.skipTest("the host has no write protection by userfaultfd")
+        self.record("perf", "cases", "write-protects")
+        self.assertIn("not replayed: UFFDIO_WRITEPROTECT (1024), userfaultfd (1)", self.summary)
+
+    def test_an_estimate_cannot_tell_what_huge_pages_save(self):
+        self.record("perf", "cases", "chase")
+        self.write("t.trace", re.sub(r" misses \d+", "", self.read("t.trace")))
+        self.write("e.yaml", "machine: milan\nworkload: t.trace\nvariants:\n"
+                             "  small: {kernel.thp: never}\n  huge: {kernel.thp: always}\n")
+        self.assertIn("cannot tell", self.mmusim("estimate", "e.yaml").stdout)
+
+    def test_a_signal_ends_the_recording_of_a_command_that_ignores_it(self):
+        privileges.need("perf", "strace")
+        recordings = [self.start(MMUSIM, "record", "--tool", tool, "-o", f"{tool}.trace", "--", "sh",
+                                 "-c", "trap '' INT; echo; read line", stdin=subprocess.PIPE,
+                                 stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+                      for tool in ["perf", "strace"]]
+        for recording in recordings:
+            recording.stdout.readline()
+            recording.send_signal(signal.SIGINT)
+        for tool, recording in zip(["perf", "strace"], recordings):
+            self.assertEqual(recording.wait(), 0)
+            self.assertIn("mmap", self.read(f"{tool}.trace"))
 
     def test_idle_threads_under_a_filter(self):
         privileges.need("strace")
@@ -130,6 +198,7 @@ class Programs(Import):
         recording.send_signal(signal.SIGTERM)
         self.assertEqual(self.finish(recording, said)["shootdowns"], 0)
         self.assertIsNone(process.poll())
+        self.assertRegex(self.summary, "warning: the recording is empty.*idle")
 
     def test_without_the_right_to_trace(self):
         self.write("bin/perf", "#!/bin/sh\necho 'No permission to enable the event' >&2; exit 1\n")

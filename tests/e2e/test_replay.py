@@ -36,7 +36,8 @@ def random_log(rng):
     for step in range(1, 150):
         at, to = (BASE + rng.randrange(64) * 4096 for _ in range(2))
         size = rng.choice([4096, 20480, 65536, 4 << 20])
-        advice = rng.choice(["DONTNEED", "COLD", "REMOVE", "DONTFORK", "WIPEONFORK", "HUGEPAGE"])
+        advice = rng.choice(["DONTNEED", "COLD", "REMOVE", "DONTFORK", "WIPEONFORK", "HUGEPAGE",
+                             "COLLAPSE", "WILLNEED"])
         result = rng.choice(["0", "0", "-1 ENOMEM", "-1 EINVAL"])
         line = rng.choice(3 * [
             f"mmap({at:#x}, {size}, 0x3, {rng.choice(['0x32', '0x11'])}, 3, 0) = {at:#x}",
@@ -44,7 +45,10 @@ def random_log(rng):
             f"pkey_mprotect({at:#x}, {size}, {rng.randrange(8)}, 1) = {result}",
             f"mremap({at:#x}, 8192, 8192, {rng.choice([3, 7])}) = {to:#x}",
             f"mlock({at:#x}, 8192) = {result}", f"msync({at:#x}, 8192, MS_SYNC) = {result}",
-            "ftruncate(3, 4096) = 0", f"clone({THREAD}) = {step + 1}"] + [
+            f"mbind({at:#x}, {size}, MPOL_BIND, [0x1], 2, MPOL_MF_MOVE) = {result}",
+            f"mmap({at:#x}, {size}, 0x3, 0x40032, -1, 0) = {BASE + (rng.randrange(3) << 21):#x}",
+            f"mincore({at:#x}, {size}, []) = {result}", "migrate_pages(0, 2, [1], [2]) = 0",
+            "fsync(3) = 0", "ftruncate(3, 4096) = 0", f"clone({THREAD}) = {step + 1}"] + [
             f"fork() = {step + 1}", "exit(0) = ?", "exit_group(0) = ?", 'execve("/a") = 0',
             "wait4(-1 <unfinished ...>", "<... wait4 resumed>) = 2", "exit_group(0 <unfinished ...>"
         ])
@@ -224,12 +228,6 @@ class Calls(Import):
         self.assertIn("touch m[0] 8KiB 4KiB write try\ndontneed", trace)
         self.assertIn("resident before the log", self.summary)
 
-    def test_a_call_that_traces_lack_is_a_warning(self):
-        for line in [f"madvise({BASE:#x}, 65536, MADV_COLLAPSE) = 0", "move_pages(0, 1) = 0",
-                     "1 pidfd_open(9, 0) = 4\n1 process_madvise(4, [], 1, MADV_COLD, 0) = 4096"]:
-            self.convert([f"1 {MAP}", line])
-            self.assertIn("warning: 1 of the skipped calls may have caused", self.summary)
-
     def test_a_truncation_through_a_duplicate_is_replayed(self):
         mapping = f"mmap(NULL, 65536, PROT_READ, MAP_SHARED, 3, 0) = {BASE:#x}"
         cut = "ftruncate(4, 0) = 0"
@@ -324,8 +322,8 @@ class SelfCheck(Import):
         bad = [line for line in good if "madvise" not in line]
         self.convert(bad)
         self.assertRegex(self.summary, r"page faults +800 +16\n +flushes +50 +0\n")
-        self.assertRegex(self.summary, "warning: .*below .* in page faults.*lacks the calls")
-        self.assertRegex(self.summary, "warning: .*in flushes.* 50 of the kernel's came outside")
+        self.assertRegex(self.summary, "warning: .*below .* in page faults.* 784 faults were on")
+        self.assertRegex(self.summary, "warning: .*in flushes: it has 0 against 50 ")
         self.convert(bad, "--no-check")
         self.assertNotIn("self-check", self.summary)
 

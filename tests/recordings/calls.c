@@ -1,6 +1,7 @@
 /* calls KIND [ROUNDS]: one kind of call, again and again, beside a thread on another CPU. */
 #define _GNU_SOURCE
 #include <fcntl.h>
+#include <linux/membarrier.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -51,6 +52,9 @@ static long call(const char *kind, char *memory, char *target, int file)
         return mprotect(memory, SIZE, RW | PROT_EXEC) || mprotect(memory, SIZE, RW);
     if (!strcmp(kind, "vector"))
         return syscall(SYS_process_madvise, file, halves, 2, MADV_DONTNEED, 0) != SIZE;
+    if (!strcmp(kind, "membarrier"))
+        return syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) ||
+               syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) || usleep(50);
     if (!strcmp(kind, "dontunmap"))
         return mremap(memory, SIZE, SIZE, MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP,
                       target) != target;

@@ -8,7 +8,7 @@
 #include "import/program/file_maps.h"
 #include "import/program/memory.h"
 
-enum { FAULT_AROUND_BYTES = 64 << 10, LOWEST_MAPPING = 64 << 10 };
+enum { FAULT_AROUND_BYTES = 64 << 10 };
 
 /* The replay may map its pages around a fault. */
 static bool is_cached(const struct span *span)
@@ -180,7 +180,7 @@ void apply_fault(struct recorded_thread *thread, struct fault fault)
     if (fault.page == PAGE_ABSENT)
         process_correct_snapshot(thread->process, fault.address);
     /* What exec maps is in no call, and what is read there first is the program itself. */
-    if (range.start >= LOWEST_MAPPING)
+    if (range.start > 0)
         (fault.kind == FAULT_READ && layout->is_known ? guess_program : guess_around)(thread,
                                                                                       range);
 

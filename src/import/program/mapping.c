@@ -49,6 +49,12 @@ static bool is_one_run(const struct layout *layout, struct range range, enum lik
            run->range.end == range.end;
 }
 
+/* Another machine's hugetlb pages may be too large to replace a part. */
+static bool can_map_within(const struct layout *layout, struct range range, struct span *old)
+{
+    return is_one_run(layout, range, SAME_MAPPING, old) && !(old->flags & SPAN_HUGETLB);
+}
+
 static enum content content_of(uint64_t flags)
 {
     if (!(flags & LINUX_MAP_ANONYMOUS))
@@ -120,7 +126,7 @@ struct range add_mapping(struct recorded_thread *thread, struct new_mapping requ
     /* A shared file gets a region of its own, by which it is truncated and written back. */
     bool replaces = request.flags & LINUX_MAP_FIXED && !(request.flags & LINUX_MAP_HUGETLB) &&
                     !(is_shared && content_of(request.flags) == CONTENT_FILE) &&
-                    is_one_run(layout, request.range, SAME_MAPPING, &old);
+                    can_map_within(layout, request.range, &old);
 
     identify(thread, &request, replaces ? layout_mapping(layout, old.mapping)->file : 0);
 
@@ -200,7 +206,7 @@ static void move_run(struct recorded_thread *thread, struct span run, uint64_t t
     struct span landed = run, target;
 
     landed.range = (struct range){to, to + (run.range.end - run.range.start)};
-    if (!is_one_run(layout, landed.range, SAME_MAPPING, &target)) {
+    if (!can_map_within(layout, landed.range, &target)) {
         unmap_range(thread, landed.range);
         target.mapping = map_region(thread, (struct span){.range = landed.range}, "private none");
     }

@@ -50,6 +50,12 @@ bool log_start(struct log *log, FILE *file, const char *name, GError **error)
            check_is_text(log->bytes->str, name, error);
 }
 
+bool log_mentions(struct log *log, const char *text)
+{
+    read_block(log);
+    return g_strstr_len(log->bytes->str, BLOCK_BYTES, text);
+}
+
 /* Drops the escape sequences that colour a terminal. */
 static void drop_colours(char *line)
 {

@@ -16,6 +16,9 @@ struct log {
 /* Refuses what cannot be a text. Call log_clear() either way. */
 bool log_start(struct log *log, FILE *file, const char *name, GError **error);
 
+/* Whether the first lines have the text. Call it before any is read. */
+bool log_mentions(struct log *log, const char *text);
+
 /* The next line without its ending, which the caller may change; or NULL if there is no more. */
 char *log_line(struct log *log);
 
