@@ -180,8 +180,23 @@ static void forget_if_idle(struct run *run, struct name name)
         name_table_remove(run, run->pipes, name);
 }
 
+static void defer_post(struct context *context, const struct action *action)
+{
+    struct thread *thread = thread_of(context);
+
+    if (thread->posts_on_exit)
+        trace_fail(context, "this thread has a post on_exit already; give it only one");
+    thread->posts_on_exit = true;
+    thread->exit_pipe = action->name;
+}
+
 void post_to_pipe(struct context *context, const struct action *action)
 {
+    if (action->on_exit) {
+        defer_post(context, action);
+        return;
+    }
+
     IN_FUNCTION(context, PIPE);
     struct meeting *pipe = enter_pipe(context, action);
 
@@ -189,6 +204,15 @@ void post_to_pipe(struct context *context, const struct action *action)
         pipe->count++;
     else
         release_waiters(context, pipe, 1);
+}
+
+void post_on_exit(struct context *context)
+{
+    const struct thread *thread = thread_of(context);
+
+    if (thread->posts_on_exit && !thread->run->over)
+        post_to_pipe(context, &(struct action){
+                                  .kind = ACTION_POST, .name = thread->exit_pipe, .quiet = true});
 }
 
 void wait_on_pipe(struct context *context, const struct action *action)

@@ -39,6 +39,8 @@ struct thread {
     } blocked;
     struct meeting *meeting, *last_pipes[2];
     struct list blocked_link;
+    struct name exit_pipe;
+    bool posts_on_exit;
 
     /* On the windows' clock. */
     ps_t last_op;
@@ -159,6 +161,7 @@ void check_for_deadlock(struct context *context);
 void describe_waits(struct run *run);
 void wait_at_barrier(struct context *context, const struct action *action);
 void post_to_pipe(struct context *context, const struct action *action);
+void post_on_exit(struct context *context);
 void wait_on_pipe(struct context *context, const struct action *action);
 void lock_mutex(struct context *context, const struct action *action);
 void unlock_mutex(struct context *context, const struct action *action);

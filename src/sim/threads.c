@@ -140,6 +140,7 @@ static void end_thread(struct context *context)
     if (!run->over && current(context)->mm)
         sys_exit(context);
     attribute_interference(context, &(struct action){.kind = ACTION_EXIT, .line = context->line});
+    post_on_exit(context);
     rank_sources_of(thread);
     if (--run->live_threads == 0)
         end_run(context, SIM_FINISHED);

@@ -140,6 +140,7 @@ struct action {
     int cpu; /* within the machine, or ANY_CPU */
     bool spins;
     bool empty;          /* the new process has no memory, as after vfork and exec */
+    bool on_exit;        /* the post is a quiet one, and happens once its thread has ended */
     bool quiet;          /* the post or wait only orders threads, and is no system call */
     bool adopts;         /* a kernel thread, which uses the address space once it runs */
     struct cursor *body; /* the receiver frees it */

@@ -285,7 +285,10 @@ static bool parse_pipe(struct parser *parser, struct instruction *instruction)
 {
     if (!parse_named(parser, instruction))
         return false;
-    instruction->action.quiet = lexer_take_keyword(&parser->lexer, "quietly");
+    instruction->action.on_exit =
+        instruction->action.kind == ACTION_POST && lexer_take_keyword(&parser->lexer, "on_exit");
+    instruction->action.quiet =
+        instruction->action.on_exit || lexer_take_keyword(&parser->lexer, "quietly");
     return true;
 }
 
@@ -413,7 +416,7 @@ const struct statement action_statements[] = {
     {"exit", NULL, ACTION_EXIT, false, "exit"},
     {"sleep", parse_sleep, ACTION_SLEEP, false, "sleep DURATION"},
     {"barrier", parse_barrier, ACTION_BARRIER, false, "barrier NAME THREADS"},
-    {"post", parse_pipe, ACTION_POST, false, "post NAME [quietly]"},
+    {"post", parse_pipe, ACTION_POST, false, "post NAME [quietly|on_exit]"},
     {"wait", parse_pipe, ACTION_WAIT, false, "wait NAME [quietly]"},
     {"lock", parse_named, ACTION_LOCK, false, "lock NAME"},
     {"unlock", parse_named, ACTION_UNLOCK, false, "unlock NAME"},

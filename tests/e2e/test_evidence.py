@@ -115,14 +115,14 @@ class Faults(Import):
 
     def test_writes_copy_only_while_the_child_lives(self):
         writes = [fault(page, 0x7) for page in range(16)]
-        lines = perf([*STARTED, *PERF_MAP, *faults(16), "task:task_newtask: pid=8 clone_flags=11",
-                      (8, "PERF_RECORD_SWITCH IN"), *writes[:6], (8, "PERF_RECORD_SWITCH OUT"),
-                      (8, "PERF_RECORD_SWITCH IN"), (8, "sched:sched_process_exit: pid=8")])
-        lines = [line.replace("7/8 [000]", "8/8 [001]") for line in lines]
-        lines[-2:] = [re.sub(r" 1\.0", " 1.5", line) for line in lines[-2:]]
-        later = [f"app 7/7 [000] 1.6{index:05}: {write}" for index, write in enumerate(writes[6:])]
-        # The fork flushes, and so does each copy. At this clock the parent's work takes no time.
-        self.convert(lines + later, "--clock=1MHz")
+        before = perf([*STARTED, *PERF_MAP, *faults(16), "task:task_newtask: pid=8 clone_flags=11",
+                       (8, "PERF_RECORD_SWITCH IN"), *writes[:6], (8, "PERF_RECORD_SWITCH OUT")])
+        after = perf([(8, "PERF_RECORD_SWITCH IN"), (8, "sched:sched_process_exit: pid=8"),
+                      *call("wait4", result=8), *writes[6:]])
+        lines = before + [line.replace(" 1.0", " 1.5") for line in after]
+        # At this clock the parent's work takes no time, but the child's sleep is as long as ever.
+        self.convert([line.replace("7/8 [000]", "8/8 [001]") for line in lines], "--clock=1MHz")
+        # The fork flushes, and so does each copy.
         self.assertRegex(self.summary, "page faults +32 +32\n +flushes +not recorded +7\n")
 
     def test_random_events_replay_with_no_deadlock(self):
@@ -133,7 +133,8 @@ class Faults(Import):
                 chosen = rng.choice(6 * [[fault(rng.randrange(64), rng.choice([4, 6, 7]))]] + [
                     [f"{rng.randint(2, 90)} page-faults: {at:x} 401000"] * (seed % 2),
                     map_file(rng.randint(1, 64), 3, rng.choice([1, 2, 0x12])), call("fsync", 3),
-                    call("munmap", at, 8192), call("ftruncate", 3, 8192),
+                    call("munmap", at, 8192), call("wait4", result=9),
+                    call("ftruncate", 3, 8192),
                     [f"task:task_newtask: pid={step} clone_flags={rng.choice(['11', '10100'])}"],
                     [rng.choice(["sched:sched_process_exit: pid=1", "PERF_RECORD_COMM exec: a:1/1",
                                  "PERF_RECORD_SWITCH IN", "PERF_RECORD_SWITCH OUT", SEND])]])
@@ -264,8 +265,8 @@ class Host(Import):
         self.assertEqual([self.kernel()[key] for key in keys], ["always", "mglru", "none", True])
         self.assertEqual(self.kernel("--set=kernel.swap=async")["swap"], "async")
         self.assertEqual(self.replay("milan")["mthp.fault_alloc"], 1)
-        self.replay("qemu-arm64-64k", "--kernel=linux-6.1")
-        self.write("t.trace", "default kernel.swap = much\n")
+        self.refused(["run", "t.trace", "--kernel=linux-6.1"], "t.trace:7", "use none")
+        self.write("t.trace", "default kernel.swap = much\nop\n")
         self.refused(["run", "t.trace"], "t.trace:1", "kernel.swap")
 
     def test_a_limit_applies_if_it_was_met(self):

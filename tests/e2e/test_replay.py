@@ -376,6 +376,22 @@ class Operations(Import):
         native = json.loads(done.stdout)
         self.assertEqual((metrics["refused"], native["runs"][0]["metrics"]["refused"]), (5, 5))
 
+    def test_what_is_assumed_takes_no_fault_and_no_flush(self):
+        metrics = self.simulate(
+            "mmap f 16 shared r file f; touch f 0 1 read; mmap a 4 private; measure_begin; "
+            "assume f 2 3 absent; assume a 0 2 present; touch a 0 4 read; touch f 0 3 read; "
+            "measure_end")
+        self.assertEqual((metrics["vmstat.pgfault"], metrics["local_flushes"]), (2 + 1, 0))
+
+    def test_a_post_on_exit_comes_after_the_teardown(self):
+        for word, copies in [("on_exit", False), ("quietly", True)]:
+            metrics = self.simulate(
+                f"mmap a 4096 private; touch a 0 4096 write; processes 1 on 1; post p {word}; end; "
+                "wait p; measure_begin; touch a 4090 6 write; measure_end", "milan")
+            self.assertEqual(metrics["shootdowns"] + metrics["local_flushes"] >= 6, copies)
+        self.write("t.trace", "post p on_exit\npost q on_exit\n")
+        self.refused(["run", "t.trace"], "t.trace:2", "only one")
+
     def test_a_mutex_lets_one_thread_in(self):
         metrics = self.simulate("threads 4 on thread; lock m; compute 1ms; unlock m; end; join")
         self.assertAlmostEqual(metrics["time_ns"] / 1e6, 4, delta=0.2)

@@ -79,8 +79,9 @@ struct recorded_thread {
     int depth, cpu;
     bool was_seen, is_stranger; /* the latter: the log does not show its birth */
     bool was_attached;          /* it was there when the recording began */
-    char *name;                 /* as the trace last gave it, or NULL */
-    const char *last_line;      /* it comes after any posts that others ask for, or is NULL */
+    bool is_reaped;
+    char *name;            /* as the trace last gave it, or NULL */
+    const char *last_line; /* it comes after any posts that others ask for, or is NULL */
     struct origin starter;
     struct opening opening;
     struct strand strand;
@@ -300,6 +301,9 @@ void thread_follow(struct recorded_thread *thread, struct event_ref earlier);
 
 /* The same for all that `other` has done, its time included. */
 void thread_follow_now(struct recorded_thread *thread, struct recorded_thread *other);
+
+/* Makes `thread` wait until the last thread of a process has torn that down. */
+void thread_reap(struct recorded_thread *thread, struct recorded_thread *ended);
 
 /* Notes where the work of a thread that ends stops, which may be long before its last sleep. */
 void thread_note_end(struct recorded_thread *thread);

@@ -216,6 +216,16 @@ void thread_follow_now(struct recorded_thread *thread, struct recorded_thread *o
     thread_follow(thread, (struct event_ref){other, thread->program->event});
 }
 
+void thread_reap(struct recorded_thread *thread, struct recorded_thread *ended)
+{
+    int64_t pipe = thread->program->link_count++;
+
+    ended->is_reaped = true;
+    thread_settle(thread);
+    write_now(ended, LINE_WORK, "post order[%" PRId64 "] on_exit", pipe);
+    write_now(thread, LINE_IDLE, "wait order[%" PRId64 "] quietly", pipe);
+}
+
 void thread_note_end(struct recorded_thread *thread)
 {
     struct work_end end = {strand_keep_mark(&thread->program->spool, &thread->strand),
