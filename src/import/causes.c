@@ -19,12 +19,14 @@ struct kernel_count import_kernel_count(const struct import *import, enum checke
 
     if (figure == CHECKED_FAULTS)
         return program->shows_faults
-                   ? (struct kernel_count){true, program->fault_count, program->populated_pages}
+                   ? (struct kernel_count){true, program->fault_count, program->populated_pages, 0}
                    : program->noted_faults;
     if (figure == CHECKED_PEAK_BYTES) {
         /* It is the largest process's, and the replay's is of all together. */
         count = program->noted_peak;
         count.unseen += (count.value + count.unseen) * MIN(program->process_count - 1, 1 << 16);
+        /* How much of a file a fault maps depends on the folios that the host had cached. */
+        count.optional = program->evidence.file_bytes;
         return count;
     }
     count.is_known = program->records_flushes ||

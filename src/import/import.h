@@ -80,7 +80,8 @@ enum checked_figure {
 struct kernel_count {
     bool is_known;
     int64_t value;
-    int64_t unseen; /* at most so many more may have happened */
+    int64_t unseen;   /* at most so many more may have happened */
+    int64_t optional; /* and at most so many are no concern of a replay */
 };
 
 /* What the real kernel counted, to check a replay against. */

@@ -95,7 +95,7 @@ static int64_t excess_of(struct check check, enum checked_figure figure)
 {
     struct kernel_count count = import_kernel_count(check.import, figure);
     int64_t value = replayed(check, figure);
-    int64_t nearest = CLAMP(value, count.value, count.value + count.unseen);
+    int64_t nearest = CLAMP(value, count.value - count.optional, count.value + count.unseen);
 
     return count.is_known && ABS(value - nearest) > MAX(nearest / 4, figures[figure].slack)
                ? value - nearest

@@ -65,8 +65,13 @@ static void note_evidence(struct recorded_thread *thread, const struct span *spa
                           struct fault fault)
 {
     struct evidence *evidence = &thread->program->evidence;
+    struct mapping *mapping = layout_mapping(layout_of(thread), span->mapping);
     const struct recorded_thread *other = span->last_use.thread;
 
+    if (span->content == CONTENT_FILE)
+        evidence->file_bytes =
+            MAX(evidence->file_bytes,
+                (int64_t)MIN(++mapping->faults * SMALLEST_HUGE_PAGE, mapping->live_bytes));
     if (!span->is_resident || !other || other == thread->process->stand_in)
         return;
     if (other != thread && other->in_fault && thread->program->has_fault_ends)
@@ -75,8 +80,7 @@ static void note_evidence(struct recorded_thread *thread, const struct span *spa
         evidence->refaults += fault.page == PAGE_ABSENT;
     else if (fault.page == PAGE_PRESENT && span->content == CONTENT_FILE &&
              span->flags & SPAN_SHARED)
-        evidence->redirtied +=
-            span->last_use.event > layout_mapping(layout_of(thread), span->mapping)->synced;
+        evidence->redirtied += span->last_use.event > mapping->synced;
 }
 
 /* The range must be claimed. */

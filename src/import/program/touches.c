@@ -18,8 +18,10 @@ void populate(struct recorded_thread *thread, struct range range, enum access mo
 
     thread->program->populated_pages +=
         (int64_t)((range.end - range.start) / program_page(thread->program));
-    while (layout_next_run(layout_of(thread), &range, SAME_STATE, &run))
+    for (struct range rest = range; layout_next_run(layout_of(thread), &rest, SAME_STATE, &run);)
         write_touch(thread, &run, MIN(run.access, most));
+    for_each_span(span, layout_of(thread), range)
+        span->is_resident |= thread->program->shows_faults && span->access != ACCESS_NONE;
 }
 
 static bool is_assumed(const struct span *run, enum occasion occasion, enum touch_policy policy)

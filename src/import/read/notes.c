@@ -172,7 +172,7 @@ static bool read_thread(struct program *program, const char *line)
 static struct kernel_count count_of(const char *line)
 {
     return (struct kernel_count){true, bounded(line, " value=", LENGTH_LIMIT),
-                                 bounded(line, " unseen=", LENGTH_LIMIT)};
+                                 bounded(line, " unseen=", LENGTH_LIMIT), 0};
 }
 
 bool notes_read_line(struct program *program, const char *line)

@@ -15,13 +15,15 @@ static void assume_absent(struct context *context, struct mm *mm, vpn_t page)
     if (!leaf.table)
         return;
 
-    bool is_clean = (*leaf.pte & (PTE_PRESENT | PTE_SPECIAL | PTE_DIRTY)) == PTE_PRESENT;
-    struct folio *folio = is_clean ? pte_folio(kernel, *leaf.pte) : NULL;
+    bool has_folio = (*leaf.pte & (PTE_PRESENT | PTE_SPECIAL)) == PTE_PRESENT;
+    struct folio *folio = has_folio ? pte_folio(kernel, *leaf.pte) : NULL;
 
     if (folio && !(folio->flags & PG_ANON)) {
         pte_t old = get_and_clear_ptes(context, (struct pte_ref){mm, page, leaf.pte}, 1);
 
         mmu_forget_page(context, page);
+        if (old & PTE_DIRTY)
+            folio_mark_dirty(folio);
         folio_remove_rmap(kernel, folio, mm, folio_address(folio, page, old), 1);
         folio_put(context, folio);
     }
