@@ -123,11 +123,21 @@ char *import_cause(const struct import *import, enum checked_figure figure, int6
         cause = cause_of_missing_faults(program, -excess);
     else if (excess < 0 && figure != CHECKED_PEAK_BYTES)
         cause = cause_of_missing_flushes(import, figure, -excess);
-    else if (figure == CHECKED_REMOTE_FLUSHES && explains(program->evidence.unsent, excess))
-        cause =
-            g_strdup_printf("%" PRId64 " of the kernel's flushes stayed local although the process "
-                            "had run on other CPUs. Those had left its mask, as a CPU does "
-                            "that runs another program, and a replay has the machine to itself",
-                            program->evidence.unsent);
     return cause ? cause : cause_of_assumed_touches(program);
+}
+
+char *import_cause_in_masks(const struct import *import, int64_t excess)
+{
+    const struct evidence *evidence = &import->program.evidence;
+
+    if (excess > 0 && explains(evidence->unsent, excess))
+        return g_strdup_printf("%" PRId64
+                               " of the kernel's flushes stayed local, though their process "
+                               "had run on other CPUs",
+                               evidence->unsent);
+    if (excess < 0 && explains(evidence->lone_sends, -excess))
+        return g_strdup_printf("%" PRId64
+                               " of the kernel's sends came from processes with one thread",
+                               evidence->lone_sends);
+    return NULL;
 }

@@ -113,6 +113,9 @@ int64_t import_flushes_at(const struct import *import, enum checked_figure figur
  */
 char *import_cause(const struct import *import, enum checked_figure figure, int64_t excess);
 
+/* The same for remote sends, by CPUs that a process had left and that were in its mask or not. */
+char *import_cause_in_masks(const struct import *import, int64_t excess);
+
 /* With defaults for what neither the options nor the log gave, except for the release. */
 struct recorded_host import_host(const struct import *import);
 

@@ -120,6 +120,18 @@ static void append_sites(GString *out, struct check check, enum checked_figure f
     }
 }
 
+/* The kernel's event also counts a send that spares every CPU, and such sends cost nothing. */
+static char *harmless_cause(struct check check, enum checked_figure figure, int64_t excess)
+{
+    int64_t sends = import_kernel_count(check.import, CHECKED_REMOTE_FLUSHES).value;
+    double shootdowns = check.result->metrics[M_COUNTER(N_SHOOTDOWNS)];
+
+    if (figure != CHECKED_REMOTE_FLUSHES || excess_of(check, CHECKED_FLUSHES) != 0 ||
+        (excess > 0 && (int64_t)shootdowns - sends > MAX(sends / 4, figures[figure].slack)))
+        return NULL;
+    return import_cause_in_masks(check.import, excess);
+}
+
 static void warn_if_off(GString *out, struct check check, enum checked_figure figure)
 {
     int64_t excess = excess_of(check, figure);
@@ -127,8 +139,19 @@ static void warn_if_off(GString *out, struct check check, enum checked_figure fi
     if (excess == 0)
         return;
 
+    g_autofree char *harmless = harmless_cause(check, figure, excess);
     g_autofree char *cause = import_cause(check.import, figure, excess);
 
+    if (!cause && figure == CHECKED_REMOTE_FLUSHES && excess > 0)
+        cause = import_cause_in_masks(check.import, excess);
+    if (harmless) {
+        g_string_append_printf(out,
+                               "  note: the sends differ by CPUs that a process had left, which "
+                               "most flushes spare: %s. How long such a CPU stays in the mask "
+                               "depends on what else runs there\n",
+                               harmless);
+        return;
+    }
     g_string_append_printf(out, "  warning: the replay is more than a quarter %s the kernel in %s",
                            excess < 0 ? "below" : "above", figures[figure].name);
     if (is_of_flushes(figure))

@@ -309,4 +309,5 @@ class Warnings(Import):
         lines = perf(STARTED + PERF_MAP + (faults(1) + call("madvise", BASE, 4096, 4,
                                                             inside=[FLUSH])) * 50)
         self.convert(lines[:5] + [line.replace("[000]", "[001]") for line in lines[5:]])
-        self.assertRegex(self.summary, "above .* remote IPI sends.*Cause: 50 .* left its mask")
+        self.assertRegex(self.summary, "note: the sends differ .*: 50 of the kernel's flushes stayed")
+        self.assertNotIn("warning", self.summary)

@@ -36,7 +36,7 @@ def figures() -> Iterator[Figure]:
             agrees &= abs(error) <= tolerance
             yield Figure(f"{program}: {name}", kernel, "")
             yield Figure("  error of the replay", error, "%")
-        for warning in re.findall(r"(?m)^ +warning: .*", summary):
-            print(warning)
+        for remark in re.findall(r"(?m)^ +(?:warning|note): .*", summary):
+            print(remark)
         agreeing += agrees
     yield Figure(f"programs of {len(PROGRAMS)} within 10%, 10% and 25%", agreeing, "", at_least=10)

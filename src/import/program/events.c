@@ -147,13 +147,13 @@ void thread_enter_call(struct recorded_thread *thread, int64_t time, const struc
         settle_touches(thread->process);
     if (is_farewell(thread, call))
         thread_sleep_if_silent(thread, time);
+    thread->in_exec = false;
     enter_kernel(thread, time);
     program->shows_other_calls |= kind == CALL_OTHER || kind >= CALL_IOCTL;
     program->shows_waits |= kind == CALL_SLEEP || call_is_futex_wait(call);
     thread->call = *call;
     thread->in_call = true;
-    thread->in_fault = thread->in_exec = thread->call_was_applied = thread->call_has_flushed =
-        false;
+    thread->in_fault = thread->call_was_applied = thread->call_has_flushed = false;
     thread->coming_file = thread->last_child = 0;
     thread->call_time = time;
     thread->call_event = program->event;

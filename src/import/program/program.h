@@ -143,6 +143,7 @@ struct evidence {
     int64_t raced;      /* the same, while another thread was faulting there */
     int64_t redirtied;  /* write faults on shared pages of files, after no sync of the log */
     int64_t unsent;     /* flushes that stayed local, in a process that had run on other CPUs */
+    int64_t lone_sends; /* flushes that went to other CPUs, in a process with one thread */
     int64_t file_bytes; /* the most of one file that its faults can have mapped */
     int64_t host[HOST_ACTIVITY_COUNT];
 };

@@ -119,6 +119,18 @@ static void note_victim(struct program *program, const struct sample *sample)
     thread_runs(victim, sample->time);
 }
 
+/* A send comes with a local event, so the two cancel out. */
+static void note_own_flush(struct recorded_thread *thread, bool is_send, int64_t period)
+{
+    struct evidence *evidence = &thread->program->evidence;
+
+    thread->call_has_flushed = true;
+    if (thread->process->has_other_cpus)
+        evidence->unsent += is_send ? -period : period;
+    if (is_send && thread->process->threads->len == 1)
+        evidence->lone_sends += period;
+}
+
 static void count_flush(struct program *program, const struct sample *sample, uint64_t reason)
 {
     struct recorded_thread *thread = program_find_thread(program, sample->tid);
@@ -138,11 +150,7 @@ static void count_flush(struct program *program, const struct sample *sample, ui
                                        .unpaired = thread ? &thread->unpaired_flush : NULL,
                                    });
     if (thread && reason >= FLUSH_LOCAL_SHOOTDOWN && reason <= FLUSH_REMOTE_SEND_IPI)
-        thread->call_has_flushed = true;
-    if (thread && thread->process->has_other_cpus)
-        program->evidence.unsent += reason == FLUSH_LOCAL_MM_SHOOTDOWN ? sample->period
-                                    : reason == FLUSH_REMOTE_SEND_IPI  ? -sample->period
-                                                                       : 0;
+        note_own_flush(thread, reason == FLUSH_REMOTE_SEND_IPI, sample->period);
     if (reason == FLUSH_REMOTE_SEND_IPI)
         event_ref_set(&program->last_sender, thread);
     if (reason == FLUSH_REMOTE_SHOOTDOWN)

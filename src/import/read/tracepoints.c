@@ -249,6 +249,8 @@ static void read_exec(struct program *program, const struct sample *sample)
     thread->in_call = false;
     if (!thread->in_exec)
         thread = thread_exec(thread, sample->time);
+    else
+        thread_advance(thread, sample->time);
     thread->in_exec = false;
 }
 

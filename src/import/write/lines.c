@@ -161,7 +161,8 @@ void thread_advance(struct recorded_thread *thread, int64_t time)
 {
     if (time <= thread->clock)
         return;
-    if (thread->clock != NO_TIME) {
+    /* The simulator supplies the work of an exec. */
+    if (thread->clock != NO_TIME && !thread->in_exec) {
         if (thread->owed_sleep > 0)
             thread_settle(thread);
         thread->owed_compute += time - thread->clock;
