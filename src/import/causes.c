@@ -99,7 +99,7 @@ static char *cause_of_missing_flushes(const struct import *import, enum checked_
 
 static char *cause_of_assumed_touches(const struct program *program)
 {
-    if (program->assumed_touches)
+    if (program->assumed_touches && !program->shows_faults)
         return g_strdup(
             "the log has no faults, so the touched pages are assumed; record with perf, "
             "or change --touch");

@@ -82,7 +82,8 @@ static void append_touches(GString *out, const char *lead, const struct program 
         quantity_text((struct quantity){DIMENSION_BYTES, program->options.touch_limit});
 
     g_string_append(out, lead);
-    if (program->assumed_touches)
+    if (program->assumed_touches &&
+        !(program->shows_faults && program->options.touch == TOUCH_AUTO))
         g_string_append_printf(
             out, "touched pages: a thread uses memory %sbefore it releases it, up to %s a call",
             program->options.touch == TOUCH_RELEASED ? "" : "once it is writable and ", limit);

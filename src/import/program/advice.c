@@ -163,18 +163,46 @@ static int compare_latest_first(gconstpointer first, gconstpointer second)
     return (a < b) - (a > b);
 }
 
+/* Returns its size if it was added. */
+static uint64_t add_candidate(GPtrArray *spans, const struct program *program, struct span *span)
+{
+    if (!span || !(span->is_resident || !program->shows_faults) || span->access != ACCESS_WRITE ||
+        span->content > CONTENT_RESERVE || span->flags)
+        return 0;
+    g_ptr_array_add(spans, span);
+    return span->range.end - span->range.start;
+}
+
+/* All the spans are searched only if those of the last faults are too few. */
+static GPtrArray *find_candidates(const struct recorded_thread *thread, uint64_t bytes)
+{
+    const struct layout *layout = layout_of(thread);
+    GPtrArray *spans = g_ptr_array_new();
+    uint64_t found = 0;
+
+    for (uint64_t age = 1; found < bytes && age <= MIN(layout->fault_count, RECENT_FAULTS); age++) {
+        uint64_t address = layout->recent_faults[(layout->fault_count - age) % RECENT_FAULTS];
+        struct span *span = layout_find(layout, (struct range){address, address + 1});
+
+        if (!g_ptr_array_find(spans, span, NULL))
+            found += add_candidate(spans, thread->program, span);
+    }
+    if (found >= bytes)
+        return spans;
+    g_ptr_array_set_size(spans, 0);
+    for_each_span(span, layout, EVERYTHING)
+        add_candidate(spans, thread->program, span);
+    g_ptr_array_sort(spans, compare_latest_first);
+    return spans;
+}
+
 GArray *guess_ranges(struct recorded_thread *thread, uint64_t bytes, uint64_t count)
 {
     GArray *ranges = g_array_new(false, false, sizeof(struct range));
-    g_autoptr(GPtrArray) spans = g_ptr_array_new();
+    g_autoptr(GPtrArray) spans = find_candidates(thread, bytes);
     uint64_t page = program_page(thread->program);
     uint64_t each = round_up(MAX(bytes / MAX(count, 1), 1), page);
 
-    for_each_span(span, layout_of(thread), EVERYTHING)
-        if ((span->is_resident || !thread->program->shows_faults) && span->access == ACCESS_WRITE &&
-            span->content <= CONTENT_RESERVE && !span->flags)
-            g_ptr_array_add(spans, span);
-    g_ptr_array_sort(spans, compare_latest_first);
     for (guint i = 0; i < spans->len; i++) {
         struct range rest = ((struct span *)spans->pdata[i])->range;
 

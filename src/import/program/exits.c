@@ -25,7 +25,7 @@ static void retire_stand_in(struct program *program, struct recorded_process *pr
 static void retire_layout(struct program *program, struct layout *layout)
 {
     program->has_32_bit_program |=
-        layout->has_faults && !layout->has_calls &&
+        layout->fault_count > 0 && !layout->has_calls &&
         !layout_find(layout, (struct range){UINT64_C(1) << 32, UINT64_MAX});
     layout_free(layout);
 }

@@ -130,7 +130,9 @@ static struct range widen_to_period(struct recorded_thread *thread, const struct
 {
     const struct layout *layout = layout_of(thread);
     uint64_t stride = stride_of(thread->program, sampled, access);
-    uint64_t left = (uint64_t)(period - 1) * stride;
+    int64_t *unplaced = &thread->process->unplaced_faults;
+    int64_t repaid = CLAMP(-*unplaced, 0, period - 1);
+    uint64_t left = (uint64_t)(period - 1 - repaid) * stride;
 
     for (const struct span *span; left && (span = find_alike(layout, sampled, range.start - 1));) {
         uint64_t step = MIN(left, range.start - span->range.start);
@@ -144,25 +146,30 @@ static struct range widen_to_period(struct recorded_thread *thread, const struct
         range.end += step;
         left -= step;
     }
-    thread->process->unplaced_faults += (int64_t)(left / stride);
+    *unplaced += repaid + (int64_t)(left / stride);
     return range;
 }
 
+/* What is released has been used, so it takes one fault even if the next sample must pay for it. */
 void place_sampled_faults(struct recorded_thread *thread, struct range range)
 {
     struct layout *layout = layout_of(thread);
-    int64_t *left = &thread->process->unplaced_faults;
+    int64_t *unplaced = &thread->process->unplaced_faults;
+    int64_t least = 1;
 
-    for (const struct span *span; *left > 0 && (span = layout_find(layout, range));) {
+    for (const struct span *span;
+         (*unplaced > 0 || least) && (span = layout_find(layout, range));) {
         enum access access = span->access;
         uint64_t stride = stride_of(thread->program, span, access);
-        uint64_t count = MIN((span->range.end - span->range.start) / stride, (uint64_t)*left);
+        uint64_t count =
+            MIN((span->range.end - span->range.start) / stride, (uint64_t)MAX(*unplaced, least));
         struct range part = {span->range.start, span->range.start + count * stride};
 
         range.start = span->range.end;
+        least = 0;
         if (span->is_resident || access == ACCESS_NONE || span->content == CONTENT_STACK)
             continue;
-        *left -= (int64_t)count;
+        *unplaced -= (int64_t)count;
         layout_claim(layout, thread, part);
         write_faults(thread, part, access);
     }
@@ -201,7 +208,7 @@ void apply_fault(struct recorded_thread *thread, struct fault fault)
     bool may_be_absent = may_lack(program, span);
 
     program->fault_count += fault.period;
-    layout->has_faults = true;
+    layout->recent_faults[layout->fault_count++ % RECENT_FAULTS] = range.start;
     note_evidence(thread, span, fault);
     if (fault.period > 1)
         range = widen_to_period(thread, span, range, fault.period, access);

@@ -38,8 +38,9 @@ static void write_back_run(struct recorded_thread *thread, const struct span *ru
     struct program *program = thread->program;
     struct range claimed = run->range;
 
-    if (program->options.touch == TOUCH_AUTO && program->shows_faults && layout->is_known &&
-        !program->has_sampled_faults)
+    if (program->options.touch == TOUCH_AUTO && program->shows_faults &&
+        !program->has_sampled_faults &&
+        (layout->is_known || layout_mapping(layout, run->mapping)->synced))
         claimed.end = claimed.start + program_page(program);
     phases_turn(layout->syncs, thread);
     layout_claim(layout, thread, claimed);

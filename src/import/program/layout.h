@@ -40,6 +40,8 @@ struct span {
     struct event_ref last_use;
 };
 
+enum { RECENT_FAULTS = 256 };
+
 struct layout {
     GTree *spans;
     GArray *mappings;
@@ -47,7 +49,8 @@ struct layout {
     uint64_t program_break; /* 0 until the log shows it */
     int heap;               /* the mapping that brk last grew, or -1 */
     bool is_known;          /* the log has shown it from its start */
-    bool has_faults, has_calls;
+    bool has_calls;
+    uint64_t fault_count, recent_faults[RECENT_FAULTS]; /* their addresses, as a ring */
     struct file_maps *file_maps;
     struct phases *syncs;
     /* Whether a write copies its page depends on whether a child still has it. Each may be NULL. */

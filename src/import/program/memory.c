@@ -82,10 +82,7 @@ static const char *change_range(struct recorded_thread *thread, struct range ran
     case CALL_MBIND:
         return apply_mbind(thread, range);
     case CALL_MINCORE:
-        guess_around(thread, range);
-        layout_claim(layout_of(thread), thread, range);
-        write_each_run(thread, range, "mincore", " try");
-        layout_tidy(layout_of(thread), range);
+        apply_mincore(thread, range);
         return NULL;
     case CALL_SET_PROPERTY:
         lock_mappings(thread, range, true);

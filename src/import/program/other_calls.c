@@ -1,22 +1,37 @@
 /* The calls that move pages between nodes, that only take mmap_lock, or that no line stands for. */
 #include "import/program/memory.h"
 
-void lock_mappings(struct recorded_thread *thread, struct range range, bool writes)
+/* A call that changes no page need only come after the mapping. Returns the first page. */
+static struct span follow_mapping(struct recorded_thread *thread, struct range range)
 {
     struct layout *layout = layout_of(thread);
 
-    range.end = range.start + program_page(thread->program);
     guess_around(thread, range);
+    range.end = range.start + program_page(thread->program);
     layout_claim(layout, thread, range);
 
-    const struct span *span = layout_find(layout, range);
+    struct span first = *layout_find(layout, range);
+
+    layout_tidy(layout, range);
+    return first;
+}
+
+void lock_mappings(struct recorded_thread *thread, struct range range, bool writes)
+{
+    struct span page = follow_mapping(
+        thread, (struct range){range.start, range.start + program_page(thread->program)});
 
     if (writes)
-        write_range(thread, "madvise", span,
-                    span->flags & SPAN_DONTFORK ? " dontfork try" : " dofork try");
+        write_range(thread, "madvise", &page,
+                    page.flags & SPAN_DONTFORK ? " dontfork try" : " dofork try");
     else
-        write_range(thread, "mincore", span, " try");
-    layout_tidy(layout, range);
+        write_range(thread, "mincore", &page, " try");
+}
+
+void apply_mincore(struct recorded_thread *thread, struct range range)
+{
+    follow_mapping(thread, range);
+    write_each_run(thread, range, "mincore", " try");
 }
 
 /* Pages that are on the wanted node already stay, and the log does not say where they were. */

@@ -100,10 +100,10 @@ void assume_touches(struct recorded_thread *thread, struct range range, enum occ
     bool releases = occasion >= BEFORE_RELEASING;
 
     if (policy == TOUCH_AUTO && program->shows_faults) {
-        if (releases) {
+        if (releases && program->has_sampled_faults)
             place_sampled_faults(thread, range);
+        if (releases)
             touch_older_than_log(thread, range);
-        }
         return;
     }
     if (policy == TOUCH_NONE || (policy == TOUCH_RELEASED && !releases))

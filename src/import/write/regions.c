@@ -86,9 +86,10 @@ static void guess(struct recorded_thread *thread, struct range range, uint64_t u
     span.may_be_resident = !layout->is_known;
     while (range.start < range.end) {
         const struct span *next = layout_find(layout, range);
+        struct span run;
 
         if (next && next->range.start <= range.start) {
-            range.start = next->range.end;
+            layout_next_run(layout, &range, SAME_MAPPING, &run);
             continue;
         }
 
