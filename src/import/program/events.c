@@ -62,12 +62,9 @@ static void wake(struct recorded_thread *thread, int64_t time, bool succeeded)
                              : call_is_futex_wait(call)          ? thread->process->last_wake
                                                                  : (struct event_ref){0};
     bool has_waker = succeeded && waker.thread && waker.thread != thread;
-    /* The root may yet wait for others, as it starts their children. */
-    bool reaps = has_waker && call->info->kind == CALL_WAIT_CHILD && !waker.thread->is_reaped &&
-                 waker.thread != thread->program->root;
+    bool reaps =
+        has_waker && call->info->kind == CALL_WAIT_CHILD && thread_reap(thread, waker.thread);
 
-    if (reaps)
-        thread_reap(thread, waker.thread);
     if (has_waker && waker.event > thread->call_event) {
         thread_settle(waker.thread);
         if (!reaps)

@@ -1,8 +1,13 @@
 #include "import/program/phases.h"
 
+/* A process's exit is logged before its teardown, which is taken to be over after this long. */
+enum { TEARDOWN_NS = 5000000 };
+
 struct phases {
     GHashTable *faulters; /* threads, since the last turn */
     struct event_ref last_turn;
+    int64_t turn_time;
+    bool turn_is_exit;
 };
 
 struct phases *phases_new(void)
@@ -36,6 +41,8 @@ void phases_add_fault(struct phases *phases, struct recorded_thread *thread)
     if (!phases)
         return;
     thread_follow(thread, phases->last_turn);
+    if (phases->turn_is_exit && thread->program->now - phases->turn_time > TEARDOWN_NS)
+        thread_reap(thread, phases->last_turn.thread);
     if (!g_hash_table_contains(phases->faulters, thread))
         g_hash_table_add(phases->faulters, event_ref_copy((struct event_ref){thread, 0}).thread);
 }
@@ -62,4 +69,6 @@ void phases_turn(struct phases *phases, struct recorded_thread *thread)
     g_hash_table_remove_all(phases->faulters);
     thread_follow(thread, phases->last_turn);
     event_ref_set(&phases->last_turn, thread);
+    phases->turn_time = thread->program->now;
+    phases->turn_is_exit = !thread->process;
 }

@@ -304,8 +304,8 @@ void thread_follow(struct recorded_thread *thread, struct event_ref earlier);
 /* The same for all that `other` has done, its time included. */
 void thread_follow_now(struct recorded_thread *thread, struct recorded_thread *other);
 
-/* Makes `thread` wait until the last thread of a process has torn that down. */
-void thread_reap(struct recorded_thread *thread, struct recorded_thread *ended);
+/* Makes `thread` wait until the last thread of a process has torn that down. Only one can. */
+bool thread_reap(struct recorded_thread *thread, struct recorded_thread *ended);
 
 /* Notes where the work of a thread that ends stops, which may be long before its last sleep. */
 void thread_note_end(struct recorded_thread *thread);

@@ -217,14 +217,19 @@ void thread_follow_now(struct recorded_thread *thread, struct recorded_thread *o
     thread_follow(thread, (struct event_ref){other, thread->program->event});
 }
 
-void thread_reap(struct recorded_thread *thread, struct recorded_thread *ended)
+bool thread_reap(struct recorded_thread *thread, struct recorded_thread *ended)
 {
+    /* The root may yet wait for others, as it starts their children. */
+    if (ended->process || ended->is_reaped || ended == thread->program->root)
+        return false;
+
     int64_t pipe = thread->program->link_count++;
 
     ended->is_reaped = true;
     thread_settle(thread);
     write_now(ended, LINE_WORK, "post order[%" PRId64 "] on_exit", pipe);
     write_now(thread, LINE_IDLE, "wait order[%" PRId64 "] quietly", pipe);
+    return true;
 }
 
 void thread_note_end(struct recorded_thread *thread)
