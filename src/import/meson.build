@@ -31,6 +31,7 @@ core_sources += files(
   'read/strace_line.c',
   'read/tracepoints.c',
   'record/children.c',
+  'record/follow.c',
   'record/host.c',
   'record/perf.c',
   'record/record.c',

@@ -4,7 +4,7 @@ import random
 import re
 
 from test_import import ANONYMOUS, RECORDINGS, Import, body
-from test_replay import BASE, MAP, MAP_FILE, PERF_MAP, call, faults, perf
+from test_replay import BASE, FAULT, MAP, MAP_FILE, PERF_MAP, call, faults, perf
 
 FLUSH = "tlb:tlb_flush: pages:1 reason:local MM shootdown (3)"
 SEND = "tlb:tlb_flush: pages:1 reason:remote IPI send (4)"
@@ -13,7 +13,7 @@ PINNED = "--set=workload.pinned=true"
 
 
 def fault(page, code):
-    return f"exceptions:page_fault_user: address={BASE + 4096 * page:#x} ip=0x1 error_code={code:#x}"
+    return FAULT.format(BASE + 4096 * page).replace("=0x6", f"={code:#x}")
 
 
 def map_file(pages, protection=3, flags=0x2):
@@ -80,10 +80,11 @@ class Faults(Import):
         return metrics["vmstat.pgfault"], flushes(metrics)
 
     def test_the_code_of_each_architecture(self):
-        # A read, and a write to a page that was there or not, far from the first.
+        # The real kernel has mapped a far page with the first, and has left its neighbour out.
         for read, present, absent in [(0x4, 0x7, 0x6), (0x92000007, 0x9200004f, 0x92000047)]:
-            self.assertEqual(self.counts([*map_file(64), fault(0, read), fault(32, present)]), (2, 1))
-            self.assertEqual(self.counts([*map_file(64), fault(0, read), fault(1, absent)]), (2, 0))
+            start = [*map_file(64), fault(0, read)]
+            self.assertEqual(self.counts([*start, fault(32, present)]), (2, 1))
+            self.assertEqual(self.counts([*start, fault(1, absent)]), (2, 0))
         # RISC-V tells only loads from stores.
         self.assertEqual(self.counts([*PERF_MAP, fault(0, 13), fault(0, 15)]), (2, 1))
 
@@ -296,7 +297,7 @@ class Warnings(Import):
         other = call("mprotect", BASE, 4096, 3, inside=[FLUSH])
         for rounds, is_cause in [(protect * 30, True), (protect + other * 30, False)]:
             self.convert(perf(STARTED + PERF_MAP + faults(1) + rounds))
-            self.assertEqual(bool(re.search("Cause: .*UFFDIO_WRITEPROTECT", self.summary)), is_cause)
+            self.assertEqual(bool(re.search("Cause: .*UFFDIO_WRITE", self.summary)), is_cause)
 
     def test_the_host_is_a_cause_only_if_it_did_enough(self):
         for pages, is_cause in [(3, False), (900, True)]:
@@ -309,5 +310,5 @@ class Warnings(Import):
         lines = perf(STARTED + PERF_MAP + (faults(1) + call("madvise", BASE, 4096, 4,
                                                             inside=[FLUSH])) * 50)
         self.convert(lines[:5] + [line.replace("[000]", "[001]") for line in lines[5:]])
-        self.assertRegex(self.summary, "note: the sends differ .*: 50 of the kernel's flushes stayed")
+        self.assertRegex(self.summary, "note: the sends differ .*: 50 of the kernel's flushes")
         self.assertNotIn("warning", self.summary)

@@ -204,7 +204,8 @@ class Columns(Import):
             done = self.mmusim("import", self.write("log", "".join(
                 f"[00{cpu}] 5.1: {event}pages:1 reason:{reason}\n" for cpu, reason in [
                     (0, "remote IPI send (4)"), *[(3, "remote shootdown (1)")] * 2])))
-            self.assertRegex(done.stdout, r"Senders.*\n +1  unknown tasks on CPU 0\n\nVictims.*\n +2 .*CPU 3\n")
+            self.assertRegex(done.stdout,
+                             r"Senders.*\n +1  unknown tasks on CPU 0\n\nVictims.*\n +2 .*CPU 3\n")
 
     def test_the_rest_of_a_wrapped_line_is_no_thread(self):
         self.convert([*(f"app-7 [001] 5.1: {event}" for event in FTRACE), "app-7 [001] 5.2:",

@@ -29,8 +29,8 @@ class Programs(Import):
         return process
 
     def start_recording(self, *arguments, wrapper=()):
-        return self.start(*wrapper, MMUSIM, "record", "--log=log", "-o", "t.trace", *map(str, arguments),
-                          stderr=subprocess.PIPE)
+        return self.start(*wrapper, MMUSIM, "record", "--log=log", "-o", "t.trace",
+                          *map(str, arguments), stderr=subprocess.PIPE)
 
     def finish(self, recording, said=""):
         self.summary = said + recording.stderr.read()
@@ -90,7 +90,8 @@ class Programs(Import):
         self.assertIn("processes: 4, threads: 4", self.summary)
         self.assertAlmostEqual(metrics["shootdowns"] + metrics["local_flushes"], 3110, delta=30)
         self.assertNotIn("warning", self.summary)
-        self.assertIn("--mount-proc", self.start_recording(*arguments, wrapper=unshare).stderr.read())
+        refused = self.start_recording(*arguments, wrapper=unshare)
+        self.assertIn("--mount-proc", refused.stderr.read())
 
     def test_attaching_takes_the_children(self):
         privileges.need("perf", "strace", attach=True)
@@ -137,8 +138,8 @@ class Programs(Import):
 
     def test_a_signal_ends_the_recording_of_a_command_that_ignores_it(self):
         privileges.need("perf", "strace")
-        recordings = [self.start(MMUSIM, "record", "--tool", tool, "-o", f"{tool}.trace", "--", "sh",
-                                 "-c", "trap '' INT; echo; read line", stdin=subprocess.PIPE,
+        recordings = [self.start(MMUSIM, "record", "--tool", tool, "-o", f"{tool}.trace", "--",
+                                 "sh", "-c", "trap '' INT; echo; read line", stdin=subprocess.PIPE,
                                  stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
                       for tool in ["perf", "strace"]]
         for recording in recordings:

@@ -184,8 +184,8 @@ def postgresql(folder: Path) -> Iterator[Target]:
 @contextmanager
 def redis(folder: Path) -> Iterator[Target]:
     """A cache of large values, which a second thread empties now and then."""
-    with running(folder, *UNDISTURBED, *EAGER_JEMALLOC, "redis-server", "--port", "0",
-                 "--unixsocket", "socket", "--save", "", "--lazyfree-lazy-user-flush", "yes") as pid, \
+    with running(folder, *UNDISTURBED, *EAGER_JEMALLOC, "redis-server", "--port", "0", "--save",
+                 "", "--unixsocket", "socket", "--lazyfree-lazy-user-flush", "yes") as pid, \
             running(folder, "redis-cli", "-s", "socket", "-r", "-1", "-i", "0.3", "flushall",
                     settling=0), \
             running(folder, "redis-benchmark", "-s", "socket", "-l", "-c", "4", "-t", "set", "-r",

@@ -294,3 +294,36 @@ bool call_is_futex_wait(const struct call *call)
     return call->info->kind == CALL_FUTEX &&
            (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET);
 }
+
+enum flush_site call_flush_site(const struct call *call)
+{
+    switch (call->info->kind) {
+    case CALL_MMAP:
+    case CALL_MUNMAP:
+    case CALL_MREMAP:
+    case CALL_BRK:
+    case CALL_SHMAT:
+    case CALL_SHMDT:
+        return IN_MAPPING;
+    case CALL_MPROTECT:
+        return IN_PROTECTING;
+    case CALL_MADVISE:
+    case CALL_PROCESS_MADVISE:
+        return call->argument[2] == LINUX_MADV_REMOVE ? IN_FILES : IN_ADVICE;
+    case CALL_MSYNC:
+        return IN_FILES;
+    case CALL_MBIND:
+    case CALL_MOVE_PAGES:
+    case CALL_MIGRATE_PAGES:
+        return IN_MIGRATION;
+    case CALL_CLONE:
+        return IN_FORK;
+    case CALL_EXEC:
+        return IN_EXEC;
+    case CALL_EXIT:
+    case CALL_EXIT_GROUP:
+        return IN_EXIT;
+    default:
+        return call_is_on_file(call->info->kind) ? IN_FILES : IN_OTHER_CALLS;
+    }
+}

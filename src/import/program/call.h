@@ -1,9 +1,7 @@
 /* System calls as the importers see them. Flags have their usual Linux values on any host. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "import/import.h"
 
 enum call_kind {
     CALL_OTHER,
@@ -159,6 +157,7 @@ const char *call_constant_name(const char *prefix, uint64_t value);
 const char *call_ioctl_name(uint64_t command);
 
 bool call_is_futex_wait(const struct call *call);
+enum flush_site call_flush_site(const struct call *call);
 
 static inline bool call_changes_memory(enum call_kind kind)
 {

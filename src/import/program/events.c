@@ -251,45 +251,12 @@ void thread_runs(struct recorded_thread *thread, int64_t time)
     thread_advance(thread, time);
 }
 
-static enum flush_site site_of_call(const struct call *call)
-{
-    switch (call->info->kind) {
-    case CALL_MMAP:
-    case CALL_MUNMAP:
-    case CALL_MREMAP:
-    case CALL_BRK:
-    case CALL_SHMAT:
-    case CALL_SHMDT:
-        return IN_MAPPING;
-    case CALL_MPROTECT:
-        return IN_PROTECTING;
-    case CALL_MADVISE:
-    case CALL_PROCESS_MADVISE:
-        return call->argument[2] == LINUX_MADV_REMOVE ? IN_FILES : IN_ADVICE;
-    case CALL_MSYNC:
-        return IN_FILES;
-    case CALL_MBIND:
-    case CALL_MOVE_PAGES:
-    case CALL_MIGRATE_PAGES:
-        return IN_MIGRATION;
-    case CALL_CLONE:
-        return IN_FORK;
-    case CALL_EXEC:
-        return IN_EXEC;
-    case CALL_EXIT:
-    case CALL_EXIT_GROUP:
-        return IN_EXIT;
-    default:
-        return call_is_on_file(call->info->kind) ? IN_FILES : IN_OTHER_CALLS;
-    }
-}
-
 enum flush_site thread_flush_site(const struct recorded_thread *thread)
 {
     if (thread->in_fault)
         return IN_FAULTS;
     if (thread->in_call)
-        return site_of_call(&thread->call);
+        return call_flush_site(&thread->call);
     return thread->in_exec ? IN_EXEC : IN_NO_CALL;
 }
 
