@@ -26,7 +26,7 @@ struct kernel_count import_kernel_count(const struct import *import, enum checke
         count = program->noted_peak;
         count.unseen += (count.value + count.unseen) * MIN(program->process_count - 1, 1 << 16);
         /* How much of a file a fault maps depends on the folios that the host had cached. */
-        count.optional = program->evidence.file_bytes;
+        count.optional = program->evidence.file_bytes + program->evidence.forked_bytes;
         return count;
     }
     count.is_known = program->records_flushes ||

@@ -33,6 +33,8 @@ static bool has_only_flushes(const struct program *program)
 /* What a log of tracepoints lacks, if it has calls in a form that is of no use. */
 static const char *missing_events(const struct program *program)
 {
+    if (program->was_attached)
+        return NULL;
     if (program->call_starts > 0 && program->call_ends == 0)
         return "the starts of calls but not their results; record the syscalls:sys_exit_* events "
                "too";

@@ -60,7 +60,8 @@ const char *sys_mincore(struct context *context, struct page_range range);
 void sys_read_maps(struct context *context);
 void sys_membarrier(struct context *context);
 
-/* No call of Linux: it maps pages with no fault, or unmaps a file's with no flush. */
+/* No call of Linux: it maps pages with no fault, or unmaps those of files and zeros with no flush.
+ */
 void assume_entries(struct context *context, struct page_range range, bool are_present);
 
 /* These act on part of a file or of shared memory, whoever maps it. */

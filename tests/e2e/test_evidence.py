@@ -72,6 +72,12 @@ class Cases(Import):
             self.assertEqual(len(body(trace).splitlines()), 3 * count)
             self.assertEqual(flushes(self.replay("milan")), 2 * count)
 
+    def test_each_truncation_cuts_only_what_is_left(self):
+        maps = [f"mmap(NULL, 4096, PROT_READ, MAP_SHARED, 3, {4096 * index:#x}) = "
+                f"{BASE - 8192 * index:#x}" for index in range(100)]
+        trace = self.convert(maps + [f"ftruncate(3, {4096 * size}) = 0" for size in range(99, -1, -1)])
+        self.assertEqual(trace.count("truncate"), 100)
+
 
 class Faults(Import):
     def counts(self, events, machine="milan"):
@@ -104,8 +110,49 @@ class Faults(Import):
         events = PERF_MAP + faults(1) + call("mprotect", BASE, 65536, 1)
         self.assertEqual(self.counts([*events, *[fault(0, 0x7), fault(-BASE // 4096, 0x4)] * 300]),
                          (1, 1))
-        self.assertIn("ended in a signal: 600", self.summary)
+        self.assertIn("ended in a signal or an error: 600", self.summary)
         self.assertNotIn("warning", self.summary)
+
+    def test_in_a_log_of_record_a_fault_with_no_end_has_failed(self):
+        strays = [fault(100 + page, 0x6) for page in range(50)]
+        self.convert(["mmusim: recorder perf", *perf(STARTED + PERF_MAP + strays + faults(2))])
+        self.assertEqual(self.replay()["vmstat.pgfault"], 2)
+
+    def test_samples_in_any_order(self):
+        pages = random.Random(1).sample(range(2000), 20)
+        self.assertEqual(self.counts(
+            call("mmap", 0, 4096 * 2000, 3, 0x22, 0, 0, result=BASE)
+            + [f"100 page-faults: {BASE + 4096 * page:x} 401000" for page in pages]), (2000, 0))
+
+    def test_the_first_to_write_after_a_fork_copies(self):
+        writes = [fault(page, 0x7) for page in range(16)]
+        lines = perf([*STARTED, *PERF_MAP, *faults(16), "task:task_newtask: pid=9 clone_flags=10100",
+                      (9, "PERF_RECORD_SWITCH IN"), "task:task_newtask: pid=8 clone_flags=11",
+                      *writes, *((8, write) for write in writes)])
+        self.convert([line.replace("7/8", "8/8") for line in on_cpu_1(lines, 9)])
+        # The parent's thread on the other CPU takes one shootdown for the fork, and one for each copy.
+        self.assertEqual(self.replay("milan", PINNED)["shootdowns"], 1 + 16)
+
+    def test_a_child_of_vfork_faults_in_its_parents_memory(self):
+        events = [*STARTED, *PERF_MAP, "task:task_newtask: pid=8 clone_flags=4111",
+                  (8, fault(0, 0x6)), (8, "sched:sched_process_exit: pid=8"),
+                  *call("madvise", BASE, 4096, 4)]
+        self.convert([line.replace("7/8", "8/8") for line in perf(events)])
+        self.assertIn("touch m[0] 0KiB 4KiB write", self.read("t.trace").partition("\nend\n")[2])
+        self.assertNotIn("does not show", self.summary)
+
+    def test_a_page_that_an_attached_child_shared_is_copied_only_while_it_does(self):
+        where = f"start={BASE:#x} end={BASE + 65536:#x}"
+        notes = [line for pid in [7, 8] for line in [
+            f"process pid={pid}", f"mapping {where} value=3 flags=0x20",
+            f"resident {where} value=1", f"forked {where}"]]
+        notes += [f"thread pid={pid} tid={pid} us=1000000 cpu=0 name=a" for pid in [7, 8]]
+        writes = [fault(page, 0x7) for page in range(16)]
+        events = [*writes[:3], (8, writes[2]), (8, writes[3]), writes[3],
+                  (8, "sched:sched_process_exit: pid=8"), *writes[4:]]
+        self.convert([*(f"mmusim: {note}" for note in notes),
+                      *(line.replace("7/8", "8/8") for line in perf(events))])
+        self.assertRegex(self.summary, "page faults +18 +18\n +flushes +not recorded +4\n")
 
     def test_a_sample_stands_for_faults_in_mappings_that_have_none(self):
         events = []
@@ -175,6 +222,8 @@ class Threads(Import):
                 PERF_MAP + faults(16) + events)])
             self.assertIn("processes: 2, threads: 2", self.summary)
             self.assertNotIn("unknown origin", self.summary)
+        self.convert([f"7 {MAP}", "7 fork() = 2 /* 8 in strace's PID NS */", f"8 {MAP}"])
+        self.assertIn("processes: 2, threads: 2", self.summary)
 
 
 class Calls(Import):
@@ -233,6 +282,16 @@ class Calls(Import):
             self.assertIn(f"are not replayed: {name} (1)\n", self.summary)
         self.lines("ioctl(1, TCGETS, {}) = 0", "userfaultfd(0) = -1 EPERM (Not permitted)")
         self.assertNotIn("warning", self.summary)
+
+    def test_strace_knows_a_file_by_its_path(self):
+        for path, expected in [("/a", ["truncate m[0] 0KiB 64KiB"]), ("/b", [])]:
+            self.assertEqual(self.lines(f'open("{path}", O_WRONLY|O_TRUNC) = 4',
+                                        start=f'openat(AT_FDCWD, "/a", O_RDWR) = 3\n{MAP_FILE}'),
+                             expected)
+        for opening, word in [('open("/dev/shm/a", O_RDWR)', "tmpfs"),
+                              ('memfd_create("a", MFD_CLOEXEC)', "tmpfs"),
+                              ('memfd_create("a", MFD_CLOEXEC|MFD_HUGETLB)', "hugetlb")]:
+            self.assertIn(f"shared rw {word} ", self.convert([f"{opening} = 3", MAP_FILE]))
 
     def test_processes_share_a_segment(self):
         self.convert(["1 shmget(0x1, 65536, IPC_CREAT|0600) = 5", "1 fork() = 2",

@@ -49,6 +49,7 @@ class Counters(Statistics):
     def test_a_row_alone_or_cut_off(self):
         self.assertRegex(self.explain(["TLB: 1 3 TLB shootdowns"]), r"(?s)no header.* 3 CPU 1 ")
         self.assertIn("may lack CPUs", self.explain(["TLB: 1 3"]))
+        self.assertIn("before the gap", self.explain(["TLB: 1 3 ... 9 TLB shootdowns"]))
         self.assertIn("cut off", self.explain([CPUS, "TLB: 1 3"]))
         self.assertIn(" 3 the other CPUs", self.explain(["TLB: " + "2 " * 9 + "1"]))
         self.assertIn("rows that can count shootdowns are missing", self.explain(x86("")[:3]))
@@ -125,7 +126,10 @@ class Profiles(Statistics):
                   "        flush_tlb_func",
                   "-   12.00%   0.00%  app  [kernel]  [k] __vm_munmap",
                   "   + 10.00% flush_tlb_mm_range"]
-        for lines in [upward("30.00", "10.00"), upward("75.00", "25.00"), screen]:
+        folded = [row("smp_call_function_many_cond", 40),
+                  "30.00% smp_call_function_many_cond;flush_tlb_mm_range;do_madvise",
+                  "10.00% smp_call_function_many_cond;flush_tlb_mm_range;__vm_munmap"]
+        for lines in [upward("30.00", "10.00"), upward("75.00", "25.00"), screen, folded]:
             self.assertIn("them\n 30.00% madvise\n 10.00% munmap\n\n", self.explain(lines))
         self.assertIn("them\n 30.00% madvise\n\n", self.explain(screen[1:5]))
 

@@ -106,6 +106,12 @@ class Programs(Import):
             self.assertAlmostEqual(metrics["shootdowns"] + metrics["local_flushes"], unmapped,
                                    delta=1)
 
+    def test_attaching_to_a_server_whose_children_come_and_go(self):
+        privileges.need("perf")
+        server = self.start(self.programs / "cases", "serves")
+        self.finish(self.start_recording("-p", server.pid, "--duration=100ms"))
+        self.assertGreater(int(re.search(r"processes: (\d+)", self.summary)[1]), 3)
+
     def test_a_file_that_grows(self):
         metrics = self.record("perf", "cases", "growing-file")
         # The heap takes 1,024 faults, and the program's start about 60.

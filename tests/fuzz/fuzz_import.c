@@ -60,7 +60,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
 
     FILE *log = fmemopen((void *)data, size, "r");
-    struct import_options options = {size / 64 % 4, 16 << 10, data[0] % 3, 1000000000,
+    struct import_options options = {size / 64 % 5, 16 << 10, data[0] % 3, 1000000000,
                                      .keeps_names = size % 2};
     GError *error = NULL;
     g_autoptr(import_t) import = import_read(log, "input", &options, &error);

@@ -52,6 +52,15 @@ static int has_children(void)
     return 0;
 }
 
+/* A server that forks for each request. */
+static int serves(void)
+{
+    (void)signal(SIGCHLD, SIG_IGN);
+    while (fork())
+        usleep(10000);
+    return usleep(50000);
+}
+
 /* A file grows by pwrite, a page at a time, and is read through one mapping, as in a store. */
 static int growing_file(void)
 {
@@ -120,6 +129,7 @@ int main(int argc, char **argv)
         int (*run)(void);
     } cases[] = {{"forks", forks},
                  {"has-children", has_children},
+                 {"serves", serves},
                  {"growing-file", growing_file},
                  {"own-faults", own_faults},
                  {"write-protects", write_protects},

@@ -72,6 +72,7 @@ static const struct call_info calls[] = {
     {"close", CALL_CLOSE, {"fd"}, 0},
     {"close_range", CALL_CLOSE_RANGE, {"fd", "max_fd", "flags:CLOSE_RANGE_"}, 0},
     {"pidfd_open", CALL_PIDFD_OPEN, {"pid"}, 0},
+    {"memfd_create", CALL_MEMFD_CREATE, {"uname", "flags:MFD_"}, 0},
     {"shmget", CALL_SHMGET, {"key", "size", "shmflg:SHM_"}, 0},
     {"remap_file_pages", CALL_UNREPLAYED, {0}, 0},
     {"userfaultfd", CALL_UNREPLAYED, {0}, 0},
@@ -117,6 +118,7 @@ static const struct symbol {
     SYMBOL("MAP_HUGETLB", LINUX_MAP_HUGETLB),
     SYMBOL("MREMAP_DONTUNMAP", LINUX_MREMAP_DONTUNMAP),
     SYMBOL("MS_SYNC", LINUX_MS_SYNC),
+    SYMBOL("MFD_HUGETLB", LINUX_MFD_HUGETLB),
     SYMBOL("SHM_HUGETLB", LINUX_SHM_HUGETLB),
     SYMBOL("MPOL_MF_MOVE", LINUX_MPOL_MF_MOVE),
     SYMBOL("MEMBARRIER_CMD_PRIVATE_EXPEDITED", LINUX_MEMBARRIER_EXPEDITED),
@@ -257,8 +259,13 @@ const char *call_find_result(const char *text)
 
         while (before > text && g_ascii_isspace(before[-1]))
             before--;
-        if (before < at && before > text && before[-1] == ')' && g_ascii_isspace(at[1]))
-            return at + 1 + strspn(at + 1, " \t");
+        if (before == at || before == text || before[-1] != ')' || !g_ascii_isspace(at[1]))
+            continue;
+
+        /* strace follows a child in another PID namespace under the number in its comment. */
+        const char *comment = strstr(at, " in strace's PID NS") ? strstr(at, "/* ") : NULL;
+
+        return comment ? comment + strlen("/* ") : at + 1 + strspn(at + 1, " \t");
     }
     return NULL;
 }
@@ -324,6 +331,7 @@ enum flush_site call_flush_site(const struct call *call)
     case CALL_EXIT_GROUP:
         return IN_EXIT;
     default:
-        return call_is_on_file(call->info->kind) ? IN_FILES : IN_OTHER_CALLS;
+        return call_is_on_file(call->info->kind) && call->info->kind != CALL_OPEN ? IN_FILES
+                                                                                  : IN_OTHER_CALLS;
     }
 }

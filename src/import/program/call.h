@@ -36,6 +36,7 @@ enum call_kind {
     CALL_CLOSE,
     CALL_CLOSE_RANGE,
     CALL_PIDFD_OPEN,
+    CALL_MEMFD_CREATE,
     CALL_SHMGET,
     CALL_EXEC,
     CALL_EXIT,
@@ -46,10 +47,10 @@ enum call_kind {
     CALL_UNREPLAYED, /* it can flush in a way that traces lack */
     CALL_IOCTL,      /* from here on, only a few uses matter */
     CALL_PRCTL,
-    CALL_OPEN, /* its first argument is an enum opened_file */
+    CALL_OPEN, /* its arguments are an enum opened_file, the path's hash or 0, and O_TRUNC */
 };
 
-enum opened_file { OPENS_OTHER, OPENS_MAPS, OPENS_CLEAR_REFS };
+enum opened_file { OPENS_OTHER, OPENS_MAPS, OPENS_CLEAR_REFS, OPENS_SHM };
 
 enum {
     LINUX_PROT_WRITE = 0x2,
@@ -65,6 +66,7 @@ enum {
     LINUX_MAP_HUGETLB = 0x40000,
     LINUX_MREMAP_DONTUNMAP = 0x4,
     LINUX_MS_SYNC = 0x4,
+    LINUX_MFD_HUGETLB = 0x4,
     LINUX_SHM_HUGETLB = 0x800,
     LINUX_MPOL_MF_MOVE = 0x6, /* or MPOL_MF_MOVE_ALL */
     LINUX_MEMBARRIER_GLOBAL = 0x1,
@@ -167,5 +169,5 @@ static inline bool call_changes_memory(enum call_kind kind)
 /* These matter only if they are about something that is, or will be, mapped. */
 static inline bool call_is_on_file(enum call_kind kind)
 {
-    return kind >= CALL_TRUNCATE && kind <= CALL_SHMGET;
+    return (kind >= CALL_TRUNCATE && kind <= CALL_SHMGET) || kind == CALL_OPEN;
 }

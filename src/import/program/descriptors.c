@@ -1,13 +1,14 @@
 /*
  * The descriptors of a recorded process. A log of tracepoints has no paths, so a descriptor names a
- * file only once that has been mapped through it, or through one of its duplicates.
+ * file there only once that has been mapped through it, or through one of its duplicates.
  */
 #include "import/program/memory.h"
 
 /* Descriptors share it after dup or fork. */
 struct open_file {
-    int64_t file; /* 0 until it is mapped */
-    bool is_shared;
+    int64_t file;  /* 0 until it is mapped */
+    uint64_t path; /* its hash, if the log gives that; or 0 */
+    bool is_shared, is_in_memory;
     bool is_other_process; /* a pidfd */
 };
 
@@ -52,6 +53,13 @@ void descriptor_set_file(struct recorded_process *process, uint64_t descriptor, 
     entry->is_shared = is_shared;
 }
 
+void descriptor_set_path(struct recorded_process *process, uint64_t descriptor, uint64_t hash,
+                         bool is_in_memory)
+{
+    *open_anew(process, descriptor) =
+        (struct open_file){.path = hash, .is_in_memory = is_in_memory};
+}
+
 static void duplicate(struct recorded_process *process, uint64_t descriptor, uint64_t copy)
 {
     struct open_file *entry = find_open(process, descriptor);
@@ -87,6 +95,8 @@ int64_t descriptor_file(const struct recorded_thread *thread, uint64_t descripto
 {
     const struct open_file *entry = find_open(thread->process, descriptor);
 
+    if (entry && entry->path)
+        return file_of_path(thread->program->files, entry->path, entry->is_in_memory);
     return entry && (entry->is_shared || thread->program->shows_closes) ? entry->file : 0;
 }
 
@@ -110,6 +120,11 @@ void descriptors_apply(struct recorded_thread *thread, uint64_t result)
     case CALL_CLOSE_RANGE:
         if (!(argument[2] & LINUX_CLOSE_RANGE_CLOEXEC))
             close_range_of(process->descriptors, argument[0], argument[1]);
+        break;
+    case CALL_MEMFD_CREATE:
+        *open_anew(process, result) = (struct open_file){
+            file_of_memfd(thread->program->files, argument[1] & LINUX_MFD_HUGETLB),
+            .is_shared = true};
         break;
     case CALL_PIDFD_OPEN:
         if (process->leader->tid && (int64_t)argument[0] != process->leader->tid)

@@ -98,8 +98,16 @@ void thread_seen(struct recorded_thread *thread, int64_t time, int cpu)
         thread_pin(thread, cpu);
 }
 
+static void drop_failed_fault(struct recorded_thread *thread)
+{
+    if (thread->fault.period)
+        program_skip(thread->program, FAILED_FAULTS);
+    thread->fault.period = 0;
+}
+
 void thread_drop_call(struct recorded_thread *thread)
 {
+    drop_failed_fault(thread);
     if (thread->in_call && !thread->call_was_applied &&
         call_changes_memory(thread->call.info->kind))
         program_skip(thread->program, PARTIAL_CALLS);
@@ -234,12 +242,24 @@ void thread_leave_call(struct recorded_thread *thread, int64_t time, enum outcom
     }
 }
 
+static void take_fault(struct recorded_thread *thread, struct fault fault)
+{
+    struct recorded_thread *lender = thread->lender.thread;
+
+    apply_fault(lender && lender->process ? lender : thread, fault);
+}
+
 void thread_fault(struct recorded_thread *thread, int64_t time, struct fault fault)
 {
+    drop_failed_fault(thread);
     if (!thread->in_call)
         enter_kernel(thread, time);
     thread->in_fault = true;
-    apply_fault(thread, fault);
+    thread->fault_event = thread->program->event;
+    if (thread->program->ends_each_fault)
+        thread->fault = fault;
+    else
+        take_fault(thread, fault);
 }
 
 void thread_runs(struct recorded_thread *thread, int64_t time)
@@ -262,6 +282,9 @@ enum flush_site thread_flush_site(const struct recorded_thread *thread)
 
 void thread_end_fault(struct recorded_thread *thread, int64_t time)
 {
+    if (thread->fault.period)
+        take_fault(thread, thread->fault);
+    thread->fault.period = 0;
     if (thread->in_fault && !thread->in_call) {
         drop_time(thread, time);
         thread->fault_end = time;

@@ -42,6 +42,7 @@ struct recorded_thread *thread_exec(struct recorded_thread *thread, int64_t time
         return program_add_stranger(program, tid, time, NULL);
     }
     settle_touches(process);
+    event_ref_set(&thread->lender, NULL);
     event_ref_set(&process->exiter, thread);
     while (process->threads->len > 1)
         thread_exit(process->threads->pdata[process->threads->pdata[0] == thread], NO_TIME);
@@ -155,6 +156,7 @@ void thread_exit(struct recorded_thread *thread, int64_t time)
     if (program->format != LOG_STRACE)
         g_hash_table_add(program->ended_tids, GSIZE_TO_POINTER(thread->tid));
     thread_forget_tid(thread);
+    event_ref_set(&thread->lender, NULL);
     thread->process = NULL;
     g_ptr_array_remove(process->threads, thread);
     event_ref_set(&process->last_wake, thread);

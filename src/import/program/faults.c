@@ -45,19 +45,77 @@ static bool may_lack(const struct program *program, const struct span *span)
     return !span->is_resident || (is_inherited && (is_cached(span) || program->was_attached));
 }
 
-static void match_entry(struct recorded_thread *thread, const struct span *span, struct fault fault,
-                        bool may_be_absent)
+/*
+ * Whether a page that the snapshot found shared has since become the process's alone, so that a
+ * write copies nothing. If only one process was attached, the relative that has it is not in the
+ * log.
+ */
+static bool is_left_alone(const struct recorded_thread *thread, const struct span *span,
+                          struct range page)
 {
-    const struct layout *layout = layout_of(thread);
-    uint64_t base = layout_mapping(layout, span->mapping)->range.start;
+    const GPtrArray *processes = thread->program->processes;
+
+    if (!span->is_forked || thread->program->stand_in_count <= 2)
+        return false;
+    for (guint i = 0; i < processes->len; i++) {
+        const struct recorded_process *other = processes->pdata[i];
+        const struct span *twin =
+            other == thread->process ? NULL : layout_find(other->layout, page);
+
+        if (twin && twin->is_forked && twin->is_resident)
+            return false;
+    }
+    return true;
+}
+
+enum assumption { ASSUME_NOTHING, ASSUME_PRESENT, ASSUME_ABSENT };
+
+static enum assumption choose_assumption(const struct recorded_thread *thread,
+                                         const struct span *span, struct range page,
+                                         struct fault fault)
+{
     bool was_absent = fault.page == PAGE_ABSENT || span->access == ACCESS_READ;
 
-    if (fault.page == PAGE_PRESENT && may_be_absent)
+    if (fault.kind != FAULT_READ && is_left_alone(thread, span, page))
+        return ASSUME_ABSENT;
+    if (fault.page == PAGE_PRESENT)
+        return may_lack(thread->program, span) ? ASSUME_PRESENT : ASSUME_NOTHING;
+    return was_absent && is_cached(span) && is_near_resident(layout_of(thread), page.start)
+               ? ASSUME_ABSENT
+               : ASSUME_NOTHING;
+}
+
+static void write_assumption(struct recorded_thread *thread, const struct span *span,
+                             enum assumption assumption)
+{
+    uint64_t base = layout_mapping(layout_of(thread), span->mapping)->range.start;
+
+    if (assumption == ASSUME_PRESENT)
         write_range(thread, "assume", span, " present try");
     /* A larger page stays, since only a part of it was absent. */
-    else if (was_absent && is_cached(span) && is_near_resident(layout, span->range.start))
+    else if (assumption == ASSUME_ABSENT)
         thread_write(thread, "assume m[%d] %" PRIu64 "KiB (%" PRIu64 "KiB / page_size) absent try",
                      span->mapping, (span->range.start - base) / 1024, kibibytes(span->range));
+}
+
+static void follow_use_after(struct recorded_thread *thread, const struct layout *relative,
+                             struct range page, int64_t event)
+{
+    const struct span *span = relative ? layout_find(relative, page) : NULL;
+
+    if (span && span->last_use.event > event)
+        thread_follow(thread, span->last_use);
+}
+
+/* Of two that share a page since a fork, the first to write copies it and the other keeps it. */
+static void order_with_relatives(struct recorded_thread *thread, struct range page)
+{
+    struct layout *layout = layout_of(thread);
+
+    phases_add_fault(layout->children_leave, thread);
+    follow_use_after(thread, g_queue_peek_tail(&layout->children), page, layout->last_fork);
+    if (layout->parent)
+        follow_use_after(thread, layout->parent, page, layout->parent->last_fork);
 }
 
 /* Before the span is claimed. */
@@ -74,7 +132,9 @@ static void note_evidence(struct recorded_thread *thread, const struct span *spa
                 (int64_t)MIN(++mapping->faults * SMALLEST_HUGE_PAGE, mapping->live_bytes));
     if (!span->is_resident || !other || other == thread->process->stand_in)
         return;
-    if (other != thread && other->in_fault && thread->program->has_fault_ends)
+    if (other != thread &&
+        (thread->program->ends_each_fault ? span->last_use.event > thread->fault_event
+                                          : other->in_fault && thread->program->has_fault_ends))
         evidence->raced++;
     else if (fault.page != PAGE_PRESENT && !is_cached(span))
         evidence->refaults += fault.page == PAGE_ABSENT;
@@ -92,15 +152,17 @@ static void write_faults(struct recorded_thread *thread, struct range range, enu
     for (struct range rest = range; layout_next_run(layout, &rest, SAME_STATE, &run);) {
         if (access == ACCESS_WRITE && run.content == CONTENT_FILE && run.flags & SPAN_SHARED) {
             phases_add_fault(layout->syncs, thread);
-            file_maps_set_dirty(layout, run.mapping, true);
+            file_maps_mark(layout, run.mapping, MAPS_DIRTY, true);
         }
         if (access == ACCESS_WRITE && run.is_resident && !(run.flags & SPAN_SHARED))
-            phases_add_fault(layout->children_leave, thread);
+            order_with_relatives(thread, run.range);
+        if (run.content == CONTENT_FILE)
+            file_maps_mark(layout, run.mapping, MAPS_UNCUT, true);
         write_touch(thread, &run, access);
     }
     for_each_span(span, layout, range) {
         span->is_resident = true;
-        span->may_be_resident = false;
+        span->may_be_resident = span->is_read_in = span->is_forked = false;
     }
 }
 
@@ -150,20 +212,19 @@ static struct range widen_to_period(struct recorded_thread *thread, const struct
     return range;
 }
 
-/* What is released has been used, so it takes one fault even if the next sample must pay for it. */
-void place_sampled_faults(struct recorded_thread *thread, struct range range)
+static void spend_faults(struct recorded_thread *thread, struct range range, bool is_release)
 {
     struct layout *layout = layout_of(thread);
-    int64_t *unplaced = &thread->process->unplaced_faults;
-    int64_t least = 1;
+    int64_t *unplaced = &thread->process->unplaced_faults, least = is_release;
 
     for (const struct span *span;
          (*unplaced > 0 || least) && (span = layout_find(layout, range));) {
         enum access access = span->access;
+        uint64_t start = MAX(span->range.start, range.start);
         uint64_t stride = stride_of(thread->program, span, access);
-        uint64_t count =
-            MIN((span->range.end - span->range.start) / stride, (uint64_t)MAX(*unplaced, least));
-        struct range part = {span->range.start, span->range.start + count * stride};
+        uint64_t count = MIN((MIN(span->range.end, range.end) - start) / stride,
+                             (uint64_t)MAX(*unplaced, least));
+        struct range part = {start, start + count * stride};
 
         range.start = span->range.end;
         least = 0;
@@ -172,7 +233,34 @@ void place_sampled_faults(struct recorded_thread *thread, struct range range)
         *unplaced -= (int64_t)count;
         layout_claim(layout, thread, part);
         write_faults(thread, part, access);
+        if (!is_release)
+            layout_tidy(layout, part);
     }
+}
+
+/* What is released has been used, so it takes one fault even if the next sample must pay for it. */
+void place_sampled_faults(struct recorded_thread *thread, struct range range)
+{
+    spend_faults(thread, range, true);
+}
+
+static void apply_sample(struct recorded_thread *thread, const struct span *span, struct range page,
+                         int64_t period, enum access access)
+{
+    struct layout *layout = layout_of(thread);
+    struct range whole = layout_mapping(layout, span->mapping)->range, range = page;
+
+    /* Unless a fork has protected it since, an earlier sample took this page for one of its own. */
+    if (span->is_resident && span->last_use.event > MAX(layout->born, layout->last_fork)) {
+        thread->process->unplaced_faults += period;
+    } else {
+        range = widen_to_period(thread, span, page, period, access);
+        layout_claim(layout, thread, range);
+        write_faults(thread, range, access);
+    }
+    spend_faults(thread, (struct range){range.end, whole.end}, false);
+    spend_faults(thread, (struct range){whole.start, range.start}, false);
+    layout_tidy(layout, range);
 }
 
 void apply_fault(struct recorded_thread *thread, struct fault fault)
@@ -198,23 +286,24 @@ void apply_fault(struct recorded_thread *thread, struct fault fault)
     const struct span *span = layout_find(layout, range);
 
     if (!span || is_refused(span, fault)) {
-        program_skip(program, "faults that ended in a signal");
+        program_skip(program, FAILED_FAULTS);
         return;
     }
 
     enum access access = fault.kind == FAULT_EITHER  ? span->access
                          : fault.kind == FAULT_WRITE ? ACCESS_WRITE
                                                      : ACCESS_READ;
-    bool may_be_absent = may_lack(program, span);
+    enum assumption assumption = choose_assumption(thread, span, range, fault);
 
     program->fault_count += fault.period;
     layout->recent_faults[layout->fault_count++ % RECENT_FAULTS] = range.start;
     note_evidence(thread, span, fault);
-    if (fault.period > 1)
-        range = widen_to_period(thread, span, range, fault.period, access);
+    if (fault.period > 1) {
+        apply_sample(thread, span, range, fault.period, access);
+        return;
+    }
     layout_claim(layout, thread, range);
-    if (fault.period == 1)
-        match_entry(thread, layout_find(layout, range), fault, may_be_absent);
+    write_assumption(thread, layout_find(layout, range), assumption);
     write_faults(thread, range, access);
     layout_tidy(layout, range);
 }

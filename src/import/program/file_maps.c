@@ -1,7 +1,7 @@
 #include "import/program/file_maps.h"
 
 struct file_maps {
-    GTree *all, *dirty; /* of struct entry */
+    GTree *sets[MAP_SET_COUNT]; /* of struct entry */
     uint64_t longest;
 };
 
@@ -24,15 +24,15 @@ struct file_maps *file_maps_new(void)
 {
     struct file_maps *maps = g_new0(struct file_maps, 1);
 
-    maps->all = g_tree_new_full(compare_entries, NULL, g_free, NULL);
-    maps->dirty = g_tree_new_full(compare_entries, NULL, g_free, NULL);
+    for (int set = 0; set < MAP_SET_COUNT; set++)
+        maps->sets[set] = g_tree_new_full(compare_entries, NULL, g_free, NULL);
     return maps;
 }
 
 void file_maps_free(struct file_maps *maps)
 {
-    g_tree_unref(maps->all);
-    g_tree_unref(maps->dirty);
+    for (int set = 0; set < MAP_SET_COUNT; set++)
+        g_tree_unref(maps->sets[set]);
     g_free(maps);
 }
 
@@ -41,8 +41,9 @@ static uint64_t length_of(const struct mapping *mapping)
     return mapping->range.end - mapping->range.start;
 }
 
-static void set_member(GTree *tree, const struct layout *layout, int index, bool is_member)
+void file_maps_mark(struct layout *layout, int index, enum map_set set, bool is_member)
 {
+    GTree *tree = layout->file_maps->sets[set];
     const struct mapping *mapping = layout_mapping(layout, index);
     struct entry entry = {mapping->file, mapping->offset + length_of(mapping), index};
 
@@ -52,31 +53,26 @@ static void set_member(GTree *tree, const struct layout *layout, int index, bool
         g_tree_insert(tree, g_memdup2(&entry, sizeof entry), NULL);
 }
 
-void file_maps_set_dirty(struct layout *layout, int index, bool is_dirty)
-{
-    set_member(layout->file_maps->dirty, layout, index, is_dirty);
-}
-
 void file_maps_add(struct layout *layout, int index)
 {
     struct file_maps *maps = layout->file_maps;
     const struct mapping *mapping = layout_mapping(layout, index);
 
     maps->longest = MAX(maps->longest, mapping->file ? length_of(mapping) : 0);
-    set_member(maps->all, layout, index, true);
-    file_maps_set_dirty(layout, index, true);
+    for (int set = 0; set < MAP_SET_COUNT; set++)
+        file_maps_mark(layout, index, set, true);
 }
 
 void file_maps_remove(struct layout *layout, int index)
 {
-    set_member(layout->file_maps->all, layout, index, false);
-    file_maps_set_dirty(layout, index, false);
+    for (int set = 0; set < MAP_SET_COUNT; set++)
+        file_maps_mark(layout, index, set, false);
 }
 
 GArray *file_maps_find(const struct layout *layout, struct file_query query)
 {
     const struct file_maps *maps = layout->file_maps;
-    GTree *tree = query.only_dirty ? maps->dirty : maps->all;
+    GTree *tree = maps->sets[query.set];
     GArray *indices = g_array_new(false, false, sizeof(int));
     struct entry first = {query.file == ANY_FILE ? INT64_MIN : query.file, query.part.start,
                           INT_MAX};

@@ -6,17 +6,20 @@
 struct file_maps *file_maps_new(void);
 void file_maps_free(struct file_maps *maps);
 
-/* Each does nothing to a mapping of no file. A new one counts as dirty. */
+/* Those that have been written since a sync, or used since a truncation took all their pages. */
+enum map_set { MAPS_ALL, MAPS_DIRTY, MAPS_UNCUT, MAP_SET_COUNT };
+
+/* Each does nothing to a mapping of no file. A new one is in every set. */
 void file_maps_add(struct layout *layout, int index);
 void file_maps_remove(struct layout *layout, int index);
-void file_maps_set_dirty(struct layout *layout, int index, bool is_dirty);
+void file_maps_mark(struct layout *layout, int index, enum map_set set, bool is_member);
 
 enum { ANY_FILE = 0 };
 
 struct file_query {
     int64_t file;
     struct range part; /* of the file */
-    bool only_dirty;
+    enum map_set set;
     guint most; /* or 0 for all */
 };
 

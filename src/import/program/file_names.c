@@ -7,7 +7,10 @@
 
 #include "import/program/memory.h"
 
+/* Devices that no host has. */
 #define SEGMENT_DEVICE UINT64_MAX
+#define PATH_DEVICE (UINT64_MAX - 1)
+#define MEMFD_DEVICE (UINT64_MAX - 2)
 
 struct named_file {
     int64_t number;
@@ -77,6 +80,19 @@ int64_t file_of_inode(struct files *files, uint64_t device, uint64_t inode, cons
          g_str_has_prefix(path, "/dev/zero")))
         kind = FILE_IN_MEMORY;
     return find_or_add(files, device, inode, kind)->number;
+}
+
+int64_t file_of_path(struct files *files, uint64_t hash, bool is_in_memory)
+{
+    return find_or_add(files, PATH_DEVICE, hash, is_in_memory ? FILE_IN_MEMORY : FILE_ON_DISK)
+        ->number;
+}
+
+int64_t file_of_memfd(struct files *files, bool is_hugetlb)
+{
+    return find_or_add(files, MEMFD_DEVICE, (uint64_t)files->count,
+                       is_hugetlb ? FILE_OF_HUGETLB : FILE_IN_MEMORY)
+        ->number;
 }
 
 int64_t file_of_segment(struct files *files, uint64_t id, uint64_t size, bool is_hugetlb)

@@ -2,8 +2,8 @@
 #include "import/program/file_maps.h"
 #include "import/program/memory.h"
 
-/* A sync that follows no known write is taken to be about so many of the file's mappings. */
-enum { SYNCED_ON_SUSPICION = 4 };
+/* A sync or truncation that follows no known access is about so many of the file's mappings. */
+enum { SUSPECTED_MAPPINGS = 4 };
 
 static bool is_mapped(const struct layout *layout, int64_t file)
 {
@@ -18,8 +18,12 @@ static bool is_mapped(const struct layout *layout, int64_t file)
 int64_t file_identify(struct recorded_thread *thread, const struct new_mapping *request)
 {
     bool is_shared = request->flags & LINUX_MAP_SHARED;
-    int64_t file = request->file ? request->file : descriptor_file(thread, request->descriptor);
+    int64_t opened = descriptor_file(thread, request->descriptor);
+    int64_t file = request->file ? request->file : opened;
 
+    /* perf's own event does not tell a memfd of hugetlb pages. */
+    if (file_kind(thread->program->files, opened) == FILE_OF_HUGETLB)
+        file = opened;
     if (!file) {
         file = (int64_t)kibibytes(request->range);
         if (is_shared && is_mapped(layout_of(thread), file))
@@ -91,8 +95,8 @@ static bool act_on_file(struct recorded_thread *thread, struct file_query query,
         struct range rest = {mapping.range.start + round_up(first, page),
                              mapping.range.start + round_down(end, page)};
 
-        if (query.only_dirty && end - first == length)
-            file_maps_set_dirty(layout, index, false);
+        if (query.set != MAPS_ALL && end - first == length)
+            file_maps_mark(layout, index, query.set, false);
         while (layout_next_run(layout, &rest, SAME_MAPPING, &run))
             if (run.mapping == index && run.content == CONTENT_FILE)
                 acted |= act(thread, run.range);
@@ -103,7 +107,10 @@ static bool act_on_file(struct recorded_thread *thread, struct file_query query,
 
 static bool cut_part(struct recorded_thread *thread, int64_t file, struct range part)
 {
-    return file && act_on_file(thread, (struct file_query){file, part, .most = 0}, cut_out);
+    return file &&
+           (act_on_file(thread, (struct file_query){file, part, .set = MAPS_UNCUT}, cut_out) ||
+            act_on_file(thread, (struct file_query){file, part, .most = SUSPECTED_MAPPINGS},
+                        cut_out));
 }
 
 /* A file that is written only by calls costs the replay nothing, so its sync stays a sleep. */
@@ -116,10 +123,9 @@ static bool write_back_writable(struct recorded_thread *thread, struct range ran
 /* Another process may have written the file, and without faults the log shows no writes at all. */
 static bool sync_part(struct recorded_thread *thread, int64_t file, struct range part)
 {
-    return act_on_file(thread, (struct file_query){file, part, .only_dirty = true}, write_back) ||
-           (file &&
-            act_on_file(thread, (struct file_query){file, part, .most = SYNCED_ON_SUSPICION},
-                        write_back_writable));
+    return act_on_file(thread, (struct file_query){file, part, .set = MAPS_DIRTY}, write_back) ||
+           (file && act_on_file(thread, (struct file_query){file, part, .most = SUSPECTED_MAPPINGS},
+                                write_back_writable));
 }
 
 /* A descriptor that was never mapped may still name a mapped file, after a second open. */
@@ -127,8 +133,9 @@ static bool cut_file(struct recorded_thread *thread, uint64_t descriptor, struct
 {
     const struct layout *layout = layout_of(thread);
     int64_t file = descriptor_file(thread, descriptor);
+    bool may_be_last = !file || (layout->last_shared_file > 0 && !is_mapped(layout, file));
 
-    if (!file && layout->last_shared_file && is_mapped(layout, layout->last_shared_file))
+    if (may_be_last && layout->last_shared_file && is_mapped(layout, layout->last_shared_file))
         program_guess(thread->program,
                       "truncations through a descriptor that was never mapped: of no mapped file");
     return cut_part(thread, file, part);
@@ -154,10 +161,27 @@ static bool apply_truncate(struct recorded_thread *thread, uint64_t length)
     return acted;
 }
 
+static bool apply_fsync(struct recorded_thread *thread, const uint64_t *argument)
+{
+    int64_t file = descriptor_file(thread, argument[0]);
+
+    return file && sync_part(thread, file,
+                             (struct range){argument[1],
+                                            argument[2] ? argument[1] + argument[2] : UINT64_MAX});
+}
+
+static bool apply_open(struct recorded_thread *thread, const uint64_t *argument,
+                       uint64_t descriptor)
+{
+    if (!argument[1])
+        return false;
+    descriptor_set_path(thread->process, descriptor, argument[1], argument[0] == OPENS_SHM);
+    return argument[2] && cut_part(thread, descriptor_file(thread, descriptor), EVERYTHING);
+}
+
 bool file_apply(struct recorded_thread *thread, uint64_t result)
 {
     const uint64_t *argument = thread->call.argument;
-    int64_t file = descriptor_file(thread, argument[0]);
 
     switch (thread->call.complete ? thread->call.info->kind : CALL_OTHER) {
     case CALL_TRUNCATE:
@@ -167,9 +191,9 @@ bool file_apply(struct recorded_thread *thread, uint64_t result)
     case CALL_FALLOCATE:
         return apply_fallocate(thread, argument);
     case CALL_FSYNC:
-        return file && sync_part(thread, file,
-                                 (struct range){argument[1], argument[2] ? argument[1] + argument[2]
-                                                                         : UINT64_MAX});
+        return apply_fsync(thread, argument);
+    case CALL_OPEN:
+        return apply_open(thread, argument, result);
     case CALL_SYNC:
         return sync_part(thread, ANY_FILE, EVERYTHING);
     case CALL_SHMGET:

@@ -34,6 +34,10 @@ void layout_free(struct layout *layout)
 {
     for (guint i = 0; i < layout->mappings->len; i++)
         event_ref_set(&layout_mapping(layout, (int)i)->emptied, NULL);
+    if (layout->parent)
+        g_queue_unlink(&layout->parent->children, &layout->sibling_link);
+    for (const GList *child = layout->children.head; child; child = child->next)
+        ((struct layout *)child->data)->parent = NULL;
     file_maps_free(layout->file_maps);
     phases_unref(layout->syncs);
     g_clear_pointer(&layout->children_leave, phases_unref);
@@ -117,6 +121,10 @@ struct layout *layout_fork(struct layout *layout, struct recorded_thread *parent
     if (!layout->children_leave)
         layout->children_leave = phases_new();
     copy->leaves_parent = phases_ref(layout->children_leave);
+    copy->parent = layout;
+    copy->born = layout->last_fork = parent->program->event;
+    copy->sibling_link.data = copy;
+    g_queue_push_tail_link(&layout->children, &copy->sibling_link);
     copy->has_calls = layout->has_calls;
     copy->program_break = layout->program_break;
     copy->heap = layout->heap;
@@ -184,8 +192,8 @@ void layout_claim(struct layout *layout, struct recorded_thread *thread, struct 
 static bool can_join(const struct span *span, const struct span *next)
 {
     return continues(span, next, SAME_STATE) && span->is_resident == next->is_resident &&
-           span->may_be_resident == next->may_be_resident &&
-           span->last_use.thread == next->last_use.thread &&
+           span->may_be_resident == next->may_be_resident && span->is_read_in == next->is_read_in &&
+           span->is_forked == next->is_forked && span->last_use.thread == next->last_use.thread &&
            (span->is_resident || span->last_use.event == next->last_use.event);
 }
 

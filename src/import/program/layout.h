@@ -37,6 +37,8 @@ struct span {
     unsigned flags;
     bool is_resident;     /* by a fault in the log */
     bool may_be_resident; /* since before the log */
+    bool is_read_in;      /* by the snapshot, since it could not be written without a fault */
+    bool is_forked;       /* and that is because a relative had the page too */
     struct event_ref last_use;
 };
 
@@ -55,6 +57,10 @@ struct layout {
     struct phases *syncs;
     /* Whether a write copies its page depends on whether a child still has it. Each may be NULL. */
     struct phases *children_leave, *leaves_parent;
+    GQueue children;
+    struct layout *parent; /* or NULL if that is gone */
+    GList sibling_link;
+    int64_t born, last_fork; /* events */
     int64_t last_shared_file;
     uint64_t future_locks; /* the flags of mlockall, if new mappings are locked */
 };

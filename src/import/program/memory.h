@@ -108,6 +108,9 @@ int64_t file_new(struct files *files);
 /* `path` may be "". It tells the kind of files that lie in no mounted file system. */
 int64_t file_of_inode(struct files *files, uint64_t device, uint64_t inode, const char *path);
 
+int64_t file_of_path(struct files *files, uint64_t hash, bool is_in_memory);
+int64_t file_of_memfd(struct files *files, bool is_hugetlb);
+
 /* System V shared memory. The size is 0 until one has been given; a size of 0 keeps it. */
 int64_t file_of_segment(struct files *files, uint64_t id, uint64_t size, bool is_hugetlb);
 uint64_t file_size(const struct files *files, int64_t file);
@@ -121,6 +124,9 @@ void descriptor_set_file(struct recorded_process *process, uint64_t descriptor, 
                          bool is_shared);
 int64_t descriptor_file(const struct recorded_thread *thread, uint64_t descriptor);
 bool descriptor_is_other_process(const struct recorded_process *process, uint64_t descriptor);
+
+void descriptor_set_path(struct recorded_process *process, uint64_t descriptor, uint64_t hash,
+                         bool is_in_memory);
 
 /* The thread's present call, which did not fail, if it opens, copies or closes descriptors. */
 void descriptors_apply(struct recorded_thread *thread, uint64_t result);

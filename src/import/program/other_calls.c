@@ -159,6 +159,8 @@ const char *apply_other_call(struct recorded_thread *thread)
     case CALL_OPEN:
         if (argument[0] == OPENS_MAPS)
             thread_write(thread, "read_maps");
+        if (thread->call_has_flushed)
+            return "open with O_TRUNC of a mapped file";
         return argument[0] == OPENS_CLEAR_REFS ? "/proc/PID/clear_refs" : NULL;
     default:
         return NULL;

@@ -36,6 +36,15 @@ struct work_end {
     int depth;
 };
 
+enum fault_kind { FAULT_READ, FAULT_WRITE, FAULT_EITHER };
+
+struct fault {
+    uint64_t address;
+    enum fault_kind kind;
+    enum { PAGE_UNKNOWN, PAGE_ABSENT, PAGE_PRESENT } page;
+    int64_t period; /* how many faults it stands for */
+};
+
 /* The line that starts a thread. It is written late, once the log has shown on which CPU. */
 struct opening {
     const char *word, *option; /* the word is NULL once it is written, and for the root */
@@ -95,7 +104,10 @@ struct recorded_thread {
     int64_t fault_end;  /* of its last one, or NO_TIME */
     int64_t away_since; /* off its CPU, or NO_TIME */
     bool is_preempted, in_fault;
-    bool gap_is_wait; /* its last call blocked, for a time that the log does not give */
+    struct fault fault; /* that it is in, if the replay is to take it only once that has ended */
+    int64_t fault_event;
+    struct event_ref lender; /* whose address space it has until it execs, after a vfork */
+    bool gap_is_wait;        /* its last call blocked, for a time that the log does not give */
 
     enum flush_reason unpaired_flush;
     bool in_call, call_was_applied, call_has_flushed, in_exec;
@@ -139,12 +151,13 @@ enum host_activity {
 
 /* Counts of what the log shows and a replay does not do. */
 struct evidence {
-    int64_t refaults;   /* on anonymous pages that no call had released */
-    int64_t raced;      /* the same, while another thread was faulting there */
-    int64_t redirtied;  /* write faults on shared pages of files, after no sync of the log */
-    int64_t unsent;     /* flushes that stayed local, in a process that had run on other CPUs */
-    int64_t lone_sends; /* flushes that went to other CPUs, in a process with one thread */
-    int64_t file_bytes; /* the most of one file that its faults can have mapped */
+    int64_t refaults;     /* on anonymous pages that no call had released */
+    int64_t raced;        /* the same, while another thread was faulting there */
+    int64_t redirtied;    /* write faults on shared pages of files, after no sync of the log */
+    int64_t unsent;       /* flushes that stayed local, in a process that had run on other CPUs */
+    int64_t lone_sends;   /* flushes that went to other CPUs, in a process with one thread */
+    int64_t file_bytes;   /* the most of one file that its faults can have mapped */
+    int64_t forked_bytes; /* that attached processes shared with relatives */
     int64_t host[HOST_ACTIVITY_COUNT];
 };
 
@@ -173,7 +186,8 @@ struct program {
     int cpu_count;
     bool shows_children, shows_faults, shows_switches, shows_other_calls, shows_waits, shows_closes;
     bool was_attached, records_flushes, shows_raw_calls, lost_events, has_32_bit_program;
-    bool is_measuring; /* the attached processes have been set up */
+    bool is_measuring;    /* the attached processes have been set up */
+    bool ends_each_fault; /* that did not fail */
     bool counts_misses, has_sampled_faults, has_sampled_calls;
     bool was_overwritten;  /* the recorder's ring buffer, so the log lacks its start */
     bool merged_strangers; /* into a process that may not be theirs */
@@ -206,6 +220,7 @@ void program_clear(struct program *program);
 
 #define FOREIGN_LINES "lines that are not part of the log"
 #define PARTIAL_CALLS "calls that the log has only part of"
+#define FAILED_FAULTS "faults that ended in a signal or an error"
 #define FAILED_CALLS "failed calls"
 
 /* Counts something for the summary. */
@@ -335,15 +350,6 @@ void thread_drop_call(struct recorded_thread *thread);
  */
 void thread_leave_call(struct recorded_thread *thread, int64_t time, enum outcome outcome,
                        uint64_t result);
-
-enum fault_kind { FAULT_READ, FAULT_WRITE, FAULT_EITHER };
-
-struct fault {
-    uint64_t address;
-    enum fault_kind kind;
-    enum { PAGE_UNKNOWN, PAGE_ABSENT, PAGE_PRESENT } page;
-    int64_t period; /* how many faults it stands for */
-};
 
 void thread_fault(struct recorded_thread *thread, int64_t time, struct fault fault);
 

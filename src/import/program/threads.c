@@ -187,6 +187,8 @@ struct recorded_thread *thread_clone(struct recorded_thread *parent, int64_t tid
     } else {
         child = flags & LINUX_CLONE_VM ? start_empty_process(parent, tid, time)
                                        : fork_process(parent, tid, time);
+        if (flags & LINUX_CLONE_VM)
+            event_ref_set(&child->lender, parent);
     }
     child->process->pid = tid;
     return child;

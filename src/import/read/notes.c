@@ -89,8 +89,19 @@ static void make_resident(struct recorded_thread *root, struct range range, enum
         if (span->access < access)
             write_range(root, "mprotect", span, as_it_is);
         span->is_resident = true;
+        span->is_read_in = access == ACCESS_READ;
     }
     layout_tidy(layout, range);
+}
+
+/* The trace has the page of zeros or the file's in place of such pages, which takes no memory. */
+static void note_forked(struct recorded_thread *root, struct range range)
+{
+    for_each_span(span, layout_of(root), range) {
+        span->is_forked = span->is_read_in;
+        if (span->is_forked)
+            root->program->evidence.forked_bytes += (int64_t)(span->range.end - span->range.start);
+    }
 }
 
 static int64_t file_of(struct program *program, const char *line)
@@ -124,6 +135,8 @@ static bool read_memory(struct recorded_thread *root, const char *line)
                                                root->program->options.host.thp == LOG_THP_ALWAYS});
     } else if (g_str_has_prefix(line, "resident ")) {
         make_resident(root, range, value == ACCESS_WRITE ? ACCESS_WRITE : ACCESS_READ);
+    } else if (g_str_has_prefix(line, "forked ")) {
+        note_forked(root, range);
     } else if (g_str_has_prefix(line, "advice ")) {
         apply_madvise(root, range, value);
     } else if (g_str_has_prefix(line, "locked ")) {
@@ -193,7 +206,8 @@ bool notes_read_line(struct program *program, const char *line)
                          strstr(line, " hugetlbfs") ? FILE_OF_HUGETLB : FILE_IN_MEMORY);
     } else if (g_str_has_prefix(line, "recorder ") && !program->root) {
         program->format = strstr(line, " perf") ? LOG_PERF : LOG_STRACE;
-        program->shows_faults = program->shows_switches = program->format == LOG_PERF;
+        program->shows_faults = program->ends_each_fault = program->shows_switches =
+            program->format == LOG_PERF;
         program->shows_other_calls = program->format == LOG_STRACE;
         program->records_flushes = number_of(line, " flushes=");
         program->counts_misses = number_of(line, " misses=");

@@ -124,7 +124,7 @@ static void note_own_flush(struct recorded_thread *thread, bool is_send, int64_t
 {
     struct evidence *evidence = &thread->program->evidence;
 
-    thread->call_has_flushed = true;
+    thread->call_has_flushed |= !thread->in_fault;
     if (thread->process->has_other_cpus)
         evidence->unsent += is_send ? -period : period;
     if (is_send && thread->process->threads->len == 1)

@@ -180,14 +180,22 @@ static const char *next_argument(const char *at)
     return at ? skip_argument_name(at + 1) : NULL;
 }
 
-static enum opened_file read_opened_file(const char *text)
+static void read_open(const char *text, struct call *call)
 {
-    const char *path = strstr(text, "\"/proc/"), *end = path ? find_closing_quote(path) : NULL;
-    g_autofree char *name = path ? g_strndup(path, end - path) : g_strdup("");
+    const char *quote = strchr(text, '"'), *end = quote ? find_closing_quote(quote) : text;
+    g_autofree char *path = quote ? g_strndup(quote + 1, MAX(end - quote - 1, 0)) : g_strdup("");
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_MD5, path, -1);
+    bool is_of_proc = g_str_has_prefix(path, "/proc/");
 
-    if (g_str_has_suffix(name, "/clear_refs"))
-        return OPENS_CLEAR_REFS;
-    return strstr(name, "self/") && g_str_has_suffix(name, "maps") ? OPENS_MAPS : OPENS_OTHER;
+    if (is_of_proc && g_str_has_suffix(path, "/clear_refs"))
+        call->argument[0] = OPENS_CLEAR_REFS;
+    else if (is_of_proc && strstr(path, "self/") && g_str_has_suffix(path, "maps"))
+        call->argument[0] = OPENS_MAPS;
+    else if (g_str_has_prefix(path, "/dev/shm/"))
+        call->argument[0] = OPENS_SHM;
+    hash[16] = '\0';
+    call->argument[1] = quote ? g_ascii_strtoull(hash, NULL, 16) : 0;
+    call->argument[2] = strstr(end, "O_TRUNC") != NULL;
 }
 
 struct call strace_read_call(const struct call_info *info, const char *text)
@@ -201,7 +209,7 @@ struct call strace_read_call(const struct call_info *info, const char *text)
         return call;
     }
     if (info->kind == CALL_OPEN)
-        call.argument[0] = read_opened_file(text);
+        read_open(text, &call);
     text = skip_argument_name(text);
     for (int i = 0; i < count && call.complete; i++) {
         call.complete =

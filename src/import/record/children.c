@@ -183,16 +183,23 @@ GArray *list_family(pid_t pid)
 
     g_array_append_val(family, pid);
     for (guint i = 0; i < family->len;) {
-        pid_t member = g_array_index(family, pid_t, i);
-
-        if (i > 0 && (member == getpid() || process_resident_bytes(member) == 0)) {
-            g_array_remove_index_fast(family, i);
-        } else {
-            add_children(family, member);
-            i++;
-        }
+        if (i > 0 && g_array_index(family, pid_t, i) == getpid())
+            g_array_remove_index(family, i);
+        else
+            add_children(family, g_array_index(family, pid_t, i++));
     }
+    drop_ended(family);
     return family;
+}
+
+bool drop_ended(GArray *family)
+{
+    guint before = family->len;
+
+    for (guint i = before - 1; i > 0; i--)
+        if (process_resident_bytes(g_array_index(family, pid_t, i)) == 0)
+            g_array_remove_index(family, i);
+    return family->len < before;
 }
 
 char *join_pids(const GArray *pids)

@@ -48,6 +48,9 @@ GArray *list_children(pid_t parent);
 /* Of pid_t: the process and then its descendants, without zombies, the caller and the caller's. */
 GArray *list_family(pid_t pid);
 
+/* Takes the descendants that have ended out of such a list. False if there were none. */
+bool drop_ended(GArray *family);
+
 /* As in "1,2". The caller frees it. */
 char *join_pids(const GArray *pids);
 

@@ -56,6 +56,8 @@ static const char *const calls[] = {
     "execve",
     "prctl",
     "ioctl",
+    "openat",
+    "memfd_create",
     "userfaultfd",
     "remap_file_pages",
     "process_vm_writev",
@@ -147,17 +149,18 @@ static bool try_start(struct perf_record *perf, GPtrArray *words, int messages)
     return false;
 }
 
-bool perf_record_start(struct perf_record *perf, const GArray *targets, const char *data,
-                       int messages, char **why)
+bool perf_record_start(struct perf_record *perf, pid_t target, const char *data, int messages,
+                       char **why)
 {
     g_autoptr(GString) events = choose_events(perf, why);
-    g_autofree char *pid = join_pids(targets);
+    g_autoptr(GArray) family = list_family(target);
 
     if (!events)
         return false;
     /* The counter may be taken, and a large buffer may be more than this user can lock. */
-    for (int attempt = perf->counts_misses ? 0 : 1; attempt < 3; attempt++) {
+    for (int attempt = perf->counts_misses ? 0 : 1; attempt < 3;) {
         g_autoptr(GPtrArray) words = g_ptr_array_new();
+        g_autofree char *pid = join_pids(family);
 
         perf->counts_misses = attempt == 0;
         ADD_WORDS(words, "perf", "record", "--no-buildid", "--no-buildid-cache", "--no-bpf-event",
@@ -172,6 +175,9 @@ bool perf_record_start(struct perf_record *perf, const GArray *targets, const ch
             ADD_WORDS(words, "--mmap-pages=32M");
         if (try_start(perf, words, messages))
             return true;
+        /* perf refuses a list with a process that has just ended, as a server's children do. */
+        if (!drop_ended(family))
+            attempt++;
     }
     *why = complaint_in(messages);
     return false;

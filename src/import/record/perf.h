@@ -10,11 +10,12 @@ struct perf_record {
 };
 
 /*
- * Returns once perf is ready, with its events off. It writes to the path `data`, and its messages
- * to the descriptor `messages`. If it cannot, `*why` says why.
+ * Attaches to the process and its descendants, and returns once perf is ready, with its events off.
+ * It writes to the path `data`, and its messages to the descriptor `messages`. If it cannot, `*why`
+ * says why.
  */
-bool perf_record_start(struct perf_record *perf, const GArray *targets, const char *data,
-                       int messages, char **why);
+bool perf_record_start(struct perf_record *perf, pid_t target, const char *data, int messages,
+                       char **why);
 
 /* `command` is "enable" or "disable". False if perf has ended. */
 bool perf_record_send(const struct perf_record *perf, const char *command);

@@ -23,8 +23,8 @@ static GPtrArray *strace_words(const struct recording *recording)
 {
     GPtrArray *words = g_ptr_array_new();
 
-    ADD_WORDS(words, "strace", recording->request.keeps_names ? "-fqY" : "-fq", "-ttt", "-T", "-s0",
-              "--abbrev=!process_madvise,move_pages", "-o", recording->data);
+    ADD_WORDS(words, "strace", recording->request.keeps_names ? "-fqY" : "-fq", "-tttT", "-s0",
+              "--pidns-translation", "--abbrev=!process_madvise,move_pages", "-o", recording->data);
     return words;
 }
 
@@ -58,24 +58,6 @@ static bool has_own_proc(void)
     return self && g_ascii_strtoll(self, NULL, 10) == getpid();
 }
 
-/* perf refuses a process that has ended, as a server's children often do. */
-static bool start_perf(struct recording *recording, pid_t target, char **why)
-{
-    enum { ATTEMPTS = 5 };
-
-    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        g_clear_pointer(why, g_free);
-        g_clear_pointer(&recording->family, g_array_unref);
-        recording->family = list_family(target);
-        if (perf_record_start(&recording->perf, recording->family, recording->data,
-                              recording->message_file, why))
-            return true;
-        if (recording->family->len == 1)
-            break;
-    }
-    return false;
-}
-
 /* perf attaches to a command too: if it ran that, it would end with it and miss a daemon. */
 static bool prepare_perf(struct recording *recording, char **why)
 {
@@ -91,7 +73,8 @@ static bool prepare_perf(struct recording *recording, char **why)
         return false;
     }
     recording->uses_perf =
-        start_perf(recording, command ? recording->command : recording->request.pid, why);
+        perf_record_start(&recording->perf, command ? recording->command : recording->request.pid,
+                          recording->data, recording->message_file, why);
     recording->recorder = recording->perf.pid;
     if (!recording->uses_perf)
         dismiss_command(recording);
@@ -272,8 +255,6 @@ static bool write_log(const struct recording *recording, GString *notes, GError 
 /* A child may end meanwhile. One that perf has inherited since it started is in the list too. */
 static bool snapshot_family(struct recording *recording, GString *notes, GError **error)
 {
-    g_clear_pointer(&recording->family, g_array_unref);
-
     GArray *family = recording->family = list_family(recording->request.pid);
 
     for (guint i = 0; i < family->len;) {

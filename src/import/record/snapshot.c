@@ -236,6 +236,9 @@ static void note_area(const struct snapshot *snapshot, const char *text)
             (has_flag(&area, " ht") ? LINUX_MAP_HUGETLB : 0),
         area.offset, area.device, area.inode, (int)strcspn(area.path, "\n"), area.path);
     note_resident(snapshot, &area, huge);
+    if (rights[3] == 'p' && number_after(text, "\nAnonymous:") &&
+        number_after(text, "\nShared_Dirty:"))
+        note_range(out, "forked", area.range, 1);
     if (has_flag(&area, " hg") || huge->len > 0 ||
         (!area.device && number_after(text, "\nTHPeligible:")))
         note_range(out, "advice", area.range, LINUX_MADV_HUGEPAGE);

@@ -144,6 +144,9 @@ void explain_interrupts(GString *out, const char *text)
                 append_row(out, counters->pdata[i], header);
     if (text_matches("\\bTLB:[ \\t\\d]+$", text) && !strstr(text, "shootdowns"))
         g_string_append(out, "\nThe TLB row lacks its last words, so it may lack CPUs too.\n");
+    if (text_matches("\\b(TLB|CAL|IPI\\d):[ \\t\\d]+[[(]?(\\.\\.|\\xe2\\x80\\xa6)", text))
+        g_string_append(out,
+                        "\nColumns were left out, so only the CPUs before the gap are counted.\n");
     while (!text_matches(architectures[architecture].clue, text))
         architecture++;
     g_string_append_printf(out, "\n%s\n\n", architectures[architecture].verdict);

@@ -151,6 +151,14 @@ static void add_branch(struct parser *parser, const char *text, double percent, 
         add_frame(parser, (struct frame){first_word(text), .share = percent}, column);
 }
 
+static void add_folded_stack(struct parser *parser, const char *text, double percent)
+{
+    g_auto(GStrv) frames = g_strsplit(text, ";", -1);
+
+    for (char **frame = frames; *frame; frame++)
+        add_branch(parser, *frame, frame == frames ? percent : -1, 1);
+}
+
 static void read_line(struct parser *parser, GStrv fields)
 {
     if (*fields[HEADING]) {
@@ -170,6 +178,8 @@ static void read_line(struct parser *parser, GStrv fields)
 
     if (symbol)
         add_row(parser, symbol, first, second);
+    else if (first >= 0 && strchr(fields[REST], ';'))
+        add_folded_stack(parser, fields[REST], first);
     else if (*fields[REST] && (column > 0 || first >= 0))
         add_branch(parser, fields[REST], first, column);
     else if (*fields[REST])

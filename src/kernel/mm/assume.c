@@ -18,7 +18,10 @@ static void assume_absent(struct context *context, struct mm *mm, vpn_t page)
     bool has_folio = (*leaf.pte & (PTE_PRESENT | PTE_SPECIAL)) == PTE_PRESENT;
     struct folio *folio = has_folio ? pte_folio(kernel, *leaf.pte) : NULL;
 
-    if (folio && !(folio->flags & PG_ANON)) {
+    if (*leaf.pte & PTE_PRESENT && pte_pfn(*leaf.pte) == ZERO_FRAME) {
+        get_and_clear_ptes(context, (struct pte_ref){mm, page, leaf.pte}, 1);
+        mmu_forget_page(context, page);
+    } else if (folio && !(folio->flags & PG_ANON)) {
         pte_t old = get_and_clear_ptes(context, (struct pte_ref){mm, page, leaf.pte}, 1);
 
         mmu_forget_page(context, page);
@@ -42,7 +45,7 @@ void assume_entries(struct context *context, struct page_range range, bool are_p
             continue;
         if (are_present)
             prefault_page(context, vma, page);
-        else if (vma->mapping)
+        else if (!(vma->flags & VM_PFNMAP))
             assume_absent(context, mm, page);
     }
     up_read(context, &mm->mmap_lock);
