@@ -75,7 +75,8 @@ class Cases(Import):
     def test_each_truncation_cuts_only_what_is_left(self):
         maps = [f"mmap(NULL, 4096, PROT_READ, MAP_SHARED, 3, {4096 * index:#x}) = "
                 f"{BASE - 8192 * index:#x}" for index in range(100)]
-        trace = self.convert(maps + [f"ftruncate(3, {4096 * size}) = 0" for size in range(99, -1, -1)])
+        cuts = [f"ftruncate(3, {4096 * size}) = 0" for size in reversed(range(100))]
+        trace = self.convert(maps + cuts)
         self.assertEqual(trace.count("truncate"), 100)
 
 
@@ -126,11 +127,12 @@ class Faults(Import):
 
     def test_the_first_to_write_after_a_fork_copies(self):
         writes = [fault(page, 0x7) for page in range(16)]
-        lines = perf([*STARTED, *PERF_MAP, *faults(16), "task:task_newtask: pid=9 clone_flags=10100",
-                      (9, "PERF_RECORD_SWITCH IN"), "task:task_newtask: pid=8 clone_flags=11",
+        lines = perf([*STARTED, *PERF_MAP, *faults(16),
+                      "task:task_newtask: pid=9 clone_flags=10100", (9, "PERF_RECORD_SWITCH IN"),
+                      "task:task_newtask: pid=8 clone_flags=11",
                       *writes, *((8, write) for write in writes)])
         self.convert([line.replace("7/8", "8/8") for line in on_cpu_1(lines, 9)])
-        # The parent's thread on the other CPU takes one shootdown for the fork, and one for each copy.
+        # The thread on the other CPU takes one shootdown for the fork, and one for each copy.
         self.assertEqual(self.replay("milan", PINNED)["shootdowns"], 1 + 16)
 
     def test_a_child_of_vfork_faults_in_its_parents_memory(self):
