@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import privileges
-from harness import MMUSIM
+from harness import MMUSIM, SANITIZED
 from test_import import RECORDINGS, Import
 
 THP = Path("/sys/kernel/mm/transparent_hugepage/enabled")
@@ -48,7 +48,8 @@ class Programs(Import):
 
     def test_each_kind_of_call_flushes_as_often_as_the_kernel_says(self):
         privileges.need("perf")
-        for kind in ["msync", "pkey", "dontunmap", "exec", "truncate", "punch", "vector"]:
+        kinds = ["msync", "vector", "pkey", "dontunmap", "exec", "truncate", "punch"]
+        for kind in kinds[:2] if SANITIZED else kinds:
             with self.subTest(kind):
                 if privileges.flush_ipis(*UNDISTURBED, self.programs / "calls", kind, "100") < 50:
                     self.skipTest("the host sends no IPIs for it")

@@ -126,10 +126,10 @@ static void note_evidence(struct recorded_thread *thread, const struct span *spa
     struct mapping *mapping = layout_mapping(layout_of(thread), span->mapping);
     const struct recorded_thread *other = span->last_use.thread;
 
-    if (span->content == CONTENT_FILE)
-        evidence->file_bytes =
-            MAX(evidence->file_bytes,
-                (int64_t)MIN(++mapping->faults * SMALLEST_HUGE_PAGE, mapping->live_bytes));
+    if (span->content == CONTENT_FILE) {
+        mapping->reach = MIN(mapping->reach + SMALLEST_HUGE_PAGE, mapping->live_bytes);
+        evidence->file_bytes = MAX(evidence->file_bytes, (int64_t)mapping->reach);
+    }
     if (!span->is_resident || !other || other == thread->process->stand_in)
         return;
     if (other != thread &&

@@ -13,8 +13,8 @@ struct mapping {
     uint64_t live_bytes;
     int64_t file;    /* 0 for none */
     uint64_t offset; /* in that */
-    uint64_t faults;
-    int64_t synced; /* the event of its last writeback */
+    uint64_t reach;  /* the most that its faults can have mapped */
+    int64_t synced;  /* the event of its last writeback */
     struct event_ref emptied;
 };
 
