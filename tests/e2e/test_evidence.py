@@ -207,6 +207,13 @@ class Threads(Import):
             self.assertIn("threads: 2", self.summary)
             self.assertAlmostEqual(self.replay("milan", PINNED)["ipis"], 50, delta=1)
 
+    def test_a_membarrier_finds_a_thread_that_has_just_woken(self):
+        lines = on_cpu_1(perf([*PERF_MAP, "task:task_newtask: pid=8 clone_flags=10100",
+                               (8, "PERF_RECORD_SWITCH IN"), (8, "PERF_RECORD_SWITCH OUT")]))
+        later = on_cpu_1(perf([(8, "PERF_RECORD_SWITCH IN"), *call("membarrier", 8) * 3]))
+        self.convert(lines + [line.replace(" 1.0", " 1.1") for line in later], "--clock=1MHz")
+        self.assertEqual(self.replay("milan")["ipi.membarrier"], 3)
+
     def test_a_thread_of_another_program_is_none(self):
         others = [(8, "PERF_RECORD_SWITCH_CPU_WIDE IN"), *[(8, FLUSH)] * 100]
         self.convert([line.replace("7/8", "8/8") for line in

@@ -306,6 +306,7 @@ void thread_regain_cpu(struct recorded_thread *thread, int64_t time)
 
     thread->program->shows_switches = true;
     thread->away_since = NO_TIME;
+    thread->has_woken = true;
     if (since == NO_TIME) {
         thread->first_wait = thread->clock == NO_TIME ? 0 : MAX(time - thread->clock, 0);
         drop_time(thread, time);

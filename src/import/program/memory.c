@@ -202,7 +202,7 @@ static const char *dispatch(struct recorded_thread *thread, enum outcome outcome
     case CALL_MIGRATE_PAGES:
         return apply_migration(thread);
     case CALL_MEMBARRIER:
-        thread_write(thread, "membarrier");
+        apply_membarrier(thread);
         return NULL;
     default:
         return apply_to_range(thread, outcome, result);

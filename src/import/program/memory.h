@@ -51,6 +51,7 @@ void place_sampled_faults(struct recorded_thread *thread, struct range range);
 
 /* Lines that take mmap_lock, to write or to read, and change nothing. */
 void lock_mappings(struct recorded_thread *thread, struct range range, bool writes);
+void apply_membarrier(struct recorded_thread *thread);
 void apply_mincore(struct recorded_thread *thread, struct range range);
 const char *apply_mbind(struct recorded_thread *thread, struct range range);
 const char *apply_migration(struct recorded_thread *thread);

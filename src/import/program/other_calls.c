@@ -34,6 +34,21 @@ void apply_mincore(struct recorded_thread *thread, struct range range)
     write_each_run(thread, range, "mincore", " try");
 }
 
+/* It interrupts the threads that run, so those must have woken in the replay too. */
+void apply_membarrier(struct recorded_thread *thread)
+{
+    const GPtrArray *threads = thread->process->threads;
+
+    for (guint i = 0; i < threads->len; i++) {
+        struct recorded_thread *other = threads->pdata[i];
+
+        if (other->has_woken && other->away_since == NO_TIME && !other->in_call)
+            thread_follow_now(thread, other);
+        other->has_woken = false;
+    }
+    thread_write(thread, "membarrier");
+}
+
 /* Pages that are on the wanted node already stay, and the log does not say where they were. */
 static bool moved_pages(const struct recorded_thread *thread)
 {

@@ -104,6 +104,7 @@ struct recorded_thread {
     int64_t fault_end;  /* of its last one, or NO_TIME */
     int64_t away_since; /* off its CPU, or NO_TIME */
     bool is_preempted, in_fault;
+    bool has_woken;     /* since the last membarrier of its process */
     struct fault fault; /* that it is in, if the replay is to take it only once that has ended */
     int64_t fault_event;
     struct event_ref lender; /* whose address space it has until it execs, after a vfork */
