@@ -2,13 +2,10 @@
 #pragma once
 
 #include "schema/metrics.h"
+#include "util/words.h"
 
 /* "assumed", "published", "measured" and "fitted", in the order of enum cost_origin. */
 #define ORIGIN_WORDS "assumed|published|measured|fitted"
-
-/* The index of `text` among words that are parted by bars. */
-bool word_parse(const char *words, const char *text, int64_t *index, GError **error);
-char *word_text(const char *words, int64_t index);
 
 bool value_takes_auto(const struct param_info *info);
 bool value_parse(const struct param_info *info, const char *text, int64_t *value, GError **error);

@@ -39,12 +39,6 @@ const char *import_statistics(const struct import *import)
     return import->statistics;
 }
 
-static bool has_events(const struct program *program)
-{
-    return program->call_count + program->fault_count + program->flushes.total > 0 ||
-           program->was_attached;
-}
-
 /* How ftrace, trace-cmd and perf trace say so. */
 static bool tells_of_lost_events(const char *line)
 {

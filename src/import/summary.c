@@ -47,12 +47,17 @@ static const char *missing_events(const struct program *program)
     return NULL;
 }
 
+bool has_events(const struct program *program)
+{
+    return program->call_count + program->fault_count + program->flushes.total > 0 ||
+           program->was_attached;
+}
+
 bool check_content(const struct program *program, const char *name, GError **error)
 {
     const char *format = formats[program->format].name, *missing = missing_events(program);
 
-    if (program->call_count + program->fault_count + program->flushes.total > 0 ||
-        program->was_attached)
+    if (has_events(program))
         return true;
     if (missing)
         return fail_input(error, "%s: this output of %s has %s", name, format, missing);

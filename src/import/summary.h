@@ -11,6 +11,8 @@ struct import {
     char *statistics; /* see import_statistics() */
 };
 
+bool has_events(const struct program *program);
+
 /* Refuses a log that gives neither a trace nor a summary of flushes. */
 bool check_content(const struct program *program, const char *name, GError **error);
 

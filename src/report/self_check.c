@@ -140,10 +140,7 @@ static void warn_if_off(GString *out, struct check check, enum checked_figure fi
         return;
 
     g_autofree char *harmless = harmless_cause(check, figure, excess);
-    g_autofree char *cause = import_cause(check.import, figure, excess);
 
-    if (!cause && figure == CHECKED_REMOTE_FLUSHES && excess > 0)
-        cause = import_cause_in_masks(check.import, excess);
     if (harmless) {
         g_string_append_printf(out,
                                "  note: the sends differ by CPUs that a process had left, which "
@@ -152,6 +149,11 @@ static void warn_if_off(GString *out, struct check check, enum checked_figure fi
                                harmless);
         return;
     }
+
+    g_autofree char *cause = import_cause(check.import, figure, excess);
+
+    if (!cause && figure == CHECKED_REMOTE_FLUSHES && excess > 0)
+        cause = import_cause_in_masks(check.import, excess);
     g_string_append_printf(out, "  warning: the replay is more than a quarter %s the kernel in %s",
                            excess < 0 ? "below" : "above", figures[figure].name);
     if (is_of_flushes(figure))

@@ -13,6 +13,7 @@ core_sources += files(
   'suggest.c',
   'text.c',
   'units.c',
+  'words.c',
 )
 core_sources += custom_target('shipped_files',
   output: 'shipped_files.c',

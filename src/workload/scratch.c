@@ -6,14 +6,19 @@
 
 #include "util/error.h"
 
+bool scratch_fail(const char *verb, GError **error)
+{
+    return fail_environment(error, "cannot %s a temporary file in %s: %s; TMPDIR moves it", verb,
+                            g_get_tmp_dir(), g_strerror(errno));
+}
+
 int scratch_open(GError **error)
 {
     g_autofree char *path = g_build_filename(g_get_tmp_dir(), "mmusim-XXXXXX", NULL);
     int descriptor = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
 
     if (descriptor < 0)
-        set_environment_error(error, "cannot make a temporary file in %s: %s; TMPDIR moves it",
-                              g_get_tmp_dir(), g_strerror(errno));
+        scratch_fail("make", error);
     else
         unlink(path);
     return descriptor;

@@ -2,6 +2,10 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
+
+/* Says with errno that a temporary file could not be made, read or written. Returns false. */
+bool scratch_fail(const char *verb, GError **error);
 
 /* A descriptor of a new empty file in $TMPDIR, or -1. */
 int scratch_open(GError **error);

@@ -24,6 +24,11 @@ def on_cpu_1(lines, tid=8):
     return [line.replace(f"/{tid} [000]", f"/{tid} [001]") for line in lines]
 
 
+def as_process(lines):
+    """Makes thread 8 a process of its own."""
+    return [line.replace("7/8", "8/8") for line in lines]
+
+
 def flushes(metrics):
     return metrics["shootdowns"] + metrics["local_flushes"]
 
@@ -102,9 +107,9 @@ class Faults(Import):
 
     def test_a_child_faults_on_the_program_again(self):
         text = [fault(0, 0x14), fault(16, 0x14)]
-        self.convert([line.replace("7/8", "8/8") for line in perf([
+        self.convert(as_process(perf([
             *STARTED, *text, "task:task_newtask: pid=8 clone_flags=11",
-            *((8, event) for event in text)])])
+            *((8, event) for event in text)])))
         self.assertEqual(self.replay()["vmstat.pgfault"], 4)
 
     def test_a_fault_that_ends_in_a_signal_is_none(self):
@@ -131,7 +136,7 @@ class Faults(Import):
                       "task:task_newtask: pid=9 clone_flags=10100", (9, "PERF_RECORD_SWITCH IN"),
                       "task:task_newtask: pid=8 clone_flags=11",
                       *writes, *((8, write) for write in writes)])
-        self.convert([line.replace("7/8", "8/8") for line in on_cpu_1(lines, 9)])
+        self.convert(as_process(on_cpu_1(lines, 9)))
         # The thread on the other CPU takes one shootdown for the fork, and one for each copy.
         self.assertEqual(self.replay("milan", PINNED)["shootdowns"], 1 + 16)
 
@@ -139,7 +144,7 @@ class Faults(Import):
         events = [*STARTED, *PERF_MAP, "task:task_newtask: pid=8 clone_flags=4111",
                   (8, fault(0, 0x6)), (8, "sched:sched_process_exit: pid=8"),
                   *call("madvise", BASE, 4096, 4)]
-        self.convert([line.replace("7/8", "8/8") for line in perf(events)])
+        self.convert(as_process(perf(events)))
         self.assertIn("touch m[0] 0KiB 4KiB write", self.read("t.trace").partition("\nend\n")[2])
         self.assertNotIn("does not show", self.summary)
 
@@ -153,7 +158,7 @@ class Faults(Import):
         events = [*writes[:3], (8, writes[2]), (8, writes[3]), writes[3],
                   (8, "sched:sched_process_exit: pid=8"), *writes[4:]]
         self.convert([*(f"mmusim: {note}" for note in notes),
-                      *(line.replace("7/8", "8/8") for line in perf(events))])
+                      *as_process(perf(events))])
         self.assertRegex(self.summary, "page faults +18 +18\n +flushes +not recorded +4\n")
 
     def test_a_sample_stands_for_faults_in_mappings_that_have_none(self):
@@ -216,8 +221,7 @@ class Threads(Import):
 
     def test_a_thread_of_another_program_is_none(self):
         others = [(8, "PERF_RECORD_SWITCH_CPU_WIDE IN"), *[(8, FLUSH)] * 100]
-        self.convert([line.replace("7/8", "8/8") for line in
-                      on_cpu_1(perf(PERF_MAP + others + self.purges(FLUSH)))])
+        self.convert(as_process(on_cpu_1(perf(PERF_MAP + others + self.purges(FLUSH)))))
         self.assertIn("threads: 1", self.summary)
         self.assertRegex(self.summary, "flushes +50 +50")
 
@@ -227,8 +231,7 @@ class Threads(Import):
         start, end = call("clone", 0x11, result=8)
         for events in [["PERF_RECORD_FORK(8:8):(7:7)", born, *copies], [start, born, end, *copies],
                        [start, born, *copies, end]]:
-            self.convert([line.replace("7/8", "8/8") for line in perf(
-                PERF_MAP + faults(16) + events)])
+            self.convert(as_process(perf(PERF_MAP + faults(16) + events)))
             self.assertIn("processes: 2, threads: 2", self.summary)
             self.assertNotIn("unknown origin", self.summary)
         self.convert([f"7 {MAP}", "7 fork() = 2 /* 8 in strace's PID NS */", f"8 {MAP}"])

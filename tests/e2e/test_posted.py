@@ -3,8 +3,7 @@
 import re
 
 from test_import import ANONYMOUS, THREAD, Import, body
-
-BASE = 0x7f0000000000
+from test_replay import BASE
 CPUS = "           CPU0       CPU1       CPU4"
 
 

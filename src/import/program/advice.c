@@ -92,7 +92,7 @@ static bool only_locks(uint64_t number)
 static bool has_cached_pages(const struct layout *layout, struct range range)
 {
     for_each_span(span, layout, range)
-        if (span->content == CONTENT_FILE || span->flags & SPAN_SHARED)
+        if (span_has_file(span))
             return true;
     return false;
 }

@@ -9,7 +9,7 @@
 
 enum { STAND_IN_TID = -1 };
 
-struct recorded_thread *program_attach(struct program *program, int64_t pid)
+void program_attach(struct program *program, int64_t pid)
 {
     if (!program->root) {
         program->has_times = program->was_attached = true;
@@ -27,7 +27,6 @@ struct recorded_thread *program_attach(struct program *program, int64_t pid)
     replace_thread(&stand_in->process->stand_in, stand_in);
     thread_write(stand_in,
                  "# This thread makes the memory that the process had, and starts its threads.");
-    return stand_in;
 }
 
 static void begin_measuring(struct program *program, int64_t time)

@@ -161,6 +161,19 @@ const char *call_ioctl_name(uint64_t command);
 bool call_is_futex_wait(const struct call *call);
 enum flush_site call_flush_site(const struct call *call);
 
+/* Reads the rights of a mapping as the kernel prints them: "r-xp". */
+static inline int protection_of_rights(const char *rights)
+{
+    return (rights[0] == 'r') | (rights[1] == 'w' ? LINUX_PROT_WRITE : 0) |
+           (rights[2] == 'x' ? LINUX_PROT_EXEC : 0);
+}
+
+/* Most uses of these only pass time. */
+static inline bool call_is_general(enum call_kind kind)
+{
+    return kind == CALL_OTHER || kind >= CALL_IOCTL;
+}
+
 static inline bool call_changes_memory(enum call_kind kind)
 {
     return kind >= CALL_MMAP && kind <= CALL_CLONE;

@@ -154,7 +154,7 @@ void thread_enter_call(struct recorded_thread *thread, int64_t time, const struc
         thread_sleep_if_silent(thread, time);
     thread->in_exec = false;
     enter_kernel(thread, time);
-    program->shows_other_calls |= kind == CALL_OTHER || kind >= CALL_IOCTL;
+    program->shows_other_calls |= call_is_general(kind);
     program->shows_waits |= kind == CALL_SLEEP || call_is_futex_wait(call);
     thread->call = *call;
     thread->in_call = true;

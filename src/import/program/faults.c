@@ -13,8 +13,7 @@ enum { FAULT_AROUND_BYTES = 64 << 10 };
 /* The replay may map its pages around a fault. */
 static bool is_cached(const struct span *span)
 {
-    return (span->content == CONTENT_FILE || span->flags & SPAN_SHARED) &&
-           !(span->flags & SPAN_HUGETLB);
+    return span_has_file(span) && !(span->flags & SPAN_HUGETLB);
 }
 
 static bool is_near_resident(const struct layout *layout, uint64_t address)
@@ -136,8 +135,8 @@ static void note_evidence(struct recorded_thread *thread, const struct span *spa
         (thread->program->ends_each_fault ? span->last_use.event > thread->fault_event
                                           : other->in_fault && thread->program->has_fault_ends))
         evidence->raced++;
-    else if (fault.page != PAGE_PRESENT && !is_cached(span))
-        evidence->refaults += fault.page == PAGE_ABSENT;
+    else if (fault.page == PAGE_ABSENT && !is_cached(span))
+        evidence->refaults++;
     else if (fault.page == PAGE_PRESENT && span->content == CONTENT_FILE &&
              span->flags & SPAN_SHARED)
         evidence->redirtied += span->last_use.event > mapping->synced;

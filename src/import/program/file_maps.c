@@ -49,7 +49,7 @@ void file_maps_mark(struct layout *layout, int index, enum map_set set, bool is_
 
     if (!is_member)
         g_tree_remove(tree, &entry);
-    else if (entry.file)
+    else if (entry.file && !g_tree_lookup_node(tree, &entry))
         g_tree_insert(tree, g_memdup2(&entry, sizeof entry), NULL);
 }
 

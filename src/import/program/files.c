@@ -183,7 +183,9 @@ bool file_apply(struct recorded_thread *thread, uint64_t result)
 {
     const uint64_t *argument = thread->call.argument;
 
-    switch (thread->call.complete ? thread->call.info->kind : CALL_OTHER) {
+    if (!thread->call.complete)
+        return false;
+    switch (thread->call.info->kind) {
     case CALL_TRUNCATE:
         return apply_truncate(thread, argument[1]);
     case CALL_FTRUNCATE:
@@ -199,8 +201,6 @@ bool file_apply(struct recorded_thread *thread, uint64_t result)
     case CALL_SHMGET:
         file_of_segment(thread->program->files, result, argument[1],
                         argument[2] & LINUX_SHM_HUGETLB);
-        return false;
-    case CALL_OTHER:
         return false;
     default:
         descriptors_apply(thread, result);

@@ -42,6 +42,12 @@ struct span {
     struct event_ref last_use;
 };
 
+/* Shared anonymous memory is a file too, of shmem. */
+static inline bool span_has_file(const struct span *span)
+{
+    return span->content == CONTENT_FILE || span->flags & SPAN_SHARED;
+}
+
 enum { RECENT_FAULTS = 256 };
 
 struct layout {

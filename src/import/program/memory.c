@@ -104,8 +104,7 @@ static bool refuses(const struct span *span, const struct call *call, uint64_t e
         return error == LINUX_EACCES && span->content == CONTENT_FILE && span->flags & SPAN_SHARED;
     return call->info->kind == CALL_MADVISE && error == LINUX_EINVAL &&
            (span->flags & SPAN_LOCKED ||
-            (call->argument[2] == LINUX_MADV_FREE &&
-             (span->content == CONTENT_FILE || span->flags & SPAN_SHARED)));
+            (call->argument[2] == LINUX_MADV_FREE && span_has_file(span)));
 }
 
 /* The kernel goes from one VMA to the next. madvise and msync pass over holes; the others stop. */

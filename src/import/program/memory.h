@@ -47,12 +47,14 @@ void apply_fault(struct recorded_thread *thread, struct fault fault);
 /* Before a release of the claimed range: touches it for faults that samples stood for. */
 void place_sampled_faults(struct recorded_thread *thread, struct range range);
 
-/* Calls that move pages or only take locks (other_calls.c). Each returns an obstacle, or NULL. */
+/* Calls that move pages or only take locks (other_calls.c). */
 
 /* Lines that take mmap_lock, to write or to read, and change nothing. */
 void lock_mappings(struct recorded_thread *thread, struct range range, bool writes);
 void apply_membarrier(struct recorded_thread *thread);
 void apply_mincore(struct recorded_thread *thread, struct range range);
+
+/* Each returns an obstacle, or NULL. */
 const char *apply_mbind(struct recorded_thread *thread, struct range range);
 const char *apply_migration(struct recorded_thread *thread);
 

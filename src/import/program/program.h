@@ -127,12 +127,10 @@ enum log_format { LOG_UNKNOWN, LOG_STRACE, LOG_PERF, LOG_PERF_TRACE, LOG_FTRACE,
 /* How the recorded host was set up, if mmusim recorded the log. */
 struct host_settings {
     bool are_known, has_mglru, balances_numa;
-    enum { HOST_SWAP_NONE, HOST_SWAP_SYNC, HOST_SWAP_ASYNC } swap;
+    int swap;             /* a value of kernel.swap */
     int64_t mthp_sizes;   /* one bit for each */
     int64_t cgroup_limit; /* or 0 */
 };
-
-#define HOST_SWAP_WORDS "none|sync|async"
 
 /* What the host's kernel did unasked meanwhile, to any process. */
 enum host_activity {
@@ -277,8 +275,8 @@ void process_end_with_log(struct recorded_process *process, struct recorded_thre
 
 /* Processes that were there when the recording began (attached.c) */
 
-/* Returns the stand-in: a thread that makes the memory that the process had. */
-struct recorded_thread *program_attach(struct program *program, int64_t pid);
+/* Starts the stand-in: a thread that makes the memory that the process had. */
+void program_attach(struct program *program, int64_t pid);
 
 /* The first of these starts the measurement, so all memory must have been made. */
 struct recorded_thread *process_add_attached(struct recorded_process *process, int64_t tid,

@@ -4,6 +4,7 @@
 #include "import/program/memory.h"
 #include "import/read/sample.h"
 #include "import/record/snapshot.h"
+#include "schema/settings.h"
 
 enum { MAX_HOST_CPUS = 4096 };
 
@@ -60,7 +61,7 @@ static struct host_settings read_settings(const char *line)
         .are_known = true,
         .has_mglru = number_of(line, " mglru="),
         .balances_numa = number_of(line, " numa_balancing="),
-        .swap = word_of(line, " swap=", HOST_SWAP_WORDS),
+        .swap = word_of(line, " swap=", param_table[P_SWAP].words),
         .mthp_sizes = (int64_t)(number_of(line, " mthp=") & (SMALLEST_HUGE_PAGE - (8 << 10))),
         .cgroup_limit = bounded(line, " limit=", LENGTH_LIMIT),
     };

@@ -72,8 +72,7 @@ static void read_mapping(struct program *program, const struct sample *sample)
     if (!thread->in_exec || !to_range(program, numbers[0], numbers[1], &request.range) ||
         request.range.start == request.range.end || (path[0] == '[' && path[1] != 'h'))
         return;
-    request.protection = (rights[0] == 'r') | (rights[1] == 'w' ? LINUX_PROT_WRITE : 0) |
-                         (rights[2] == 'x' ? LINUX_PROT_EXEC : 0);
+    request.protection = protection_of_rights(rights);
     request.flags |= request.file ? 0 : LINUX_MAP_ANONYMOUS;
     request.offset = numbers[2];
     add_mapping(sample_thread(program, sample), request);

@@ -7,8 +7,8 @@
 static inline bool thread_enter_unseen_call(struct recorded_thread *thread,
                                             const struct call_info *info, int64_t start)
 {
-    if (info->kind != CALL_OTHER && info->kind != CALL_FUTEX && info->kind != CALL_SLEEP &&
-        info->kind != CALL_WAIT_CHILD && info->kind < CALL_IOCTL)
+    if (!call_is_general(info->kind) && info->kind != CALL_FUTEX && info->kind != CALL_SLEEP &&
+        info->kind != CALL_WAIT_CHILD)
         return false;
     thread_enter_call(thread, start == NO_TIME ? thread->clock : start,
                       &(struct call){.info = info});

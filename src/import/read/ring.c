@@ -1,10 +1,8 @@
 #include "import/read/ring.h"
 
-#include <errno.h>
 #include <string.h>
 
 #include "import/read/sample.h"
-#include "util/error.h"
 #include "util/text.h"
 #include "workload/scratch.h"
 
@@ -117,8 +115,7 @@ bool ring_skip_incomplete(struct log *log, const char *line, struct ring_cut *cu
         copy && copy_lines(log, line, copy, buffers) ? last_to_start(buffers) : NULL;
 
     if (!copy || ferror(copy) || fseeko(copy, last ? last->start : 0, SEEK_SET) != 0)
-        return fail_environment(error, "cannot write a temporary file in %s: %s; TMPDIR moves it",
-                                g_get_tmp_dir(), g_strerror(errno));
+        return scratch_fail("write", error);
     *cut = (struct ring_cut){last ? last->events_before : 0, last != NULL};
     log_continue_in(log, g_steal_pointer(&copy));
     return true;

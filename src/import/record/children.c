@@ -177,7 +177,8 @@ GArray *list_children(pid_t parent)
     return children;
 }
 
-GArray *list_family(pid_t pid)
+/* `pid` comes first. Below it, this process and what it started are left out. */
+static GArray *list_with_descendants(pid_t pid)
 {
     GArray *family = g_array_new(false, false, sizeof(pid_t));
 
@@ -188,6 +189,13 @@ GArray *list_family(pid_t pid)
         else
             add_children(family, g_array_index(family, pid_t, i++));
     }
+    return family;
+}
+
+GArray *list_family(pid_t pid)
+{
+    GArray *family = list_with_descendants(pid);
+
     drop_ended(family);
     return family;
 }
@@ -214,11 +222,9 @@ char *join_pids(const GArray *pids)
 /* The recorder would not pass it on, and ends with them. */
 void forward_signal(pid_t recorder, struct signal signal)
 {
-    g_autoptr(GArray) family = list_children(getpid());
+    g_autoptr(GArray) family = list_with_descendants(getpid());
 
-    for (guint i = 0; i < family->len; i++)
-        add_children(family, g_array_index(family, pid_t, i));
-    for (guint i = 0; i < family->len; i++) {
+    for (guint i = 1; i < family->len; i++) {
         pid_t member = g_array_index(family, pid_t, i);
 
         if (member != recorder && !(signal.is_from_keys && getpgid(member) == getpgrp()))

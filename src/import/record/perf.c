@@ -67,13 +67,18 @@ static const char *const calls[] = {
 /* Prime, so that it keeps in step with no loop. */
 #define MISS_EVENT "dTLB-load-misses/period=100003/u"
 
-/* Whether this kernel has the event. If so it is added, unless `events` is NULL. */
+static bool has_event(GStrv known, const char *event)
+{
+    return g_strv_contains((const char *const *)known, event);
+}
+
+/* False, and nothing is added, if this kernel lacks the event. */
 static bool add_event(GString *events, GStrv known, const char *prefix, const char *name)
 {
     g_autofree char *event = g_strconcat(prefix, name, NULL);
-    bool exists = g_strv_contains((const char *const *)known, event);
+    bool exists = has_event(known, event);
 
-    if (exists && events)
+    if (exists)
         g_string_append_printf(events, ",%s", event);
     return exists;
 }
@@ -107,9 +112,9 @@ static GString *choose_events(struct perf_record *perf, char **why)
     if (!perf->tells_writes)
         g_string_append(events, ",page-faults");
     /* Other architectures may have the event, but never fire it. */
-    perf->records_flushes = add_event(NULL, known, "irq_vectors:", "call_function_entry") &&
-                            add_event(NULL, known, "tlb:", "tlb_flush");
-    perf->counts_misses = add_event(NULL, known, "", "dTLB-load-misses");
+    perf->records_flushes =
+        has_event(known, "irq_vectors:call_function_entry") && has_event(known, "tlb:tlb_flush");
+    perf->counts_misses = has_event(known, "dTLB-load-misses");
     return g_steal_pointer(&events);
 }
 

@@ -227,9 +227,7 @@ static void note_area(const struct snapshot *snapshot, const char *text)
         out,
         NOTE "mapping start=%#" PRIx64 " end=%#" PRIx64 " value=%d flags=%#x offset=%#" PRIx64
              " device=%" PRIu64 " file=%" PRIu64 " path=%.*s\n",
-        area.range.start, area.range.end,
-        (rights[0] == 'r') | (rights[1] == 'w' ? LINUX_PROT_WRITE : 0) |
-            (rights[2] == 'x' ? LINUX_PROT_EXEC : 0),
+        area.range.start, area.range.end, protection_of_rights(rights),
         (rights[3] == 's' ? LINUX_MAP_SHARED : 0) |
             (area.device && !is_shared_memory(&area) ? 0 : LINUX_MAP_ANONYMOUS) |
             (has_flag(&area, " nr") ? LINUX_MAP_NORESERVE : 0) |

@@ -2,6 +2,8 @@
 #include <inttypes.h>
 
 #include "import/summary.h"
+#include "schema/settings.h"
+#include "util/words.h"
 
 static void append_sizes(GString *out, const char *key, int64_t sizes)
 {
@@ -13,9 +15,9 @@ static void append_sizes(GString *out, const char *key, int64_t sizes)
 
 static void append_word(GString *out, const char *key, const char *words, int index)
 {
-    g_auto(GStrv) choices = g_strsplit(words, "|", -1);
+    g_autofree char *word = word_text(words, index);
 
-    g_string_append_printf(out, "default kernel.%s = %s\n", key, choices[index]);
+    g_string_append_printf(out, "default kernel.%s = %s\n", key, word);
 }
 
 /* Under a limit the model reads every file from the disk, so one that was not met stays off. */
@@ -41,8 +43,8 @@ static void append_host(GString *out, const struct program *program)
         append_sizes(out, "default kernel.mthp = ", settings->mthp_sizes);
     if (program->evidence.host[HOST_COLLAPSED])
         g_string_append(out, "default kernel.khugepaged = true\n");
-    append_word(out, "lru", "classic|mglru", settings->has_mglru);
-    append_word(out, "swap", HOST_SWAP_WORDS, (int)settings->swap);
+    append_word(out, "lru", param_table[P_LRU].words, settings->has_mglru);
+    append_word(out, "swap", param_table[P_SWAP].words, settings->swap);
     append_word(out, "numa_balancing", "false|true", settings->balances_numa);
     if (settings->cgroup_limit)
         append_limit(out, program);

@@ -17,9 +17,7 @@ struct chunk {
 static void note_failure(struct spool *spool, const char *verb)
 {
     if (!spool->failure)
-        spool->failure = g_error_new(MMUSIM_ERROR, ERROR_ENVIRONMENT,
-                                     "cannot %s a temporary file in %s: %s; TMPDIR moves it", verb,
-                                     g_get_tmp_dir(), g_strerror(errno));
+        scratch_fail(verb, &spool->failure);
 }
 
 static void write_at(struct spool *spool, const void *bytes, size_t length, int64_t offset)
