@@ -125,6 +125,7 @@ static bool skip_overwritten(struct readers *readers, struct log *log, const cha
 {
     struct program *program = readers->program;
     struct import_options options = program->options;
+    bool shows_faults = program->shows_faults;
     struct ring_cut cut;
 
     if (!ring_skip_incomplete(log, line, &cut, error))
@@ -136,6 +137,7 @@ static bool skip_overwritten(struct readers *readers, struct log *log, const cha
         readers->tracepoints = (struct tracepoint_reader){.program = program};
         if (!program_init(program, &options, error))
             return false;
+        program->shows_faults = shows_faults;
     }
     program->was_overwritten = true;
     for (int64_t i = 0; i < cut.events; i++)

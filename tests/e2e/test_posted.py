@@ -4,6 +4,7 @@ import re
 
 from test_import import ANONYMOUS, THREAD, Import, body
 from test_replay import BASE
+
 CPUS = "           CPU0       CPU1       CPU4"
 
 
@@ -280,6 +281,13 @@ class Ring(Import):
                              expected)
             self.assertRegex(self.summary, r"(?s)buffer starts: 4\n.*warning: .*was overwritten")
             self.assertNotRegex(self.summary, "not part of the log|lost events")
+
+    def test_faults_decide_the_touches_after_a_cut_too(self):
+        fault = ("app-8 [001] ..... 9.0: page_fault_user: "
+                 f"address={BASE + (1 << 30):#x} ip=0x1 error_code=0x6")
+        complete = [*ftrace(8, 1, 6), *ftrace(7, 0, 7), fault]
+        cut = [*ftrace(7, 0, 1), "##### CPU 1 buffer started ####"]
+        self.assertEqual(body(self.convert(cut + complete)), body(self.convert(complete)))
 
     def test_a_full_buffer_needs_no_mark_and_an_idle_cpu_cuts_nothing(self):
         self.convert([*self.HEADER, *ftrace(7, 0, 1, 100), *ftrace(8, 1, 2, 100),
