@@ -4,6 +4,7 @@
 #include "report/grid.h"
 #include "report/plot/gnuplot_axes.h"
 #include "util/shipped.h"
+#include "util/words.h"
 
 /* The page is laid out in characters, so that one layout serves pictures and the terminal. */
 enum { CHARACTER_WIDTH = 7, CHARACTER_HEIGHT = 16, PIXELS_PER_INCH = 96, LINE_STYLES = 9 };
@@ -284,11 +285,11 @@ static void append_panel(struct writer *writer, const struct panel *panel, bool 
 
 void gnuplot_append_script(GString *script, const struct chart *chart, enum picture_format format)
 {
-    g_auto(GStrv) templates = g_strsplit(CHART_WORDS, "|", -1);
+    g_autofree char *kind = word_text(CHART_WORDS, chart->kind);
     struct writer writer = {script, chart, format == PICTURE_TEXT, .page = lay_out(chart, format)};
 
     gnuplot_append_page(script, writer.page.width, writer.page.height, format);
-    gnuplot_append_template(script, templates[chart->kind]);
+    gnuplot_append_template(script, kind);
     if (writer.in_terminal)
         gnuplot_append_template(script, "terminal");
     else if (chart->relative_to && chart->kind != CHART_HEATMAP)
