@@ -8,20 +8,14 @@
 #include <glib.h>
 
 #include "engine/fiber.h"
-#include "util/time.h"
+#include "engine/queue.h"
 
 struct actor {
     ps_t now;
     ps_t horizon; /* while it runs, it is the earliest as long as its clock is before this */
     uint32_t rank;
-    uint32_t number; /* in order of addition, from 1 */
+    uint32_t seat; /* in the queue, or NO_SEAT */
     struct fiber fiber;
-};
-
-/* Where an event lies in the queue's order. */
-struct queue_place {
-    ps_t time;
-    uint32_t rank;
 };
 
 static inline struct queue_place place_of(const struct actor *actor)
@@ -29,24 +23,12 @@ static inline struct queue_place place_of(const struct actor *actor)
     return (struct queue_place){actor->now, actor->rank};
 }
 
-static inline bool comes_before(struct queue_place a, struct queue_place b)
-{
-    return a.time < b.time + (a.rank < b.rank);
-}
-
 struct engine {
     bool no_run_ahead;
-    struct engine_slot {
-        ps_t time;
-        uint32_t rank, number;
-    } * heap;
-    uint32_t queued, capacity;
+    struct queue queue;
     struct actor *running;
     struct actor host;
-    /* By number. The positions lie together, so that ordering the heap touches no actor. */
-    struct actor **actors;
-    uint32_t *positions; /* in the heap, from 1; 0 if not queued */
-    uint32_t actor_count;
+    GPtrArray *actors;
     struct queue_place overtaken; /* the latest actor that queued another for its own instant */
     uint64_t events;
 };
@@ -72,7 +54,10 @@ void engine_yield(struct engine *engine);
 /* Runs the others until the running actor's next event, which it may have queued itself. */
 void engine_park(struct engine *engine);
 
-/* Parks the running actor until `time`, and leaves its clock where it is, for it to catch up. */
+/* The same for a running actor that is not queued, and that is to go on at `time`. */
+void engine_park_until(struct engine *engine, ps_t time);
+
+/* That, but its clock stays where it is, for it to catch up. */
 void engine_park_behind(struct engine *engine, ps_t time);
 
 /* Everything before this place has had its turn. The running actor must be the earliest. */

@@ -1,1 +1,1 @@
-core_sources += files('arena.c', 'engine.c', 'fiber.c', 'histogram.c')
+core_sources += files('arena.c', 'engine.c', 'fiber.c', 'fiber_switch.c', 'histogram.c', 'queue.c')

@@ -126,9 +126,10 @@ static void wait_until(struct context *context, ps_t deadline)
 
     context->waiting = true;
     context->wake_at = deadline;
-    if (deadline != NEVER)
-        engine_schedule(engine, &context->actor, deadline);
-    engine_park(engine);
+    if (deadline == NEVER)
+        engine_park(engine);
+    else
+        engine_park_until(engine, deadline);
     context->waiting = false;
 }
 

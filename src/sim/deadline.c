@@ -12,7 +12,7 @@ static void watch(void *argument)
     struct engine *engine = &run->machine->engine;
 
     /* With nothing queued, the run is finished or in a deadlock. */
-    if (engine->queued && (!run->over || run->end == SIM_BOUNDED)) {
+    if (engine->queue.taken && (!run->over || run->end == SIM_BOUNDED)) {
         window_set(&run->machine->window, false, run->watchdog.now);
         run->end = SIM_BOUNDED;
         run->was_cut_short = true;
