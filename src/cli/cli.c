@@ -6,7 +6,6 @@
 
 #include "config/value.h"
 #include "report/report.h"
-#include "util/output.h"
 
 enum { MAX_JOBS = 1024 };
 
@@ -94,6 +93,29 @@ bool cli_write(const char *path, const char *bytes, size_t length, GError **erro
     if (cli_is_standard_output(path))
         return output_send(STDOUT_FILENO, "standard output", bytes, length, error);
     return output_write(path, bytes, length, error);
+}
+
+struct stream {
+    cli_writer *write;
+    const void *data;
+};
+
+static bool send_stream(void *data, int descriptor, const char *name, GError **error)
+{
+    const struct stream *stream = data;
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    return stream->write(stream->data, &(struct outlet){text, descriptor, name}, error) &&
+           output_send(descriptor, name, text->str, text->len, error);
+}
+
+bool cli_stream(const char *path, cli_writer *write, const void *data, GError **error)
+{
+    struct stream stream = {write, data};
+
+    if (cli_is_standard_output(path))
+        return send_stream(&stream, STDOUT_FILENO, "standard output", error);
+    return output_produce(path, send_stream, &stream, error);
 }
 
 bool cli_print(const char *text, GError **error)

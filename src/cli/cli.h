@@ -8,6 +8,7 @@
 
 #include "schema/settings.h"
 #include "util/error.h"
+#include "util/output.h"
 #include "util/pool.h"
 
 /* The other exit statuses are the codes of util/error.h. */
@@ -98,6 +99,10 @@ bool cli_is_standard_output(const char *path);
 
 /* Writes a result whole, to a file or to standard output. */
 bool cli_write(const char *path, const char *bytes, size_t length, GError **error);
+
+/* The same for a result that is too long to hold in memory. */
+typedef bool cli_writer(const void *data, const struct outlet *outlet, GError **error);
+bool cli_stream(const char *path, cli_writer *write, const void *data, GError **error);
 
 /* Writes to standard output, and fails if the text does not arrive. */
 bool cli_print(const char *text, GError **error);

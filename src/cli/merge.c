@@ -9,7 +9,8 @@ enum { MISSING_SHOWN = 50 };
 static bool read_shards(struct sweep_table *table, char **paths, GError **error)
 {
     for (char **path = paths; *path; path++) {
-        g_autoptr(csv_t) file = csv_load(*path, error);
+        g_autoptr(csv_reader_t) file =
+            csv_reader_new(text_reader_open(*path, SIZE_MAX, error), error);
 
         if (!file)
             return false;
@@ -26,7 +27,7 @@ static bool check_complete(const struct sweep_table *table, bool partial, GError
     size_t missing = 0;
 
     for (size_t point = 0; point < table->count; point++) {
-        if (!table->rows[point] && ++missing <= MISSING_SHOWN) {
+        if (!store_has(table->rows, point) && ++missing <= MISSING_SHOWN) {
             g_autofree char *labels = sweep_table_describe(table, point);
 
             cli_note("missing point %zu: %s", point, labels);
@@ -67,18 +68,17 @@ int command_merge(const struct arguments *arguments, GError **error)
         !review_check(&review, table.header, output, (const char *const *)paths, error))
         return EXIT_FAILURE;
 
-    g_autoptr(GString) text = sweep_table_text(&table);
-    g_autoptr(csv_t) rows = csv_parse("the merged table", text->str, error);
+    g_autoptr(csv_t) rows = review_read(&review, &table, error);
 
     if (rows)
         review_failures(rows);
     if (!rows || !check_complete(&table, partial, error) ||
-        !cli_write(output, text->str, text->len, error))
+        !review_write_csv(output, &table, error))
         return EXIT_FAILURE;
 
     bool found = review_statuses(rows);
 
-    if (!review_print(&review, rows, true, cli_is_standard_output(output), error))
+    if (!review_print(&review, &table, rows, true, cli_is_standard_output(output), error))
         return EXIT_FAILURE;
     return found ? EXIT_FINDING : EXIT_SUCCESS;
 }

@@ -23,6 +23,34 @@ bool picture_check(const struct picture *picture, const char *const *inputs, GEr
            cli_check_outputs(OUTPUTS(picture->path, picture->script), inputs, error);
 }
 
+/* The kind has passed picture_check(). */
+static struct chart_request request_of(const struct picture *picture)
+{
+    int64_t kind = CHART_AUTO;
+
+    cli_word("--kind", picture->kind, CHART_WORDS, &kind, NULL);
+    return (struct chart_request){kind,           picture->x,     picture->y,
+                                  picture->by,    picture->panel, picture->title,
+                                  picture->log_x, picture->log_y, picture->relative_to};
+}
+
+bool picture_add_columns(const void *data, const struct csv *head, GArray *columns, GError **error)
+{
+    const struct picture *picture = data;
+    const struct chart_request request = request_of(picture);
+
+    for (char **filter = picture->filters; filter && *filter; filter++) {
+        const char *label;
+        g_autofree char *key = cli_split("--where", *filter, &label, error);
+        int column = key ? csv_require_column(head, key, error) : -1;
+
+        if (column < 0)
+            return false;
+        columns_add(columns, column);
+    }
+    return chart_add_columns(&request, head, columns, error);
+}
+
 static bool apply_filters(const struct picture *picture, struct csv *table, GError **error)
 {
     for (char **filter = picture->filters; filter && *filter; filter++) {
@@ -45,16 +73,12 @@ bool picture_write(const char *path, const char *script, GError **error)
 bool picture_draw(const struct picture *picture, struct csv *table, GError **error)
 {
     g_autoptr(GString) script = g_string_new(NULL);
-    int64_t format, kind = CHART_AUTO;
+    const struct chart_request request = request_of(picture);
+    int64_t format;
 
-    if (!picture_format(picture->path, &format, error) ||
-        !cli_word("--kind", picture->kind, CHART_WORDS, &kind, error) ||
-        !apply_filters(picture, table, error))
+    if (!picture_format(picture->path, &format, error) || !apply_filters(picture, table, error))
         return false;
 
-    const struct chart_request request = {kind,           picture->x,     picture->y,
-                                          picture->by,    picture->panel, picture->title,
-                                          picture->log_x, picture->log_y, picture->relative_to};
     const struct chart *chart = chart_new(table, &request, error);
 
     if (!chart)

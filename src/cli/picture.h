@@ -37,6 +37,9 @@ bool picture_format(const char *path, int64_t *format, GError **error);
 /* Checks what can be checked before there is a table. `inputs` are files not to be overwritten. */
 bool picture_check(const struct picture *picture, const char *const *inputs, GError **error);
 
+/* For a struct dataset_needs whose data is the picture. */
+bool picture_add_columns(const void *data, const struct csv *head, GArray *columns, GError **error);
+
 /* Runs a gnuplot script, and writes what it draws. */
 bool picture_write(const char *path, const char *script, GError **error);
 

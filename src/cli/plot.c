@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "cli/picture.h"
-#include "study/sweep/dataset.h"
+#include "study/sweep/dataset_file.h"
 
 static bool names_cpu(const char *keys)
 {
@@ -38,7 +38,9 @@ int command_plot(const struct arguments *arguments, GError **error)
         return EXIT_FAILURE;
 
     bool per_cpu = names_cpu(picture.x) || names_cpu(picture.by) || names_cpu(picture.panel);
-    g_autoptr(csv_t) table = dataset_load(operands[0], per_cpu, error);
+    g_autoptr(csv_t) table =
+        dataset_read(text_reader_open(operands[0], SIZE_MAX, error), per_cpu,
+                     (struct dataset_needs){picture_add_columns, &picture}, error);
 
     return table && picture_draw(&picture, table, error) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

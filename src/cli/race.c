@@ -196,10 +196,10 @@ static char *replay_command(const struct race_command *command, const struct pla
     return g_string_free(line, false);
 }
 
-/* Also fills `runs`, for JSON and for --expect. */
 static bool write_report(const struct race_command *command, const struct batch *batch,
-                         json_t *runs, GError **error)
+                         GError **error)
 {
+    g_autoptr(json_t) runs = json_array();
     g_autoptr(GString) out = g_string_new(NULL);
 
     if (command->format == FORMAT_CSV)
@@ -221,7 +221,7 @@ static bool write_report(const struct race_command *command, const struct batch 
 }
 
 static int judge(struct race_command *command, const struct experiment *experiment,
-                 const struct batch *batch, const json_t *runs)
+                 const struct batch *batch, GError **error)
 {
     g_autoptr(advice_t) advice = advice_new();
     bool found = false;
@@ -232,7 +232,8 @@ static int judge(struct race_command *command, const struct experiment *experime
         found |= g_array_index(command->races, struct race, i).found;
     }
     print_advice(advice, experiment, false);
-    verdict_compare(&command->verdict, runs, !command->inputs.variants);
+    if (!verdict_compare_batch(&command->verdict, batch, !command->inputs.variants, error))
+        return EXIT_FAILURE;
     return verdict_print(&command->verdict) && !found ? EXIT_SUCCESS : EXIT_FINDING;
 }
 
@@ -252,12 +253,11 @@ int command_race(const struct arguments *arguments, GError **error)
     g_autoptr(batch_t) batch = batch_plan(experiment, error);
     g_autoptr(GPtrArray) timelines =
         batch && command.timeline ? timelines_attach(batch, &window) : NULL;
-    g_autoptr(json_t) runs = json_array();
 
     if (!batch || !search(&command, experiment, batch, error) ||
         !batch_simulate(batch, experiment, &options, error) ||
-        !write_report(&command, batch, runs, error) ||
+        !write_report(&command, batch, error) ||
         (timelines && !write_timeline(command.timeline, batch, timelines, error)))
         return EXIT_FAILURE;
-    return judge(&command, experiment, batch, runs);
+    return judge(&command, experiment, batch, error);
 }

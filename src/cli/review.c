@@ -4,18 +4,18 @@
 
 #include "report/plot/gnuplot.h"
 #include "report/sweep/summary.h"
+#include "study/sweep/dataset_file.h"
+
+#define USUAL_MEANS "time_ns,ns_per_op,ipis,fences"
 
 enum { MEANS_SHOWN = 40, POINTS_SHOWN = 5, FAILURES_SHOWN = 50 };
 
 static bool check_columns(const struct picture *picture, const char *header, GError **error)
 {
-    g_autoptr(csv_t) table = csv_parse("the sweep's table", header, error);
+    g_autoptr(csv_t) head = csv_parse("the sweep's table", header, error);
     g_autoptr(GArray) columns = columns_new();
 
-    return table && columns_add_named(columns, table, picture->x, error) &&
-           columns_add_named(columns, table, picture->y, error) &&
-           columns_add_named(columns, table, picture->by, error) &&
-           columns_add_named(columns, table, picture->panel, error);
+    return head && picture_add_columns(picture, head, columns, error);
 }
 
 bool review_check(const struct review *review, const char *header, const char *table_path,
@@ -35,11 +35,32 @@ bool review_check(const struct review *review, const char *header, const char *t
            (!picture->path || gnuplot_require(error));
 }
 
+static bool add_columns(const void *data, const struct csv *head, GArray *columns, GError **error)
+{
+    const struct review *review = data;
+    struct goal goal;
+
+    if (review->best && goal_parse(review->best, &goal, NULL))
+        goal_add_columns(goal, head, columns);
+    /* A merged table may lack these, which matters only if they are shown. */
+    columns_add_named(columns, head, USUAL_MEANS, NULL);
+    return picture_add_columns(&review->picture, head, columns, error);
+}
+
+struct csv *review_read(const struct review *review, const struct sweep_table *whole,
+                        GError **error)
+{
+    g_autoptr(csv_reader_t) reader = sweep_table_read(whole, NULL, error);
+
+    return reader ? dataset_collect(reader, (struct dataset_needs){add_columns, review}, error)
+                  : NULL;
+}
+
 bool review_append_means(GString *out, const struct review *review, const struct csv *table,
                          size_t max_rows, GError **error)
 {
     g_autoptr(GArray) metrics = columns_new();
-    const char *names = review->picture.y ? review->picture.y : "time_ns,ns_per_op,ipis,fences";
+    const char *names = review->picture.y ? review->picture.y : USUAL_MEANS;
 
     return columns_add_named(metrics, table, names, error) &&
            summary_text(out, table, metrics, max_rows, error);
@@ -56,15 +77,30 @@ static bool append_best(GString *out, const struct review *review, const struct 
            summary_best(out, table, goal, by, error);
 }
 
-static bool write_summary(const char *path, const struct csv *table, GError **error)
-{
-    g_autoptr(GString) out = g_string_new(NULL);
+struct summary {
+    const struct sweep_table *whole;
+    const struct csv *table;
+};
 
-    return summary_csv(out, table, error) && cli_write(path, out->str, out->len, error);
+static bool write_summary(const void *data, const struct outlet *outlet, GError **error)
+{
+    const struct summary *summary = data;
+
+    return summary_csv(outlet, summary->whole, summary->table, error);
 }
 
-bool review_print(const struct review *review, struct csv *table, bool show_means,
-                  bool output_is_taken, GError **error)
+static bool write_whole(const void *whole, const struct outlet *outlet, GError **error)
+{
+    return sweep_table_write(whole, outlet, error);
+}
+
+bool review_write_csv(const char *path, const struct sweep_table *whole, GError **error)
+{
+    return cli_stream(path, write_whole, whole, error);
+}
+
+bool review_print(const struct review *review, const struct sweep_table *whole, struct csv *table,
+                  bool show_means, bool output_is_taken, GError **error)
 {
     g_autoptr(GString) out = g_string_new(NULL);
 
@@ -77,7 +113,8 @@ bool review_print(const struct review *review, struct csv *table, bool show_mean
         fputs(out->str, stderr);
     else if (!cli_print(out->str, error))
         return false;
-    return (!review->summary || write_summary(review->summary, table, error)) &&
+    return (!review->summary ||
+            cli_stream(review->summary, write_summary, &(struct summary){whole, table}, error)) &&
            (!review->picture.path || picture_draw(&review->picture, table, error));
 }
 

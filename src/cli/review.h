@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/picture.h"
+#include "study/sweep/table.h"
 
 struct review {
     char *best, *summary;
@@ -21,6 +22,12 @@ struct review {
 bool review_check(const struct review *review, const char *header, const char *table_path,
                   const char *const *inputs, GError **error);
 
+bool review_write_csv(const char *path, const struct sweep_table *whole, GError **error);
+
+/* The `table` that the functions below take: the columns of `whole` that the review needs. */
+struct csv *review_read(const struct review *review, const struct sweep_table *whole,
+                        GError **error);
+
 /* The table of means as text, for --format text. */
 bool review_append_means(GString *out, const struct review *review, const struct csv *table,
                          size_t max_rows, GError **error);
@@ -29,8 +36,8 @@ bool review_append_means(GString *out, const struct review *review, const struct
  * Does what the options ask, and with `show_means` prints the means if seeds were varied. The text
  * goes to standard error if the table itself took standard output.
  */
-bool review_print(const struct review *review, struct csv *table, bool show_means,
-                  bool output_is_taken, GError **error);
+bool review_print(const struct review *review, const struct sweep_table *whole, struct csv *table,
+                  bool show_means, bool output_is_taken, GError **error);
 
 /* Names the points that failed to run. */
 void review_failures(const struct csv *table);

@@ -102,7 +102,7 @@ static bool simulate(const struct run_command *command, struct batch *batch,
     struct progress progress = progress_start();
     struct batch_options options = {
         .jobs = command->job_count,
-        .want_cpus = command->format == FORMAT_JSON || command->per_cpu || command->verdict->saved,
+        .want_cpus = command->format == FORMAT_JSON || command->per_cpu,
         .progress = progress.enabled ? draw_progress : NULL,
         .progress_data = &progress,
     };
@@ -112,13 +112,21 @@ static bool simulate(const struct run_command *command, struct batch *batch,
     return finished;
 }
 
-static json_t *runs_to_json(const struct batch *batch)
+/* A run at a time, because each holds every metric of every CPU. */
+static bool write_json(const void *data, const struct outlet *outlet, GError **error)
 {
-    json_t *runs = json_array();
+    const struct batch *batch = data;
 
-    for (size_t i = 0; i < batch->count; i++)
-        json_array_append_new(runs, run_to_json(&batch->runs[i]));
-    return runs;
+    report_json_begin(outlet->text);
+    for (size_t i = 0; i < batch->count; i++) {
+        g_autoptr(json_t) run = run_to_json(&batch->runs[i]);
+
+        report_json_run(g_string_append(outlet->text, i > 0 ? "," : ""), run);
+        if (!outlet_drain(outlet, error))
+            return false;
+    }
+    report_json_end(outlet->text, batch->count);
+    return true;
 }
 
 static bool write_report(const struct run_command *command, const struct batch *batch,
@@ -127,15 +135,12 @@ static bool write_report(const struct run_command *command, const struct batch *
     const struct report_options options = {command->full, command->per_cpu, command->symbols};
     g_autoptr(GString) out = g_string_new(NULL);
 
-    if (command->format == FORMAT_JSON) {
-        g_autoptr(json_t) runs = runs_to_json(batch);
-
-        report_json(out, runs);
-    } else if (command->format == FORMAT_CSV) {
+    if (command->format == FORMAT_JSON)
+        return cli_stream(command->output, write_json, batch, error);
+    if (command->format == FORMAT_CSV)
         report_csv(out, batch->runs, batch->count, &options);
-    } else {
+    else
         report_text(out, batch->runs, batch->count, &options);
-    }
     return cli_write(command->output, out->str, out->len, error);
 }
 
@@ -166,11 +171,10 @@ static void warn_of_reach(const struct batch *batch)
 }
 
 static int judge(struct run_command *command, const struct experiment *experiment,
-                 const struct batch *batch)
+                 const struct batch *batch, GError **error)
 {
     g_autoptr(advice_t) advice = advice_new();
     g_autofree const double **metrics = g_new(const double *, batch->count);
-    g_autoptr(json_t) runs = command->verdict->saved ? runs_to_json(batch) : NULL;
     bool found = false;
 
     for (size_t i = 0; i < batch->count; i++) {
@@ -183,7 +187,8 @@ static int judge(struct run_command *command, const struct experiment *experimen
     if (command->format != FORMAT_TEXT || command->output)
         print_remarks(batch);
     command->verdict->checked = expectations_check(experiment, metrics, command->verdict->misses);
-    verdict_compare(command->verdict, runs, !command->inputs.variants);
+    if (!verdict_compare_batch(command->verdict, batch, !command->inputs.variants, error))
+        return EXIT_FAILURE;
     return verdict_print(command->verdict) && !found ? EXIT_SUCCESS : EXIT_FINDING;
 }
 
@@ -206,5 +211,5 @@ int command_run(const struct arguments *arguments, GError **error)
         !write_report(&command, batch, error) ||
         (timelines && !write_timeline(command.timeline, batch, timelines, error)))
         return EXIT_FAILURE;
-    return judge(&command, experiment, batch);
+    return judge(&command, experiment, batch, error);
 }

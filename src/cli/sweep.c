@@ -12,7 +12,6 @@
 #include "report/sweep/rows.h"
 #include "report/sweep/slurm.h"
 #include "study/sweep/dataset.h"
-#include "util/output.h"
 
 #define INTERRUPTED "\nmmusim: interrupted; the finished points are kept"
 
@@ -222,7 +221,7 @@ static bool resume(struct sweep_command *command, struct sweep *sweep, GError **
     if (!journal_resume(command->options.journal, &sweep->table, command->overwrite, error))
         return false;
     for (size_t point = 0; point < sweep->table.count; point++)
-        kept += sweep->table.rows[point] != NULL;
+        kept += store_has(sweep->table.rows, point);
     if (kept > 0)
         cli_note("resuming: %zu of %zu points are already done", kept, sweep->table.count);
     if (signal(SIGINT, command->overwrite ? interrupt_overwriting : interrupt_sweep) == SIG_IGN)
@@ -247,14 +246,9 @@ static bool simulate(struct sweep_command *command, struct sweep *sweep, GError 
     return finished;
 }
 
-static void append_runs(GString *out, const struct sweep *sweep)
+static bool write_json(const void *sweep, const struct outlet *outlet, GError **error)
 {
-    g_autoptr(json_t) runs = json_array();
-
-    for (size_t point = 0; point < sweep->table.count; point++)
-        if (sweep->runs[point])
-            json_array_append(runs, sweep->runs[point]);
-    report_json(out, runs);
+    return sweep_write_json(sweep, outlet, error);
 }
 
 /* With a plot on the terminal and no file, the CSV would only bury the picture. */
@@ -266,32 +260,61 @@ static bool shows_only_plot(const struct sweep_command *command)
            (cli_is_standard_output(plot) || isatty(STDOUT_FILENO));
 }
 
-/* Writes the table in its format, and returns it as it is read back. */
-static struct csv *write_table(const struct sweep_command *command, const struct sweep *sweep,
-                               GError **error)
+/* Before the table is read back, so that the points are safe if it proves too large for that. */
+static bool write_points(const struct sweep_command *command, const struct sweep *sweep,
+                         GError **error)
 {
-    g_autoptr(GString) out = sweep_table_text(&sweep->table);
-    g_autoptr(csv_t) rows = csv_parse("the sweep's table", out->str, error);
-
-    if (!rows || shows_only_plot(command))
-        return g_steal_pointer(&rows);
-    if (command->format == FORMAT_JSON)
-        append_runs(g_string_truncate(out, 0), sweep);
-    if (command->format == FORMAT_TEXT &&
-        !review_append_means(g_string_truncate(out, 0), &command->review, rows, SIZE_MAX, error))
-        return NULL;
-    if (!cli_write(command->output, out->str, out->len, error))
-        return NULL;
+    if (command->format == FORMAT_TEXT || shows_only_plot(command))
+        return true;
+    if (command->format == FORMAT_JSON ? !cli_stream(command->output, write_json, sweep, error)
+                                       : !review_write_csv(command->output, &sweep->table, error))
+        return false;
     if (command->options.journal)
         journal_discard(command->options.journal);
-    return g_steal_pointer(&rows);
+    return true;
+}
+
+static bool write_means(const struct sweep_command *command, const struct csv *rows, GError **error)
+{
+    g_autoptr(GString) out = g_string_new(NULL);
+
+    return review_append_means(out, &command->review, rows, SIZE_MAX, error) &&
+           cli_write(command->output, out->str, out->len, error);
+}
+
+struct comparison {
+    struct verdict *verdict;
+    const struct experiment *experiment;
+};
+
+static bool compare_point(void *data, size_t point, const double *metrics, GError **error)
+{
+    const struct comparison *comparison = data;
+    g_autoptr(json_t) labels = sweep_point_json(comparison->experiment, point);
+
+    return verdict_compare(comparison->verdict, variant_of(comparison->experiment, point)->name,
+                           labels, metrics, error);
+}
+
+static bool judge(struct sweep_command *command, const struct sweep *sweep, GError **error)
+{
+    struct verdict *verdict = &command->verdict;
+
+    if (experiment_has_expectations(sweep->experiment) &&
+        !sweep_check_expectations(sweep, &verdict->checked, verdict->misses, error))
+        return false;
+    if (verdict->saved &&
+        !sweep_visit_results(sweep, compare_point, &(struct comparison){verdict, sweep->experiment},
+                             error))
+        return false;
+    if (!command->inputs.variants && !command->shard)
+        verdict_require_all(verdict);
+    return true;
 }
 
 static int conclude(struct sweep_command *command, const struct sweep *sweep, struct csv *rows,
                     GError **error)
 {
-    struct verdict *verdict = &command->verdict;
-    g_autoptr(json_t) runs = verdict->saved ? sweep_rows_to_json(sweep, rows) : NULL;
     bool output_is_taken = cli_is_standard_output(command->output) &&
                            command->format != FORMAT_TEXT && !shows_only_plot(command);
 
@@ -299,17 +322,15 @@ static int conclude(struct sweep_command *command, const struct sweep *sweep, st
     if (reach_survey_warning(&sweep->reach))
         cli_note("warning: %s", reach_survey_warning(&sweep->reach));
     print_notes(sweep->caveats);
-    if (experiment_has_expectations(sweep->experiment))
-        verdict->checked = sweep_check_expectations(sweep, rows, verdict->misses);
-    verdict_compare(verdict, runs, !command->inputs.variants && !command->shard);
-
+    if (!judge(command, sweep, error))
+        return EXIT_FAILURE;
     review_failures(rows);
 
     bool found = review_statuses(rows);
-    bool met = verdict_print(verdict);
+    bool met = verdict_print(&command->verdict);
 
-    if (!review_print(&command->review, rows, command->format != FORMAT_TEXT, output_is_taken,
-                      error))
+    if (!review_print(&command->review, &sweep->table, rows, command->format != FORMAT_TEXT,
+                      output_is_taken, error))
         return EXIT_FAILURE;
     if (sweep->failure)
         return sweep->failure;
@@ -330,10 +351,12 @@ int command_sweep(const struct arguments *arguments, GError **error)
         return EXIT_FAILURE;
     if (command.slurm)
         return write_slurm(&command, operands[0], error);
-    if (!simulate(&command, sweep, error))
+    if (!simulate(&command, sweep, error) || !write_points(&command, sweep, error))
         return EXIT_FAILURE;
 
-    g_autoptr(csv_t) rows = write_table(&command, sweep, error);
+    g_autoptr(csv_t) rows = review_read(&command.review, &sweep->table, error);
 
-    return rows ? conclude(&command, sweep, rows, error) : EXIT_FAILURE;
+    if (!rows || (command.format == FORMAT_TEXT && !write_means(&command, rows, error)))
+        return EXIT_FAILURE;
+    return conclude(&command, sweep, rows, error);
 }

@@ -3,11 +3,14 @@
 #include "cli/cli.h"
 #include "report/figure.h"
 
+static bool write_events(const void *timelines, const struct outlet *outlet, GError **error)
+{
+    return timelines_write(timelines, outlet, error);
+}
+
 bool write_timeline(const char *path, const struct batch *batch, const GPtrArray *timelines,
                     GError **error)
 {
-    g_autoptr(GString) out = g_string_new(NULL);
-
     for (size_t i = 0; i < batch->count; i++) {
         ps_t end = timeline_capped_at(timelines->pdata[i]);
         g_autofree char *time = figure_text(UNIT_NS, (double)end / NS);
@@ -17,6 +20,5 @@ bool write_timeline(const char *path, const struct batch *batch, const GPtrArray
                      "--timeline-from or --timeline-events",
                      batch->runs[i].plan->variant, time);
     }
-    timelines_append(out, timelines);
-    return cli_write(path, out->str, out->len, error);
+    return cli_stream(path, write_events, timelines, error);
 }

@@ -28,27 +28,52 @@ bool verdict_prepare(struct verdict *verdict, GError **error)
     if (verdict->tolerance && !parse_tolerance(verdict, error))
         return false;
     if (verdict->path)
-        verdict->saved = baseline_load(verdict->path, error);
+        verdict->saved = baseline_read(text_reader_open(verdict->path, SIZE_MAX, error),
+                                       verdict->tolerance_pct, error);
     return !verdict->path || verdict->saved;
 }
 
-void verdict_compare(struct verdict *verdict, const json_t *runs, bool whole)
+bool verdict_compare(struct verdict *verdict, const char *variant, const json_t *point,
+                     const double *metrics, GError **error)
+{
+    if (verdict->saved &&
+        !baseline_compare(verdict->saved, variant, point, metrics, verdict->misses, error))
+        return false;
+    if (verdict->misses->len > MISSES_SHOWN) {
+        verdict->dropped_misses += verdict->misses->len - MISSES_SHOWN;
+        g_ptr_array_set_size(verdict->misses, MISSES_SHOWN);
+    }
+    return true;
+}
+
+void verdict_require_all(struct verdict *verdict)
 {
     if (verdict->saved)
-        baseline_compare(verdict->saved, runs, verdict->tolerance_pct, whole, verdict->misses);
+        baseline_add_unmatched(verdict->saved, verdict->misses);
+}
+
+bool verdict_compare_batch(struct verdict *verdict, const struct batch *batch, bool whole,
+                           GError **error)
+{
+    for (const struct finished_run *run = batch->runs; run < batch->runs + batch->count; run++)
+        if (!verdict_compare(verdict, run->plan->variant, NULL, run->result->metrics, error))
+            return false;
+    if (whole)
+        verdict_require_all(verdict);
+    return true;
 }
 
 bool verdict_print(const struct verdict *verdict)
 {
-    guint misses = verdict->misses->len;
+    size_t misses = verdict->misses->len + verdict->dropped_misses;
 
     for (guint i = 0; i < MIN(misses, MISSES_SHOWN); i++)
         cli_note("MISS %s", (const char *)verdict->misses->pdata[i]);
     if (misses > MISSES_SHOWN)
-        cli_note("and %u more misses", misses - MISSES_SHOWN);
+        cli_note("and %zu more misses", misses - MISSES_SHOWN);
     if (misses == 0 && verdict->checked > 0)
         cli_note("%d expectation%s met", verdict->checked, verdict->checked > 1 ? "s" : "");
-    if (misses > 0 && verdict->saved && result_has_older_model(json_array_get(verdict->saved, 0)))
+    if (misses > 0 && verdict->saved && baseline_has_older_model(verdict->saved))
         cli_note(
             "%s is from an older revision of the model, whose counts and times have since been "
             "corrected (see the changelog); to save it again, run the same command with "
@@ -61,7 +86,8 @@ bool verdict_print(const struct verdict *verdict)
 
 void verdict_clear(struct verdict *verdict)
 {
-    json_decref(verdict->saved);
+    if (verdict->saved)
+        baseline_free(verdict->saved);
     if (verdict->misses)
         g_ptr_array_unref(verdict->misses);
 }

@@ -6,10 +6,11 @@
 
 struct verdict {
     char *path, *tolerance; /* the options */
-    json_t *saved;          /* NULL without --expect */
+    struct baseline *saved; /* NULL without --expect */
     double tolerance_pct;
     int checked; /* expectations */
     GPtrArray *misses;
+    size_t dropped_misses; /* too many to show */
 };
 
 #define VERDICT_OPTIONS(verdict)                                                    \
@@ -22,8 +23,16 @@ struct verdict {
 /* Reads what the options name. Call it before anything runs. */
 bool verdict_prepare(struct verdict *verdict, GError **error);
 
-/* Compares the runs with the baseline, if there is one. Unless `whole`, it may hold more. */
-void verdict_compare(struct verdict *verdict, const json_t *runs, bool whole);
+/* Compares a run with the baseline, if there is one. `point` is NULL outside a sweep. */
+bool verdict_compare(struct verdict *verdict, const char *variant, const json_t *point,
+                     const double *metrics, GError **error);
+
+/* After the last of them, if all were to run: each other run of the baseline is a miss. */
+void verdict_require_all(struct verdict *verdict);
+
+/* Both steps, for the runs of a batch. Unless `whole`, the baseline may hold more. */
+bool verdict_compare_batch(struct verdict *verdict, const struct batch *batch, bool whole,
+                           GError **error);
 
 /* Prints the outcome, and returns whether nothing was missed. */
 bool verdict_print(const struct verdict *verdict);

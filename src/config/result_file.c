@@ -10,55 +10,214 @@ bool result_file_recognise(const char *text)
     return text[strspn(text, " \t\n")] == '{' && strstr(text, "\"runs\"");
 }
 
-static bool check_result(const char *name, const json_t *root, GError **error)
-{
-    const json_t *runs = json_object_get(root, "runs"), *format = json_object_get(root, "format");
+enum { USUAL_RUN_BYTES = 60 << 10 };
 
-    if (format && json_number_value(format) != RESULT_FORMAT)
-        return fail_input(error,
-                          "%s: this mmusim reads \"format\": %d; write that, or use a newer mmusim",
-                          name, RESULT_FORMAT);
-    if (json_array_size(runs) == 0)
-        return fail_input(error, "%s: it has no runs; save one with 'mmusim run --format json'",
-                          name);
-    for (size_t i = 0; i < json_array_size(runs); i++)
-        if (!json_is_string(json_object_get(json_array_get(runs, i), "variant")))
-            return fail_input(error, "%s: run %zu names no variant; save the result again", name,
-                              i + 1);
+#define SAVE_AGAIN "; save the result with 'mmusim run --format json'"
+
+/* Jansson reads only whole values. So this takes the outer object and "runs" apart for it. */
+struct result_reader {
+    struct text_reader *text;
+    int64_t line;
+    GString *value;
+    json_t *fields; /* of the outer object, so far; "runs" is null */
+    json_t *run;
+    size_t runs;
+};
+
+struct result_reader *result_reader_new(struct text_reader *text)
+{
+    struct result_reader *reader = g_new(struct result_reader, 1);
+
+    *reader = (struct result_reader){text, 1, g_string_sized_new(USUAL_RUN_BYTES), json_object()};
+    return reader;
+}
+
+void result_reader_free(struct result_reader *reader)
+{
+    json_decref(reader->run);
+    json_decref(reader->fields);
+    g_string_free(reader->value, TRUE);
+    text_reader_free(reader->text);
+    g_free(reader);
+}
+
+static bool skip_space(struct result_reader *reader, GError **error)
+{
+    for (struct text_reader *text = reader->text; text_reader_fill(text, error); text->at++) {
+        if (!g_ascii_isspace(*text->at))
+            return true;
+        reader->line += *text->at == '\n';
+    }
+    return false;
+}
+
+static bool refuse_syntax(const struct result_reader *reader, const char *expected, GError **error)
+{
+    return fail_input(error, "%s:%" G_GINT64_FORMAT ": %s expected%s" SAVE_AGAIN,
+                      reader->text->name, reader->line, expected,
+                      *reader->text->at ? "" : " near end of file");
+}
+
+/* Passes over the mark and the space around it. */
+static bool expect(struct result_reader *reader, char mark, GError **error)
+{
+    if (!skip_space(reader, error))
+        return false;
+    if (*reader->text->at != mark)
+        return refuse_syntax(reader, (char[]){'\'', mark, '\'', '\0'}, error);
+    reader->text->at++;
+    return skip_space(reader, error);
+}
+
+static bool refuse_size(struct result_reader *reader, GError **error)
+{
+    /* This makes room for the message. */
+    g_string_free(reader->value, TRUE);
+    reader->value = g_string_new(NULL);
+    return fail_input(error, "%s: too large to read; give the process more memory",
+                      reader->text->name);
+}
+
+/* Copies the text up to the first comma, colon or closing bracket that is outside the value. */
+static bool cut_value(struct result_reader *reader, GError **error)
+{
+    struct text_reader *text = reader->text;
+    size_t limit = text_limit(MAX_RESULT_BYTES), depth = 0;
+    bool quoted = false, escaped = false;
+
+    g_string_truncate(reader->value, 0);
+    do {
+        const char *at = text->at;
+
+        for (; *at && (quoted || depth > 0 || !strchr(",:]}", *at)); at++) {
+            reader->line += *at == '\n';
+            depth += !quoted && (*at == '{' || *at == '[');
+            depth -= !quoted && (*at == '}' || *at == ']');
+            quoted ^= *at == '"' && !escaped;
+            escaped = quoted && !escaped && *at == '\\';
+        }
+        if (reader->value->len + (at - text->at) > limit)
+            return refuse_size(reader, error);
+        g_string_append_len(reader->value, text->at, at - text->at);
+        text->at = at;
+        if (*at)
+            return true;
+        if (!text_reader_fill(text, error))
+            return false;
+    } while (*text->at);
     return true;
+}
+
+static json_t *read_value(struct result_reader *reader, GError **error)
+{
+    int64_t line = reader->line;
+    json_error_t problem;
+
+    if (!cut_value(reader, error))
+        return NULL;
+    /* Jansson reports a failed allocation as bad syntax, or not at all. */
+    errno = 0;
+
+    json_t *value =
+        json_loads(reader->value->str, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &problem);
+
+    if (!value && errno == ENOMEM)
+        refuse_size(reader, error);
+    else if (!value)
+        set_input_error(error, "%s:%" G_GINT64_FORMAT ": %s" SAVE_AGAIN, reader->text->name,
+                        line + problem.line - 1, problem.text);
+    return value;
+}
+
+/* Reads a field of the outer object, but leaves the value of "runs" unread. */
+static bool read_field(struct result_reader *reader, bool *is_runs, GError **error)
+{
+    g_autoptr(json_t) name = read_value(reader, error);
+    const char *key = json_string_value(name);
+
+    if (!name)
+        return false;
+    if (!key || json_object_get(reader->fields, key))
+        return refuse_syntax(reader, "a key that is no duplicate", error);
+    if (!expect(reader, ':', error))
+        return false;
+    *is_runs = g_str_equal(key, "runs") && *reader->text->at == '[';
+
+    json_t *value = *is_runs ? json_null() : read_value(reader, error);
+
+    if (!value)
+        return false;
+    json_object_set_new(reader->fields, key, value);
+    return !g_str_equal(key, "format") || json_number_value(value) == RESULT_FORMAT ||
+           fail_input(error,
+                      "%s: this mmusim reads \"format\": %d; write that, or use a newer mmusim",
+                      reader->text->name, RESULT_FORMAT);
+}
+
+/* Reads up to the list of runs, or else to the end of the text. */
+static bool read_fields(struct result_reader *reader, GError **error)
+{
+    for (bool is_runs = false; *reader->text->at != '}';) {
+        if ((json_object_size(reader->fields) > 0 && !expect(reader, ',', error)) ||
+            !read_field(reader, &is_runs, error))
+            return false;
+        if (is_runs)
+            return true;
+    }
+    return expect(reader, '}', error) &&
+           (!*reader->text->at || refuse_syntax(reader, "end of file", error));
+}
+
+static bool find_first_run(struct result_reader *reader, GError **error)
+{
+    if (!expect(reader, '{', error) || !read_fields(reader, error) ||
+        (*reader->text->at && !expect(reader, '[', error)))
+        return false;
+    return (*reader->text->at != ']' &&
+            (*reader->text->at || json_is_null(json_object_get(reader->fields, "runs")))) ||
+           fail_input(error, "%s: it has no runs; save one with 'mmusim run --format json'",
+                      reader->text->name);
+}
+
+bool result_next(struct result_reader *reader, json_t **run, GError **error)
+{
+    bool was_finished = reader->runs > 0 && !reader->run;
+
+    json_decref(reader->run);
+    *run = reader->run = NULL;
+    if (was_finished)
+        return true;
+    if (reader->runs > 0 && *reader->text->at == ']')
+        return expect(reader, ']', error) && read_fields(reader, error);
+    if (reader->runs > 0 ? !expect(reader, ',', error) : !find_first_run(reader, error))
+        return false;
+    reader->runs++;
+    *run = reader->run = read_value(reader, error);
+    return *run && (result_variant(*run) ||
+                    fail_input(error, "%s: run %zu names no variant; save the result again",
+                               reader->text->name, reader->runs));
+}
+
+bool result_reader_has_older_model(const struct result_reader *reader)
+{
+    return json_number_value(json_object_get(reader->fields, "model")) < MODEL_REVISION;
 }
 
 json_t *result_file_parse(const char *name, const char *text, GError **error)
 {
-    json_error_t problem;
+    g_autoptr(result_reader_t) reader = result_reader_new(text_reader_of(name, text));
+    g_autoptr(json_t) runs = json_array();
+    json_t *run;
 
-    /* Jansson reports a failed allocation as bad syntax, or not at all. */
-    errno = 0;
-
-    g_autoptr(json_t) root = json_loads(text, JSON_REJECT_DUPLICATES, &problem);
-
-    if (!root && errno == ENOMEM) {
-        set_input_error(error, "%s: too large to read; give the process more memory", name);
-        return NULL;
-    }
-    if (!root) {
-        set_input_error(error, "%s:%d: %s; save the result with 'mmusim run --format json'", name,
-                        problem.line, problem.text);
-        return NULL;
-    }
-    if (!check_result(name, root, error))
-        return NULL;
-
-    json_t *runs = json_object_get(root, "runs"), *model = json_object_get(root, "model");
-
-    for (size_t i = 0; model && i < json_array_size(runs); i++)
-        json_object_set(json_array_get(runs, i), "model", model);
-    return json_incref(runs);
-}
-
-bool result_has_older_model(const json_t *run)
-{
-    return json_number_value(json_object_get(run, "model")) < MODEL_REVISION;
+    do {
+        if (!result_next(reader, &run, error))
+            return NULL;
+        if (run && json_array_append(runs, run) != 0) {
+            refuse_size(reader, error);
+            return NULL;
+        }
+    } while (run);
+    return g_steal_pointer(&runs);
 }
 
 const char *result_variant(const json_t *run)

@@ -4,111 +4,169 @@
 
 #include "config/value.h"
 #include "report/figure.h"
+#include "study/store.h"
 #include "util/error.h"
+#include "util/host_memory.h"
 #include "util/number.h"
-#include "util/text.h"
 
-static bool check_metrics(json_t *metrics, GError **error)
-{
-    const char *name;
-    const json_t *value;
+/* What a saved run takes in memory beside its label. */
+enum { RUN_OVERHEAD_BYTES = 128 };
 
-    if (json_object_size(metrics) == 0)
-        return fail_input(error, "it has no metrics; save the result again");
-    json_object_foreach(metrics, name, value) {
-        if (metric_require(name, error) < 0)
-            return false;
-        if (!json_is_number(value))
-            return fail_input(error, "%s is not a number; write one without quotes", name);
-    }
-    return true;
-}
+struct saved_metric {
+    int64_t metric;
+    double value;
+};
 
-json_t *baseline_parse(const char *name, const char *text, GError **error)
-{
-    g_autoptr(json_t) runs = result_file_parse(name, text, error);
-
-    for (size_t i = 0; i < json_array_size(runs); i++) {
-        if (!check_metrics(json_object_get(json_array_get(runs, i), "metrics"), error)) {
-            g_prefix_error(error, "%s: run %zu: ", name, i + 1);
-            return NULL;
-        }
-    }
-    return g_steal_pointer(&runs);
-}
-
-json_t *baseline_load(const char *path, GError **error)
-{
-    g_autofree char *text = text_load(path, MAX_RESULT_BYTES, error);
-
-    return text ? baseline_parse(path, text, error) : NULL;
-}
+struct baseline {
+    double tolerance_pct;
+    bool has_older_model;
+    GPtrArray *labels;     /* of the runs, in the file's order */
+    GHashTable *unmatched; /* from a label to its place in that order */
+    struct store *metrics; /* for each run, its struct saved_metric */
+};
 
 /* "after", or in a sweep "after at machine.cpus=8". */
-static char *run_label(const json_t *run)
+static char *run_label(const char *variant, const json_t *point)
 {
-    GString *label = g_string_new(result_variant(run));
+    g_autoptr(GString) label = g_string_new(variant);
     const char *key, *separator = " at ";
     const json_t *value;
 
-    json_object_foreach(json_object_get(run, "point"), key, value) {
+    json_object_foreach((json_t *)point, key, value) {
         g_string_append_printf(label, "%s%s=%s", separator, key,
                                json_is_string(value) ? json_string_value(value) : "?");
         separator = " ";
     }
-    return g_string_free(label, FALSE);
+    return g_utf8_make_valid(label->str, -1);
 }
 
-static void compare_metrics(const char *label, const json_t *saved, const json_t *run,
-                            double tolerance_pct, GPtrArray *misses)
+static bool read_metrics(json_t *metrics, GArray *saved, GError **error)
 {
     const char *name;
     const json_t *value;
+    int metric = -1;
 
-    json_object_foreach(json_object_get(saved, "metrics"), name, value) {
-        const struct metric_info *info = &metric_table[metric_require(name, NULL)];
-        double before = json_number_value(value);
-        double now =
-            json_number_value(json_object_get(json_object_get(run, "metrics"), info->name));
-        double allowed = info->unit == UNIT_COUNT ? 0 : fabs(before) * tolerance_pct / 100;
-
-        if (fabs(now - before) <= allowed)
-            continue;
-
-        g_autofree char *change = figure_change(before, now);
-        GString *line = g_string_new(NULL);
-
-        g_string_printf(line, "%s: %s moved from ", label, info->name);
-        number_append(line, before);
-        number_append(g_string_append(line, " to "), now);
-        g_string_append_printf(line, " (%s)", change);
-        g_ptr_array_add(misses, g_string_free(line, FALSE));
+    if (json_object_size(metrics) == 0)
+        return fail_input(error, "it has no metrics; save the result again");
+    json_object_foreach(metrics, name, value) {
+        /* They were saved in the table's order, which spares a search for each. */
+        if (++metric == METRIC_COUNT || !g_str_equal(name, metric_table[metric].name))
+            metric = metric_require(name, error);
+        if (metric < 0)
+            return false;
+        if (!json_is_number(value))
+            return fail_input(error, "%s is not a number; write one without quotes", name);
+        g_array_append_vals(saved, &(struct saved_metric){metric, json_number_value(value)}, 1);
     }
+    return true;
 }
 
-void baseline_compare(const json_t *saved, const json_t *runs, double tolerance_pct, bool whole,
-                      GPtrArray *misses)
+static bool add_run(struct baseline *baseline, const char *name, const json_t *run, GError **error)
 {
-    g_autoptr(GHashTable) unmatched = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    size_t index;
+    g_autoptr(GArray) saved = g_array_new(FALSE, FALSE, sizeof(struct saved_metric));
+    guint index = baseline->labels->len;
+
+    if (!read_metrics(json_object_get(run, "metrics"), saved, error)) {
+        g_prefix_error(error, "%s: run %u: ", name, index + 1);
+        return false;
+    }
+    g_ptr_array_add(baseline->labels,
+                    run_label(result_variant(run), json_object_get(run, "point")));
+    g_hash_table_insert(baseline->unmatched, baseline->labels->pdata[index],
+                        GUINT_TO_POINTER(index));
+    return store_put(baseline->metrics, index, saved->data,
+                     saved->len * sizeof(struct saved_metric), error);
+}
+
+struct baseline *baseline_read(struct text_reader *text, double tolerance_pct, GError **error)
+{
+    if (!text)
+        return NULL;
+
+    g_autoptr(result_reader_t) reader = result_reader_new(text);
+    g_autoptr(baseline_t) baseline = g_new(struct baseline, 1);
+    size_t bytes = 0, budget = host_memory_budget();
     json_t *run;
 
-    json_array_foreach(saved, index, run)
-        g_hash_table_insert(unmatched, run_label(run), run);
-    json_array_foreach(runs, index, run) {
-        g_autofree char *label = run_label(run);
-        const json_t *twin = g_hash_table_lookup(unmatched, label);
-
-        if (twin)
-            compare_metrics(label, twin, run, tolerance_pct, misses);
-        else
-            g_ptr_array_add(misses, g_strdup_printf("%s: the saved result has no such run", label));
-        g_hash_table_remove(unmatched, label);
+    *baseline = (struct baseline){tolerance_pct, .labels = g_ptr_array_new_with_free_func(g_free),
+                                  g_hash_table_new(g_str_hash, g_str_equal), store_new()};
+    while (result_next(reader, &run, error)) {
+        if (!run) {
+            baseline->has_older_model = result_reader_has_older_model(reader);
+            return g_steal_pointer(&baseline);
+        }
+        if (!add_run(baseline, text->name, run, error))
+            break;
+        bytes += RUN_OVERHEAD_BYTES + strlen(baseline->labels->pdata[baseline->labels->len - 1]);
+        if (bytes > budget) {
+            set_input_error(error, "%s: it has too many runs; give the process more memory",
+                            text->name);
+            break;
+        }
     }
-    json_array_foreach(saved, index, run) {
-        g_autofree char *label = run_label(run);
+    return NULL;
+}
 
-        if (whole && g_hash_table_contains(unmatched, label))
+void baseline_free(struct baseline *baseline)
+{
+    store_free(baseline->metrics);
+    g_hash_table_unref(baseline->unmatched);
+    g_ptr_array_unref(baseline->labels);
+    g_free(baseline);
+}
+
+bool baseline_has_older_model(const struct baseline *baseline)
+{
+    return baseline->has_older_model;
+}
+
+static void compare_metric(const struct baseline *baseline, const char *label,
+                           struct saved_metric saved, double now, GPtrArray *misses)
+{
+    const struct metric_info *info = &metric_table[saved.metric];
+    double allowed =
+        info->unit == UNIT_COUNT ? 0 : fabs(saved.value) * baseline->tolerance_pct / 100;
+
+    if (fabs(now - saved.value) <= allowed)
+        return;
+
+    g_autofree char *change = figure_change(saved.value, now);
+    GString *line = g_string_new(NULL);
+
+    g_string_printf(line, "%s: %s moved from ", label, info->name);
+    number_append(line, saved.value);
+    number_append(g_string_append(line, " to "), now);
+    g_string_append_printf(line, " (%s)", change);
+    g_ptr_array_add(misses, g_string_free(line, FALSE));
+}
+
+bool baseline_compare(struct baseline *baseline, const char *variant, const json_t *point,
+                      const double *metrics, GPtrArray *misses, GError **error)
+{
+    g_autofree char *label = run_label(variant, point);
+    g_autoptr(GString) bytes = g_string_new(NULL);
+    struct saved_metric saved;
+    void *index;
+
+    if (!g_hash_table_steal_extended(baseline->unmatched, label, NULL, &index)) {
+        g_ptr_array_add(misses, g_strdup_printf("%s: the saved result has no such run", label));
+        return true;
+    }
+    if (!store_read(baseline->metrics, GPOINTER_TO_UINT(index), bytes, error))
+        return false;
+    for (size_t at = 0; at < bytes->len; at += sizeof saved) {
+        memcpy(&saved, bytes->str + at, sizeof saved);
+        compare_metric(baseline, label, saved, metrics[saved.metric], misses);
+    }
+    return true;
+}
+
+void baseline_add_unmatched(const struct baseline *baseline, GPtrArray *misses)
+{
+    for (guint i = 0; i < baseline->labels->len; i++) {
+        const char *label = baseline->labels->pdata[i];
+
+        if (g_hash_table_contains(baseline->unmatched, label))
             g_ptr_array_add(misses, g_strdup_printf("%s: it was saved, but has not run", label));
     }
 }

@@ -1,7 +1,7 @@
 /*
  * Compares runs with a saved result: counts exactly, and times, rates and sizes within a tolerance.
  * Only the metrics that the file holds are compared, so it may be trimmed, or older than a metric.
- * Of a result from an older revision of the model, only the counts are.
+ * Runs are paired by variant and, in a sweep, by point.
  */
 #pragma once
 
@@ -9,14 +9,23 @@
 
 #define DEFAULT_TOLERANCE_PCT 5
 
-/* The file's runs, checked to hold only numbers under the names of metrics. */
-json_t *baseline_parse(const char *name, const char *text, GError **error);
-json_t *baseline_load(const char *path, GError **error);
+struct baseline;
+
+/* Takes over `text`, which is NULL if it could not be opened. */
+struct baseline *baseline_read(struct text_reader *text, double tolerance_pct, GError **error);
+void baseline_free(struct baseline *baseline);
+
+bool baseline_has_older_model(const struct baseline *baseline);
 
 /*
- * Adds a line to `misses` for each metric that moved and each run that the other side lacks. Both
- * are arrays of runs, paired by variant and, in a sweep, by point. `whole` is false if only some of
- * the variants were run.
+ * Adds a line to `misses` for each metric that moved, or one if the run was not saved. `point` is a
+ * run's "point", or NULL.
  */
-void baseline_compare(const json_t *saved, const json_t *runs, double tolerance_pct, bool whole,
-                      GPtrArray *misses);
+bool baseline_compare(struct baseline *baseline, const char *variant, const json_t *point,
+                      const double *metrics, GPtrArray *misses, GError **error);
+
+/* Adds a line for each saved run that has not been compared. */
+void baseline_add_unmatched(const struct baseline *baseline, GPtrArray *misses);
+
+typedef struct baseline baseline_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(baseline_t, baseline_free)

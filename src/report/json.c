@@ -24,11 +24,6 @@ static json_t *metrics_json(const double *metrics, const struct plan *plan)
     return object;
 }
 
-json_t *metrics_to_json(const double *metrics)
-{
-    return metrics_json(metrics, NULL);
-}
-
 static json_t *violation_json(const struct violation *violation)
 {
     g_autofree char *address = g_strdup_printf("0x%" PRIx64, violation->address);
@@ -45,7 +40,7 @@ json_t *run_to_json(const struct finished_run *run)
     json_t *cpus = json_array(), *violations = json_array();
     json_t *object =
         json_pack("{so so so so so}", "variant", json_text(run->plan->variant), "config",
-                  plan_to_json(run->plan), "metrics", metrics_to_json(result->metrics), "cpus",
+                  plan_to_json(run->plan), "metrics", metrics_json(result->metrics, NULL), "cpus",
                   cpus, "violations", violations);
 
     for (int cpu = 0; cpu < result->cpu_count; cpu++)
@@ -60,10 +55,26 @@ json_t *run_to_json(const struct finished_run *run)
     return object;
 }
 
+void report_json_begin(GString *out)
+{
+    g_string_append_printf(out, "{\n  \"format\": %d,\n  \"model\": %d,\n  \"runs\": [",
+                           RESULT_FORMAT, MODEL_REVISION);
+}
+
+void report_json_run(GString *out, const json_t *run)
+{
+    append_json_nested(g_string_append(out, "\n    "), run, 2);
+}
+
+void report_json_end(GString *out, size_t runs)
+{
+    g_string_append(out, runs > 0 ? "\n  ]\n}\n" : "]\n}\n");
+}
+
 void report_json(GString *out, json_t *runs)
 {
-    g_autoptr(json_t) root =
-        json_pack("{si si sO}", "format", RESULT_FORMAT, "model", MODEL_REVISION, "runs", runs);
-
-    append_json(out, root);
+    report_json_begin(out);
+    for (size_t i = 0; i < json_array_size(runs); i++)
+        report_json_run(g_string_append(out, i > 0 ? "," : ""), json_array_get(runs, i));
+    report_json_end(out, json_array_size(runs));
 }

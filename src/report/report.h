@@ -25,11 +25,13 @@ void report_csv(GString *out, const struct finished_run *runs, size_t count,
 /* One element of a result's "runs". The run must have its rows for each CPU. */
 json_t *run_to_json(const struct finished_run *run);
 
-/* Its "metrics". */
-json_t *metrics_to_json(const double *metrics);
-
 /* The whole result, from an array of such elements. */
 void report_json(GString *out, json_t *runs);
+
+/* Its parts, for runs that are not all in memory. A comma goes between two runs. */
+void report_json_begin(GString *out);
+void report_json_run(GString *out, const json_t *run);
+void report_json_end(GString *out, size_t runs);
 
 /*
  * The cells of a run in any CSV: every metric, the cells of `more`, the costs that it assumed, its

@@ -155,9 +155,10 @@ static void append_microseconds(GString *out, const char *key, int64_t nanosecon
 /* Perfetto takes thread 0 for the idle task, so tracks are numbered from 1. */
 static void begin_event(GString *out, char phase, const char *name, int process, int cpu)
 {
+    bool is_first = out->len > 0 && out->str[out->len - 1] == '[';
+
     g_string_append_printf(out, "%s{\"ph\":\"%c\",\"name\":\"%s\",\"pid\":%d,\"tid\":%d",
-                           out->str[out->len - 1] == '[' ? "\n" : ",\n", phase, name, process,
-                           cpu + 1);
+                           is_first ? "\n" : ",\n", phase, name, process, cpu + 1);
 }
 
 static void append_names(GString *out, const struct timeline *timeline, int process)
@@ -233,28 +234,38 @@ static GArray *sorted_slices(const struct timeline *timeline)
     return slices;
 }
 
-static void append_timeline(GString *out, const struct timeline *timeline, int process,
-                            guint processes)
+static bool write_events(const struct outlet *outlet, const struct timeline *timeline, int process,
+                         guint processes, GError **error)
 {
     g_autoptr(GArray) slices = sorted_slices(timeline);
+    GString *out = outlet->text;
+    bool sent = true;
 
     append_names(out, timeline, process);
-    for (guint i = 0; i < slices->len; i++)
+    for (guint i = 0; sent && i < slices->len; i++) {
         append_slice(out, &g_array_index(slices, struct slice, i), process);
-    for (guint i = 0; i < timeline->requests->len; i++) {
+        sent = outlet_drain(outlet, error);
+    }
+    for (guint i = 0; sent && i < timeline->requests->len; i++) {
         const struct event *event = &g_array_index(timeline->requests, struct event, i);
 
         if (g_hash_table_lookup(timeline->sent, GSIZE_TO_POINTER(event->flow)))
             append_request(out, event, process, processes);
+        sent = outlet_drain(outlet, error);
     }
-    for (guint i = 0; i < timeline->marks->len; i++)
+    for (guint i = 0; sent && i < timeline->marks->len; i++) {
         append_mark(out, &g_array_index(timeline->marks, struct event, i), process);
+        sent = outlet_drain(outlet, error);
+    }
+    return sent;
 }
 
-void timelines_append(GString *out, const GPtrArray *timelines)
+bool timelines_write(const GPtrArray *timelines, const struct outlet *outlet, GError **error)
 {
-    g_string_append(out, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
+    g_string_append(outlet->text, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
     for (guint i = 0; i < timelines->len; i++)
-        append_timeline(out, timelines->pdata[i], (int)i + 1, timelines->len);
-    g_string_append(out, "\n]}\n");
+        if (!write_events(outlet, timelines->pdata[i], (int)i + 1, timelines->len, error))
+            return false;
+    g_string_append(outlet->text, "\n]}\n");
+    return true;
 }

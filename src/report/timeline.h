@@ -5,6 +5,7 @@
 #pragma once
 
 #include "study/batch.h"
+#include "util/output.h"
 
 enum { DEFAULT_TIMELINE_EVENTS = 200000 };
 
@@ -23,4 +24,4 @@ GPtrArray *timelines_attach(struct batch *batch, const struct timeline_window *w
 ps_t timeline_capped_at(const struct timeline *timeline);
 
 /* The file for a list of timelines whose runs have ended. */
-void timelines_append(GString *out, const GPtrArray *timelines);
+bool timelines_write(const GPtrArray *timelines, const struct outlet *outlet, GError **error);

@@ -4,12 +4,14 @@
 #include <string.h>
 
 #include "util/error.h"
+#include "util/host_memory.h"
 #include "util/number.h"
 #include "util/suggest.h"
-#include "util/text.h"
 
-/* A table that mmusim wrote has such long rows that it reaches MAX_CSV_BYTES first. */
 enum { MAX_COLUMNS = 1 << 16, MAX_LINES = 5000000 };
+
+/* What a row in memory takes beside its cells, with its share of the groups made from it. */
+enum { ROW_OVERHEAD_BYTES = 400 };
 
 static bool parse_plain_number(const char *text, double *number)
 {
@@ -72,69 +74,87 @@ size_t csv_whole_rows(const char *text, size_t length)
     return whole;
 }
 
-struct scanner {
-    struct csv *csv;
-    const char *at;
+struct csv_reader {
+    struct text_reader *text;
+    struct csv *head;
     int line;
-    GString *cell;
-    GPtrArray *cells; /* of the row just scanned */
+
+    /* The row just scanned. */
+    GString *texts; /* of its cells, each with its NUL */
+    GPtrArray *cells;
+    struct csv_row row;
+
+    /* Both are NULL once no number can have two readings. */
+    GRegex *doubtful, *ungrouped;
+    GError *doubt; /* about the first that has */
 };
 
-static bool scan_quoted(struct scanner *scanner, GError **error)
+static bool scan_quoted(struct csv_reader *reader, GError **error)
 {
-    int opened = scanner->line;
+    struct text_reader *text = reader->text;
+    int opened = reader->line;
 
-    for (scanner->at++; scanner->at[0] != '"' || scanner->at[1] == '"'; scanner->at++) {
-        if (!*scanner->at)
-            return fail_input(error, "%s:%d: a quote is never closed; is the file cut short?",
-                              scanner->csv->name, opened);
-        scanner->at += *scanner->at == '"';
-        scanner->line += *scanner->at == '\n';
-        g_string_append_c(scanner->cell, *scanner->at);
-    }
-    scanner->at += 1 + strspn(scanner->at + 1, " ");
-    if (*scanner->at && *scanner->at != '\n' && *scanner->at != scanner->csv->separator)
-        return fail_input(error, "%s:%d: text follows a closing quote; double each quote in a cell",
-                          scanner->csv->name, scanner->line);
-    return true;
-}
-
-static bool scan_cell(struct scanner *scanner, GError **error)
-{
-    const char ends[] = {scanner->csv->separator, '\n', '\0'};
-
-    g_string_truncate(scanner->cell, 0);
-    scanner->at += strspn(scanner->at, " ");
-    if (*scanner->at != '"') {
-        size_t length = strcspn(scanner->at, ends);
-
-        g_strstrip(g_string_append_len(scanner->cell, scanner->at, (gssize)length)->str);
-        scanner->at += length;
-    } else if (!scan_quoted(scanner, error)) {
-        return false;
-    }
-
-    const char *text = scanner->cell->str;
-
-    text += *text == '\'' && looks_like_formula(text);
-    g_ptr_array_add(scanner->cells, (char *)pool_text(scanner->csv->pool, text));
-    return true;
-}
-
-static bool scan_row(struct scanner *scanner, GError **error)
-{
-    g_ptr_array_set_size(scanner->cells, 0);
-    for (;; scanner->at++) {
-        if (!scan_cell(scanner, error))
+    for (text->at++;; text->at++) {
+        if (!*text->at && reader->texts->len <= text_limit(MAX_TEXT_LINE) &&
+            !text_reader_fill(text, error))
             return false;
-        if (*scanner->at != scanner->csv->separator)
+        if (!*text->at)
+            return fail_input(error, "%s:%d: a quote is never closed; is the file cut short?",
+                              text->name, opened);
+        if (text->at[0] == '"' && text->at[1] != '"')
             break;
-        if (scanner->cells->len == MAX_COLUMNS)
-            return fail_input(error, "%s:%d: more than %d cells in a row; is it a CSV file?",
-                              scanner->csv->name, scanner->line, MAX_COLUMNS);
+        text->at += *text->at == '"';
+        reader->line += *text->at == '\n';
+        g_string_append_c(reader->texts, *text->at);
     }
-    scanner->at += *scanner->at == '\n';
-    scanner->line++;
+    text->at += 1 + strspn(text->at + 1, " ");
+    if (*text->at && *text->at != '\n' && *text->at != reader->head->separator)
+        return fail_input(error, "%s:%d: text follows a closing quote; double each quote in a cell",
+                          text->name, reader->line);
+    return true;
+}
+
+static void scan_plain(struct csv_reader *reader)
+{
+    const char *start = reader->text->at, *end = start;
+
+    while (*end && *end != '\n' && *end != reader->head->separator)
+        end++;
+    reader->text->at = end;
+    while (start < end && g_ascii_isspace(*start))
+        start++;
+    while (end > start && g_ascii_isspace(end[-1]))
+        end--;
+    g_string_append_len(reader->texts, start, end - start);
+}
+
+static bool scan_row(struct csv_reader *reader, GError **error)
+{
+    struct text_reader *text = reader->text;
+
+    if (reader->line > MAX_LINES)
+        return fail_input(error, "%s: longer than the limit of %d lines; use a part of it",
+                          text->name, MAX_LINES);
+    g_string_truncate(reader->texts, 0);
+    for (int count = 1;; count++, text->at++) {
+        text->at += strspn(text->at, " ");
+        if (*text->at != '"')
+            scan_plain(reader);
+        else if (!scan_quoted(reader, error))
+            return false;
+        g_string_append_c(reader->texts, '\0');
+        if (*text->at != reader->head->separator)
+            break;
+        if (count == MAX_COLUMNS)
+            return fail_input(error, "%s:%d: more than %d cells in a row; is it a CSV file?",
+                              text->name, reader->line, MAX_COLUMNS);
+    }
+    text->at += *text->at == '\n';
+    reader->line++;
+    g_ptr_array_set_size(reader->cells, 0);
+    for (char *cell = reader->texts->str; cell < reader->texts->str + reader->texts->len;
+         cell += strlen(cell) + 1)
+        g_ptr_array_add(reader->cells, cell + (*cell == '\'' && looks_like_formula(cell)));
     return true;
 }
 
@@ -155,65 +175,59 @@ static char commonest_separator(const char *text)
 }
 
 /* The cells of the scanned row, up to the last that is not empty. */
-static int filled_width(const struct scanner *scanner)
+static int filled_width(const struct csv_reader *reader)
 {
-    int width = (int)scanner->cells->len;
+    int width = (int)reader->cells->len;
 
-    while (width > 0 && !*(const char *)scanner->cells->pdata[width - 1])
+    while (width > 0 && !*(const char *)reader->cells->pdata[width - 1])
         width--;
     return width;
 }
 
-static const char **keep_cells(const struct scanner *scanner)
+static struct csv *csv_new(const char *name)
 {
-    size_t size = scanner->csv->column_count * sizeof(char *);
+    struct csv *csv = g_new0(struct csv, 1);
 
-    return pool_keep(scanner->csv->pool, g_memdup2(scanner->cells->pdata, size), g_free);
+    csv->pool = pool_new();
+    csv->name = pool_text(csv->pool, name);
+    csv->rows = g_array_new(FALSE, FALSE, sizeof(struct csv_row));
+    return csv;
 }
 
-static bool scan_header(struct scanner *scanner, GError **error)
+/* Copies the cells of those columns, or the first if there is no list, into the table. */
+static const char **keep_cells(const struct csv *csv, const char *const *cells,
+                               const GArray *columns)
 {
-    struct csv *csv = scanner->csv;
+    const char **kept = pool_keep(csv->pool, g_new(const char *, csv->column_count), g_free);
+
+    for (int i = 0; i < csv->column_count; i++)
+        kept[i] = pool_text(csv->pool, cells[columns ? g_array_index(columns, int, i) : i]);
+    return kept;
+}
+
+static bool scan_header(struct csv_reader *reader, GError **error)
+{
+    struct csv *csv = reader->head;
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
     while (csv->column_count < 2) {
-        if (!*scanner->at)
+        if (!text_reader_fill(reader->text, error))
+            return false;
+        if (!*reader->text->at)
             return fail_input(error, "%s:1: no row of column names; is it a CSV file?", csv->name);
 
-        bool is_comment = *scanner->at == '#';
+        bool is_comment = *reader->text->at == '#';
 
-        csv->separator = commonest_separator(scanner->at);
-        if (!scan_row(scanner, error))
+        csv->separator = commonest_separator(reader->text->at);
+        if (!scan_row(reader, error))
             return false;
-        csv->column_count = is_comment ? 0 : filled_width(scanner);
+        csv->column_count = is_comment ? 0 : filled_width(reader);
     }
-    csv->columns = keep_cells(scanner);
+    csv->columns = keep_cells(csv, (const char *const *)reader->cells->pdata, NULL);
     for (int i = 0; i < csv->column_count; i++)
         if (*csv->columns[i] && !g_hash_table_add(seen, g_ascii_strdown(csv->columns[i], -1)))
             return fail_input(error, "%s:%d: two columns are named '%s'; remove or rename one",
-                              csv->name, scanner->line - 1, csv->columns[i]);
-    return true;
-}
-
-static bool scan_body(struct scanner *scanner, GError **error)
-{
-    struct csv *csv = scanner->csv;
-
-    while (*scanner->at) {
-        struct csv_row row = {.line = scanner->line};
-
-        if (!scan_row(scanner, error))
-            return false;
-        if (filled_width(scanner) == 0)
-            continue;
-        if (filled_width(scanner) > csv->column_count ||
-            (int)scanner->cells->len < csv->column_count)
-            return fail_input(error,
-                              "%s:%d: %u cells under %d column names; mend or remove the row",
-                              csv->name, row.line, scanner->cells->len, csv->column_count);
-        row.cells = keep_cells(scanner);
-        g_array_append_val(csv->rows, row);
-    }
+                              csv->name, reader->line - 1, csv->columns[i]);
     return true;
 }
 
@@ -221,72 +235,132 @@ static bool scan_body(struct scanner *scanner, GError **error)
  * Where semicolons part the cells, a point may part thousands; between tabs, so may a comma. Then
  * 1.500 has two readings, unless a cell such as 1500.5 shows that the table groups no digits.
  */
-static bool check_readings(const struct csv *csv, GError **error)
+static void begin_doubts(struct csv_reader *reader)
 {
-    bool point = csv->separator == ';';
-    g_autoptr(GRegex) doubtful =
+    bool point = reader->head->separator == ';';
+
+    reader->doubtful =
         g_regex_new(point ? "^[-+]?[1-9]\\d{0,2}\\.\\d{3} *%?$" : "^[-+]?[1-9]\\d{0,2},\\d{3} *%?$",
                     0, 0, NULL);
-    g_autoptr(GRegex) ungrouped =
+    reader->ungrouped =
         g_regex_new(point ? "^[-+]?\\d{4,}\\.\\d+$" : "^[-+]?\\d{4,},\\d+$", 0, 0, NULL);
-    const char *culprit = NULL;
-    int line = 0;
-
-    for (guint i = 0; i < csv->rows->len; i++) {
-        for (int column = 0; column < csv->column_count; column++) {
-            const char *cell = csv_row(csv, i)->cells[column];
-
-            if (!strchr(cell, point ? '.' : ','))
-                continue;
-            if (g_regex_match(ungrouped, cell, 0, NULL))
-                return true;
-            if (!culprit && g_regex_match(doubtful, cell, 0, NULL)) {
-                culprit = cell;
-                line = csv_row(csv, i)->line;
-            }
-        }
-    }
-    return !culprit ||
-           fail_input(error, "%s:%d: '%s' has two readings; drop the %s, or make it a %s",
-                      csv->name, line, culprit, point ? "point" : "comma",
-                      point ? "comma" : "point");
 }
 
-static bool check_length(const char *name, const char *text, GError **error)
+static void end_doubts(struct csv_reader *reader)
 {
-    int lines = 0;
+    g_clear_pointer(&reader->doubtful, g_regex_unref);
+    g_clear_pointer(&reader->ungrouped, g_regex_unref);
+    g_clear_error(&reader->doubt);
+}
 
-    for (const char *at = text; lines <= MAX_LINES && (at = strchr(at, '\n')); at++)
-        lines++;
-    return lines <= MAX_LINES ||
-           fail_input(error, "%s: longer than the limit of %d lines; use a part of it", name,
-                      MAX_LINES);
+static void weigh_readings(struct csv_reader *reader)
+{
+    bool point = reader->head->separator == ';';
+
+    for (int column = 0; reader->doubtful && column < reader->head->column_count; column++) {
+        const char *cell = reader->row.cells[column];
+
+        if (!strchr(cell, point ? '.' : ','))
+            continue;
+        if (g_regex_match(reader->ungrouped, cell, 0, NULL))
+            end_doubts(reader);
+        else if (!reader->doubt && g_regex_match(reader->doubtful, cell, 0, NULL))
+            set_input_error(&reader->doubt,
+                            "%s:%d: '%s' has two readings; drop the %s, or make it a %s",
+                            reader->head->name, reader->row.line, cell, point ? "point" : "comma",
+                            point ? "comma" : "point");
+    }
+}
+
+struct csv_reader *csv_reader_new(struct text_reader *text, GError **error)
+{
+    if (!text)
+        return NULL;
+
+    g_autoptr(csv_reader_t) reader = g_new(struct csv_reader, 1);
+
+    *reader =
+        (struct csv_reader){text, csv_new(text->name), 1, g_string_new(NULL), g_ptr_array_new()};
+    if (!scan_header(reader, error))
+        return NULL;
+    if (reader->head->separator != ',')
+        begin_doubts(reader);
+    return g_steal_pointer(&reader);
+}
+
+void csv_reader_free(struct csv_reader *reader)
+{
+    end_doubts(reader);
+    g_ptr_array_unref(reader->cells);
+    g_string_free(reader->texts, TRUE);
+    csv_free(reader->head);
+    text_reader_free(reader->text);
+    g_free(reader);
+}
+
+const struct csv *csv_head(const struct csv_reader *reader)
+{
+    return reader->head;
+}
+
+bool csv_next(struct csv_reader *reader, const struct csv_row **row, GError **error)
+{
+    const struct csv *head = reader->head;
+
+    *row = NULL;
+    do {
+        if (!text_reader_fill(reader->text, error))
+            return false;
+        if (!*reader->text->at)
+            return !reader->doubt || fail_input(error, "%s", reader->doubt->message);
+        reader->row.line = reader->line;
+        if (!scan_row(reader, error))
+            return false;
+    } while (filled_width(reader) == 0);
+    if (filled_width(reader) > head->column_count || (int)reader->cells->len < head->column_count)
+        return fail_input(error, "%s:%d: %u cells under %d column names; mend or remove the row",
+                          head->name, reader->row.line, reader->cells->len, head->column_count);
+    reader->row.cells = (const char **)reader->cells->pdata;
+    weigh_readings(reader);
+    *row = &reader->row;
+    return true;
+}
+
+struct csv *csv_collect(struct csv_reader *reader, const GArray *columns, GError **error)
+{
+    g_autoptr(csv_t) csv = csv_new(reader->head->name);
+    size_t bytes = 0, budget = host_memory_budget();
+    const struct csv_row *row;
+
+    csv->separator = reader->head->separator;
+    csv->column_count = columns ? (int)columns->len : reader->head->column_count;
+    csv->columns = keep_cells(csv, reader->head->columns, columns);
+    while (csv_next(reader, &row, error)) {
+        if (!row)
+            return g_steal_pointer(&csv);
+
+        struct csv_row kept = {row->line, keep_cells(csv, row->cells, columns)};
+
+        g_array_append_val(csv->rows, kept);
+        bytes += ROW_OVERHEAD_BYTES;
+        for (int i = 0; i < csv->column_count; i++)
+            bytes += sizeof(char *) + strlen(kept.cells[i]) + 1;
+        if (bytes > budget) {
+            set_input_error(
+                error,
+                "%s: too large as a table; use a part of it, or give the process more memory",
+                csv->name);
+            break;
+        }
+    }
+    return NULL;
 }
 
 struct csv *csv_parse(const char *name, const char *text, GError **error)
 {
-    if (!check_length(name, text, error))
-        return NULL;
+    g_autoptr(csv_reader_t) reader = csv_reader_new(text_reader_of(name, text), error);
 
-    g_autoptr(csv_t) csv = g_new0(struct csv, 1);
-    g_autoptr(GString) cell = g_string_new(NULL);
-    g_autoptr(GPtrArray) cells = g_ptr_array_new();
-    struct scanner scanner = {.csv = csv, .at = text, .line = 1, .cell = cell, .cells = cells};
-
-    csv->pool = pool_new();
-    csv->name = pool_text(csv->pool, name);
-    csv->rows = g_array_new(FALSE, FALSE, sizeof(struct csv_row));
-    if (!scan_header(&scanner, error) || !scan_body(&scanner, error) ||
-        (csv->separator != ',' && !check_readings(csv, error)))
-        return NULL;
-    return g_steal_pointer(&csv);
-}
-
-struct csv *csv_load(const char *path, GError **error)
-{
-    g_autofree char *text = text_load(path, MAX_CSV_BYTES, error);
-
-    return text ? csv_parse(path, text, error) : NULL;
+    return reader ? csv_collect(reader, NULL, error) : NULL;
 }
 
 void csv_free(struct csv *csv)

@@ -7,8 +7,7 @@
 #include <stdbool.h>
 
 #include "util/pool.h"
-
-#define MAX_CSV_BYTES ((size_t)2047 << 20)
+#include "util/text.h"
 
 /* Each appends one cell and a comma. csv_end_row() turns the last comma into a line end. */
 void csv_add_text(GString *csv, const char *text);
@@ -29,13 +28,30 @@ struct csv {
     GArray *rows; /* of struct csv_row; blank rows are left out */
 };
 
-/*
- * `text` is as util/text.h gives it. The header is the first row of several cells, so a title above
- * it is skipped. Every later row must have as many cells, and no number may have two readings.
- */
-struct csv *csv_parse(const char *name, const char *text, GError **error);
-struct csv *csv_load(const char *path, GError **error);
 void csv_free(struct csv *csv);
+
+/*
+ * Reads a table a row at a time. The header is the first row of several cells, so a title above it
+ * is skipped. Every later row must have as many cells, and no number may have two readings.
+ */
+struct csv_reader;
+
+/* Takes over `text`, which is NULL if it could not be opened, and reads the header. */
+struct csv_reader *csv_reader_new(struct text_reader *text, GError **error);
+void csv_reader_free(struct csv_reader *reader);
+
+/* The table without its rows. */
+const struct csv *csv_head(const struct csv_reader *reader);
+
+/* Gives a row that lasts until the next call, or NULL after the last. */
+bool csv_next(struct csv_reader *reader, const struct csv_row **row, GError **error);
+
+/* The remaining rows, with only these columns (of int), or all for NULL. They must fit in memory.
+ */
+struct csv *csv_collect(struct csv_reader *reader, const GArray *columns, GError **error);
+
+/* All of a text that is as util/text.h gives it. */
+struct csv *csv_parse(const char *name, const char *text, GError **error);
 
 /* The length of `text` up to the end of its last complete row, for a file that was cut short. */
 size_t csv_whole_rows(const char *text, size_t length);
@@ -56,3 +72,5 @@ bool csv_number(const struct csv *csv, const char *cell, double *number);
 
 typedef struct csv csv_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(csv_t, csv_free)
+typedef struct csv_reader csv_reader_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(csv_reader_t, csv_reader_free)

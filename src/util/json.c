@@ -35,18 +35,36 @@ void json_set_nested(json_t *object, const char *key, json_t *value)
     json_object_set_new(object, key, value);
 }
 
-static int append_chunk(const char *chunk, size_t length, void *out)
+enum { INDENT = 2 };
+
+struct nested_text {
+    GString *out;
+    int depth;
+};
+
+static int append_chunk(const char *chunk, size_t length, void *data)
 {
-    g_string_append_len(out, chunk, (gssize)length);
+    const struct nested_text *text = data;
+
+    for (const char *at = chunk; at < chunk + length; at++) {
+        g_string_append_c(text->out, *at);
+        for (int i = 0; *at == '\n' && i < text->depth * INDENT; i++)
+            g_string_append_c(text->out, ' ');
+    }
     return 0;
+}
+
+void append_json_nested(GString *out, const json_t *value, int depth)
+{
+    /* Fifteen digits survive a double, so 0.1 is not printed as 0.10000000000000001. */
+    int status = json_dump_callback(value, append_chunk, &(struct nested_text){out, depth},
+                                    JSON_INDENT(INDENT) | JSON_REAL_PRECISION(15));
+
+    g_assert(status == 0);
 }
 
 void append_json(GString *out, const json_t *value)
 {
-    /* Fifteen digits survive a double, so 0.1 is not printed as 0.10000000000000001. */
-    int status =
-        json_dump_callback(value, append_chunk, out, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
-
-    g_assert(status == 0);
+    append_json_nested(out, value, 0);
     g_string_append_c(out, '\n');
 }

@@ -18,5 +18,8 @@ json_t *json_amount(double value);
 /* Sets a dotted key below `object`, and takes over the reference to `value`. */
 void json_set_nested(json_t *object, const char *key, json_t *value);
 
+/* Appends the value as it stands so many levels deep in an indented text. */
+void append_json_nested(GString *out, const json_t *value, int depth);
+
 /* Appends the value, indented, with a final line end. */
 void append_json(GString *out, const json_t *value);

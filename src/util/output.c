@@ -48,6 +48,20 @@ bool output_send(int descriptor, const char *name, const char *bytes, size_t len
     return true;
 }
 
+bool outlet_drain(const struct outlet *outlet, GError **error)
+{
+    enum { BATCH_BYTES = 64 << 10 };
+
+    if (outlet->text->len < BATCH_BYTES)
+        return true;
+
+    bool sent =
+        output_send(outlet->descriptor, outlet->name, outlet->text->str, outlet->text->len, error);
+
+    g_string_truncate(outlet->text, 0);
+    return sent;
+}
+
 static bool write_stream(const char *path, output_producer *produce, void *data, GError **error)
 {
     int descriptor = open(path, O_WRONLY | O_CLOEXEC);

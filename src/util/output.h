@@ -23,6 +23,16 @@ bool output_produce(const char *path, output_producer *produce, void *data, GErr
 bool output_send(int descriptor, const char *name, const char *bytes, size_t length,
                  GError **error);
 
+/* A long result that is sent on as it is made. */
+struct outlet {
+    GString *text; /* not yet sent */
+    int descriptor;
+    const char *name;
+};
+
+/* Sends the text if enough has gathered. A writer calls it after each row. */
+bool outlet_drain(const struct outlet *outlet, GError **error);
+
 /* Whether both paths name one file, which need not exist yet. */
 bool output_is_same_file(const char *path, const char *other);
 

@@ -127,8 +127,9 @@ class Readers(Capped):
     def test_text_that_swells_when_it_is_parsed(self):
         runs = '{"runs": [{"variant": "a", "cpus": [%s{}]}]}'
         for command, text, fragment in [
-                (["plot"], "a,b\n" * 5000001, "limit of 5000000 lines"),
-                (["merge"], "a,b\n" * 5000001, "limit of 5000000 lines"),
+                (["plot"], "a,b\n" * 1000000, "more memory"),
+                (["plot"], "a,b\n" + "\n" * 5000000, "limit of 5000000 lines"),
+                (["merge"], "\n" * 5000001, "limit of 5000000 lines"),
                 (["plot"], "a," * 4000000, "cells in a row"),
                 (["run"], runs % ("{}," * 2000000), "more memory"),
                 (["plot", "--x=cpu", "--y=ipis"], runs % ("{}," * 200000), "more memory")]:

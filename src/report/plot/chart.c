@@ -64,6 +64,19 @@ static bool add_default_metrics(struct builder *builder, GError **error)
     return true;
 }
 
+bool chart_add_columns(const struct chart_request *request, const struct csv *head, GArray *columns,
+                       GError **error)
+{
+    columns_add_metric(columns, head, M_COUNTER(N_IPIS));
+    columns_add_metric(columns, head, M_FENCES);
+    for (int activity = 0; request->kind == CHART_STACK && activity < ACTIVITY_COUNT; activity++)
+        columns_add_metric(columns, head, M_ACTIVITY(activity));
+    return columns_add_named(columns, head, request->x, error) &&
+           columns_add_named(columns, head, request->y, error) &&
+           columns_add_named(columns, head, request->by, error) &&
+           columns_add_named(columns, head, request->panel, error);
+}
+
 /* Gives each key that varies and has no part yet the first part that is open. */
 static void place_other_keys(struct builder *builder)
 {

@@ -47,6 +47,10 @@ struct chart {
     const char *relative_to; /* if not NULL, the values are percent changes from this variant */
 };
 
+/* Adds the columns that the request names, and the metrics that it may draw unasked. */
+bool chart_add_columns(const struct chart_request *request, const struct csv *head, GArray *columns,
+                       GError **error);
+
 /* The chart belongs to the table. */
 const struct chart *chart_new(const struct csv *table, const struct chart_request *request,
                               GError **error);

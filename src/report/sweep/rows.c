@@ -61,7 +61,7 @@ static char *make_row(const struct sweep *sweep, const struct sweep_point *point
     return g_strdup(row->str);
 }
 
-static json_t *point_json(const struct experiment *experiment, size_t point)
+json_t *sweep_point_json(const struct experiment *experiment, size_t point)
 {
     json_t *labels = json_object();
 
@@ -74,12 +74,14 @@ static json_t *point_json(const struct experiment *experiment, size_t point)
     return labels;
 }
 
-static json_t *make_json(const struct sweep *sweep, const struct sweep_point *point)
+static char *make_json(const struct sweep *sweep, const struct sweep_point *point)
 {
-    json_t *run = run_to_json(&point->run);
+    g_autoptr(json_t) run = run_to_json(&point->run);
+    GString *text = g_string_new(NULL);
 
-    json_object_set_new(run, "point", point_json(sweep->experiment, point->number));
-    return run;
+    json_object_set_new(run, "point", sweep_point_json(sweep->experiment, point->number));
+    report_json_run(text, run);
+    return g_string_free(text, FALSE);
 }
 
 static void add_caveats(const struct sweep *sweep, const struct sweep_point *point)
@@ -102,20 +104,18 @@ static void add_caveats(const struct sweep *sweep, const struct sweep_point *poi
 
 const struct sweep_writer sweep_writer = {make_header, make_row, make_json, add_caveats};
 
-json_t *sweep_rows_to_json(const struct sweep *sweep, const struct csv *rows)
+bool sweep_write_json(const struct sweep *sweep, const struct outlet *outlet, GError **error)
 {
-    json_t *runs = json_array();
+    size_t written = 0;
 
-    for (size_t i = 0; i < rows->rows->len; i++) {
-        double row[METRIC_COUNT];
-        size_t point;
-
-        if (sweep_read_row(sweep, rows, i, &point, row))
-            json_array_append_new(runs,
-                                  json_pack("{so so so}", "variant",
-                                            json_text(variant_of(sweep->experiment, point)->name),
-                                            "point", point_json(sweep->experiment, point),
-                                            "metrics", metrics_to_json(row)));
+    report_json_begin(outlet->text);
+    for (size_t point = 0; point < sweep->table.count; point++) {
+        if (!store_has(sweep->runs, point))
+            continue;
+        g_string_append(outlet->text, written++ > 0 ? "," : "");
+        if (!store_read(sweep->runs, point, outlet->text, error) || !outlet_drain(outlet, error))
+            return false;
     }
-    return runs;
+    report_json_end(outlet->text, written);
+    return true;
 }

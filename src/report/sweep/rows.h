@@ -2,8 +2,12 @@
 #pragma once
 
 #include "study/sweep/sweep.h"
+#include "util/json.h"
 
 extern const struct sweep_writer sweep_writer;
 
-/* The sweep's CSV, read back, as runs with only a variant, a point and metrics, for a baseline. */
-json_t *sweep_rows_to_json(const struct sweep *sweep, const struct csv *rows);
+/* The result of a sweep that kept its runs. */
+bool sweep_write_json(const struct sweep *sweep, const struct outlet *outlet, GError **error);
+
+/* A run's "point". */
+json_t *sweep_point_json(const struct experiment *experiment, size_t point);

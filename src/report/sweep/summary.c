@@ -78,61 +78,120 @@ static void add_part_names(GString *out, const struct csv *table, const struct c
     }
 }
 
-static bool add_mean(GString *out, const struct csv *table, const GPtrArray *rows, int column,
-                     bool with_range, GError **error)
+/* Each group's rows are read again from the sweep's table, which has every metric. */
+struct means {
+    const struct csv *table;
+    GArray *keys;
+    struct csv_reader *whole_rows;
+    int count;
+    struct mean_column {
+        int column; /* in the whole rows */
+        int ranged; /* its column in `table` if it has a range, or else -1 */
+        struct mean mean;
+    } columns[METRIC_COUNT];
+};
+
+static void add_means_header(GString *out, struct means *means)
 {
-    struct estimate estimate;
+    const struct csv *table = means->table, *head = csv_head(means->whole_rows);
 
-    if (!(with_range ? dataset_range : dataset_estimate)(table, rows, column, &estimate, error))
-        return false;
-    csv_add_number(out, estimate.mean);
-    csv_add_number(out, estimate.margin);
-    if (with_range) {
-        csv_add_number(out, estimate.low);
-        csv_add_number(out, estimate.high);
-    }
-    return true;
-}
-
-bool summary_csv(GString *out, const struct csv *table, GError **error)
-{
-    g_autoptr(GArray) keys = dataset_keys(table);
-    g_autoptr(GArray) metrics = columns_new();
-    g_autoptr(GArray) ranged = columns_new();
-    const GPtrArray *groups = dataset_groups(table, keys);
-
-    for (guint key = 0; key < keys->len; key++)
-        csv_add_text(out, table->columns[column_at(keys, key)]);
+    for (guint key = 0; key < means->keys->len; key++)
+        csv_add_text(out, table->columns[column_at(means->keys, key)]);
     csv_add_text(out, "seeds");
-    for (int column = 0; column < table->column_count; column++) {
-        if (metric_find(table->columns[column]) >= 0) {
-            g_array_append_val(metrics, column);
-            g_string_append_printf(out, "%s,%s.ci95,", table->columns[column],
-                                   table->columns[column]);
-            if (dataset_beside(table, column, LOW_SUFFIX) >= 0) {
-                g_array_append_val(ranged, column);
-                g_string_append_printf(out, "%s" LOW_SUFFIX ",%s" HIGH_SUFFIX ",",
-                                       table->columns[column], table->columns[column]);
-            }
-        }
+    for (int column = 0; column < head->column_count; column++) {
+        const char *name = head->columns[column];
+
+        if (metric_find(name) < 0)
+            continue;
+
+        int ranged = dataset_beside(head, column, LOW_SUFFIX) < 0 ? -1 : csv_column(table, name);
+
+        means->columns[means->count++] = (struct mean_column){column, ranged};
+        g_string_append_printf(out, "%s,%s.ci95,", name, name);
+        if (ranged >= 0)
+            g_string_append_printf(out, "%s" LOW_SUFFIX ",%s" HIGH_SUFFIX ",", name, name);
     }
     for (int part = 0; part < PART_COUNT; part++)
         csv_add_text(out, name_columns[part]);
     csv_end_row(out);
+}
+
+static bool average_next_rows(struct means *means, guint rows, GError **error)
+{
+    const struct csv_row *row;
+
+    for (int i = 0; i < means->count; i++)
+        means->columns[i].mean = (struct mean){0};
+    while (rows-- > 0) {
+        if (!csv_next(means->whole_rows, &row, error))
+            return false;
+        for (int i = 0; i < means->count; i++)
+            if (!mean_add_cell(&means->columns[i].mean, csv_head(means->whole_rows), row,
+                               means->columns[i].column, error))
+                return false;
+    }
+    return true;
+}
+
+static bool add_means_row(GString *out, struct means *means, const GPtrArray *rows, GError **error)
+{
+    const struct csv *table = means->table;
+
+    if (!average_next_rows(means, rows->len, error))
+        return false;
+    for (guint key = 0; key < means->keys->len; key++)
+        csv_add_text(out, dataset_label(table, rows->pdata[0], column_at(means->keys, key)));
+    csv_add_number(out, rows->len);
+    for (int i = 0; i < means->count; i++) {
+        struct estimate estimate = mean_estimate(&means->columns[i].mean);
+        int ranged = means->columns[i].ranged;
+
+        if (ranged >= 0 && !dataset_range(table, rows, ranged, &estimate, error))
+            return false;
+        csv_add_number(out, estimate.mean);
+        csv_add_number(out, estimate.margin);
+        if (ranged >= 0) {
+            csv_add_number(out, estimate.low);
+            csv_add_number(out, estimate.high);
+        }
+    }
+    add_part_names(out, table, rows->pdata[0]);
+    csv_end_row(out);
+    return true;
+}
+
+static GArray *points_of_groups(const struct csv *table, const GPtrArray *groups)
+{
+    GArray *points = g_array_new(FALSE, FALSE, sizeof(size_t));
+
     for (guint i = 0; i < groups->len; i++) {
         const GPtrArray *rows = groups->pdata[i];
 
-        for (guint key = 0; key < keys->len; key++)
-            csv_add_text(out, dataset_label(table, rows->pdata[0], column_at(keys, key)));
-        csv_add_number(out, rows->len);
-        for (guint metric = 0; metric < metrics->len; metric++) {
-            if (!add_mean(out, table, rows, column_at(metrics, metric),
-                          columns_contain(ranged, column_at(metrics, metric)), error))
-                return false;
+        for (guint j = 0; j < rows->len; j++) {
+            size_t point = sweep_row_point(table, rows->pdata[j]);
+
+            g_array_append_val(points, point);
         }
-        add_part_names(out, table, rows->pdata[0]);
-        csv_end_row(out);
     }
+    return points;
+}
+
+bool summary_csv(const struct outlet *outlet, const struct sweep_table *whole,
+                 const struct csv *table, GError **error)
+{
+    g_autoptr(GArray) keys = dataset_keys(table);
+    const GPtrArray *groups = dataset_groups(table, keys);
+    g_autoptr(GArray) points = points_of_groups(table, groups);
+    g_autoptr(csv_reader_t) whole_rows = sweep_table_read(whole, points, error);
+    struct means means = {table, keys, whole_rows};
+
+    if (!whole_rows)
+        return false;
+    add_means_header(outlet->text, &means);
+    for (guint i = 0; i < groups->len; i++)
+        if (!add_means_row(outlet->text, &means, groups->pdata[i], error) ||
+            !outlet_drain(outlet, error))
+            return false;
     return true;
 }
 
@@ -145,6 +204,13 @@ bool goal_parse(const char *text, struct goal *goal, GError **error)
     goal->highest =
         stated ? highest : goal->metric == M_OPS_PER_S || goal->metric == M_COUNTER(N_OPS);
     return goal->metric >= 0;
+}
+
+void goal_add_columns(struct goal goal, const struct csv *head, GArray *columns)
+{
+    columns_add_metric(columns, head, goal.metric);
+    columns_add_metric(columns, head, M_COUNTER(N_SHOOTDOWNS));
+    columns_add_metric(columns, head, M_COUNTER(N_LOCAL_FLUSHES));
 }
 
 struct point {

@@ -2,130 +2,10 @@
 
 #include <math.h>
 
-#include "config/file_ref.h"
-#include "config/result_file.h"
 #include "config/value.h"
 #include "util/error.h"
-#include "util/text.h"
 
 const char *const name_columns[PART_COUNT] = {"machine_name", "kernel_name", "workload_name"};
-
-/* A CPU leaves out the metrics that are zero. A run leaves out those that it does not know. */
-static void add_json_cell(GString *csv, const json_t *value, bool per_cpu)
-{
-    if (json_is_number(value) || (!value && per_cpu)) {
-        csv_add_number(csv, json_number_value(value));
-        return;
-    }
-
-    g_autofree char *text = value ? json_dumps(value, JSON_ENCODE_ANY) : NULL;
-
-    csv_add_text(csv, text ? text : "");
-}
-
-struct json_table {
-    GString *csv;
-    json_t *keys;
-    bool per_cpu;
-    bool has_metric[METRIC_COUNT];
-};
-
-static void add_json_names(GString *csv, const json_t *run)
-{
-    g_autoptr(pool_t) pool = pool_new();
-
-    for (int part = 0; part < PART_COUNT; part++) {
-        const json_t *keys = json_object_get(json_object_get(run, "config"), part_keys[part]);
-        const char *name = json_string_value(json_object_get(keys, "name"));
-        const char *file =
-            json_string_value(json_object_get(json_object_get(keys, "extends"), "file"));
-
-        if (!name)
-            name = file ? file_ref_name(pool, file) : "";
-        csv_add_text(csv, name);
-    }
-}
-
-static void add_json_row(const struct json_table *table, const json_t *run, const json_t *metrics)
-{
-    const char *key;
-    const json_t *value;
-
-    json_object_foreach(table->keys, key, value) {
-        value = json_object_get(json_object_get(run, "point"), key);
-        csv_add_text(table->csv, json_is_string(value) ? json_string_value(value) : "");
-    }
-    csv_add_text(table->csv, result_variant(run));
-    for (int metric = 0; metric < METRIC_COUNT; metric++)
-        if (table->has_metric[metric])
-            add_json_cell(table->csv, json_object_get(metrics, metric_table[metric].name),
-                          table->per_cpu);
-    add_json_names(table->csv, run);
-    csv_end_row(table->csv);
-}
-
-static bool any_run_has(const json_t *runs, const char *metric)
-{
-    for (size_t i = 0; i < json_array_size(runs); i++)
-        if (json_object_get(json_object_get(json_array_get(runs, i), "metrics"), metric))
-            return true;
-    return false;
-}
-
-/* NULL if it grows too long: a row has every column, however little the JSON says. */
-static char *json_as_csv(const json_t *runs, bool per_cpu)
-{
-    GString *csv = g_string_new(per_cpu ? "cpu," : "");
-    struct json_table table = {csv, json_object_get(json_array_get(runs, 0), "point"), per_cpu};
-    const char *key;
-    const json_t *run, *value;
-    size_t index, limit = text_limit(MAX_CSV_BYTES);
-
-    json_object_foreach(table.keys, key, value)
-        csv_add_text(csv, key);
-    csv_add_text(csv, "variant");
-    for (int metric = 0; metric < METRIC_COUNT; metric++) {
-        table.has_metric[metric] = per_cpu || any_run_has(runs, metric_table[metric].name);
-        if (table.has_metric[metric])
-            csv_add_text(csv, metric_table[metric].name);
-    }
-    for (int part = 0; part < PART_COUNT; part++)
-        csv_add_text(csv, name_columns[part]);
-    csv_end_row(csv);
-    json_array_foreach(runs, index, run) {
-        const json_t *cpus = json_object_get(run, "cpus");
-
-        if (!per_cpu && csv->len <= limit)
-            add_json_row(&table, run, json_object_get(run, "metrics"));
-        for (size_t cpu = 0; per_cpu && cpu < json_array_size(cpus) && csv->len <= limit; cpu++) {
-            csv_add_number(csv, (double)cpu);
-            add_json_row(&table, run, json_array_get(cpus, cpu));
-        }
-    }
-    return g_string_free(csv, csv->len > limit);
-}
-
-struct csv *dataset_parse(const char *name, const char *text, bool per_cpu, GError **error)
-{
-    if (!result_file_recognise(text))
-        return csv_parse(name, text, error);
-
-    g_autoptr(json_t) runs = result_file_parse(name, text, error);
-    g_autofree char *csv = runs ? json_as_csv(runs, per_cpu) : NULL;
-
-    if (runs && !csv)
-        set_input_error(
-            error, "%s: too large as a table; use a part of it, or give the process more memory",
-            name);
-    return csv ? csv_parse(name, csv, error) : NULL;
-}
-
-struct csv *dataset_load(const char *path, bool per_cpu, GError **error)
-{
-    g_autofree char *text = text_load(path, MAX_CSV_BYTES, error);
-
-    return text ? dataset_parse(path, text, per_cpu, error) : NULL;
-}
 
 const char *dataset_label(const struct csv *table, const struct csv_row *row, int column)
 {
@@ -198,6 +78,14 @@ void columns_add(GArray *columns, int column)
 {
     if (!columns_contain(columns, column))
         g_array_append_val(columns, column);
+}
+
+void columns_add_metric(GArray *columns, const struct csv *table, int metric)
+{
+    int column = csv_column(table, metric_table[metric].name);
+
+    if (column >= 0)
+        columns_add(columns, column);
 }
 
 bool columns_add_named(GArray *columns, const struct csv *table, const char *names, GError **error)
@@ -298,41 +186,46 @@ static double student_t(int degrees)
                                                : 1.95996 + (2.3723 + (2.8225 + 2.556 / n) / n) / n;
 }
 
-struct estimate estimate_mean(const GArray *numbers)
+void mean_add(struct mean *mean, double value)
 {
-    struct estimate estimate = {0};
-    double squares = 0;
+    double step = value - mean->value;
 
-    for (guint i = 0; i < numbers->len; i++) {
-        double value = g_array_index(numbers, double, i), step = value - estimate.mean;
+    mean->value += step / ++mean->count;
+    mean->squares += step * (value - mean->value);
+}
 
-        estimate.mean += step / ++estimate.count;
-        squares += step * (value - estimate.mean);
-    }
-    if (estimate.count > 1)
-        estimate.margin =
-            student_t(estimate.count - 1) * sqrt(squares / (estimate.count - 1) / estimate.count);
-    estimate.low = estimate.mean - estimate.margin;
-    estimate.high = estimate.mean + estimate.margin;
-    return estimate;
+struct estimate mean_estimate(const struct mean *mean)
+{
+    int degrees = mean->count - 1;
+    double margin =
+        degrees > 0 ? student_t(degrees) * sqrt(mean->squares / degrees / mean->count) : 0;
+
+    return (struct estimate){mean->value, margin, mean->count, .low = mean->value - margin,
+                             .high = mean->value + margin};
+}
+
+bool mean_add_cell(struct mean *mean, const struct csv *table, const struct csv_row *row,
+                   int column, GError **error)
+{
+    double value;
+
+    if (!*row->cells[column])
+        return true;
+    if (!dataset_number(table, row, column, &value, error))
+        return false;
+    mean_add(mean, value);
+    return true;
 }
 
 bool dataset_estimate(const struct csv *table, const GPtrArray *rows, int column,
                       struct estimate *estimate, GError **error)
 {
-    g_autoptr(GArray) numbers = g_array_new(FALSE, FALSE, sizeof(double));
+    struct mean mean = {0};
 
-    for (guint i = 0; i < rows->len; i++) {
-        const struct csv_row *row = rows->pdata[i];
-        double value;
-
-        if (!*row->cells[column])
-            continue;
-        if (!dataset_number(table, row, column, &value, error))
+    for (guint i = 0; i < rows->len; i++)
+        if (!mean_add_cell(&mean, table, rows->pdata[i], column, error))
             return false;
-        g_array_append_val(numbers, value);
-    }
-    *estimate = estimate_mean(numbers);
+    *estimate = mean_estimate(&mean);
     return true;
 }
 

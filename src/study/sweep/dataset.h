@@ -18,10 +18,6 @@ extern const char *const name_columns[PART_COUNT];
 #define TYPICAL_SUFFIX ".typical"
 #define ELASTICITY_SUFFIX ".elasticity"
 
-/* Reads a CSV file, or a JSON result as a row for each run or, with `per_cpu`, for each CPU. */
-struct csv *dataset_load(const char *path, bool per_cpu, GError **error);
-struct csv *dataset_parse(const char *name, const char *text, bool per_cpu, GError **error);
-
 /* Keeps the rows in which that column has that label. Fails if there are none. */
 bool dataset_filter(struct csv *table, const char *key, const char *label, GError **error);
 
@@ -44,6 +40,9 @@ static inline int column_at(const GArray *columns, guint index)
 {
     return g_array_index(columns, int, index);
 }
+
+/* Appends the metric's column, if the table has it. */
+void columns_add_metric(GArray *columns, const struct csv *table, int metric);
 
 /* Appends the columns named in a list with commas, which may be NULL. */
 bool columns_add_named(GArray *columns, const struct csv *table, const char *names, GError **error);
@@ -71,8 +70,16 @@ struct estimate {
     double low, high;
 };
 
-/* The mean and the interval of a GArray of double. */
-struct estimate estimate_mean(const GArray *numbers);
+/* Of the numbers so far. It starts as zeros. */
+struct mean {
+    double value, squares;
+    int count;
+};
+
+void mean_add(struct mean *mean, double value);
+bool mean_add_cell(struct mean *mean, const struct csv *table, const struct csv_row *row,
+                   int column, GError **error); /* unless it is empty */
+struct estimate mean_estimate(const struct mean *mean);
 
 bool dataset_estimate(const struct csv *table, const GPtrArray *rows, int column,
                       struct estimate *estimate, GError **error);

@@ -15,9 +15,9 @@ struct journal {
     bool locked;
 };
 
-static bool absorb(struct sweep_table *table, struct csv *parsed, GError **error)
+static bool absorb(struct sweep_table *table, const char *path, size_t length, GError **error)
 {
-    g_autoptr(csv_t) file = parsed;
+    g_autoptr(csv_reader_t) file = csv_reader_new(text_reader_open(path, length, error), error);
 
     if (file && sweep_table_absorb(table, file, true, error))
         return true;
@@ -47,21 +47,37 @@ static bool take_lock(int descriptor)
     return false;
 }
 
+/* A kill may have cut the last row short, and a crash may have left zeros. */
+static bool measure_whole_rows(const struct journal *journal, size_t *length, GError **error)
+{
+    g_autoptr(GString) rest = g_string_new(NULL);
+    char chunk[1 << 16];
+    ssize_t count;
+
+    do {
+        count = pread(journal->descriptor, chunk, sizeof chunk, (off_t)(*length + rest->len));
+        if (count < 0)
+            return fail_environment(error, "%s: cannot read it: %s", journal->path,
+                                    g_strerror(errno));
+        g_string_append_len(rest, chunk, count);
+
+        size_t whole = csv_whole_rows(rest->str, rest->len);
+
+        *length += whole;
+        g_string_erase(rest, 0, (gssize)whole);
+    } while (count > 0 && !memchr(chunk, '\0', count));
+    return true;
+}
+
 /* Reads the journal's whole rows, and leaves it ready for the next. */
 static bool recover(struct journal *journal, struct sweep_table *table, bool overwrite,
                     GError **error)
 {
-    g_autofree char *text = NULL;
     size_t length = 0;
 
-    if (!overwrite && !g_file_get_contents(journal->path, &text, &length, error))
+    if ((!overwrite && !measure_whole_rows(journal, &length, error)) ||
+        (length > 0 && !absorb(table, journal->path, length, error)))
         return false;
-    length = csv_whole_rows(text, length);
-    if (length > 0) {
-        text[length] = '\0';
-        if (!absorb(table, csv_parse(journal->path, text, error), error))
-            return false;
-    }
     if (ftruncate(journal->descriptor, (off_t)length) != 0)
         return refuse_journal(journal, error);
     return length > 0 || journal_append(journal, table->header, error);
@@ -92,7 +108,7 @@ bool journal_resume(struct journal *journal, struct sweep_table *table, bool ove
     struct stat status;
 
     if (!overwrite && stat(journal->output, &status) == 0 && status.st_size > 0 &&
-        !absorb(table, csv_load(journal->output, error), error))
+        !absorb(table, journal->output, SIZE_MAX, error))
         return false;
     return recover(journal, table, overwrite, error);
 }

@@ -4,11 +4,6 @@
 
 #include "util/error.h"
 
-static GArray *numbers_new(void)
-{
-    return g_array_new(FALSE, FALSE, sizeof(double));
-}
-
 static bool add_draws(GArray *draws, const struct csv *table, const struct csv_row *row, int column,
                       GError **error)
 {
@@ -33,7 +28,7 @@ static bool read_sample(const struct point_pair *pair, const GPtrArray *rows, st
 {
     int draws_column = dataset_beside(pair->table, pair->column, DRAWS_SUFFIX);
     int elasticity_column = dataset_beside(pair->table, pair->column, ELASTICITY_SUFFIX);
-    g_autoptr(GArray) draws = numbers_new();
+    g_autoptr(GArray) draws = g_array_new(FALSE, FALSE, sizeof(double));
     struct estimate value, elasticity = {0};
 
     if (!dataset_range(pair->table, rows, pair->column, &value, error) ||
@@ -71,7 +66,7 @@ static bool compare_seeds(const struct point_pair *pair, double (*compare)(doubl
     const struct csv *table = pair->table;
     int seed = csv_column(table, param_table[P_SEED].key);
     g_autoptr(GHashTable) by_seed = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GArray) numbers = numbers_new();
+    struct mean mean = {0};
 
     for (guint i = 0; i < pair->from->len; i++)
         g_hash_table_insert(by_seed, (char *)label_or_blank(table, pair->from->pdata[i], seed),
@@ -90,9 +85,9 @@ static bool compare_seeds(const struct point_pair *pair, double (*compare)(doubl
         double number = compare(to, from);
 
         if (isfinite(number))
-            g_array_append_val(numbers, number);
+            mean_add(&mean, number);
     }
-    *estimate = estimate_mean(numbers);
+    *estimate = mean_estimate(&mean);
     return true;
 }
 

@@ -152,9 +152,8 @@ struct sweep *sweep_new(struct experiment *experiment, const struct sweep_ranges
 
 void sweep_free(struct sweep *sweep)
 {
-    for (size_t point = 0; sweep->runs && point < sweep->table.count; point++)
-        json_decref(sweep->runs[point]);
-    g_free(sweep->runs);
+    if (sweep->runs)
+        store_free(sweep->runs);
     sweep_table_clear(&sweep->table);
     advice_free(sweep->advice);
     reach_survey_clear(&sweep->reach);
@@ -166,8 +165,8 @@ struct runner {
     struct sweep *sweep;
     const struct sweep_options *options;
     GArray *points; /* of size_t: those to run */
-    GMutex lock;    /* over the rest, the sweep's advice, reach and failure, and the journal */
-    bool journal_failed;
+    GMutex lock;    /* over the rest, whatever the sweep gathers, and the journal */
+    bool write_failed;
 };
 
 /* Runs the draws of a point, one after another. */
@@ -181,6 +180,18 @@ static struct draws *ranges_simulate(const struct sweep_ranges *ranges,
         if (!draws_simulate(draws, task, error))
             return NULL;
     return g_steal_pointer(&draws);
+}
+
+static bool keep_point(const struct runner *runner, const struct sweep_point *point,
+                       const char *row, const char *json, GError **error)
+{
+    const struct sweep *sweep = runner->sweep;
+    struct journal *journal = runner->options->journal;
+
+    /* A failed point is run again next time, so the journal does not need it. */
+    return (!journal || point->failure || journal_append(journal, row, error)) &&
+           store_put(sweep->table.rows, point->number, row, strlen(row), error) &&
+           (!json || store_put(sweep->runs, point->number, json, strlen(json), error));
 }
 
 static bool run_point(void *data, size_t index, GError **error)
@@ -202,21 +213,17 @@ static bool run_point(void *data, size_t index, GError **error)
                                    : NULL;
     const struct sweep_point finished = {point, {plan, failure ? NULL : result}, draws, failure};
 
-    sweep->table.rows[point] = sweep->writer->row(sweep, &finished);
-    if (sweep->runs && !failure)
-        sweep->runs[point] = sweep->writer->json(sweep, &finished);
-
+    g_autofree char *row = sweep->writer->row(sweep, &finished);
+    g_autofree char *json = sweep->runs && !failure ? sweep->writer->json(sweep, &finished) : NULL;
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&runner->lock);
 
     advice_add(sweep->advice, plan, result);
     reach_survey_add(&sweep->reach, &run);
     sweep->writer->add_caveats(sweep, &finished);
     sweep->failure = MAX(sweep->failure, failure ? error_status(failure) : 0);
-    /* A failed point is run again next time, so the journal does not need it. */
-    if (runner->options->journal && !runner->journal_failed && !failure)
-        runner->journal_failed =
-            !journal_append(runner->options->journal, sweep->table.rows[point], error);
-    return !runner->journal_failed;
+    if (!runner->write_failed)
+        runner->write_failed = !keep_point(runner, &finished, row, json, error);
+    return !runner->write_failed;
 }
 
 bool sweep_run(struct sweep *sweep, const struct sweep_options *options, GError **error)
@@ -226,7 +233,7 @@ bool sweep_run(struct sweep *sweep, const struct sweep_options *options, GError 
 
     for (size_t point = 0; point < sweep->table.count; point++)
         if (combination_of(sweep->experiment, point) % options->shards == options->shard &&
-            !sweep->table.rows[point])
+            !store_has(sweep->table.rows, point))
             g_array_append_val(points, point);
     /* Only if every point runs here can it be known that none looked at a key. */
     if (points->len == sweep->table.count) {
@@ -235,62 +242,93 @@ bool sweep_run(struct sweep *sweep, const struct sweep_options *options, GError 
         reach_survey_clear(&sweep->reach);
     }
     if (options->keep_runs)
-        sweep->runs = g_new0(json_t *, sweep->table.count);
+        sweep->runs = store_new();
     g_mutex_init(&runner.lock);
     parallel_run(
         &(struct parallel_work){points->len, options->jobs, run_point, &runner, options->progress},
         error);
     g_mutex_clear(&runner.lock);
-    return !runner.journal_failed;
+    return !runner.write_failed;
 }
 
-bool sweep_read_row(const struct sweep *sweep, const struct csv *rows, size_t index, size_t *point,
-                    double *metrics)
+static bool read_metrics(const struct sweep *sweep, const struct csv *head,
+                         const struct csv_row *row, double *metrics)
 {
-    const char *const *cells = csv_row(rows, index)->cells;
-    bool complete = true;
+    const char *const *cells = row->cells + sweep->experiment->axes->len + 1;
 
-    *point = g_ascii_strtoull(cells[rows->column_count - 2], NULL, 10);
-    for (int metric = 0; metric < METRIC_COUNT && complete; metric++)
-        complete =
-            csv_number(rows, cells[sweep->experiment->axes->len + 1 + metric], &metrics[metric]);
-    return complete;
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        if (!csv_number(head, cells[metric], &metrics[metric]))
+            return false;
+    return true;
 }
 
-static int check_combination(const struct experiment *experiment, size_t combination,
-                             const double **metrics, GPtrArray *misses)
+bool sweep_visit_results(const struct sweep *sweep, sweep_visitor *visit, void *data,
+                         GError **error)
 {
-    g_autofree char *labels = combination_text(experiment, combination);
+    g_autoptr(csv_reader_t) reader = sweep_table_read(&sweep->table, NULL, error);
+    const struct csv_row *row;
+    double metrics[METRIC_COUNT];
+
+    while (reader && csv_next(reader, &row, error)) {
+        if (!row)
+            return true;
+        if (read_metrics(sweep, csv_head(reader), row, metrics) &&
+            !visit(data, sweep_row_point(csv_head(reader), row), metrics, error))
+            break;
+    }
+    return false;
+}
+
+/* The results of one combination's variants, as they are gathered. */
+struct combination {
+    const struct experiment *experiment;
+    size_t number;
+    double *values;
+    const double **metrics; /* for each variant, its values or NULL */
+    int checked;
+    GPtrArray *misses;
+};
+
+static void check_combination(struct combination *combination)
+{
+    const struct experiment *experiment = combination->experiment;
+    g_autofree char *labels = combination_text(experiment, combination->number);
+    GPtrArray *misses = combination->misses;
     guint first = misses->len;
-    int checked = expectations_check(experiment, metrics, misses);
 
+    combination->checked += expectations_check(experiment, combination->metrics, misses);
     for (guint i = first; i < misses->len && *labels; i++) {
         g_autofree char *miss = misses->pdata[i];
 
         misses->pdata[i] = g_strdup_printf("%s (at%s)", miss, labels);
     }
-    memset(metrics, 0, experiment->variants->len * sizeof *metrics);
-    return checked;
+    memset(combination->metrics, 0, experiment->variants->len * sizeof *combination->metrics);
 }
 
-int sweep_check_expectations(const struct sweep *sweep, const struct csv *rows, GPtrArray *misses)
+static bool gather_result(void *data, size_t point, const double *metrics, GError **error)
 {
-    const struct experiment *experiment = sweep->experiment;
-    size_t variants = experiment->variants->len, combination = 0, point;
+    struct combination *combination = data;
+    size_t variant = point % combination->experiment->variants->len;
+
+    if (combination_of(combination->experiment, point) != combination->number)
+        check_combination(combination);
+    combination->number = combination_of(combination->experiment, point);
+    combination->metrics[variant] = memcpy(&combination->values[variant * METRIC_COUNT], metrics,
+                                           METRIC_COUNT * sizeof *metrics);
+    return true;
+}
+
+bool sweep_check_expectations(const struct sweep *sweep, int *checked, GPtrArray *misses,
+                              GError **error)
+{
+    size_t variants = sweep->experiment->variants->len;
     g_autofree double *values = g_new(double, variants *METRIC_COUNT);
     g_autofree const double **metrics = g_new0(const double *, variants);
-    int checked = 0;
+    struct combination combination = {sweep->experiment, 0, values, metrics, .misses = misses};
 
-    for (size_t i = 0; i < rows->rows->len; i++) {
-        double row[METRIC_COUNT];
-
-        if (!sweep_read_row(sweep, rows, i, &point, row))
-            continue;
-        if (combination_of(experiment, point) != combination)
-            checked += check_combination(experiment, combination, metrics, misses);
-        combination = combination_of(experiment, point);
-        metrics[point % variants] =
-            memcpy(&values[point % variants * METRIC_COUNT], row, sizeof row);
-    }
-    return checked + check_combination(experiment, combination, metrics, misses);
+    if (!sweep_visit_results(sweep, gather_result, &combination, error))
+        return false;
+    check_combination(&combination);
+    *checked = combination.checked;
+    return true;
 }

@@ -8,7 +8,6 @@
 #include "study/estimate/draws.h"
 #include "study/reach.h"
 #include "study/sweep/journal.h"
-#include "util/json.h"
 #include "util/parallel.h"
 
 enum { USUAL_SWEEP_DRAWS = 19 };
@@ -32,7 +31,7 @@ struct sweep;
 struct sweep_writer {
     char *(*header)(const struct sweep *sweep, const char *range_columns);
     char *(*row)(const struct sweep *sweep, const struct sweep_point *point);
-    json_t *(*json)(const struct sweep *sweep, const struct sweep_point *point);
+    char *(*json)(const struct sweep *sweep, const struct sweep_point *point);
     void (*add_caveats)(const struct sweep *sweep, const struct sweep_point *point);
 };
 
@@ -44,7 +43,7 @@ struct sweep {
     struct advice *advice;     /* complete after sweep_run() */
     struct reach_survey reach; /* likewise */
     GPtrArray *caveats;        /* lines */
-    json_t **runs;             /* for each point that ran, if they were asked for */
+    struct store *runs;        /* the JSON of each point that ran, if it was asked for */
     int failure;               /* the highest error code of a point that failed, or 0 */
 };
 
@@ -62,15 +61,17 @@ struct sweep_options {
     struct ticker progress;
 };
 
-/* Runs the shard's points that the table lacks. It fails only if the journal cannot be written. */
+/* Runs the shard's points that the table lacks. It fails only if a result cannot be kept. */
 bool sweep_run(struct sweep *sweep, const struct sweep_options *options, GError **error);
 
-/* Checks the experiment's expectations at each combination in `rows`, the sweep's CSV read back. */
-int sweep_check_expectations(const struct sweep *sweep, const struct csv *rows, GPtrArray *misses);
+/* Checks the experiment's expectations at each combination that the table has. */
+bool sweep_check_expectations(const struct sweep *sweep, int *checked, GPtrArray *misses,
+                              GError **error);
 
-/* Reads a row of that CSV. Returns whether the point has a result. */
-bool sweep_read_row(const struct sweep *sweep, const struct csv *rows, size_t index, size_t *point,
-                    double *metrics);
+/* Calls `visit` for each point of the table that has a result, in order. */
+typedef bool sweep_visitor(void *data, size_t point, const double *metrics, GError **error);
+bool sweep_visit_results(const struct sweep *sweep, sweep_visitor *visit, void *data,
+                         GError **error);
 
 static inline size_t combination_of(const struct experiment *experiment, size_t point)
 {

@@ -127,14 +127,13 @@ char *sweep_table_describe(const struct sweep_table *table, size_t point)
 
 void sweep_table_init(struct sweep_table *table, char *header, char *identity, size_t count)
 {
-    *table = (struct sweep_table){header, identity, count, g_new0(char *, count)};
+    *table = (struct sweep_table){header, identity, count, store_new()};
 }
 
 void sweep_table_clear(struct sweep_table *table)
 {
-    for (size_t i = 0; i < table->count; i++)
-        g_free(table->rows[i]);
-    g_free(table->rows);
+    if (table->rows)
+        store_free(table->rows);
     g_free(table->identity);
     g_free(table->header);
     *table = (struct sweep_table){0};
@@ -164,11 +163,11 @@ static bool is_text_column(const char *column)
 }
 
 static bool add_cell(GString *line, const struct csv *file, const struct csv_row *row, int column,
-                     GError **error)
+                     bool is_text, GError **error)
 {
     double number;
 
-    if (!*row->cells[column] || is_text_column(file->columns[column]))
+    if (!*row->cells[column] || is_text)
         csv_add_text(line, row->cells[column]);
     else if (dataset_number(file, row, column, &number, error))
         csv_add_number(line, number);
@@ -178,7 +177,8 @@ static bool add_cell(GString *line, const struct csv *file, const struct csv_row
 }
 
 /* The row as the sweep wrote it, even if a spreadsheet has saved it since. */
-static char *line_of(const struct csv *file, const struct csv_row *row, int keys, GError **error)
+static char *line_of(const struct csv *file, const bool *is_text, const struct csv_row *row,
+                     int keys, GError **error)
 {
     g_autoptr(GString) line = g_string_new(NULL);
     const char *const *end = row->cells + file->column_count;
@@ -188,7 +188,7 @@ static char *line_of(const struct csv *file, const struct csv_row *row, int keys
         csv_add_text(line, file->separator == ',' ? row->cells[column]
                                                   : dataset_label(file, row, column));
     for (int column = keys; column < file->column_count - STATUS_CELL; column++)
-        if (!add_cell(line, file, row, column, error))
+        if (!add_cell(line, file, row, column, is_text[column], error))
             return NULL;
     if (!word_parse(STATUS_WORDS, end[-STATUS_CELL], &status, error)) {
         g_prefix_error(error, "%s:%d: status: ", file->name, row->line);
@@ -211,8 +211,8 @@ static bool refuse_other_sweep(const struct csv *file, int line, GError **error)
                       file->name, line);
 }
 
-static bool absorb_row(struct sweep_table *table, const struct csv *file, const struct csv_row *row,
-                       bool skip_failed, GError **error)
+static bool absorb_row(struct sweep_table *table, const struct csv *file, const bool *is_text,
+                       const struct csv_row *row, bool skip_failed, GError **error)
 {
     const char *identity = row->cells[file->column_count - IDENTITY_CELL];
     int keys = csv_column(file, "variant") + 1;
@@ -229,22 +229,27 @@ static bool absorb_row(struct sweep_table *table, const struct csv *file, const 
     if (skip_failed && g_ascii_strcasecmp(dataset_status(file, row), "failed") == 0)
         return true;
 
-    g_autofree char *line = line_of(file, row, keys, error);
+    g_autofree char *line = line_of(file, is_text, row, keys, error);
 
     if (!line)
         return false;
-    if (!table->rows[point])
-        table->rows[point] = g_steal_pointer(&line);
-    else if (!g_str_equal(line, table->rows[point]))
-        return fail_input(error, "%s:%d: point %" PRId64 " was read before, with other values",
-                          file->name, row->line, point);
-    return true;
+    if (!store_has(table->rows, point))
+        return store_put(table->rows, point, line, strlen(line), error);
+
+    g_autoptr(GString) earlier = g_string_new(NULL);
+
+    return store_read(table->rows, point, earlier, error) &&
+           (g_str_equal(line, earlier->str) ||
+            fail_input(error, "%s:%d: point %" PRId64 " was read before, with other values",
+                       file->name, row->line, point));
 }
 
-bool sweep_table_absorb(struct sweep_table *table, const struct csv *file, bool skip_failed,
+bool sweep_table_absorb(struct sweep_table *table, struct csv_reader *reader, bool skip_failed,
                         GError **error)
 {
+    const struct csv *file = csv_head(reader);
     g_autofree char *header = header_of(file);
+    const struct csv_row *row;
 
     if (!g_str_has_suffix(header, "," LAST_COLUMNS "\n") || csv_column(file, "variant") < 0)
         return fail_input(error,
@@ -255,18 +260,64 @@ bool sweep_table_absorb(struct sweep_table *table, const struct csv *file, bool 
         table->header = g_strdup(header);
     if (!g_str_equal(header, table->header))
         return refuse_other_sweep(file, 1, error);
-    for (guint i = 0; i < file->rows->len; i++)
-        if (!absorb_row(table, file, csv_row(file, i), skip_failed, error))
+
+    g_autofree bool *is_text = g_new(bool, file->column_count);
+
+    for (int column = 0; column < file->column_count; column++)
+        is_text[column] = is_text_column(file->columns[column]);
+    do {
+        if (!csv_next(reader, &row, error) ||
+            (row && !absorb_row(table, file, is_text, row, skip_failed, error)))
+            return false;
+    } while (row);
+    return true;
+}
+
+bool sweep_table_write(const struct sweep_table *table, const struct outlet *outlet, GError **error)
+{
+    g_string_append(outlet->text, table->header);
+    for (size_t point = 0; point < table->count; point++)
+        if (!store_read(table->rows, point, outlet->text, error) || !outlet_drain(outlet, error))
             return false;
     return true;
 }
 
-GString *sweep_table_text(const struct sweep_table *table)
-{
-    GString *text = g_string_new(table->header);
+struct table_source {
+    const struct sweep_table *table;
+    const GArray *points;
+    size_t next;
+};
 
-    for (size_t i = 0; i < table->count; i++)
-        if (table->rows[i])
-            g_string_append(text, table->rows[i]);
-    return text;
+static bool next_row(void *data, GString *piece, GError **error)
+{
+    struct table_source *source = data;
+    const GArray *points = source->points;
+
+    for (; piece->len == 0 && source->next < (points ? points->len : source->table->count);
+         source->next++)
+        if (!store_read(source->table->rows,
+                        points ? g_array_index(points, size_t, source->next) : source->next, piece,
+                        error))
+            return false;
+    return true;
+}
+
+struct csv_reader *sweep_table_read(const struct sweep_table *table, const GArray *points,
+                                    GError **error)
+{
+    struct table_source *source = g_new(struct table_source, 1);
+    struct text_reader *text = text_reader_new("the sweep's table", next_row, source, g_free);
+
+    *source = (struct table_source){table, points};
+    text->at = table->header;
+    return csv_reader_new(text, error);
+}
+
+size_t sweep_row_point(const struct csv *table, const struct csv_row *row)
+{
+    int column = table->column_count - 1;
+
+    while (!g_str_equal(table->columns[column], "point"))
+        column--;
+    return g_ascii_strtoull(row->cells[column], NULL, 10);
 }
