@@ -2,7 +2,9 @@
 
 import csv
 import io
+import json
 import os
+import random
 import re
 import subprocess
 from xml.etree import ElementTree
@@ -18,16 +20,18 @@ machine.cpus,seed,variant,ipis,ns_per_op,time.user_ns,time.fault_ns
 """
 
 
-class Plot(fixtures.Case):
-    def setUp(self):
-        super().setUp()
-        self.write("t.csv", TABLE)
-
+class Drawing(fixtures.Case):
     def texts(self, *arguments):
         """Draws an SVG and returns its texts. The script stays in p.gp."""
         self.mmusim("plot", *arguments, "-o", "p.svg", "--script", "p.gp")
         svg = ElementTree.parse(self.dir / "p.svg")
         return ["".join(text.itertext()).strip() for text in svg.iterfind(".//{*}text")]
+
+
+class Plot(Drawing):
+    def setUp(self):
+        super().setUp()
+        self.write("t.csv", TABLE)
 
     def blocks(self):
         """The data of the last script, as rows of numbers."""
@@ -123,20 +127,6 @@ class Plot(fixtures.Case):
         again = subprocess.run(["gnuplot", "-d", "p.gp"], cwd=self.dir, capture_output=True)
         self.assertEqual((again.stdout.decode(), again.stderr), (self.read("p.svg"), b""))
 
-    def test_text_stays_text(self):
-        labels = ["`touch pwned`", "a'\nsystem('touch pwned')", '"; !touch pwned; "', "<b>&x_y^z",
-                  "100%s %d \\", "@x $1 #", "\u00b5\u2014\u4e2d"]
-        table = io.StringIO()
-        csv.writer(table).writerows(
-            [["variant", "workload", "`touch pwned`"], *([label, label, 1] for label in labels)])
-        name = self.write("<touch pwned'.csv", table.getvalue())
-        shown = {label.replace("\n", " ") for label in labels}
-        for arguments in (["--x", "workload"], ["--x", "workload", "--kind", "heatmap"]):
-            texts = self.texts(name, *arguments, "--y", "`touch pwned`", "--title", labels[1])
-            self.assertEqual({label for label in shown if texts.count(label) >= 2}, shown)
-        self.mmusim("plot", name, "--y", "`touch pwned`", "-o", "|touch pwned `touch pwned`.svg")
-        self.assertFalse((self.dir / "pwned").exists())
-
     def test_a_spreadsheets_copy_plots_the_same(self):
         arguments = ["t.csv", "--y", "ns_per_op"]
         self.mmusim("sweep", "drop.trace", "--vary", "kernel.version=6.1,6.12", "--vary",
@@ -177,3 +167,77 @@ class Plot(fixtures.Case):
         self.assertIn("apt install gnuplot", done.stderr)
         self.assertFalse((self.dir / "p.svg").exists())
         self.mmusim("sweep", "e.yaml", env=bare)
+
+
+class AnyText(Drawing):
+    """Whatever a user writes is shown as it is, and runs nothing."""
+
+    SEED = int(os.environ.get("MMUSIM_SEED", 1))
+    PIECES = [*"'\"\"\\\\`@$#%&;!<>|{}[]^_~*.,:=-+ \n\ta1", "\u00b5", "\u4e2d", "''", "%s", "%h",
+              "\\n", "\\140", "\\U+41", "&#x", "&amp;", "]]>", "{/:Bold", "@x", "$1", "`>p`",
+              ";!>p;", "system('>p')", "\nEND\n"]
+    KNOWN = ["''b'' or 'a'", "'", "a''b", "'';system('>p');'", "a\\", "&#x41;", "]]>", "%" * 30]
+
+    def samples(self, count):
+        """Each is short enough for a tick, and reads unlike the others."""
+        rng = random.Random(self.SEED)
+        found = {self.shown(text): text for text in self.KNOWN}
+        while len(found) < count:
+            text = "".join(rng.choices(self.PIECES, k=rng.randint(1, 7)))
+            size = len(text.encode()) + 5 * len(re.findall("&#x|]]>", text))
+            if size < 42 and re.search(r"[^\s\d.,+-]", text):
+                found.setdefault(self.shown(text), text)
+        return list(found.values())
+
+    @staticmethod
+    def shown(text):
+        """A line end or a tab becomes a space, and SVG joins spaces."""
+        return " ".join(text.split())
+
+    def drawn(self, *arguments):
+        texts = [self.shown(text) for text in self.texts(*arguments)]
+        self.assertFalse((self.dir / "p").exists(), "a command ran")
+        return texts
+
+    def test_titles_and_labels(self):
+        samples = self.samples(120)
+        for first in range(0, len(samples), 8):
+            labels = samples[first:first + 8]
+            runs = [{"variant": label, "point": {"workload": label}, "metrics": {"ipis": 1},
+                     "config": {"machine": {"name": labels[1]}}} for label in labels]
+            kind = ("bars", "lines", "heatmap")[first // 8 % 3]
+            with self.subTest(labels=labels, kind=kind):
+                texts = self.drawn(self.write("r.json", json.dumps({"runs": runs})), "-y", "ipis",
+                                   "-x", "workload", "--kind", kind, f"--title={labels[0]}")
+                # Each is a tick, and a series or a row.
+                self.assertEqual([texts.count(self.shown(label)) for label in labels],
+                                 [3] + [2] * 7)
+                self.assertIn(self.shown(f"Machine: {labels[1]}."), texts)
+
+    def test_columns_and_paths(self):
+        for text in self.samples(24):
+            column = f"c{text}c".replace(",", "")
+            name = "./" + text.replace("/", "")
+            table = io.StringIO()
+            csv.writer(table, quoting=csv.QUOTE_ALL).writerows([["variant", column], ["v", 1]])
+            with self.subTest(text=text):
+                self.write(name + ".csv", table.getvalue())
+                self.assertEqual(self.drawn(name + ".csv", "-y", column).count(self.shown(column)),
+                                 2)
+                self.mmusim("plot", name + ".csv", "-y", column, "-o", name + ".txt",
+                            "--script", name + ".gp", f"--title={text}")
+                self.assertIn(self.shown(text), self.shown(self.read(name + ".txt")))
+                self.assertFalse((self.dir / "p").exists(), "a command ran")
+
+    def test_a_long_variant_stays_in_the_legend(self):
+        for variant in ("word " * 50 + "end", "\u4e2d" * 90):
+            self.write("t.csv", f"machine.cpus,variant,ipis\n1,a,1\n2,{variant},2\n")
+            self.assertLessEqual({"a", variant}, set(self.drawn("t.csv", "-y", "ipis")))
+
+    def test_each_format(self):
+        self.write("t.csv", TABLE)
+        for picture in ("p.png", "p.pdf"):
+            self.mmusim("plot", "t.csv", "-y", "ipis", "--title", "".join(self.samples(20)),
+                        "-o", picture)
+            self.assertEqual((self.dir / picture).read_bytes()[1:4], picture[2:].upper().encode())
+        self.assertFalse((self.dir / "p").exists(), "a command ran")

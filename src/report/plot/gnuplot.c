@@ -9,23 +9,57 @@
 #include "util/memory_file.h"
 
 /* gnuplot cuts a tick's label at 50 bytes, even within a character. */
-enum { MAX_TICK_BYTES = 42, MAX_TEXT_BYTES = 400 };
+enum { MAX_TICK_BYTES = 42, MAX_TEXT_BYTES = 400, ENTITY_BYTES = sizeof "&#x26;" - 1 };
+
+/* gnuplot copies these into an SVG as they are. The page defines xml() to escape the first byte. */
+static bool breaks_svg(const char *at)
+{
+    return g_str_has_prefix(at, "&#x") || g_str_has_prefix(at, "]]>");
+}
+
+/*
+ * Single quotes will not do: gnuplot misreads a doubled quote that comes first or follows another.
+ * In double quotes, an octal escape keeps a character from its passes for commands and macros.
+ */
+static char *spell(const char *at, bool is_tick)
+{
+    gunichar character = g_utf8_get_char(at);
+
+    if (strchr("\\`@", *at))
+        return g_strdup_printf("\\%o", character);
+    if (*at == '"')
+        return g_strdup("\\\"");
+    if (*at == '%' && is_tick)
+        return g_strdup("%%");
+    if (breaks_svg(at))
+        return g_strdup_printf("\".xml('%c', '%x').\"", *at, character);
+    return g_unichar_isprint(character) ? g_strndup(at, g_utf8_next_char(at) - at) : g_strdup(" ");
+}
 
 void gnuplot_append_text(GString *script, const char *text, bool is_tick)
 {
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     const char *at = valid;
+    size_t bytes = 0;
 
-    g_string_append_c(script, '\'');
-    for (; *at && at - valid < (is_tick ? MAX_TICK_BYTES : MAX_TEXT_BYTES);
-         at = g_utf8_next_char(at)) {
-        gunichar character = g_utf8_get_char(at);
+    g_string_append_c(script, '"');
+    for (; *at && bytes < (is_tick ? MAX_TICK_BYTES : MAX_TEXT_BYTES); at = g_utf8_next_char(at)) {
+        g_autofree char *spelling = spell(at, is_tick);
 
-        if (character == '\'' || (character == '%' && is_tick))
-            g_string_append_unichar(script, character);
-        g_string_append_unichar(script, g_unichar_isprint(character) ? character : ' ');
+        g_string_append(script, spelling);
+        bytes += breaks_svg(at) ? ENTITY_BYTES : (size_t)(g_utf8_next_char(at) - at);
     }
-    g_string_append(script, *at ? "...'" : "'");
+    g_string_append(script, *at ? "...\"" : "\"");
+}
+
+int gnuplot_text_width(const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    int width = 0;
+
+    for (const char *at = valid; *at && at - valid < MAX_TEXT_BYTES; at = g_utf8_next_char(at))
+        width += breaks_svg(at) ? ENTITY_BYTES : 1 + g_unichar_iswide(g_utf8_get_char(at));
+    return width;
 }
 
 void gnuplot_append_number(GString *script, double number)

@@ -1,7 +1,7 @@
 /*
  * Draws a chart through gnuplot. The script holds its data and names no file, and a user's text
- * reaches it only through gnuplot_append_text(), because gnuplot runs commands from backquotes in
- * double quotes, after a line end in single quotes, and from file names.
+ * reaches it only through gnuplot_append_text(), because gnuplot runs commands from backquotes,
+ * from whatever follows a string that ends early, and from file names.
  */
 #pragma once
 
@@ -26,5 +26,8 @@ GBytes *gnuplot_run(const char *script, GError **error);
 
 /* A quoted string that gnuplot shows as it is. A tick's label is a format, and short. */
 void gnuplot_append_text(GString *script, const char *text, bool is_tick);
+
+/* The characters for which gnuplot makes room. */
+int gnuplot_text_width(const char *text);
 
 void gnuplot_append_number(GString *script, double number);

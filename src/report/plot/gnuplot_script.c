@@ -31,7 +31,7 @@ static int longest_series(const struct chart *chart)
     int longest = 0;
 
     for (guint i = 0; i < chart->series->len; i++)
-        longest = MAX(longest, (int)g_utf8_strlen(chart->series->pdata[i], 100));
+        longest = MAX(longest, gnuplot_text_width(chart->series->pdata[i]));
     return longest;
 }
 
@@ -56,6 +56,7 @@ static GStrv caption_lines(const struct chart *chart, int width)
 static struct page lay_out(const struct chart *chart, enum picture_format format)
 {
     bool heatmap = chart->kind == CHART_HEATMAP;
+    int entry_width = heatmap ? 1 : longest_series(chart) * 8 / 7 + LEGEND_SAMPLE;
     struct page page = {.columns = format == PICTURE_TEXT ? 1 : panel_columns(chart)};
 
     page.rows = ((int)chart->panels->len + page.columns - 1) / page.columns;
@@ -64,6 +65,9 @@ static struct page lay_out(const struct chart *chart, enum picture_format format
     page.left = heatmap ? 7 + MIN(longest_series(chart), 45) : 12;
     page.right = heatmap ? 15 : 3;
     page.top = 2;
+    /* gnuplot leaves out an entry of the legend that begins off the page. */
+    page.panel_width =
+        MAX(page.panel_width, entry_width / page.columns + 1 - page.left - page.right);
     page.bottom = 3 + x_axis_rows(chart, page.panel_width);
     page.width = page.columns * (page.left + page.panel_width + page.right);
 
@@ -71,7 +75,7 @@ static struct page lay_out(const struct chart *chart, enum picture_format format
 
     page.title_rows = (chart->title ? 2 : 0) + (*caption ? (int)g_strv_length(caption) + 1 : 0);
     if (!heatmap && longest_series(chart) > 0) {
-        int across = MAX(page.width / (longest_series(chart) * 8 / 7 + LEGEND_SAMPLE), 1);
+        int across = page.width / entry_width;
 
         page.legend_rows = ((int)chart->series->len + across - 1) / across;
     }
@@ -109,7 +113,8 @@ static void append_terminal(GString *script, int columns, int rows, enum picture
                width / PIXELS_PER_INCH, height / PIXELS_PER_INCH);
     else
         APPEND(script, "dumb size #,# nofeed", columns, rows);
-    g_string_append(script, " noenhanced\n\n");
+    g_string_append_printf(script, " noenhanced\nxml(character, code) = %s\n\n",
+                           format == PICTURE_SVG ? "'&#x'.code.';'" : "character");
 }
 
 void gnuplot_append_template(GString *script, const char *name)
