@@ -43,6 +43,7 @@ _mmusim_words() {
     --set | -s | --vary) _mmusim_names "$1" params | sed 's/$/=/' ;;
     --x | -x | --by | --panel) _mmusim_names "$1" params && echo variant machine kernel workload ;;
     --y | -y | --best | --metric | --ranges) _mmusim_names "$1" metrics ;;
+    --pin) _mmusim_names "$1" metrics && echo counts ;;
     --free) _mmusim_names "$1" params | sed -n 's/^machine\.cost\.//p' ;;
     --kind) echo lines bars stack heatmap ;;
     *) _mmusim_from_help "$@" ;;

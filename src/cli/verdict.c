@@ -27,10 +27,16 @@ bool verdict_prepare(struct verdict *verdict, GError **error)
     verdict->tolerance_pct = DEFAULT_TOLERANCE_PCT;
     if (verdict->tolerance && !parse_tolerance(verdict, error))
         return false;
-    if (verdict->path)
-        verdict->saved = baseline_read(text_reader_open(verdict->path, SIZE_MAX, error),
-                                       verdict->tolerance_pct, error);
-    return !verdict->path || verdict->saved;
+    if (!verdict->path)
+        return !verdict->pins ||
+               fail_input(error, "--pin applies to --expect FILE; add that, or drop it");
+    verdict->saved = baseline_read(text_reader_open(verdict->path, SIZE_MAX, error),
+                                   verdict->tolerance_pct, error);
+    if (verdict->saved && verdict->pins && !baseline_pin(verdict->saved, verdict->pins, error)) {
+        g_prefix_error(error, "--pin: ");
+        return false;
+    }
+    return verdict->saved != NULL;
 }
 
 bool verdict_compare(struct verdict *verdict, const char *variant, const json_t *point,
@@ -79,7 +85,10 @@ bool verdict_print(const struct verdict *verdict)
             "corrected (see the changelog); to save it again, run the same command with "
             "--format json -o FILE in place of --expect",
             verdict->path);
-    if (misses == 0 && verdict->saved)
+    if (misses == 0 && verdict->pins)
+        cli_note("the result matches %s in the pinned metrics (%d)", verdict->path,
+                 baseline_metric_count(verdict->saved));
+    else if (misses == 0 && verdict->saved)
         cli_note("the result matches %s", verdict->path);
     return misses == 0;
 }

@@ -1,23 +1,25 @@
-/* --expect and --tolerance, and the printing of what an expectation or a baseline missed. */
+/* --expect with its options, and the printing of what an expectation or a baseline missed. */
 #pragma once
 
 #include "cli/cli.h"
 #include "report/baseline.h"
 
 struct verdict {
-    char *path, *tolerance; /* the options */
-    struct baseline *saved; /* NULL without --expect */
+    char *path, *pins, *tolerance; /* the options */
+    struct baseline *saved;        /* NULL without --expect */
     double tolerance_pct;
     int checked; /* expectations */
     GPtrArray *misses;
     size_t dropped_misses; /* too many to show */
 };
 
-#define VERDICT_OPTIONS(verdict)                                                    \
-    OPTION_TEXT("expect", 0, &(verdict)->path, "FILE",                              \
-                "Compare with a saved JSON result, and exit 1 if a metric moved"),  \
-        OPTION_TEXT("tolerance", 0, &(verdict)->tolerance, "PERCENT",               \
-                    "How far times may move under --expect (default: " G_STRINGIFY( \
+#define VERDICT_OPTIONS(verdict)                                                            \
+    OPTION_TEXT("expect", 0, &(verdict)->path, "FILE",                                      \
+                "Compare with a saved JSON result, and exit 1 if a metric moved"),          \
+        OPTION_TEXT("pin", 0, &(verdict)->pins, "METRIC,...",                               \
+                    "Compare only these: names, patterns such as 'tlb.*', or " ALL_COUNTS), \
+        OPTION_TEXT("tolerance", 0, &(verdict)->tolerance, "PERCENT",                       \
+                    "How far times may move under --expect (default: " G_STRINGIFY(         \
                         DEFAULT_TOLERANCE_PCT) "); counts may not")
 
 /* Reads what the options name. Call it before anything runs. */

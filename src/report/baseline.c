@@ -20,9 +20,10 @@ struct saved_metric {
 struct baseline {
     double tolerance_pct;
     bool has_older_model;
-    GPtrArray *labels;     /* of the runs, in the file's order */
-    GHashTable *unmatched; /* from a label to its place in that order */
-    struct store *metrics; /* for each run, its struct saved_metric */
+    bool is_compared[METRIC_COUNT]; /* some run has it, and no pin leaves it out */
+    GPtrArray *labels;              /* of the runs, in the file's order */
+    GHashTable *unmatched;          /* from a label to its place in that order */
+    struct store *metrics;          /* for each run, its struct saved_metric */
 };
 
 /* "after", or in a sweep "after at machine.cpus=8". */
@@ -70,6 +71,8 @@ static bool add_run(struct baseline *baseline, const char *name, const json_t *r
         g_prefix_error(error, "%s: run %u: ", name, index + 1);
         return false;
     }
+    for (guint i = 0; i < saved->len; i++)
+        baseline->is_compared[g_array_index(saved, struct saved_metric, i).metric] = true;
     g_ptr_array_add(baseline->labels,
                     run_label(result_variant(run), json_object_get(run, "point")));
     g_hash_table_insert(baseline->unmatched, baseline->labels->pdata[index],
@@ -120,6 +123,60 @@ bool baseline_has_older_model(const struct baseline *baseline)
     return baseline->has_older_model;
 }
 
+int baseline_metric_count(const struct baseline *baseline)
+{
+    int count = 0;
+
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        count += baseline->is_compared[metric];
+    return count;
+}
+
+static bool pin_matches(const char *pin, int metric)
+{
+    return g_str_equal(pin, ALL_COUNTS) ? metric_table[metric].unit == UNIT_COUNT
+                                        : g_pattern_match_simple(pin, metric_table[metric].name);
+}
+
+/* A pin that matched nothing would let a test pass that checks nothing. */
+static bool apply_pin(const struct baseline *baseline, const char *pin, bool *pinned,
+                      GError **error)
+{
+    bool adds = *pin != '-', is_known = false, is_saved = false;
+    g_autofree char *pattern = g_ascii_strdown(pin + !adds, -1);
+
+    for (int metric = 0; metric < METRIC_COUNT; metric++) {
+        if (pin_matches(pattern, metric)) {
+            pinned[metric] = adds;
+            is_known = true;
+            is_saved |= baseline->is_compared[metric];
+        }
+    }
+    if (!is_known && strpbrk(pattern, "*?"))
+        return fail_input(error, "'%s' matches no metric; 'mmusim list metrics' shows them",
+                          pattern);
+    if (!is_known)
+        return metric_require(pattern, error) >= 0;
+    return is_saved || !adds ||
+           fail_input(error, "the saved result has no '%s'; save it again, or drop that", pattern);
+}
+
+bool baseline_pin(struct baseline *baseline, const char *pins, GError **error)
+{
+    g_auto(GStrv) list = g_strsplit(pins, ",", -1);
+    bool pinned[METRIC_COUNT];
+
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        pinned[metric] = *pins == '-';
+    for (char **pin = list; *pin; pin++)
+        if (!apply_pin(baseline, g_strstrip(*pin), pinned, error))
+            return false;
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        baseline->is_compared[metric] &= pinned[metric];
+    return baseline_metric_count(baseline) > 0 ||
+           fail_input(error, "no metric is left to compare; name some, or '" ALL_COUNTS "'");
+}
+
 static void compare_metric(const struct baseline *baseline, const char *label,
                            struct saved_metric saved, double now, GPtrArray *misses)
 {
@@ -127,7 +184,7 @@ static void compare_metric(const struct baseline *baseline, const char *label,
     double allowed =
         info->unit == UNIT_COUNT ? 0 : fabs(saved.value) * baseline->tolerance_pct / 100;
 
-    if (fabs(now - saved.value) <= allowed)
+    if (!baseline->is_compared[saved.metric] || fabs(now - saved.value) <= allowed)
         return;
 
     g_autofree char *change = figure_change(saved.value, now);

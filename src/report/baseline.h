@@ -8,12 +8,22 @@
 #include "report/report.h"
 
 #define DEFAULT_TOLERANCE_PCT 5
+#define ALL_COUNTS "counts"
 
 struct baseline;
 
 /* Takes over `text`, which is NULL if it could not be opened. */
 struct baseline *baseline_read(struct text_reader *text, double tolerance_pct, GError **error);
 void baseline_free(struct baseline *baseline);
+
+/*
+ * Compares only these, a list with commas of names, patterns with * and ?, or ALL_COUNTS. One after
+ * a minus sign is taken out of those before it, or out of all if it comes first.
+ */
+bool baseline_pin(struct baseline *baseline, const char *pins, GError **error);
+
+/* How many metrics are compared. */
+int baseline_metric_count(const struct baseline *baseline);
 
 bool baseline_has_older_model(const struct baseline *baseline);
 
