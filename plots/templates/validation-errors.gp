@@ -1,6 +1,6 @@
 set lmargin at screen 0.48
 set rmargin at screen 0.99
-set title 'The error of each row; the grey bar is its tolerance'
+set title 'After the fit: the error of each row, and in grey its tolerance'
 set xtics rotate by 90 right scale 0
 set ytics autofreq format '%g'
 set xrange [0:rows + 1]
@@ -14,4 +14,3 @@ plot $fitted using 1:(0):(0.4):5 with boxxyerror linecolor rgb '#E4E4E4', \
     $predicted using 1:(0):(0.4):5 with boxxyerror linecolor rgb '#E4E4E4', \
     $fitted using 1:4 with points linestyle 1, \
     $predicted using 1:4 with points linestyle 2
-unset multiplot

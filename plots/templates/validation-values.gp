@@ -1,16 +1,15 @@
 # The columns are the row's number, measured, simulated, error and tolerance.
-set multiplot
 set lmargin at screen 0.08
 set rmargin at screen 0.40
-set bmargin at screen 0.25
-set tmargin at screen 0.92
-set title "Simulated against measured, each in its row's unit"
+set bmargin at screen 0.25 * lower
+set tmargin at screen 0.92 * lower
+set title "After the fit: simulated against measured"
 set logscale xy
 set format xy '%.0e'
 set xrange [least / 3.0:most * 3.0]
 set yrange [least / 3.0:most * 3.0]
 if (most > 1e6 * least) { set xtics 1000; set ytics 1000 }
-set xlabel 'measured'
+set xlabel "measured, in each row's own unit"
 set ylabel 'simulated'
 set key top left
 plot x linecolor rgb '#BBBBBB' title 'equal', \

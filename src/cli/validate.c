@@ -30,8 +30,7 @@ static GStrv parse(struct validate_command *command, const struct arguments *arg
         OPTION_FLAG("left-out", 0, &command->rows.left_out,
                     "Predict every published row with its machine left out of the fit"),
         RESULT_OPTIONS(&command->format_word, &command->output),
-        OPTION_TEXT("plot", 0, &command->plot, "FILE",
-                    "Draw simulated against measured, as .svg, .png or .pdf"),
+        OPTION_TEXT("plot", 0, &command->plot, "FILE", "Draw the errors, as .svg, .png or .pdf"),
         {0},
     };
     const struct usage usage = {
@@ -86,11 +85,11 @@ static bool write_report(const struct validate_command *command,
 }
 
 static bool write_plot(const struct validate_command *command, const struct validation *validation,
-                       GError **error)
+                       const struct validation *left_out, GError **error)
 {
     g_autoptr(GString) script = g_string_new(NULL);
 
-    validation_append_plot(script, validation, (enum picture_format)command->plot_format);
+    validation_append_plot(script, validation, left_out, (enum picture_format)command->plot_format);
     return picture_write(command->plot, script->str, error);
 }
 
@@ -103,7 +102,7 @@ static bool plan(struct validate_command *command, const char *path, GError **er
     if (!rows_load(rows, path, error) || !rows_plan(rows, error) || !check_outputs(command, error))
         return false;
     if (path || rows->left_out || rows->machine || rows->names || rows->sets ||
-        command->format == FORMAT_CSV)
+        (command->format == FORMAT_CSV && !command->plot))
         return true;
     *studies =
         (struct rows){.jobs = rows->jobs, .every_round = rows->every_round, .left_out = true};
@@ -131,11 +130,11 @@ int command_validate(const struct arguments *arguments, GError **error)
         outcomes && command.studies.table ? simulate(&command.studies, error) : NULL;
     const struct validation validation = {command.rows.table, outcomes};
     const struct validation studies = {command.studies.table, predictions};
+    const struct validation *left_out = command.rows.left_out ? &validation : &studies;
 
     if (!outcomes || (studies.table && !predictions) ||
-        !write_report(&command, &validation, command.rows.left_out ? &validation : &studies,
-                      error) ||
-        (command.plot && !write_plot(&command, &validation, error)))
+        !write_report(&command, &validation, left_out, error) ||
+        (command.plot && !write_plot(&command, &validation, left_out, error)))
         return EXIT_FAILURE;
 
     int misses = validation_misses(&validation);

@@ -62,3 +62,18 @@ void numbers_sort(double *numbers, size_t count)
 {
     qsort(numbers, count, sizeof *numbers, compare_numbers);
 }
+
+GArray *numbers_new(void)
+{
+    return g_array_new(FALSE, FALSE, sizeof(double));
+}
+
+double numbers_median(GArray *numbers)
+{
+    if (numbers->len == 0)
+        return NAN;
+    g_array_sort(numbers, compare_numbers);
+    return (g_array_index(numbers, double, (numbers->len - 1) / 2) +
+            g_array_index(numbers, double, numbers->len / 2)) /
+           2;
+}

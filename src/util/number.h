@@ -10,3 +10,9 @@ void number_append(GString *text, double number);
 void number_append_grouped(GString *text, double number, int decimals);
 
 void numbers_sort(double *numbers, size_t count);
+
+/* An empty list of double. */
+GArray *numbers_new(void);
+
+/* NAN for an empty list. It sorts the list. */
+double numbers_median(GArray *numbers);

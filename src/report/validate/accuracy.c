@@ -63,6 +63,24 @@ static json_t *json_percent(double percent)
     return isfinite(percent) ? json_real(round(percent * 10) / 10) : json_null();
 }
 
+/* Rows whose source names no machine have no entry. */
+static json_t *machines_to_json(const struct validation *validation)
+{
+    g_autoptr(GPtrArray) machines = validation_machines(validation);
+    json_t *list = json_array();
+
+    for (guint i = 0; i < machines->len; i++) {
+        const char *machine = machines->pdata[i];
+        struct median_error error = validation_machine_error(validation, machine);
+
+        if (*machine)
+            json_array_append_new(list, json_pack("{so si so}", "machine", json_text(machine),
+                                                  "studies", error.studies, "error_pct",
+                                                  json_percent(error.median_pct)));
+    }
+    return list;
+}
+
 json_t *studies_to_json(const struct validation *validation)
 {
     struct accuracy accuracy = validation_accuracy(validation);
@@ -83,10 +101,10 @@ json_t *studies_to_json(const struct validation *validation)
         if (accuracy.of_arch[arch].studies)
             json_object_set_new(of_arch, word, json_percent(accuracy.of_arch[arch].median_pct));
     }
-    return json_pack("{so so so so so si si}", "studies", list, "median_error_pct",
+    return json_pack("{so so so so so si si so}", "studies", list, "median_error_pct",
                      json_percent(accuracy.median_pct), "architecture_error_pct", of_arch,
                      "change_error_pct", json_percent(accuracy.changes.median_pct),
                      "large_change_error_pct", json_percent(accuracy.changes.large_median_pct),
-                     "changes", accuracy.changes.large, "right_signs",
-                     accuracy.changes.right_signs);
+                     "changes", accuracy.changes.large, "right_signs", accuracy.changes.right_signs,
+                     "machines", machines_to_json(validation));
 }

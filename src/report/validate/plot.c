@@ -3,7 +3,15 @@
 
 #include "report/validate/validate.h"
 
-enum { PAGE_WIDTH = 140, PAGE_HEIGHT = 34 };
+enum { PAGE_WIDTH = 140, STUDIES_HEIGHT = 36, ROWS_HEIGHT = 34 };
+
+static void append_numbers(GString *script, const double *numbers, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        gnuplot_append_number(script, numbers[i]);
+        g_string_append_c(script, i + 1 < count ? ' ' : '\n');
+    }
+}
 
 static void append_block(GString *script, const struct validation *validation, const char *name,
                          enum role role)
@@ -16,11 +24,7 @@ static void append_block(GString *script, const struct validation *validation, c
 
         if (row->role != role || isnan(columns[3]))
             continue;
-        for (size_t column = 0; column < G_N_ELEMENTS(columns); column++) {
-            gnuplot_append_number(script, columns[column]);
-            g_string_append_c(script, ' ');
-        }
-        g_string_append_c(script, '\n');
+        append_numbers(script, columns, G_N_ELEMENTS(columns));
     }
     /* gnuplot complains of a block with no line at all. */
     g_string_append(script, "NaN NaN NaN NaN NaN\nEND\n");
@@ -42,8 +46,58 @@ static void append_machine_ticks(GString *script, const struct measurements *tab
     g_string_append(script, ")\n");
 }
 
-void validation_append_plot(GString *script, const struct validation *validation,
-                            enum picture_format format)
+static void append_variable(GString *script, const char *name, double value)
+{
+    g_string_append_printf(script, "%s = ", name);
+    gnuplot_append_number(script, value);
+    g_string_append_c(script, '\n');
+}
+
+static int compare_errors(const void *a, const void *b)
+{
+    const struct study *left = a, *right = b;
+
+    return (left->error_pct > right->error_pct) - (left->error_pct < right->error_pct);
+}
+
+/* Its colour: the architecture, with both MMUs of POWER as one, or -1 for several. */
+static int family_of(const struct study *study)
+{
+    unsigned mask = study->architectures & ON_POWER ? (study->architectures & ~ON_POWER) | ON_RADIX
+                                                    : study->architectures;
+
+    return mask & (mask - 1) ? -1 : g_bit_nth_lsf(mask, -1);
+}
+
+static void append_studies(GString *script, const struct validation *left_out)
+{
+    struct accuracy accuracy = validation_accuracy(left_out);
+    g_autoptr(GArray) studies = accuracy.studies;
+    double worst = 100;
+
+    g_array_sort(studies, compare_errors);
+    g_string_append(script, "$studies << END\n");
+    for (guint i = 0; i < studies->len; i++) {
+        const struct study *study = &g_array_index(studies, struct study, i);
+        const double columns[] = {i + 1, study->error_pct, study->worst_pct, family_of(study)};
+
+        append_numbers(script, columns, G_N_ELEMENTS(columns));
+        worst = isfinite(study->worst_pct) ? fmax(worst, study->worst_pct) : worst;
+    }
+    g_string_append(script, "END\nset xtics (");
+    for (guint i = 0; i < studies->len; i++) {
+        gnuplot_append_text(g_string_append(script, i ? ", " : ""),
+                            g_array_index(studies, struct study, i).name, true);
+        g_string_append_printf(script, " %u", i + 1);
+    }
+    g_string_append(script, ")\n");
+    append_variable(script, "studies", studies->len);
+    append_variable(script, "median", fmin(accuracy.median_pct, worst));
+    append_variable(script, "worst", worst);
+    gnuplot_append_template(script, "validation-studies");
+}
+
+static void append_rows(GString *script, const struct validation *validation)
 {
     double least = INFINITY, most = 1, widest = 1;
 
@@ -59,14 +113,29 @@ void validation_append_plot(GString *script, const struct validation *validation
         }
         widest = fmax(widest, fmax(row->tolerance_pct, fabs(validation_error_pct(validation, i))));
     }
-    gnuplot_append_page(script, format == PICTURE_TEXT ? 100 : PAGE_WIDTH, PAGE_HEIGHT, format);
     append_block(script, validation, "fitted", ROLE_FIT);
     append_block(script, validation, "predicted", ROLE_PREDICT);
-    gnuplot_append_number(g_string_append(script, "least = "), fmin(least, most));
-    gnuplot_append_number(g_string_append(script, "\nmost = "), most);
-    gnuplot_append_number(g_string_append(script, "\nwidest = "), widest);
-    g_string_append_printf(script, "\nrows = %u\n", validation->table->rows->len);
+    append_variable(script, "least", fmin(least, most));
+    append_variable(script, "most", most);
+    append_variable(script, "widest", widest);
+    append_variable(script, "rows", validation->table->rows->len);
     gnuplot_append_template(script, "validation-values");
     append_machine_ticks(script, validation->table);
     gnuplot_append_template(script, "validation-errors");
+}
+
+void validation_append_plot(GString *script, const struct validation *validation,
+                            const struct validation *left_out, enum picture_format format)
+{
+    int upper = left_out->table ? STUDIES_HEIGHT : 0;
+    int lower = validation != left_out ? ROWS_HEIGHT : 0;
+
+    gnuplot_append_page(script, format == PICTURE_TEXT ? 100 : PAGE_WIDTH, upper + lower, format);
+    append_variable(script, "lower", (double)lower / (upper + lower));
+    g_string_append(script, "set multiplot\n");
+    if (upper > 0)
+        append_studies(script, left_out);
+    if (lower > 0)
+        append_rows(script, validation);
+    g_string_append(script, "unset multiplot\n");
 }

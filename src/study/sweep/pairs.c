@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "util/error.h"
+#include "util/number.h"
 
 static bool add_draws(GArray *draws, const struct csv *table, const struct csv_row *row, int column,
                       GError **error)
@@ -28,7 +29,7 @@ static bool read_sample(const struct point_pair *pair, const GPtrArray *rows, st
 {
     int draws_column = dataset_beside(pair->table, pair->column, DRAWS_SUFFIX);
     int elasticity_column = dataset_beside(pair->table, pair->column, ELASTICITY_SUFFIX);
-    g_autoptr(GArray) draws = g_array_new(FALSE, FALSE, sizeof(double));
+    g_autoptr(GArray) draws = numbers_new();
     struct estimate value, elasticity = {0};
 
     if (!dataset_range(pair->table, rows, pair->column, &value, error) ||

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "study/validate/validate.h"
+#include "util/number.h"
 
 /* A published change smaller than this may be noise, and its sign is not judged. */
 #define LEAST_CHANGE 1.05
@@ -20,21 +21,23 @@ static double error_pct(double simulated, double measured)
     return ratio > 0 ? 100 * (fmax(ratio, 1 / ratio) - 1) : INFINITY;
 }
 
-static double median_error(GArray *errors)
+/* The rows that count. */
+struct scope {
+    unsigned architectures;
+    const char *machine; /* NULL for any */
+};
+
+static bool is_in_scope(const struct validation *validation, size_t row, struct scope scope)
 {
-    return errors->len ? median_of((double *)(void *)errors->data, errors->len) : NAN;
+    return scope.architectures & 1U << validation->outcomes[row].arch &&
+           (!scope.machine || g_ascii_strcasecmp(measurement_at(validation->table, row)->machine,
+                                                 scope.machine) == 0);
 }
 
-static GArray *errors_new(void)
-{
-    return g_array_new(FALSE, FALSE, sizeof(double));
-}
-
-/* Of its rows on those architectures. There may be none. */
 static struct study sum_up_study(const struct validation *validation,
-                                 const struct measured_row *first, unsigned architectures)
+                                 const struct measured_row *first, struct scope scope)
 {
-    g_autoptr(GArray) errors = errors_new();
+    g_autoptr(GArray) errors = numbers_new();
     struct study study = {first->study, first->grade};
 
     for (guint i = 0; i < validation->table->rows->len; i++) {
@@ -42,35 +45,42 @@ static struct study sum_up_study(const struct validation *validation,
         const struct outcome *outcome = &validation->outcomes[i];
         double error = error_pct(as_figure(row, outcome->value), as_figure(row, row->value));
 
-        if (g_str_equal(row->study, study.name) && architectures & 1U << outcome->arch) {
+        if (g_str_equal(row->study, study.name) && is_in_scope(validation, i, scope)) {
             g_array_append_val(errors, error);
+            study.architectures |= 1U << outcome->arch;
             study.worst_pct = fmax(study.worst_pct, error);
         }
     }
     study.rows = (int)errors->len;
-    study.error_pct = median_error(errors);
+    study.error_pct = numbers_median(errors);
     return study;
 }
 
-/* Lists the studies that have rows on those architectures, and returns their median error. */
-static double sum_up_studies(const struct validation *validation, unsigned architectures,
-                             GArray *studies)
+/* Of the studies that have rows in the scope. It adds them to `studies`, unless that is NULL. */
+static struct median_error sum_up_studies(const struct validation *validation, struct scope scope,
+                                          GArray *studies)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GArray) errors = errors_new();
+    g_autoptr(GArray) errors = numbers_new();
 
     for (guint i = 0; i < validation->table->rows->len; i++) {
         const struct measured_row *row = measurement_at(validation->table, i);
 
-        if (architectures & 1U << validation->outcomes[i].arch &&
-            g_hash_table_add(seen, (char *)row->study)) {
-            struct study study = sum_up_study(validation, row, architectures);
+        if (is_in_scope(validation, i, scope) && g_hash_table_add(seen, (char *)row->study)) {
+            struct study study = sum_up_study(validation, row, scope);
 
             g_array_append_val(errors, study.error_pct);
-            g_array_append_val(studies, study);
+            if (studies)
+                g_array_append_val(studies, study);
         }
     }
-    return median_error(errors);
+    return (struct median_error){(int)errors->len, numbers_median(errors)};
+}
+
+struct median_error validation_machine_error(const struct validation *validation,
+                                             const char *machine)
+{
+    return sum_up_studies(validation, (struct scope){ON_ALL, machine}, NULL);
 }
 
 static bool is_before_and_after(const struct measured_row *row, const struct measured_row *other)
@@ -115,24 +125,21 @@ static void judge_changes(struct changes *changes, const struct validation *vali
 
 struct accuracy validation_accuracy(const struct validation *validation)
 {
-    g_autoptr(GArray) errors = errors_new(), large_errors = errors_new();
+    g_autoptr(GArray) errors = numbers_new(), large_errors = numbers_new();
     struct changes changes = {errors, large_errors};
     struct accuracy accuracy = {g_array_new(FALSE, FALSE, sizeof(struct study))};
 
-    accuracy.median_pct = sum_up_studies(validation, ON_ALL, accuracy.studies);
-    for (enum arch arch = 0; arch < ARCH_HASH; arch++) {
-        g_autoptr(GArray) studies = g_array_new(FALSE, FALSE, sizeof(struct study));
-
-        accuracy.of_arch[arch].median_pct =
-            sum_up_studies(validation, arch == ARCH_RADIX ? ON_POWER : 1U << arch, studies);
-        accuracy.of_arch[arch].studies = (int)studies->len;
-    }
+    accuracy.median_pct =
+        sum_up_studies(validation, (struct scope){ON_ALL}, accuracy.studies).median_pct;
+    for (enum arch arch = 0; arch < ARCH_HASH; arch++)
+        accuracy.of_arch[arch] = sum_up_studies(
+            validation, (struct scope){arch == ARCH_RADIX ? ON_POWER : 1U << arch}, NULL);
     for (guint i = 0; i < validation->table->rows->len; i++)
         judge_changes(&changes, validation, i);
     accuracy.changes.count = (int)errors->len;
     accuracy.changes.large = (int)large_errors->len;
     accuracy.changes.right_signs = changes.right_signs;
-    accuracy.changes.median_pct = median_error(errors);
-    accuracy.changes.large_median_pct = median_error(large_errors);
+    accuracy.changes.median_pct = numbers_median(errors);
+    accuracy.changes.large_median_pct = numbers_median(large_errors);
     return accuracy;
 }

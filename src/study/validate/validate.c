@@ -29,32 +29,26 @@ int validation_misses(const struct validation *validation)
     return misses;
 }
 
-double median_of(double *numbers, size_t count)
-{
-    numbers_sort(numbers, count);
-    return (numbers[(count - 1) / 2] + numbers[count / 2]) / 2;
-}
-
 struct error_summary validation_summary(const struct validation *validation, enum role role,
                                         const char *machine)
 {
     const struct measurements *table = validation->table;
-    g_autofree double *sizes = g_new(double, table->rows->len);
-    struct error_summary summary = {.median_pct = NAN, .worst_pct = NAN};
+    g_autoptr(GArray) sizes = numbers_new();
+    struct error_summary summary = {.worst_pct = NAN};
 
     for (guint i = 0; i < table->rows->len; i++) {
         const struct measured_row *row = measurement_at(table, i);
         double error = validation_error_pct(validation, i);
+        double size = isnan(error) ? INFINITY : fabs(error);
 
         if (row->role != role || (machine && g_ascii_strcasecmp(row->machine, machine) != 0))
             continue;
-        sizes[summary.rows++] = isnan(error) ? INFINITY : fabs(error);
+        g_array_append_val(sizes, size);
+        summary.worst_pct = fmax(summary.worst_pct, size);
         summary.within += !validation_row_missed(validation, i);
     }
-    if (summary.rows > 0) {
-        summary.median_pct = median_of(sizes, (size_t)summary.rows);
-        summary.worst_pct = sizes[summary.rows - 1];
-    }
+    summary.rows = (int)sizes->len;
+    summary.median_pct = numbers_median(sizes);
     return summary;
 }
 

@@ -11,9 +11,6 @@ struct validation {
     const struct outcome *outcomes; /* one for each row */
 };
 
-/* The median of at least one number. It sorts them. */
-double median_of(double *numbers, size_t count);
-
 /* Signed, in percent of the measured value. NAN if that is 0, or the outcome is no number. */
 double validation_error_pct(const struct validation *validation, size_t row);
 
@@ -35,16 +32,19 @@ GPtrArray *validation_machines(const struct validation *validation);
 struct study {
     const char *name, *grade;
     int rows;
+    unsigned architectures; /* of those rows */
     double error_pct, worst_pct;
+};
+
+struct median_error {
+    int studies;
+    double median_pct;
 };
 
 struct accuracy {
     GArray *studies; /* the caller frees it */
     double median_pct;
-    struct {
-        int studies;
-        double median_pct;
-    } of_arch[ARCH_COUNT]; /* both MMUs of POWER count as ARCH_RADIX */
+    struct median_error of_arch[ARCH_COUNT]; /* both MMUs of POWER count as ARCH_RADIX */
     struct {
         int count, large, right_signs; /* the signs are those of the large ones */
         double median_pct, large_median_pct;
@@ -58,3 +58,7 @@ struct accuracy {
  * or the ratio of a row `after` to its row `before`.
  */
 struct accuracy validation_accuracy(const struct validation *validation);
+
+/* Each study counts with only its rows on that machine. */
+struct median_error validation_machine_error(const struct validation *validation,
+                                             const char *machine);
