@@ -9,3 +9,4 @@ foreach name : ['adaptive-ceiling', 'flush-at-switch', 'lazy-flush', 'lazy-unmap
     install_dir: get_option('libdir') / 'mmusim',
   )
 endforeach
+alias_target('example_policies', example_policies)

@@ -30,7 +30,8 @@ install_packages() {
         apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
-# build DIRECTORY [OPTION]...: configures it if it is new, and compiles the program.
+# build DIRECTORY [OPTION]...: configures it if it is new, and compiles the program and the
+# example policies.
 build() {
     local directory=$root/$1 log
     shift
@@ -38,7 +39,7 @@ build() {
         echo "Building in $directory" >&2
         log=$(meson setup "$directory" "$root" "$@" 2>&1) || { echo "$log" >&2; return 3; }
     fi
-    log=$(ninja -C "$directory" mmusim 2>&1) || { echo "$log" >&2; return 3; }
+    log=$(ninja -C "$directory" mmusim example_policies 2>&1) || { echo "$log" >&2; return 3; }
 }
 
 # run_tests DIRECTORY [OPTION]...: the options are those of `meson test`.
