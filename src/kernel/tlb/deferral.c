@@ -3,16 +3,76 @@
 #include "kernel/sched/sched.h"
 #include "kernel/tlb/mmu_context.h"
 #include "kernel/tlb/policy.h"
+#include "util/compare.h"
 
 #define USUAL_DEFERRAL MS
 #define LONGEST_DEFERRAL SECOND
 
-void deferral_free(struct deferral *deferral)
+static int compare_deadlines(const void *left, const void *right)
+{
+    const struct deferral *a = left, *b = right;
+
+    return a->deadline != b->deadline ? COMPARE(a->deadline, b->deadline)
+                                      : COMPARE(a->serial, b->serial);
+}
+
+static int compare_sizes(const void *left, const void *right)
+{
+    const struct deferral *a = left, *b = right;
+
+    return a->held_pages != b->held_pages ? COMPARE(b->held_pages, a->held_pages)
+                                          : COMPARE(a->serial, b->serial);
+}
+
+static struct deferral *first_of(GTree *tree)
+{
+    GTreeNode *node = g_tree_node_first(tree);
+
+    return node ? g_tree_node_key(node) : NULL;
+}
+
+static void set_deadline(struct deferral *deferral, ps_t deadline)
+{
+    g_tree_remove(deferral->all->by_deadline, deferral);
+    deferral->deadline = deadline;
+    if (deadline != NEVER)
+        g_tree_insert(deferral->all->by_deadline, deferral, deferral);
+}
+
+static struct deferral *deferral_new(struct deferrals *all)
+{
+    struct deferral *deferral = g_new(struct deferral, 1);
+
+    *deferral = (struct deferral){.all = all,
+                                  .serial = all->made++,
+                                  .deadline = NEVER,
+                                  .held = g_array_new(false, false, sizeof(struct gathered))};
+    g_tree_insert(all->by_size, deferral, deferral);
+    return deferral;
+}
+
+static void deferral_free(struct deferral *deferral)
 {
     deferral->flush.mm->deferral = NULL;
-    list_remove(&deferral->link);
+    deferral->all->held_pages -= deferral->held_pages;
+    g_tree_remove(deferral->all->by_deadline, deferral);
+    g_tree_remove(deferral->all->by_size, deferral);
     g_array_unref(deferral->held);
+    g_clear_pointer(&deferral->unmapped, g_hash_table_unref);
     g_free(deferral);
+}
+
+void deferrals_init(struct deferrals *all)
+{
+    *all = (struct deferrals){g_tree_new(compare_deadlines), g_tree_new(compare_sizes)};
+}
+
+void deferrals_clear(struct deferrals *all)
+{
+    for (struct deferral *deferral; (deferral = first_of(all->by_size));)
+        deferral_free(deferral);
+    g_tree_unref(all->by_deadline);
+    g_tree_unref(all->by_size);
 }
 
 static bool is_plain_range(const struct tlb_flush *flush)
@@ -43,15 +103,7 @@ void merge_deferred(struct tlb_flush *flush)
 
 struct deferral *next_deferral(const struct kernel *kernel)
 {
-    struct deferral *first = NULL;
-
-    for_each_node(node, &kernel->policy->deferrals) {
-        struct deferral *deferral = container_of(node, struct deferral, link);
-
-        if (deferral->put_off && (!first || deferral->deadline < first->deadline))
-            first = deferral;
-    }
-    return first;
+    return first_of(kernel->policy->deferrals.by_deadline);
 }
 
 static void run_worker(struct context *context)
@@ -91,19 +143,16 @@ void defer_flush(struct context *context, const struct tlb_flush *flush, struct 
 
     if (!mm->deferral) {
         mmgrab(mm);
-        mm->deferral = g_new0(struct deferral, 1);
-        mm->deferral->held = g_array_new(false, false, sizeof(struct gathered));
-        list_add_before(&kernel_of(context)->policy->deferrals, &mm->deferral->link);
+        mm->deferral = deferral_new(&kernel_of(context)->policy->deferrals);
     }
 
     struct deferral *deferral = mm->deferral;
 
-    if (deferral->put_off++ == 0) {
-        deferral->deadline = NEVER;
+    if (deferral->put_off++ == 0)
         deferral->held_from = deferral->held->len;
-    }
     deferral->flush = *flush;
-    deferral->deadline = MIN(deferral->deadline, now(context) + within);
+    if (now(context) + within < deferral->deadline)
+        set_deadline(deferral, now(context) + within);
     if (unmapped.folio) {
         /* As with a batch, a call that finds the entry gone must not take it for flushed. */
         mm->unmaps_deferred++;
@@ -115,24 +164,46 @@ void defer_flush(struct context *context, const struct tlb_flush *flush, struct 
     set_alarm(context, deferral->deadline);
 }
 
-static uint64_t pages_in(const struct gathered *items, size_t count)
+static bool is_unmapped_folio(const struct gathered *item)
 {
-    uint64_t pages = 0;
+    return item->folio && !item->references;
+}
 
-    for (size_t i = 0; i < count; i++)
-        pages += (uint64_t)MAX(items[i].references, 1);
-    return pages;
+/* A page can be unmapped again before the first flush is done. */
+static void count_unmap(struct deferral *deferral, vpn_t page, int sign)
+{
+    if (!deferral->unmapped)
+        deferral->unmapped = g_hash_table_new(NULL, NULL);
+
+    int count =
+        GPOINTER_TO_INT(g_hash_table_lookup(deferral->unmapped, GSIZE_TO_POINTER(page))) + sign;
+
+    if (count)
+        g_hash_table_insert(deferral->unmapped, GSIZE_TO_POINTER(page), GINT_TO_POINTER(count));
+    else
+        g_hash_table_remove(deferral->unmapped, GSIZE_TO_POINTER(page));
+}
+
+/* Counts items as held, or with a `sign` of -1 as released. */
+static void account(struct deferral *deferral, const struct gathered *items, size_t count, int sign)
+{
+    int64_t pages = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        pages += MAX(items[i].references, 1);
+        if (is_unmapped_folio(&items[i]))
+            count_unmap(deferral, items[i].address, sign);
+    }
+    g_tree_remove(deferral->all->by_size, deferral);
+    deferral->held_pages += (uint64_t)(sign * pages);
+    deferral->all->held_pages += (uint64_t)(sign * pages);
+    g_tree_insert(deferral->all->by_size, deferral, deferral);
 }
 
 void deferral_hold(struct mm *mm, const struct gathered *items, size_t count)
 {
     g_array_append_vals(mm->deferral->held, items, (guint)count);
-    mm->deferral->held_pages += pages_in(items, count);
-}
-
-static bool is_unmapped_folio(const struct gathered *item)
-{
-    return item->folio && !item->references;
+    account(mm->deferral, items, count, 1);
 }
 
 static void free_held(struct context *context, const struct mm *mm, struct gathered *items,
@@ -163,7 +234,7 @@ static void release(struct context *context, struct mm *mm)
     if (deferral->put_off) {
         g_array_remove_range(deferral->held, 0, count);
         deferral->held_from = 0;
-        deferral->held_pages -= pages_in(items, count);
+        account(deferral, items, count, -1);
         mmgrab(mm);
     } else {
         deferral_free(deferral);
@@ -179,6 +250,7 @@ void settle_flush(struct context *context, const struct tlb_flush *flush)
 
     if (settles) {
         deferral->put_off = 0;
+        set_deadline(deferral, NEVER);
         deferral->under_way++;
     }
     issue_flush(context, flush);
@@ -188,34 +260,16 @@ void settle_flush(struct context *context, const struct tlb_flush *flush)
 
 bool unmap_is_deferred(const struct mm *mm, vpn_t page)
 {
-    for (guint i = 0; mm->deferral && i < mm->deferral->held->len; i++) {
-        const struct gathered *item = &g_array_index(mm->deferral->held, struct gathered, i);
-
-        if (is_unmapped_folio(item) && item->address == page)
-            return true;
-    }
-    return false;
+    return mm->deferral && mm->deferral->unmapped &&
+           g_hash_table_contains(mm->deferral->unmapped, GSIZE_TO_POINTER(page));
 }
 
 uint64_t held_frames(const struct kernel *kernel)
 {
-    uint64_t frames = 0;
-
-    if (kernel->policy)
-        for_each_node(node, &kernel->policy->deferrals)
-            frames += container_of(node, struct deferral, link)->held_pages;
-    return frames;
+    return kernel->policy ? kernel->policy->deferrals.held_pages : 0;
 }
 
 struct deferral *largest_deferral(const struct kernel *kernel)
 {
-    struct deferral *largest = NULL;
-
-    for_each_node(node, &kernel->policy->deferrals) {
-        struct deferral *deferral = container_of(node, struct deferral, link);
-
-        if (!largest || deferral->held_pages > largest->held_pages)
-            largest = deferral;
-    }
-    return largest;
+    return first_of(kernel->policy->deferrals.by_size);
 }

@@ -8,16 +8,27 @@
 
 /* What an address space is owed. It lasts until no flush of it is put off or under way. */
 struct deferral {
-    struct list link;
+    struct deferrals *all;
+    uint64_t serial;        /* of equals, the oldest comes first */
     struct tlb_flush flush; /* all that is put off, as one */
     uint64_t put_off;       /* how many flushes that stands for; 0 once it has begun */
-    ps_t deadline;
+    ps_t deadline;          /* NEVER once it has begun */
     int under_way;
     GArray *
         held; /* of struct gathered; a folio that reclaim or migration unmapped has no references */
     guint held_from; /* the items before this wait only for flushes that have begun */
     uint64_t held_pages;
+    GHashTable *unmapped; /* how many such folios it holds for each page; or NULL */
 };
+
+struct deferrals {
+    GTree *by_deadline; /* those that are put off */
+    GTree *by_size;     /* all, the largest first */
+    uint64_t held_pages, made;
+};
+
+void deferrals_init(struct deferrals *all);
+void deferrals_clear(struct deferrals *all);
 
 /* Makes `flush` cover what its address space has put off. */
 void merge_deferred(struct tlb_flush *flush);
@@ -43,5 +54,3 @@ uint64_t held_frames(const struct kernel *kernel);
 
 /* The one that holds the most of them, or NULL. */
 struct deferral *largest_deferral(const struct kernel *kernel);
-
-void deferral_free(struct deferral *deferral);

@@ -29,7 +29,7 @@ void policy_start(struct kernel *kernel, const struct mmusim_policy *ops)
         if (via <= MMUSIM_VIA_LOCAL || !kernel->arch->transport_needs(machine, via))
             kernel->policy->transports |= 1U << via;
     kernel->policy->batched = g_array_new(false, false, sizeof(struct batched_flush));
-    list_init(&kernel->policy->deferrals);
+    deferrals_init(&kernel->policy->deferrals);
     machine->checker.accepts_late_revocation = ops->accepts_late_revocation;
 }
 
@@ -37,8 +37,7 @@ void policy_stop(struct kernel *kernel)
 {
     struct policy *policy = kernel->policy;
 
-    while (!list_empty(&policy->deferrals))
-        deferral_free(container_of(list_pop(&policy->deferrals), struct deferral, link));
+    deferrals_clear(&policy->deferrals);
     for_each_node(node, &kernel->mms)
         g_free(container_of(node, struct mm, link)->policy_data);
     g_array_unref(policy->batched);

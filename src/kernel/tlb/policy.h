@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "kernel/tlb/deferral.h"
 #include "kernel/tlb/tlbflush.h"
 #include "mmusim/policy.h"
 
@@ -13,7 +14,7 @@ struct policy {
     void *state;
     unsigned transports; /* a bit for each that the machine has */
     GArray *batched;     /* of struct batched_flush: those that flush_done() has yet to hear of */
-    struct list deferrals;
+    struct deferrals deferrals;
     struct task *worker; /* does the flushes whose time is up */
     ps_t worker_wakes_at;
 };
