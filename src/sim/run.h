@@ -11,20 +11,22 @@ struct process {
     struct list link;
     struct thread *parent; /* NULL for the first */
     int threads;
+    struct list members; /* those threads */
     GHashTable *regions;
     struct slots slots;
     bool has_own_cgroup;
 };
 
 struct thread {
-    struct list link;
+    struct list link, member_link, bystander_link;
     struct run *run;
     struct process *process;
-    struct task *task;      /* NULL once it has ended */
-    struct cursor *cursor;  /* NULL if it has no part of the trace to run */
-    struct thread *parent;  /* NULL for the first thread of a process */
-    int children;           /* the threads and processes that it started and that live */
-    int bystanders;         /* those of them that only spin or sleep, and were not told to stop */
+    struct task *task;     /* NULL once it has ended */
+    struct cursor *cursor; /* NULL if it has no part of the trace to run */
+    struct thread *parent; /* NULL for the first thread of a process */
+    int children;          /* the threads and processes that it started and that live */
+    int bystanders;        /* those of them that only spin or sleep, and were not told to stop */
+    struct list bystander_list;
     struct thread *awaited; /* a new bystander that has not run yet, or fork_exit's child */
     bool is_bystander, spins;
     struct mm *to_adopt; /* of a kernel thread */

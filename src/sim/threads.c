@@ -11,6 +11,7 @@ static struct process *process_new(struct run *run, struct thread *parent)
     struct process *process = slab_get(&run->process_slab, &run->machine->arena, sizeof(*process));
 
     *process = (struct process){.parent = parent, .regions = name_table_new()};
+    list_init(&process->members);
     list_add_before(&run->processes, &process->link);
     return process;
 }
@@ -22,6 +23,8 @@ static struct thread *thread_new(struct run *run, struct process *process, struc
     *thread = (struct thread){.run = run, .process = process, .cursor = cursor};
     list_init(&thread->blocked_link);
     list_add_before(&run->threads, &thread->link);
+    list_init(&thread->bystander_list);
+    list_add_before(&process->members, &thread->member_link);
     process->threads++;
     run->live_threads++;
     run->active_threads++;
@@ -61,6 +64,7 @@ static void tell_to_stop(struct context *context, struct thread *thread, struct 
     if (thread->is_bystander) {
         thread->is_bystander = false;
         thread->parent->bystanders--;
+        list_remove(&thread->bystander_link);
         thread->run->active_threads++;
     }
     if (thread->blocked)
@@ -70,22 +74,40 @@ static void tell_to_stop(struct context *context, struct thread *thread, struct 
         task_stop(context, thread->task, woken);
 }
 
-/*
- * Stops the threads of `process`, or if `parent` is given only its bystanders; or with neither,
- * all.
- */
-static void stop_threads(struct context *context, const struct process *process,
-                         const struct thread *parent)
+static void stop_all_threads(struct context *context)
 {
-    struct run *run = thread_of(context)->run;
     struct list woken;
 
     list_init(&woken);
-    for_each_thread(thread, run) {
-        if (parent ? thread->is_bystander && thread->parent == parent
-                   : !process || thread->process == process)
+    for_each_thread(thread, thread_of(context)->run)
+        tell_to_stop(context, thread, &woken);
+    wake_up_all(context, &woken);
+}
+
+/* All threads of the caller's process but `spared`, which may be NULL. */
+static void stop_process(struct context *context, const struct thread *spared)
+{
+    struct list woken;
+
+    list_init(&woken);
+    for_each_node(node, &thread_of(context)->process->members) {
+        struct thread *thread = container_of(node, struct thread, member_link);
+
+        if (thread != spared)
             tell_to_stop(context, thread, &woken);
     }
+    wake_up_all(context, &woken);
+}
+
+static void stop_bystanders(struct context *context)
+{
+    const struct list *bystanders = &thread_of(context)->bystander_list;
+    struct list woken;
+
+    list_init(&woken);
+    while (!list_empty(bystanders))
+        tell_to_stop(context, container_of(bystanders->next, struct thread, bystander_link),
+                     &woken);
     wake_up_all(context, &woken);
 }
 
@@ -102,13 +124,13 @@ void end_run(struct context *context, enum sim_end end)
     /* Threads that thrash under the limit would never get to where they can stop. */
     if (end != SIM_FINISHED)
         lift_all_limits(run->kernel);
-    stop_threads(context, NULL, NULL);
+    stop_all_threads(context);
 }
 
 void exit_process(struct context *context)
 {
     if (thread_of(context)->process->threads > 1)
-        stop_threads(context, thread_of(context)->process, NULL);
+        stop_process(context, NULL);
     current(context)->must_stop = true;
 }
 
@@ -125,7 +147,7 @@ void join_children(struct context *context)
     /* Bystanders stay until the others are done, for they are the others' surroundings. */
     await_children(context);
     if (thread_of(context)->bystanders) {
-        stop_threads(context, NULL, thread_of(context));
+        stop_bystanders(context);
         await_children(context);
     }
 }
@@ -146,6 +168,7 @@ static void end_thread(struct context *context)
         end_run(context, SIM_FINISHED);
     list_init(&woken);
     list_remove(&thread->link);
+    list_remove(&thread->member_link);
     g_clear_pointer(&thread->cursor, cursor_free);
     g_clear_pointer(&thread->batch, g_array_unref);
     refund_memory(run, thread->batch_bytes);
@@ -205,6 +228,7 @@ static void run_bystander(struct context *context)
         thread->is_bystander = true;
         thread->run->active_threads--;
         thread->parent->bystanders++;
+        list_add_before(&thread->parent->bystander_list, &thread->bystander_link);
         report_to_parent(thread->parent, thread, &woken);
         wake_up_all(context, &woken);
     }
@@ -299,15 +323,9 @@ void start_child(struct context *context, const struct action *action)
 /* Like Linux, exec ends the other threads of the process and waits until they are gone. */
 static void de_thread(struct context *context)
 {
-    struct thread *self = thread_of(context);
-    struct list woken;
+    const struct thread *self = thread_of(context);
 
-    list_init(&woken);
-    for_each_thread(thread, self->run) {
-        if (thread != self && thread->process == self->process)
-            tell_to_stop(context, thread, &woken);
-    }
-    wake_up_all(context, &woken);
+    stop_process(context, self);
     while (self->process->threads > 1 && !current(context)->must_stop)
         sleep_on(context, now(context) + US, NULL);
 }
