@@ -26,6 +26,7 @@ struct kernel *kernel_boot(struct machine *machine)
     if (kernel->arch->boot)
         kernel->arch_state = kernel->arch->boot(machine);
     list_init(&kernel->mms);
+    kernel->khugepaged.passed = &kernel->mms;
     list_init(&kernel->mappings);
     sched_init(kernel);
     smp_init(kernel);

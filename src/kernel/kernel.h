@@ -145,7 +145,8 @@ struct kernel {
     struct {
         struct task *task;
         bool is_scanning;
-        uint32_t space; /* the next scan goes on in this address space, or else in the next */
+        uint32_t space;      /* the next scan goes on in this address space, or else in the next */
+        struct list *passed; /* in `mms`, its head or one with a lower number than that */
         vpn_t page;
     } khugepaged;
     struct {

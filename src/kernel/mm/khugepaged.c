@@ -57,12 +57,13 @@ static bool collapse_scan_mm_slot(struct collapse_control *cc)
 }
 
 /* The list is in the order of their numbers. One without users may be half destroyed. */
-static struct mm *mm_from(struct kernel *kernel, uint32_t space)
+static struct mm *next_mm(struct kernel *kernel)
 {
-    for_each_node(node, &kernel->mms) {
+    for (struct list *node = kernel->khugepaged.passed->next; node != &kernel->mms;
+         node = node->next) {
         struct mm *mm = container_of(node, struct mm, link);
 
-        if (mm->space >= space && mm->users)
+        if (mm->space >= kernel->khugepaged.space && mm->users)
             return mm;
     }
     return NULL;
@@ -78,9 +79,10 @@ static void khugepaged_do_scan(struct context *context)
 
     lru_add_drain_all(context);
     while (may_go_on(&cc)) {
-        cc.mm = mm_from(kernel, kernel->khugepaged.space);
+        cc.mm = next_mm(kernel);
         if (!cc.mm) {
             kernel->khugepaged.space = 0;
+            kernel->khugepaged.passed = &kernel->mms;
             if (!may_start_over)
                 return;
             may_start_over = false;
@@ -89,6 +91,7 @@ static void khugepaged_do_scan(struct context *context)
         if (cc.mm->space != kernel->khugepaged.space)
             kernel->khugepaged.page = 0;
         kernel->khugepaged.space = cc.mm->space;
+        kernel->khugepaged.passed = cc.mm->link.prev;
         mmgrab(cc.mm);
         if (collapse_scan_mm_slot(&cc)) {
             kernel->khugepaged.space++;

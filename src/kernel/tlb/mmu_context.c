@@ -108,6 +108,8 @@ void mm_destroy(struct context *context, struct mm *mm)
     g_free(mm->policy_data);
     g_hash_table_unref(mm->listed_rmaps);
     mem_cgroup_attach(mm, NULL);
+    if (kernel->khugepaged.passed == &mm->link)
+        kernel->khugepaged.passed = mm->link.prev;
     list_remove(&mm->link);
     slab_put(&kernel->mm_slab, mm);
 }
