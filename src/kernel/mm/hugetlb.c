@@ -32,23 +32,39 @@ static bool want_pmd_share(const struct kernel *kernel, const struct vma *vma, v
            vma->start <= table.start && table.end <= vma->end;
 }
 
-/* Another mapping's table that maps the same pages with the same rights, or NULL. */
+/* A VMA that lacks the table that starts at this page of its file. */
+struct wanted_table {
+    const struct kernel *kernel;
+    const struct vma *vma;
+    uint64_t index;
+};
+
+/* The other VMA's table, if that maps the same pages with the same rights; or NULL. */
+static struct page_table *shareable_table(const struct vma *other,
+                                          const struct wanted_table *wanted)
+{
+    const struct kernel *kernel = wanted->kernel;
+    vpn_t start = other->start + (wanted->index - other->pgoff);
+
+    if (other == wanted->vma || other->flags != wanted->vma->flags ||
+        start != pud_range(kernel, start).start || !want_pmd_share(kernel, other, start))
+        return NULL;
+    return find_pmd_table(&kernel->geometry, &other->mm->root, start);
+}
+
+static bool has_shareable_table(const struct vma *other, const void *wanted)
+{
+    return shareable_table(other, wanted);
+}
+
 static struct page_table *find_shareable_table(const struct kernel *kernel, const struct vma *vma,
                                                vpn_t page)
 {
-    uint64_t index = page_index(vma, pud_range(kernel, page).start);
-    g_autoptr(GPtrArray) vmas = i_mmap_find(kernel, vma->mapping, index, index + 1);
-    struct page_table *table = NULL;
+    struct wanted_table wanted = {kernel, vma, page_index(vma, pud_range(kernel, page).start)};
+    const struct vma *other =
+        i_mmap_oldest(kernel, vma->mapping, wanted.index, has_shareable_table, &wanted);
 
-    for (guint i = 0; !table && i < vmas->len; i++) {
-        const struct vma *other = vmas->pdata[i];
-        vpn_t start = other->start + (index - other->pgoff);
-
-        if (other != vma && other->flags == vma->flags && start == pud_range(kernel, start).start &&
-            want_pmd_share(kernel, other, start))
-            table = find_pmd_table(&kernel->geometry, &other->mm->root, start);
-    }
-    return table;
+    return other ? shareable_table(other, &wanted) : NULL;
 }
 
 pte_t *huge_pte_alloc(struct context *context, const struct vma *vma, vpn_t page)

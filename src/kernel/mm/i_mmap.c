@@ -5,8 +5,7 @@
 #include "kernel/mm/i_mmap.h"
 
 #include "kernel/mm/filemap.h"
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+#include "util/compare.h"
 
 static int compare_vmas(const void *left, const void *right)
 {
@@ -59,8 +58,10 @@ static struct vma *first_from(const struct kernel *kernel, const struct vma *pro
     return vma && vma->mapping == probe->mapping ? vma : NULL;
 }
 
-GPtrArray *i_mmap_find(const struct kernel *kernel, struct address_space *mapping, uint64_t first,
-                       uint64_t end)
+/* Of the VMAs with one offset and length, it takes only the oldest that `suits`, if that is given.
+ */
+static GPtrArray *collect(const struct kernel *kernel, struct address_space *mapping,
+                          uint64_t first, uint64_t end, vma_test_t *suits, const void *data)
 {
     GPtrArray *found = g_ptr_array_new();
     struct vma probe = {.mapping = mapping};
@@ -68,14 +69,32 @@ GPtrArray *i_mmap_find(const struct kernel *kernel, struct address_space *mappin
     for (struct vma *vma; first < end && (vma = first_from(kernel, &probe));) {
         probe.length_bits = vma->length_bits;
         probe.pgoff = first - MIN(first, UINT64_C(1) << vma->length_bits);
-        for (vma = first_from(kernel, &probe);
-             vma && vma->length_bits == probe.length_bits && vma->pgoff < end;
-             vma = first_from(kernel, vma))
-            if (page_index(vma, vma->end) > first)
+        while ((vma = first_from(kernel, &probe)) && vma->length_bits == probe.length_bits &&
+               vma->pgoff < end) {
+            bool is_taken = page_index(vma, vma->end) > first && (!suits || suits(vma, data));
+
+            if (is_taken)
                 g_ptr_array_add(found, vma);
+            probe.pgoff = vma->pgoff;
+            probe.serial = is_taken && suits ? UINT64_MAX : vma->serial;
+        }
         probe.length_bits++;
-        probe.pgoff = 0;
+        probe.pgoff = probe.serial = 0;
     }
     g_ptr_array_sort(found, compare_ages);
     return found;
+}
+
+GPtrArray *i_mmap_find(const struct kernel *kernel, struct address_space *mapping, uint64_t first,
+                       uint64_t end)
+{
+    return collect(kernel, mapping, first, end, NULL, NULL);
+}
+
+struct vma *i_mmap_oldest(const struct kernel *kernel, struct address_space *mapping,
+                          uint64_t index, vma_test_t *suits, const void *data)
+{
+    g_autoptr(GPtrArray) found = collect(kernel, mapping, index, index + 1, suits, data);
+
+    return found->len ? found->pdata[0] : NULL;
 }

@@ -15,3 +15,9 @@ void vma_expand(struct kernel *kernel, struct vma *vma, vpn_t end);
 /* The VMAs that map any of these pages of the file, oldest first. */
 GPtrArray *i_mmap_find(const struct kernel *kernel, struct address_space *mapping, uint64_t first,
                        uint64_t end);
+
+typedef bool vma_test_t(const struct vma *vma, const void *data);
+
+/* The oldest VMA that maps this page of the file and that `suits`, or NULL. */
+struct vma *i_mmap_oldest(const struct kernel *kernel, struct address_space *mapping,
+                          uint64_t index, vma_test_t *suits, const void *data);
