@@ -237,6 +237,16 @@ class Threads(Import):
         self.convert([f"7 {MAP}", "7 fork() = 2 /* 8 in strace's PID NS */", f"8 {MAP}"])
         self.assertIn("processes: 2, threads: 2", self.summary)
 
+    def test_the_first_child_to_speak_is_that_of_the_first_call(self):
+        start = call("clone", 0x11)[0]
+        for other in range(20, 28):
+            trace = self.convert(perf([
+                *PERF_MAP, f"task:task_newtask: pid={other} clone_flags=10100",
+                start, "task:task_newtask: pid=90008 clone_flags=11",
+                (other, start), (other, "task:task_newtask: pid=90009 clone_flags=11"),
+                (8, fault(0, 0x7))]))
+            self.assertRegex(trace, r'(?m)^processes 1.*\n(  .*\n)*  touch m')
+
 
 class Calls(Import):
     def lines(self, *calls, start=MAP):

@@ -22,7 +22,7 @@ void program_attach(struct program *program, int64_t pid)
 
     program->stand_in_count++;
     stand_in->was_attached = true;
-    stand_in->process->pid = pid;
+    process_set_pid(stand_in->process, pid);
     stand_in->process->layout->is_known = true;
     replace_thread(&stand_in->process->stand_in, stand_in);
     thread_write(stand_in,
@@ -31,12 +31,10 @@ void program_attach(struct program *program, int64_t pid)
 
 static void begin_measuring(struct program *program, int64_t time)
 {
-    GPtrArray *processes = program->processes;
-
     program->is_measuring = true;
     program->root->clock = time;
-    for (guint i = 0; i < processes->len; i++) {
-        struct recorded_process *process = processes->pdata[i];
+    for (const GList *link = program->processes.head; link; link = link->next) {
+        struct recorded_process *process = link->data;
 
         if (!process->stand_in)
             continue;
@@ -45,9 +43,8 @@ static void begin_measuring(struct program *program, int64_t time)
         thread_follow_now(program->root, process->stand_in);
     }
     thread_write(program->root, "measure_begin");
-    for (guint i = 0; i < processes->len; i++) {
-        struct recorded_thread *stand_in =
-            ((struct recorded_process *)processes->pdata[i])->stand_in;
+    for (const GList *link = program->processes.head; link; link = link->next) {
+        struct recorded_thread *stand_in = ((struct recorded_process *)link->data)->stand_in;
 
         if (stand_in)
             thread_follow_now(stand_in, program->root);
@@ -73,7 +70,7 @@ struct recorded_thread *process_add_attached(struct recorded_process *process, i
     /* The process is now the real threads'. */
     if (stand_in->process) {
         thread_exit(stand_in, NO_TIME);
-        replace_thread(&process->leader, thread);
+        process_set_leader(process, thread);
     }
     return thread;
 }
@@ -110,11 +107,9 @@ void program_detach(struct program *program, int64_t time)
     program->now = MAX(program->now, time);
     program->event++;
     thread_follow(program->root, program->last_exit);
-    while (program->processes->len > 0) {
-        struct recorded_process *process = program->processes->pdata[program->processes->len - 1];
-
-        process_end_with_log(
-            process, process->stand_in ? process->stand_in : process->threads->pdata[0], time);
+    for (struct recorded_process *process; (process = newest_process(program));) {
+        process_end_with_log(process,
+                             process->stand_in ? process->stand_in : oldest_thread(process), time);
         g_ptr_array_add(enders, event_ref_copy(program->last_exit).thread);
         thread_follow(program->root, program->last_exit);
     }

@@ -3,6 +3,7 @@
  * sleep, a wait for another thread, or the kernel's work, which the simulator supplies itself.
  */
 #include "import/program/memory.h"
+#include "util/compare.h"
 
 /* A call that the trace lacks counts as work if it is shorter, and as sleep if not. */
 enum { BLOCKING_CALL_NS = 1000000 };
@@ -105,13 +106,36 @@ static void drop_failed_fault(struct recorded_thread *thread)
     thread->fault.period = 0;
 }
 
+static int compare_ages(const void *left, const void *right, void *data G_GNUC_UNUSED)
+{
+    const struct recorded_thread *a = left, *b = right;
+
+    return COMPARE(a->number, b->number);
+}
+
+static bool is_unmapping(const struct recorded_thread *thread)
+{
+    return thread->call.info->kind == CALL_MUNMAP || thread->call.info->kind == CALL_MREMAP;
+}
+
+void thread_forget_call(struct recorded_thread *thread)
+{
+    if (!thread->in_call)
+        return;
+    thread->in_call = false;
+    if (thread->call.info->kind == CALL_CLONE || thread->last_child)
+        g_queue_remove(&thread->program->cloners, thread);
+    if (is_unmapping(thread))
+        g_queue_remove(&thread->process->unmappers, thread);
+}
+
 void thread_drop_call(struct recorded_thread *thread)
 {
     drop_failed_fault(thread);
     if (thread->in_call && !thread->call_was_applied &&
         call_changes_memory(thread->call.info->kind))
         program_skip(thread->program, PARTIAL_CALLS);
-    thread->in_call = false;
+    thread_forget_call(thread);
 }
 
 /* A few calls at its start, as for a heap of its own, are no work. */
@@ -164,6 +188,10 @@ void thread_enter_call(struct recorded_thread *thread, int64_t time, const struc
     thread->call_event = program->event;
     thread->call_away = 0;
     g_clear_pointer(&thread->call_ranges, g_array_unref);
+    if (kind == CALL_CLONE)
+        g_queue_push_tail(&program->cloners, thread);
+    if (is_unmapping(thread))
+        g_queue_insert_sorted(&thread->process->unmappers, thread, compare_ages, NULL);
     if (kind == CALL_FUTEX && !call_is_futex_wait(call))
         event_ref_set(&thread->process->last_wake, thread);
     if (kind == CALL_EXIT_GROUP)
@@ -195,7 +223,7 @@ static const char *apply_clone(struct recorded_thread *thread, enum outcome outc
         struct recorded_thread *born = program_find_thread(thread->program, thread->last_child);
 
         if (born && thread->last_child && outcome == OUTCOME_DONE)
-            born->alias = (int64_t)child;
+            thread_set_alias(born, (int64_t)child);
         return NULL;
     }
     if (outcome == OUTCOME_FAILED)
@@ -219,7 +247,7 @@ void thread_leave_call(struct recorded_thread *thread, int64_t time, enum outcom
     struct program *program = thread->program;
     enum call_kind kind = thread->call.info->kind;
 
-    thread->in_call = false;
+    thread_forget_call(thread);
     program->has_durations |= time != NO_TIME;
     if (kind == CALL_EXIT) {
         thread_exit(thread, thread->call_time);

@@ -30,6 +30,20 @@ static void retire_layout(struct program *program, struct layout *layout)
     layout_free(layout);
 }
 
+static void forget_ended_leader(struct recorded_process *process)
+{
+    GHashTable *leaderless = process->program->leaderless;
+
+    if (g_hash_table_lookup(leaderless, GSIZE_TO_POINTER(process->leader->tid)) == process)
+        g_hash_table_remove(leaderless, GSIZE_TO_POINTER(process->leader->tid));
+}
+
+void process_set_leader(struct recorded_process *process, struct recorded_thread *thread)
+{
+    forget_ended_leader(process);
+    replace_thread(&process->leader, thread);
+}
+
 struct recorded_thread *thread_exec(struct recorded_thread *thread, int64_t time)
 {
     struct program *program = thread->program;
@@ -44,8 +58,8 @@ struct recorded_thread *thread_exec(struct recorded_thread *thread, int64_t time
     settle_touches(process);
     event_ref_set(&thread->lender, NULL);
     event_ref_set(&process->exiter, thread);
-    while (process->threads->len > 1)
-        thread_exit(process->threads->pdata[process->threads->pdata[0] == thread], NO_TIME);
+    while (process->threads.length > 1)
+        thread_exit(g_queue_peek_nth(&process->threads, oldest_thread(process) == thread), NO_TIME);
 
     bool had_anything = process->work_ends->len > 0 || !layout_is_empty(process->layout);
 
@@ -63,7 +77,7 @@ struct recorded_thread *thread_exec(struct recorded_thread *thread, int64_t time
     event_ref_set(&process->last_wake, NULL);
     g_tree_remove_all(process->descriptors);
     process->unplaced_faults = 0;
-    replace_thread(&process->leader, thread);
+    process_set_leader(process, thread);
     return thread;
 }
 
@@ -87,14 +101,15 @@ static void end_process(struct recorded_process *process, struct recorded_thread
     event_ref_set(&program->last_exit, last);
     if (process == program->root_process)
         program->root_process = NULL;
-    g_ptr_array_remove(program->processes, process);
+    g_queue_unlink(&program->processes, &process->link);
+    g_tree_remove(program->pids, process);
+    forget_ended_leader(process);
     retire_layout(program, process->layout);
     event_ref_set(&process->last_wake, NULL);
     event_ref_set(&process->exiter, NULL);
     thread_unref(process->leader);
     g_tree_unref(process->descriptors);
     g_array_unref(process->work_ends);
-    g_ptr_array_unref(process->threads);
     g_free(process);
 }
 
@@ -127,7 +142,7 @@ static void write_end(struct recorded_thread *thread, bool runs)
 {
     struct recorded_process *process = thread->process;
 
-    if (process->exiter.thread || process->threads->len > 1)
+    if (process->exiter.thread || process->threads.length > 1)
         thread_note_end(thread);
     if (process->exiter.thread) {
         thread->last_line =
@@ -156,29 +171,32 @@ void thread_exit(struct recorded_thread *thread, int64_t time)
     if (program->format != LOG_STRACE)
         g_hash_table_add(program->ended_tids, GSIZE_TO_POINTER(thread->tid));
     thread_forget_tid(thread);
+    thread_set_alias(thread, 0);
+    if (thread == process->leader)
+        g_hash_table_insert(program->leaderless, GSIZE_TO_POINTER(thread->tid), process);
     event_ref_set(&thread->lender, NULL);
     thread->process = NULL;
-    g_ptr_array_remove(process->threads, thread);
+    g_queue_unlink(&process->threads, &thread->link);
     event_ref_set(&process->last_wake, thread);
-    if (process->threads->len == 0)
+    if (process->threads.length == 0)
         end_process(process, thread);
     else if (thread == program->root)
-        replace_thread(&program->root, process->threads->pdata[0]);
+        replace_thread(&program->root, oldest_thread(process));
     thread_unref(thread);
 }
 
 void process_exit(struct recorded_process *process, int64_t time)
 {
-    for (guint left = process->threads->len; left > 0; left--)
-        thread_exit(process->threads->pdata[left - 1], time);
+    for (guint left = process->threads.length; left > 0; left--)
+        thread_exit(process->threads.tail->data, time);
 }
 
 void process_end_with_log(struct recorded_process *process, struct recorded_thread *ender,
                           int64_t time)
 {
     /* The time of the main thread and of the busy ones counts to the end. */
-    for (guint i = 0; i < process->threads->len && !process->exiter.thread; i++) {
-        struct recorded_thread *thread = process->threads->pdata[i];
+    for (GList *link = process->threads.head; link && !process->exiter.thread; link = link->next) {
+        struct recorded_thread *thread = link->data;
         bool runs = ran_until_end(thread) && !thread_sleep_if_silent(thread, time);
 
         if (runs)

@@ -52,12 +52,10 @@ static bool may_lack(const struct program *program, const struct span *span)
 static bool is_left_alone(const struct recorded_thread *thread, const struct span *span,
                           struct range page)
 {
-    const GPtrArray *processes = thread->program->processes;
-
     if (!span->is_forked || thread->program->stand_in_count <= 2)
         return false;
-    for (guint i = 0; i < processes->len; i++) {
-        const struct recorded_process *other = processes->pdata[i];
+    for (const GList *link = thread->program->processes.head; link; link = link->next) {
+        const struct recorded_process *other = link->data;
         const struct span *twin =
             other == thread->process ? NULL : layout_find(other->layout, page);
 

@@ -15,15 +15,13 @@ void apply_munmap(struct recorded_thread *thread, struct range range)
 /* The kernel gave out these addresses, so a call that frees them is done, if not yet in the log. */
 static void finish_unmapping(struct recorded_thread *thread, struct range range)
 {
-    const GPtrArray *threads = thread->process->threads;
-
-    for (guint i = 0; i < threads->len && layout_find(layout_of(thread), range); i++) {
-        struct recorded_thread *other = threads->pdata[i];
+    for (const GList *link = thread->process->unmappers.head;
+         link && layout_find(layout_of(thread), range); link = link->next) {
+        struct recorded_thread *other = link->data;
         const struct call *call = &other->call;
         struct range freed;
 
-        if (!other->in_call || other->call_was_applied || !call->complete ||
-            (call->info->kind != CALL_MUNMAP && call->info->kind != CALL_MREMAP) ||
+        if (other->call_was_applied || !call->complete ||
             !to_range(thread->program, call->argument[0], call->argument[1], &freed) ||
             freed.end <= range.start || freed.start >= range.end)
             continue;

@@ -37,10 +37,8 @@ void apply_mincore(struct recorded_thread *thread, struct range range)
 /* It interrupts the threads that run, so those must have woken in the replay too. */
 void apply_membarrier(struct recorded_thread *thread)
 {
-    const GPtrArray *threads = thread->process->threads;
-
-    for (guint i = 0; i < threads->len; i++) {
-        struct recorded_thread *other = threads->pdata[i];
+    for (const GList *link = thread->process->threads.head; link; link = link->next) {
+        struct recorded_thread *other = link->data;
 
         if (other->has_woken && other->away_since == NO_TIME && !other->in_call)
             thread_follow_now(thread, other);

@@ -14,7 +14,9 @@ bool program_init(struct program *program, const struct import_options *options,
     *program = (struct program){
         .options = *options,
         .threads = g_hash_table_new(NULL, NULL),
-        .processes = g_ptr_array_new(),
+        .aliases = g_hash_table_new(NULL, NULL),
+        .pids = pids_new(),
+        .leaderless = g_hash_table_new(NULL, NULL),
         .ended_tids = g_hash_table_new(NULL, NULL),
         .files = files_new(),
         .now = NO_TIME,
@@ -30,11 +32,9 @@ bool program_init(struct program *program, const struct import_options *options,
 void program_finish(struct program *program)
 {
     program_detach(program, program->now);
-    while (program->processes->len > 0) {
-        struct recorded_process *process = program->processes->pdata[program->processes->len - 1];
-
-        if (process->threads->len > 1 && (program->shows_switches || process->shows_victims))
-            process_end_with_log(process, process->threads->pdata[0], program->now);
+    for (struct recorded_process *process; (process = newest_process(program));) {
+        if (process->threads.length > 1 && (program->shows_switches || process->shows_victims))
+            process_end_with_log(process, oldest_thread(process), program->now);
         else
             process_exit(process, program->now);
     }
@@ -48,7 +48,9 @@ void program_clear(struct program *program)
     program_finish(program);
     spool_close(&program->spool);
     g_hash_table_unref(program->threads);
-    g_ptr_array_unref(program->processes);
+    g_hash_table_unref(program->aliases);
+    g_tree_unref(program->pids);
+    g_hash_table_unref(program->leaderless);
     g_hash_table_unref(program->ended_tids);
     files_free(program->files);
     flushes_clear(&program->flushes);

@@ -54,8 +54,12 @@ struct opening {
 };
 
 struct recorded_process {
-    int64_t pid;        /* 0 if the log does not say */
-    GPtrArray *threads; /* the live ones */
+    struct program *program;
+    GList link;  /* in its processes */
+    int64_t pid; /* 0 if the log does not say; see process_set_pid() */
+    int64_t number;
+    GQueue threads;   /* the live ones, oldest first */
+    GQueue unmappers; /* those of them that are in munmap or mremap */
     struct recorded_thread *leader;
     struct layout *layout;
     GTree *descriptors; /* see descriptors.c */
@@ -84,6 +88,7 @@ struct recorded_process {
 struct recorded_thread {
     struct program *program;
     struct recorded_process *process; /* NULL once it has ended */
+    GList link;                       /* in its threads */
     int64_t tid, number, references;
     int depth, cpu;
     bool was_seen, is_stranger; /* the latter: the log does not show its birth */
@@ -164,8 +169,12 @@ struct program {
     struct import_options options;
     enum log_format format;
     struct spool spool;
-    GHashTable *threads; /* the live ones, by tid */
-    GPtrArray *processes;
+    GHashTable *threads;    /* the live ones, by tid */
+    GHashTable *aliases;    /* the same, by alias */
+    GQueue cloners;         /* those in a call that starts a thread, in the order of the calls */
+    GQueue processes;       /* the live ones, oldest first */
+    GTree *pids;            /* the same, by pid and then by age */
+    GHashTable *leaderless; /* those whose leader has ended, by its tid */
     struct recorded_thread *root;          /* it starts processes of unknown origin */
     struct recorded_process *root_process; /* or NULL once that has ended */
     GHashTable *ended_tids;                /* whose last events are no new thread's */
@@ -199,6 +208,22 @@ struct program {
     struct flushes flushes;
     struct kernel_count noted_faults, noted_peak; /* by mmusim record */
 };
+
+/* NULL if there is none. */
+static inline struct recorded_process *oldest_process(const struct program *program)
+{
+    return program->processes.head ? program->processes.head->data : NULL;
+}
+
+static inline struct recorded_process *newest_process(const struct program *program)
+{
+    return program->processes.tail ? program->processes.tail->data : NULL;
+}
+
+static inline struct recorded_thread *oldest_thread(const struct recorded_process *process)
+{
+    return process->threads.head->data;
+}
 
 static inline uint64_t program_page(const struct program *program)
 {
@@ -241,8 +266,14 @@ void thread_forget_tid(struct recorded_thread *thread);
 struct recorded_thread *program_add_stranger(struct program *program, int64_t tid, int64_t time,
                                              struct recorded_process *process);
 
+GTree *pids_new(void);
+
 /* NULL if no live process has that pid. */
 struct recorded_process *program_find_process(const struct program *program, int64_t pid);
+void process_set_pid(struct recorded_process *process, int64_t pid);
+
+/* 0 takes it away. */
+void thread_set_alias(struct recorded_thread *thread, int64_t alias);
 
 void process_note_cpu(struct recorded_process *process, int cpu);
 
@@ -265,6 +296,7 @@ struct recorded_thread *thread_clone_by_call(struct recorded_thread *parent, int
 /* Returns the thread that goes on, which is another if this one was in the wrong process. */
 struct recorded_thread *thread_exec(struct recorded_thread *thread, int64_t time);
 
+void process_set_leader(struct recorded_process *process, struct recorded_thread *thread);
 void thread_begin_exit_group(struct recorded_thread *thread);
 void thread_exit(struct recorded_thread *thread, int64_t time);
 void process_exit(struct recorded_process *process, int64_t time);
@@ -339,6 +371,9 @@ void thread_enter_call(struct recorded_thread *thread, int64_t time, const struc
 
 /* If the log has never shown the thread at work, and hides blocking, it slept until `time`. */
 bool thread_sleep_if_silent(struct recorded_thread *thread, int64_t time);
+
+/* Its call, if it is in one, is over and needs nothing more. */
+void thread_forget_call(struct recorded_thread *thread);
 
 /* The log will not give the end of the thread's call, if it is in one. */
 void thread_drop_call(struct recorded_thread *thread);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "import/program/memory.h"
+#include "util/compare.h"
 
 /* A block of threads nests in its starter's, and the language allows 64. */
 enum { DEEPEST_STARTER = 48, DEEPEST_LEADER = 60 };
@@ -11,12 +12,44 @@ struct recorded_thread *program_find_thread(const struct program *program, int64
     return g_hash_table_lookup(program->threads, GSIZE_TO_POINTER(tid));
 }
 
+static int compare_pids(const void *left, const void *right)
+{
+    const struct recorded_process *a = left, *b = right;
+
+    return a->pid != b->pid ? COMPARE(a->pid, b->pid) : COMPARE(a->number, b->number);
+}
+
+GTree *pids_new(void)
+{
+    return g_tree_new(compare_pids);
+}
+
 struct recorded_process *program_find_process(const struct program *program, int64_t pid)
 {
-    for (guint i = 0; i < program->processes->len; i++)
-        if (((struct recorded_process *)program->processes->pdata[i])->pid == pid)
-            return program->processes->pdata[i];
-    return NULL;
+    GTreeNode *node = g_tree_lower_bound(program->pids, &(struct recorded_process){.pid = pid});
+    struct recorded_process *process = node ? g_tree_node_key(node) : NULL;
+
+    return process && process->pid == pid ? process : NULL;
+}
+
+void process_set_pid(struct recorded_process *process, int64_t pid)
+{
+    if (process->pid == pid)
+        return;
+    g_tree_remove(process->program->pids, process);
+    process->pid = pid;
+    g_tree_insert(process->program->pids, process, process);
+}
+
+void thread_set_alias(struct recorded_thread *thread, int64_t alias)
+{
+    GHashTable *aliases = thread->program->aliases;
+
+    if (g_hash_table_lookup(aliases, GSIZE_TO_POINTER(thread->alias)) == thread)
+        g_hash_table_remove(aliases, GSIZE_TO_POINTER(thread->alias));
+    thread->alias = alias;
+    if (alias)
+        g_hash_table_insert(aliases, GSIZE_TO_POINTER(alias), thread);
 }
 
 void process_note_cpu(struct recorded_process *process, int cpu)
@@ -44,13 +77,16 @@ static struct recorded_process *process_new(struct program *program, struct layo
 {
     struct recorded_process *process = g_new0(struct recorded_process, 1);
 
-    process->threads = g_ptr_array_new();
+    process->program = program;
+    process->link.data = process;
+    process->number = program->thread_count; /* that of its first thread */
     process->layout = layout;
     process->first_cpu = NO_CPU;
     process->descriptors = descriptors_new();
     process->work_ends = g_array_new(false, false, sizeof(struct work_end));
     program->process_count++;
-    g_ptr_array_add(program->processes, process);
+    g_queue_push_tail_link(&program->processes, &process->link);
+    g_tree_insert(program->pids, process, process);
     return process;
 }
 
@@ -62,6 +98,7 @@ static struct recorded_thread *thread_new(struct program *program, struct record
     *thread = (struct recorded_thread){
         .program = program,
         .process = process,
+        .link = {thread},
         .tid = tid,
         .number = program->thread_count++,
         .references = 1,
@@ -74,7 +111,7 @@ static struct recorded_thread *thread_new(struct program *program, struct record
     };
     strand_begin(&program->spool, &thread->strand);
     thread_set_tid(thread, tid);
-    g_ptr_array_add(process->threads, thread);
+    g_queue_push_tail_link(&process->threads, &thread->link);
     if (!process->leader) {
         process->leader = thread;
         thread->references++;
@@ -190,7 +227,7 @@ struct recorded_thread *thread_clone(struct recorded_thread *parent, int64_t tid
         if (flags & LINUX_CLONE_VM)
             event_ref_set(&child->lender, parent);
     }
-    child->process->pid = tid;
+    process_set_pid(child->process, tid);
     return child;
 }
 

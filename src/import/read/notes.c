@@ -154,11 +154,9 @@ static bool read_memory(struct recorded_thread *root, const char *line)
 /* The one that the line names, or else the last one that was attached. */
 static struct recorded_process *attached_process(const struct program *program, const char *line)
 {
-    const GPtrArray *processes = program->processes;
     int64_t pid = bounded(line, " pid=", INT32_MAX);
-    struct recorded_process *process = pid                  ? program_find_process(program, pid)
-                                       : processes->len > 0 ? processes->pdata[processes->len - 1]
-                                                            : NULL;
+    struct recorded_process *process =
+        pid ? program_find_process(program, pid) : newest_process(program);
 
     return process && process->stand_in ? process : NULL;
 }

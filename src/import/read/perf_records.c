@@ -41,7 +41,8 @@ static void read_exec(struct program *program, const struct sample *sample)
 {
     struct recorded_thread *thread = sample_thread(program, sample);
 
-    thread->in_call = thread->in_fault = false;
+    thread_forget_call(thread);
+    thread->in_fault = false;
     thread_exec(thread, sample->time)->in_exec = true;
 }
 

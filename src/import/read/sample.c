@@ -6,23 +6,19 @@ enum { MAX_EVENT_NAME = 48 };
 
 static struct recorded_process *process_of_stranger(const struct program *program, int64_t pid)
 {
-    if (pid > 0)
-        return program_find_process(program, pid);
-    return program->processes->len > 0 ? program->processes->pdata[0] : NULL;
+    return pid > 0 ? program_find_process(program, pid) : oldest_process(program);
 }
 
 /* A thread that calls execve takes the first one's tid, and faults under it before the event. */
 static struct recorded_thread *successor_by_exec(const struct program *program, int64_t tid)
 {
-    for (guint i = 0; i < program->processes->len; i++) {
-        const struct recorded_process *process = program->processes->pdata[i];
+    const struct recorded_process *process =
+        g_hash_table_lookup(program->leaderless, GSIZE_TO_POINTER(tid));
 
-        if (process->leader->tid == tid && process->threads->len == 1 && !process->exiter.thread) {
-            thread_set_tid(process->threads->pdata[0], tid);
-            return process->threads->pdata[0];
-        }
-    }
-    return NULL;
+    if (!process || process->threads.length > 1 || process->exiter.thread)
+        return NULL;
+    thread_set_tid(oldest_thread(process), tid);
+    return oldest_thread(process);
 }
 
 /*
@@ -31,28 +27,25 @@ static struct recorded_thread *successor_by_exec(const struct program *program, 
  */
 static struct recorded_thread *unnamed_child(const struct program *program, int64_t tid)
 {
-    struct recorded_thread *thread, *parent = NULL, *child = NULL;
-    GHashTableIter threads;
+    struct recorded_thread *child = g_hash_table_lookup(program->aliases, GSIZE_TO_POINTER(tid));
+    struct recorded_thread *parent = NULL;
 
-    g_hash_table_iter_init(&threads, program->threads);
-    while (g_hash_table_iter_next(&threads, NULL, (gpointer *)&thread)) {
-        struct recorded_thread *born = thread->in_call && thread->last_child
-                                           ? program_find_thread(program, thread->last_child)
-                                           : NULL;
+    if (child && child->was_seen)
+        child = NULL;
+    for (const GList *link = program->cloners.head; link && !child; link = link->next) {
+        struct recorded_thread *thread = link->data;
+        struct recorded_thread *born =
+            thread->last_child ? program_find_thread(program, thread->last_child) : NULL;
 
-        if (thread->alias == tid && !thread->was_seen) {
-            child = thread;
-            break;
-        }
         if (born && !born->was_seen)
             child = born;
-        if (thread_awaits_child(thread) && (!parent || thread->call_event < parent->call_event))
+        if (!parent && thread_awaits_child(thread))
             parent = thread;
     }
     if (!child)
         return parent ? thread_clone_by_call(parent, tid) : NULL;
     if (child == child->process->leader)
-        child->process->pid = tid;
+        process_set_pid(child->process, tid);
     thread_set_tid(child, tid);
     return child;
 }
@@ -68,7 +61,7 @@ struct recorded_thread *sample_thread(struct program *program, const struct samp
         thread = program_add_stranger(program, sample->tid, sample->time,
                                       process_of_stranger(program, sample->pid));
     if (sample->pid > 0)
-        thread->process->pid = sample->pid;
+        process_set_pid(thread->process, sample->pid);
     if (sample->name_length > 0 || !thread->name)
         thread_set_name(thread, sample->name, sample->name_length);
     thread_seen(thread, sample->time, sample->cpu);
@@ -127,7 +120,7 @@ static void note_own_flush(struct recorded_thread *thread, bool is_send, int64_t
     thread->call_has_flushed |= !thread->in_fault;
     if (thread->process->has_other_cpus)
         evidence->unsent += is_send ? -period : period;
-    if (is_send && thread->process->threads->len == 1)
+    if (is_send && thread->process->threads.length == 1)
         evidence->lone_sends += period;
 }
 

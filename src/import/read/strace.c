@@ -42,24 +42,14 @@ static int64_t settle_time(struct strace_reader *reader, const struct prefix *pr
     return reader->last_time = MIN(time, UINT32_MAX * SECOND_NS);
 }
 
-static int compare_call_starts(gconstpointer a, gconstpointer b)
-{
-    int64_t first = (*(struct recorded_thread *const *)a)->call_event;
-    int64_t second = (*(struct recorded_thread *const *)b)->call_event;
-
-    return (first > second) - (first < second);
-}
-
 static void list_parents(const struct program *program, GPtrArray *parents)
 {
-    struct recorded_thread *thread;
-    GHashTableIter threads;
+    for (const GList *link = program->cloners.head; link; link = link->next) {
+        struct recorded_thread *thread = link->data;
 
-    g_hash_table_iter_init(&threads, program->threads);
-    while (g_hash_table_iter_next(&threads, NULL, (gpointer *)&thread))
         if (thread_awaits_child(thread) && thread->call.complete)
             g_ptr_array_add(parents, thread);
-    g_ptr_array_sort(parents, compare_call_starts);
+    }
 }
 
 /* Of an event "<... NAME resumed>". */
@@ -85,8 +75,8 @@ static struct recorded_thread *find_thread(struct strace_reader *reader, int64_t
 
     if (thread)
         return thread;
-    if (pid == NO_PID && program->processes->len > 0)
-        return ((struct recorded_process *)program->processes->pdata[0])->threads->pdata[0];
+    if (pid == NO_PID && oldest_process(program))
+        return oldest_thread(oldest_process(program));
     if (!unnamed || g_hash_table_contains(reader->announced, GSIZE_TO_POINTER(pid)) ||
         (*event == '<' ? !resumes_call_of(unnamed, event)
                        : strace_name_length(event) && unnamed->in_call))
@@ -106,9 +96,9 @@ static struct recorded_thread *meet_thread(struct strace_reader *reader, int64_t
     bool is_new_program = g_str_has_prefix(call, "execve") ||
                           g_str_has_prefix(call, "<... execve") ||
                           g_str_has_prefix(call, "brk(NULL");
-    bool joins = program->processes->len > 0 && !is_new_program;
 
-    return program_add_stranger(program, pid, time, joins ? program->processes->pdata[0] : NULL);
+    return program_add_stranger(program, pid, time,
+                                is_new_program ? NULL : oldest_process(program));
 }
 
 /* Once a process has ended, a call that never returns may be of a thread that went with it. */
@@ -116,8 +106,8 @@ static bool resumes_in_new_thread(const struct program *program, const char *eve
 {
     const char *result = call_find_result(event);
 
-    return program->process_count == program->processes->len ||
-           (program->processes->len > 0 && result && *result != '?');
+    return program->process_count == program->processes.length ||
+           (program->processes.length > 0 && result && *result != '?');
 }
 
 static void keep_text(struct recorded_thread *thread, const char *text, size_t length)
@@ -208,13 +198,11 @@ static void take_name(struct recorded_thread *thread, const struct prefix *prefi
 /* A thread that calls execve ends the first one, and goes on under its pid. */
 static struct recorded_thread *successor_by_exec(struct recorded_thread *first, const char *event)
 {
-    const GPtrArray *threads = first->process->threads;
-
     if ((!g_str_has_prefix(event, "+++ superseded") && !g_str_has_prefix(event, "<... execve")) ||
         (first->in_call && first->call.info->kind == CALL_EXEC))
         return first;
-    for (guint i = 0; i < threads->len; i++) {
-        struct recorded_thread *thread = threads->pdata[i];
+    for (const GList *link = first->process->threads.head; link; link = link->next) {
+        struct recorded_thread *thread = link->data;
 
         if (thread->in_call && thread->call.info->kind == CALL_EXEC) {
             thread->is_stranger = false;

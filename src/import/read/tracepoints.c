@@ -192,6 +192,9 @@ static void read_new_task(struct program *program, const struct sample *sample)
 
     struct recorded_thread *parent = sample_thread(program, sample);
 
+    /* Other calls start threads too, such as io_uring's workers. */
+    if (parent->in_call && parent->call.info->kind != CALL_CLONE && !parent->last_child)
+        g_queue_push_tail(&program->cloners, parent);
     /* The event has the number in the host's first PID namespace. */
     parent->last_child = parent->coming_tid ? parent->coming_tid : (int64_t)tid;
     parent->coming_tid = 0;
@@ -246,7 +249,7 @@ static void read_exec(struct program *program, const struct sample *sample)
     struct recorded_thread *thread = sample_thread(program, sample);
 
     /* The end of its execve, if the log has that, is not another. */
-    thread->in_call = false;
+    thread_forget_call(thread);
     if (!thread->in_exec)
         thread = thread_exec(thread, sample->time);
     else
