@@ -45,6 +45,7 @@ e2e_tests = [
   'import',
   'layers',
   'limits',
+  'list',
   'machine',
   'measure',
   'outputs',

@@ -3,3 +3,4 @@
 description: What a loop of 511 TLBIs adds to one flush on a Cortex-A55
 extends: arm64-stride
 machine: {arch: arm64, core: in-order, clock: 1.8GHz, cpus: 8}
+# group: Ranges and ceilings

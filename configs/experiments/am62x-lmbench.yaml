@@ -8,3 +8,4 @@ variants:
   page-fault: {workload: lat-pagefault}
   fork: {workload: {extends: fork-wait, objects: 5}}
   pipe: {workload: pipe-processes}
+# group: lmbench and UnixBench

@@ -4,3 +4,4 @@ description: What the flush of a range costs on arm64 without range TLBI
 machine: {arch: arm64, clock: 2.6GHz, clusters: [{cpus: 4, repeat: 16}], socket_cpus: 32}
 kernel: linux-6.12
 workload: {extends: region-call, call: mprotect, size: 16}
+# group: Ranges and ceilings

@@ -21,3 +21,4 @@ per_machine:
       # Its rows are the flush's shares of a time that is not known. They are an eighth and a quarter
       # of the Snapdragon's, so a slow swap device, such as the board's SD card, is assumed.
       swap_write: {value: 57300cycles, origin: fitted, source: tools/refit}
+# group: Reclaim and migration

@@ -6,3 +6,4 @@ workload: {extends: region-call, call: grant, size: 1}
 variants:
   before: {kernel.skip_unchanged_ptes: false}
   after: {kernel.skip_unchanged_ptes: true}
+# group: The cost of memory calls

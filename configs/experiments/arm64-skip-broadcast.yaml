@@ -7,3 +7,4 @@ workload: {extends: mprotect-jobs, duration: 4ms}
 variants:
   before: {kernel.local_tlbi: false}
   after: {kernel.local_tlbi: true}
+# group: Broadcasts and IPIs

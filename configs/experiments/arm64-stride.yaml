@@ -8,3 +8,4 @@ workload: {extends: region-call, call: mprotect}
 variants:
   before: {workload.size: 511}
   after: {workload.size: 1}
+# group: Ranges and ceilings

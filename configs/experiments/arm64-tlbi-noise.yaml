@@ -6,3 +6,4 @@ workload: {extends: mprotect-jobs, jobs: 1, bystander: 1, duration: 4ms}
 variants:
   before: {kernel.local_tlbi: false}
   after: {kernel.local_tlbi: true}
+# group: Broadcasts and IPIs

@@ -7,3 +7,4 @@ workload: rewrite
 variants:
   before: {kernel.local_upgrade_flush: false}
   after: {kernel.local_upgrade_flush: true}
+# group: Faults and fork

@@ -8,3 +8,4 @@ workload: stress-vm
 variants:
   before: {kernel.batched_writeout: false}
   after: {kernel.batched_writeout: true}
+# group: Reclaim and migration

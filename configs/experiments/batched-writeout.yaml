@@ -5,3 +5,4 @@ workload: {extends: pageout, warmup: 1, rounds: 20}
 variants:
   before: {kernel.batched_writeout: false}
   after: {kernel.batched_writeout: true}
+# group: Reclaim and migration

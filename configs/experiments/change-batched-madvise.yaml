@@ -8,3 +8,4 @@ variants:
 expect:
   - new.shootdowns * 16 == old.shootdowns
   - undone.shootdowns == old.shootdowns
+# group: Changes in Linux 7.3

@@ -8,3 +8,4 @@ variants:
 expect:
   - new.ipis < undone.ipis / 100
   - old.invlpgb == 0
+# group: Changes in Linux 7.3

@@ -8,3 +8,4 @@ variants:
 expect:
   - new.shootdowns * 10 < undone.shootdowns
   - new.shootdowns * 10 < old.shootdowns
+# group: Changes in Linux 7.3

@@ -7,3 +7,4 @@ variants:
   undone: {kernel: linux-7.3, kernel.lru_drain: true}
 expect:
   - new.ops_per_s > undone.ops_per_s
+# group: Changes in Linux 7.3

@@ -7,3 +7,4 @@ variants:
   undone: {kernel: linux-7.3, kernel.madvise_vma_lock: false}
 expect:
   - new.lock.mmap.wait_ns < undone.lock.mmap.wait_ns
+# group: Changes in Linux 7.3

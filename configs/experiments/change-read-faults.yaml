@@ -8,3 +8,4 @@ variants:
 expect:
   - new.sbi.rfence > 20 * old.sbi.rfence
   - undone.sbi.rfence == old.sbi.rfence
+# group: Changes in Linux 7.3

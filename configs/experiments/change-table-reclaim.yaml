@@ -8,3 +8,4 @@ variants:
 expect:
   - new.ipis > 10 * old.ipis
   - new.ipis > 10 * undone.ipis
+# group: Changes in Linux 7.3

@@ -8,3 +8,4 @@ variants:
 expect:
   - new.fences * 2 == old.fences
   - undone.fences == old.fences
+# group: Changes in Linux 7.3

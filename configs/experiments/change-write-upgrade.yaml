@@ -9,3 +9,4 @@ expect:
   - new.shootdowns == 0
   - new.tlbi.vale1 == old.tlbi.vale1is
   - undone.shootdowns == old.shootdowns
+# group: Changes in Linux 7.3

@@ -5,3 +5,4 @@ workload: {extends: hot-and-cold, threads: 4}
 variants:
   classic: {kernel.lru: classic}
   mglru: {kernel.lru: mglru}
+# group: Reclaim and migration

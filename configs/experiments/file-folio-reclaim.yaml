@@ -9,3 +9,4 @@ variants:
   before: {kernel.batches_aging: false, kernel.batches_file_unmap: false}
   ageing: {kernel.batches_file_unmap: false}
   after: {}
+# group: Reclaim and migration

@@ -13,3 +13,4 @@ per_machine:
   genoa:
     cost:
       cold_stall: {value: 2.78cycles, origin: fitted, source: tools/refit}
+# group: Context switches and lazy TLB

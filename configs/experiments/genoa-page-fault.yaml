@@ -8,3 +8,4 @@ kernel: linux-7.3
 variants:
   processes: {workload: fault-processes}
   threads: {workload: fault-threads}
+# group: Scaling with threads

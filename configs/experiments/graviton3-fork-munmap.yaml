@@ -4,3 +4,4 @@ description: What fork and munmap cost for each page on Graviton3
 machine: graviton3
 kernel: linux-7.3
 workload: region-call
+# group: Faults and fork

@@ -5,3 +5,4 @@ description: How fast one thread faults huge pages in
 machine: milan
 kernel: linux-6.12
 workload: {extends: region-call, call: fill, huge: 1, size: 64MiB}
+# group: Faults and fork

@@ -5,3 +5,4 @@ workload: connections
 variants:
   all-cpus: {kernel.sync_only_walkers: false}
   only-walkers: {kernel.sync_only_walkers: true}
+# group: Broadcasts and IPIs

@@ -6,3 +6,4 @@ variants:
   off: {kernel.khugepaged: false}
   on: {kernel.khugepaged: true}
   only-walkers: {kernel.khugepaged: true, kernel.sync_only_walkers: true}
+# group: Background scanners

@@ -14,3 +14,4 @@ variants:
   after: {kernel.pv_tlb_flush: true}
 sweep:
   machine.overcommit_pct: 100,200,300
+# group: Broadcasts and IPIs

@@ -7,3 +7,4 @@ machine.guest: true
 machine.cost.flush_page: 0
 kernel: linux-6.1
 workload: {extends: region-call, call: mprotect, size: 1, spinners: 1}
+# group: Broadcasts and IPIs

@@ -4,3 +4,4 @@ description: What small mmaps and munmaps cost in a guest on an Apple M4
 machine: apple-m4
 kernel: linux-7.3
 workload: small-maps
+# group: The cost of memory calls

@@ -5,3 +5,4 @@ workload: process-barrier
 variants:
   mprotect: {workload.call: mprotect}
   membarrier: {workload.call: membarrier}
+# group: Broadcasts and IPIs

@@ -6,3 +6,4 @@ workload: {extends: dontneed, threads: 36, duration: 20ms}
 variants:
   before: {machine.invlpgb: false}
   after: {machine.invlpgb: true}
+# group: Broadcasts and IPIs

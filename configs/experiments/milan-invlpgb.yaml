@@ -6,3 +6,4 @@ workload: {extends: dontneed, threads: 16}
 variants:
   before: {machine.invlpgb: false}
   after: {machine.invlpgb: true}
+# group: Broadcasts and IPIs

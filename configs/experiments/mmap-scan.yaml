@@ -11,3 +11,4 @@ workload: {extends: mmap-scan, threads: 20}
 variants:
   filling: {workload.from: 5ms}
   full: {workload.from: 60ms, workload.window: 250ms}
+# group: Reclaim and migration

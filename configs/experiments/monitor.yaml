@@ -7,3 +7,4 @@ variants:
   mincore: {workload.call: mincore}
   maps-mmap-lock: {kernel.maps_vma_lock: false}
   maps-vma-lock: {kernel.maps_vma_lock: true}
+# group: Scaling with threads

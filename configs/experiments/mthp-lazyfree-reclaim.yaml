@@ -7,3 +7,4 @@ workload: {extends: reclaim-region, memory: lazyfree, by: pageout}
 variants:
   before: {kernel.batches_lazyfree_unmap: false}
   after: {kernel.batches_lazyfree_unmap: true}
+# group: Reclaim and migration

@@ -4,3 +4,4 @@ description: What MADV_FREE costs for each page, by the size of its folios
 machine: {arch: x86, clock: 3GHz, cpus: 4}
 kernel: linux-6.12
 workload: {extends: region-call, call: free}
+# group: The cost of memory calls

@@ -6,3 +6,4 @@ workload: protect-and-clear
 variants:
   before: {kernel: linux-6.12}
   after: {kernel: linux-7.3}
+# group: The cost of memory calls

@@ -7,3 +7,4 @@ workload: mremap-loop
 variants:
   before: {kernel: linux-6.12}
   after: {kernel: linux-7.3}
+# group: The cost of memory calls

@@ -4,3 +4,4 @@ description: What munmap costs for each page, by the size of its folios
 machine: {extends: cascade-lake, clock: 3.2GHz, cpus: 20, cache_size: 14MiB}
 kernel: linux-6.12
 workload: region-call
+# group: The cost of memory calls

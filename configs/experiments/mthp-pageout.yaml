@@ -4,3 +4,4 @@ description: What MADV_PAGEOUT costs for each page of large folios
 machine: {extends: apple-m3, cost: {swap_write: 512cycles}}
 kernel: {extends: linux-7.3, mthp: 64KiB}
 workload: {extends: region-call, call: pageout, size: 32MiB}
+# group: Reclaim and migration

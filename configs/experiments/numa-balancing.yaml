@@ -5,3 +5,4 @@ workload: steady
 variants:
   off: {kernel.numa_balancing: false}
   on: {kernel.numa_balancing: true}
+# group: Background scanners

@@ -7,3 +7,4 @@ variants:
   forks: {workload: {extends: fork-wait, copies: 4}}
   pipe: {workload: pipe-processes}
   pipes: {workload: {extends: pipe-processes, pairs: 4}}
+# group: lmbench and UnixBench

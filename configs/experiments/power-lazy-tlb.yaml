@@ -7,3 +7,4 @@ workload: context-switch
 variants:
   before: {kernel.lazy_tlb: refcount}
   after: {kernel.lazy_tlb: shootdown}
+# group: Context switches and lazy TLB

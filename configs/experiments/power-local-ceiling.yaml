@@ -6,3 +6,4 @@ workload: {extends: mprotect-loop, pages: 64}
 variants:
   before: {kernel.local_flush_ceiling: 33}
   after: {kernel.local_flush_ceiling: 256}
+# group: Ranges and ceilings

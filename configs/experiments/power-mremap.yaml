@@ -7,3 +7,4 @@ workload: {extends: region-call, call: move, size: 1GiB}
 variants:
   before: {workload.shift: 1}
   after: {workload.shift: 0}
+# group: The cost of memory calls

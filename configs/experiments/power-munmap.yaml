@@ -23,3 +23,4 @@ per_machine:
       page_free: {value: 121cycles, origin: fitted, source: tools/refit}
       table_free: {value: 323cycles, origin: fitted, source: tools/refit}
       lru_page: {value: 31.6cycles, origin: fitted, source: tools/refit}
+# group: The cost of memory calls

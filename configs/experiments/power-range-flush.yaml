@@ -8,3 +8,4 @@ workload: mprotect-loop
 variants:
   before: {kernel.mprotect_flush: pid}
   after: {kernel.mprotect_flush: two-pass}
+# group: Ranges and ceilings

@@ -9,3 +9,4 @@ workload: shm-cycle
 variants:
   before: {kernel.flush_ceiling: 33}
   after: {kernel.flush_ceiling: 31}
+# group: Ranges and ceilings

@@ -4,3 +4,4 @@ description: Switches between the halves of a POWER9 core, and between two cores
 machine: power9
 kernel: linux-6.1
 workload: {extends: pipe-threads, distance: 4}
+# group: Context switches and lazy TLB

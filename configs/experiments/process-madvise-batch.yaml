@@ -7,3 +7,4 @@ workload: madvise-ranges
 variants:
   before: {kernel.batched_madvise: false}
   after: {kernel.batched_madvise: true}
+# group: The cost of memory calls

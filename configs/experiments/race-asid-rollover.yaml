@@ -4,3 +4,4 @@ workload: race-asid-rollover
 variants:
   fixed: {kernel.guards.reserve_active_asids: true}
   broken: {kernel.guards.reserve_active_asids: false}
+# group: Known races

@@ -4,3 +4,4 @@ workload: race-batched-reclaim
 variants:
   fixed: {kernel.guards.batched_pending: true}
   broken: {kernel.guards.batched_pending: false}
+# group: Known races

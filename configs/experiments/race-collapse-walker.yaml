@@ -5,3 +5,4 @@ workload: race-collapse-walker
 variants:
   fixed: {kernel.guards.collapse_sync: true}
   broken: {kernel.guards.collapse_sync: false}
+# group: Known races

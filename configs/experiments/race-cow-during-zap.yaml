@@ -4,3 +4,4 @@ workload: race-cow-during-zap
 variants:
   fixed: {kernel.guards.cow_during_zap: true}
   broken: {kernel.guards.cow_during_zap: false}
+# group: Known races

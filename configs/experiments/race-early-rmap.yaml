@@ -4,3 +4,4 @@ workload: race-unmap-writeback
 variants:
   fixed: {kernel.guards.delayed_rmap: true}
   broken: {kernel.guards.delayed_rmap: false}
+# group: Known races

@@ -4,3 +4,4 @@ workload: race-foreign-tlbi
 variants:
   fixed: {kernel.guards.pending_by_tlbi: true}
   broken: {kernel.guards.pending_by_tlbi: false}
+# group: Known races

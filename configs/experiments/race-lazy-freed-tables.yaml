@@ -4,3 +4,4 @@ workload: race-lazy-freed-tables
 variants:
   fixed: {kernel.guards.lazy_freed_tables: true}
   broken: {kernel.guards.lazy_freed_tables: false}
+# group: Known races

@@ -5,3 +5,4 @@ workload: race-madvise-split
 variants:
   fixed: {kernel.guards.pending_after_split: true}
   broken: {kernel.guards.pending_after_split: false}
+# group: Known races

@@ -4,3 +4,4 @@ workload: race-mid-switch
 variants:
   fixed: {kernel.guards.switching_cpus: true}
   broken: {kernel.guards.switching_cpus: false}
+# group: Known races

@@ -4,3 +4,4 @@ workload: race-moved-reclaimer
 variants:
   fixed: {kernel.guards.switch_barrier: true}
   broken: {kernel.guards.switch_barrier: false}
+# group: Known races

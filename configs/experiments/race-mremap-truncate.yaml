@@ -4,3 +4,4 @@ workload: race-mremap-truncate
 variants:
   fixed: {kernel.guards.mremap_flush_locked: true}
   broken: {kernel.guards.mremap_flush_locked: false}
+# group: Known races

@@ -4,3 +4,4 @@ workload: race-parallel-dontneed
 variants:
   fixed: {kernel.guards.nested_gather: true}
   broken: {kernel.guards.nested_gather: false}
+# group: Known races

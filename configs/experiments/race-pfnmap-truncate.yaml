@@ -4,3 +4,4 @@ workload: race-pfnmap-truncate
 variants:
   fixed: {kernel.guards.pfnmap_flush: true}
   broken: {kernel.guards.pfnmap_flush: false}
+# group: Known races

@@ -4,3 +4,4 @@ workload: race-power-trim
 variants:
   fixed: {kernel.guards.trim_own_bit_only: true}
   broken: {kernel.guards.trim_own_bit_only: false}
+# group: Known races

@@ -5,3 +5,4 @@ workload: race-rcu-tables
 variants:
   fixed: {kernel.guards.rcu_table_free: true}
   broken: {kernel.guards.rcu_table_free: false}
+# group: Known races

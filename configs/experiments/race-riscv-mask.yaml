@@ -4,3 +4,4 @@ workload: race-riscv-mask
 variants:
   fixed: {kernel.guards.keep_mask_with_asids: true}
   broken: {kernel.guards.keep_mask_with_asids: false}
+# group: Known races

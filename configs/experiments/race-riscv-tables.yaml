@@ -4,3 +4,4 @@ workload: race-riscv-tables
 variants:
   fixed: {kernel.guards.freed_tables_fence: true}
   broken: {kernel.guards.freed_tables_fence: false}
+# group: Known races

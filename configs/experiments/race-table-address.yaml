@@ -5,3 +5,4 @@ workload: race-table-address
 variants:
   fixed: {kernel.guards.reclaimed_table_start: true}
   broken: {kernel.guards.reclaimed_table_start: false}
+# group: Known races

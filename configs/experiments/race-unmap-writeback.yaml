@@ -4,3 +4,4 @@ workload: race-unmap-writeback
 variants:
   fixed: {kernel.guards.zap_dirty_locked: true}
   broken: {kernel.guards.zap_dirty_locked: false}
+# group: Known races

@@ -5,3 +5,4 @@ workload: race-unshare-flush
 variants:
   fixed: {kernel.guards.unshare_flush: true}
   broken: {kernel.guards.unshare_flush: false}
+# group: Known races

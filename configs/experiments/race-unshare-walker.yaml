@@ -5,3 +5,4 @@ workload: race-unshare-walker
 variants:
   fixed: {kernel.guards.unshare_sync: true}
   broken: {kernel.guards.unshare_sync: false}
+# group: Known races

@@ -4,3 +4,4 @@ workload: race-writeout
 variants:
   fixed: {kernel.guards.flush_before_writeout: true}
   broken: {kernel.guards.flush_before_writeout: false}
+# group: Known races

@@ -5,3 +5,4 @@ workload: remote-pages
 variants:
   local: {workload.node: 0}
   remote: {workload.node: 1}
+# group: Faults and fork

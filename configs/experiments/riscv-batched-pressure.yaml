@@ -6,3 +6,4 @@ workload: hot-and-cold
 variants:
   before: {kernel.batched_unmap: false}
   after: {kernel.batched_unmap: true}
+# group: Reclaim and migration

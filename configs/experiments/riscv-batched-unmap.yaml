@@ -13,3 +13,4 @@ per_machine:
   th1520:
     cost:
       idle_exit: {value: 15100ns, origin: fitted, source: tools/refit}
+# group: Reclaim and migration

@@ -3,3 +3,4 @@
 description: Batched unmap of dirty pages, which must be flushed before each is written
 extends: riscv-reclaim
 workload.dirty: 100
+# group: Reclaim and migration

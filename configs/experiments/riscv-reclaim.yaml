@@ -5,3 +5,4 @@ workload: reclaim
 variants:
   before: {kernel.batched_unmap: false}
   after: {kernel.batched_unmap: true}
+# group: Reclaim and migration

@@ -6,3 +6,4 @@ workload: {extends: region-call, call: mprotect, size: 64}
 variants:
   before: {machine.svinval: false}
   after: {machine.svinval: true}
+# group: Ranges and ceilings

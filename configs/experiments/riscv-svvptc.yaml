@@ -7,3 +7,4 @@ workload: {extends: region-call, call: refault, size: 8MiB}
 variants:
   before: {machine.svvptc: false}
   after: {machine.svvptc: true}
+# group: Faults and fork

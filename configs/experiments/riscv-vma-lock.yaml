@@ -12,3 +12,4 @@ per_machine:
   th1520:
     cost:
       idle_exit: {value: 15100ns, origin: fitted, source: tools/refit}
+# group: Scaling with threads

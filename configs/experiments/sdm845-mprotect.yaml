@@ -4,3 +4,4 @@ description: What it costs to revoke and restore access to a region on a phone's
 machine: sdm845
 kernel: linux-6.1
 workload: revoke-restore
+# group: The cost of memory calls

@@ -7,3 +7,4 @@ variants:
   forks: {workload: {extends: fork-wait, copies: 32}}
   pipe: {workload: pipe-processes}
   pipes: {workload: {extends: pipe-processes, pairs: 32}}
+# group: lmbench and UnixBench

@@ -4,3 +4,4 @@ description: Per-page MADV_DONTNEED of dirty shared pages, with a thread on ever
 machine: cascade-lake
 kernel: linux-7.3
 workload: {extends: dontneed, shared: 1, size: 128MiB, duration: 2ms}
+# group: Scaling with threads

@@ -3,3 +3,4 @@ description: What a fork and an exit cost on a RISC-V board
 machine: th1520
 kernel: linux-6.1
 workload: {extends: spawn, duration: 50ms}
+# group: lmbench and UnixBench

@@ -7,3 +7,4 @@ workload: {extends: reclaim-region, memory: huge_lazyfree}
 variants:
   before: {kernel.discards_huge_lazyfree: false}
   after: {kernel.discards_huge_lazyfree: true}
+# group: Reclaim and migration

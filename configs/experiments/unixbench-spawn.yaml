@@ -4,3 +4,4 @@ description: How fork and exit scale within a die, across dies and across socket
 machine: kunpeng920
 kernel: linux-6.1
 workload: spawn
+# group: lmbench and UnixBench

@@ -6,3 +6,4 @@ workload: dontneed
 variants:
   before: {kernel.madvise_vma_lock: false}
   after: {kernel.madvise_vma_lock: true}
+# group: Scaling with threads

@@ -8,3 +8,4 @@ workload: shared-drop-processes
 variants:
   before: {kernel.read_fault_dirties: false}
   after: {kernel.read_fault_dirties: true}
+# group: Faults and fork

@@ -5,3 +5,4 @@ description: How per-page MADV_DONTNEED scales with threads on AMD Milan
 machine: milan
 kernel: {extends: linux-6.12, lru_drain: false}
 workload: {extends: dontneed, threads: 16}
+# group: Scaling with threads

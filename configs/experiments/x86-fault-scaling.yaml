@@ -7,3 +7,4 @@ workload: first-touch
 variants:
   before: {kernel.per_vma_lock: false}
   after: {kernel.per_vma_lock: true}
+# group: Scaling with threads

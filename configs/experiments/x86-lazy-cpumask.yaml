@@ -6,3 +6,4 @@ workload: dontneed
 variants:
   before: {kernel.lazy_mask: false}
   after: {kernel.lazy_mask: true}
+# group: Context switches and lazy TLB

@@ -4,3 +4,4 @@ description: What one mprotect costs in an x86 guest, alone and beside a busy th
 machine: {arch: x86, clock: 2.5GHz, cpus: 4, guest: true}
 kernel: linux-6.1
 workload: mprotect-store
+# group: The cost of memory calls

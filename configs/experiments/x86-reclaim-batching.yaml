@@ -8,3 +8,4 @@ workload: file-scan
 variants:
   before: {kernel.batched_unmap: false}
   after: {kernel.batched_unmap: true}
+# group: Reclaim and migration

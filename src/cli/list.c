@@ -1,9 +1,11 @@
 /* mmusim list: what can be named in a run. */
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "cli/cli.h"
 #include "report/catalogue.h"
 #include "report/json_schema.h"
+#include "report/listing.h"
 #include "util/shipped.h"
 
 /* The first four follow enum file_kind. */
@@ -11,31 +13,64 @@
 
 enum { TOPIC_PARAMS = FILE_EXPERIMENT + 1, TOPIC_METRICS, TOPIC_SCHEMA };
 
-static const char *const file_columns[] = {"name", "description", NULL};
-static const char *const param_columns[] = {"name", "default", "description", NULL};
-static const char *const metric_columns[] = {"name", "unit", "description", NULL};
+#define TRUST_NOTE                                                                                 \
+    "Costs are the hardware's; those neither measured nor fitted are assumed. \"Off by\" is the\n" \
+    "median error on published studies, with the machine left out of the fit."
 
-static bool append_files(GString *out, enum file_kind kind, enum report_format format,
+static const char *const file_columns[] = {"description", NULL};
+static const char *const machine_columns[] = {"origins", "error", "description", NULL};
+static const char *const param_columns[] = {"default", "description", NULL};
+static const char *const metric_columns[] = {"unit", "description", NULL};
+
+struct list_command {
+    int64_t format;
+    struct listing_filter filter;
+    bool with_headings;
+    size_t rows; /* listed so far */
+};
+
+static void append_table(GString *out, struct list_command *command, json_t *table,
+                         const char *const *columns)
+{
+    listing_filter(table, &command->filter);
+    command->rows += json_array_size(table);
+    if (command->format == FORMAT_TEXT)
+        listing_append_text(out, table, columns, command->with_headings);
+    else if (command->format == FORMAT_JSON)
+        append_json(out, table);
+    else
+        append_objects_as_csv(out, table);
+}
+
+static bool append_files(GString *out, struct list_command *command, enum file_kind kind,
                          GError **error)
 {
     g_autoptr(json_t) table = catalogue_files(kind, error);
+    bool shows_trust = kind == FILE_MACHINE && command->format == FORMAT_TEXT;
 
-    if (table)
-        catalogue_append(out, table, format, file_columns);
-    return table != NULL;
+    if (!table)
+        return false;
+    if (shows_trust)
+        catalogue_word_trust(table);
+    append_table(out, command, table, shows_trust ? machine_columns : file_columns);
+    if (shows_trust && command->with_headings && json_array_size(table) > 0)
+        g_string_append(out, "\n" TRUST_NOTE "\n");
+    return true;
 }
 
-static bool append_overview(GString *out, enum report_format format, GError **error)
+static bool append_overview(GString *out, struct list_command *command, GError **error)
 {
     static const char *const headings[] = {"Machines", "Kernels", "Workloads", "Experiments"};
 
-    if (format != FORMAT_TEXT)
+    if (command->format != FORMAT_TEXT)
         return fail_input(error, "JSON and CSV hold one list; name one of " TOPIC_WORDS);
     for (int kind = 0; kind <= FILE_EXPERIMENT; kind++) {
-        g_string_append_printf(out, "%s:\n", headings[kind]);
-        if (!append_files(out, kind, format, error))
+        g_autoptr(GString) lines = g_string_new(NULL);
+
+        if (!append_files(lines, command, kind, error))
             return false;
-        g_string_append_c(out, '\n');
+        if (lines->len > 0)
+            g_string_append_printf(out, "%s:\n%s\n", headings[kind], lines->str);
     }
     g_string_append(out, "See also 'mmusim list params' and 'mmusim list metrics'.\n");
     return true;
@@ -48,7 +83,8 @@ static bool append_file(GString *out, enum file_kind kind, const char *name, GEr
     if (!file) {
         g_autofree char *remedy = file_ref_suggest(kind, name);
 
-        return fail_input(error, "nothing of that kind is named '%s'%s", name, remedy);
+        return fail_input(error, "nothing of that kind is named '%s' (--search finds words)%s",
+                          name, remedy);
     }
     g_string_append(out, file->text);
     return true;
@@ -75,7 +111,8 @@ static bool append_schema(GString *out, const char *name, GError **error)
     return true;
 }
 
-static bool append_topic(GString *out, char **operands, enum report_format format, GError **error)
+static bool append_topic(GString *out, struct list_command *command, char **operands,
+                         GError **error)
 {
     const char *name = operands[1];
     g_autoptr(json_t) table = NULL;
@@ -83,52 +120,63 @@ static bool append_topic(GString *out, char **operands, enum report_format forma
 
     if (!cli_word("list", operands[0], TOPIC_WORDS, &topic, error))
         return false;
+    if ((command->filter.words || command->filter.arch) &&
+        (topic == TOPIC_SCHEMA || (topic < TOPIC_PARAMS && name)))
+        return fail_input(error, "a file is printed as it is; drop --search and --arch");
     if (topic == TOPIC_SCHEMA)
         return append_schema(out, name, error);
     if (topic == TOPIC_METRICS && name)
         return fail_input(error, "unexpected argument '%s'; see 'mmusim list --help'", name);
-    if (topic < TOPIC_PARAMS && name && format != FORMAT_TEXT)
+    if (topic < TOPIC_PARAMS && name && command->format != FORMAT_TEXT)
         return fail_input(error, "a file is printed as it is; drop --format");
     if (topic < TOPIC_PARAMS)
         return name ? append_file(out, topic, name, error)
-                    : append_files(out, topic, format, error);
+                    : append_files(out, command, topic, error);
     if (topic == TOPIC_METRICS)
         table = catalogue_metrics();
     else
         table = name ? trace_params(name, error) : catalogue_params();
     if (table)
-        catalogue_append(out, table, format,
-                         topic == TOPIC_PARAMS ? param_columns : metric_columns);
+        append_table(out, command, table, topic == TOPIC_PARAMS ? param_columns : metric_columns);
     return table != NULL;
 }
 
 int command_list(const struct arguments *arguments, GError **error)
 {
-    char *format_word = NULL;
+    char *format_word = NULL, *words = NULL, *arch = NULL;
     const struct usage usage = {
         .operands = "[machines|kernels|experiments|workloads|params|metrics|schema] [NAME]",
         .max_operands = 2,
         .summary =
             "Show what can be named in a run. With a NAME, print that shipped file, or\n"
             "after params, the parameters of that workload. schema prints a JSON Schema for\n"
-            "editors: of an experiment, or with the NAME machine or kernel, of such a file.",
+            "editors: of an experiment, or with the NAME machine or kernel, of such a file.\n\n"
+            "Each machine comes with how far its times can be trusted.\n" TRUST_NOTE,
         .epilogue = "Examples:\n"
-                    "  mmusim list machines\n"
+                    "  mmusim list machines --arch riscv\n"
+                    "  mmusim list --search 'batch reclaim'\n"
                     "  mmusim list machines visionfive2 > my-board.yaml\n"
                     "  mmusim list params pageout\n",
-        .options = (const GOptionEntry[]){OPTION_TEXT("format", 0, &format_word, FORMAT_WORDS,
-                                                      "Output format (default: text)"),
-                                          {0}},
+        .options =
+            (const GOptionEntry[]){OPTION_TEXT("search", 0, &words, "WORDS",
+                                               "List only entries that have all these words"),
+                                   OPTION_TEXT("arch", 0, &arch, param_table[P_ARCH].words,
+                                               "List only what applies to this architecture"),
+                                   OPTION_TEXT("format", 0, &format_word, FORMAT_WORDS,
+                                               "Output format (default: text)"),
+                                   {0}},
     };
     g_auto(GStrv) operands = cli_parse(arguments, &usage, error);
     g_autoptr(GString) out = g_string_new(NULL);
-    int64_t format = FORMAT_TEXT;
+    struct list_command command = {FORMAT_TEXT, {words, arch}, isatty(STDOUT_FILENO)};
+    int64_t unused;
 
-    if (!operands || !cli_word("--format", format_word, FORMAT_WORDS, &format, error))
+    if (!operands || !cli_word("--format", format_word, FORMAT_WORDS, &command.format, error) ||
+        !cli_word("--arch", arch, param_table[P_ARCH].words, &unused, error) ||
+        !(operands[0] ? append_topic(out, &command, operands, error)
+                      : append_overview(out, &command, error)))
         return EXIT_FAILURE;
-
-    bool listed = operands[0] ? append_topic(out, operands, format, error)
-                              : append_overview(out, format, error);
-
-    return listed && cli_print(out->str, error) ? EXIT_SUCCESS : EXIT_FAILURE;
+    if ((words || arch) && command.rows == 0)
+        cli_note("nothing matches; try fewer or shorter words");
+    return cli_print(out->str, error) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -2,8 +2,7 @@
 
 #include "config/value.h"
 #include "report/figure.h"
-#include "report/grid.h"
-#include "util/csv.h"
+#include "study/trust.h"
 #include "util/shipped.h"
 
 static const char *describe(struct pool *pool, enum file_kind kind, const struct shipped_file *file,
@@ -22,6 +21,78 @@ static const char *describe(struct pool *pool, enum file_kind kind, const struct
     return root ? node_text(root, "description", "") : NULL;
 }
 
+/* A comment, so that both languages can hold it and no run depends on it. */
+static json_t *group_of(const struct shipped_file *file)
+{
+    static const char mark[] = "\n# group: ";
+    const char *line = strstr(file->text, mark);
+
+    return line ? json_stringn(line + strlen(mark), strcspn(line + strlen(mark), "\n"))
+                : json_string("Other");
+}
+
+/* Those of its variants, and of the other machines that it is written for. */
+static bool add_architectures(json_t *row, const char *name, GError **error)
+{
+    g_autoptr(experiment_t) experiment = experiment_load(name, error);
+    g_autoptr(batch_t) batch = experiment ? batch_plan(experiment, error) : NULL;
+    unsigned architectures = 0;
+    struct trust trust;
+
+    if (!batch)
+        return false;
+    for (size_t i = 0; i < batch->count; i++)
+        architectures |= 1U << batch->runs[i].plan->settings.value[P_ARCH];
+    for (guint i = 0; i < experiment->per_machine->len; i++) {
+        const struct base *machine = experiment->per_machine->pdata[i];
+
+        if (!machine_trust(machine->name, &trust, error))
+            return false;
+        architectures |= 1U << trust.arch;
+    }
+    json_object_set_new(row, "architectures", json_take_text(architectures_text(architectures)));
+    return true;
+}
+
+static bool add_trust(json_t *row, const char *name, GError **error)
+{
+    struct trust trust;
+
+    if (!machine_trust(name, &trust, error))
+        return false;
+
+    g_autofree char *arch = architectures_text(1U << trust.arch);
+    struct median_error left_out = trust.left_out;
+
+    json_object_update_new(
+        row, json_pack("{ss ss si si si si so}", "group", arch, "architectures", arch, "costs",
+                       trust.costs, "measured_costs", trust.measured, "fitted_costs", trust.fitted,
+                       "left_out_studies", left_out.studies, "left_out_error_pct",
+                       left_out.studies ? json_real(left_out.median_pct) : json_null()));
+    return true;
+}
+
+void catalogue_word_trust(json_t *machines)
+{
+    size_t index;
+    json_t *row;
+
+    json_array_foreach(machines, index, row) {
+        int costs, measured, fitted, studies;
+        double error = json_number_value(json_object_get(row, "left_out_error_pct"));
+
+        json_unpack(row, "{si si si si}", "costs", &costs, "measured_costs", &measured,
+                    "fitted_costs", &fitted, "left_out_studies", &studies);
+        json_object_set_new(
+            row, "origins",
+            json_sprintf("%d of %d costs measured, %d fitted", measured, costs, fitted));
+        json_object_set_new(row, "error",
+                            studies ? json_sprintf("off by %.0f%% in %d stud%s", error, studies,
+                                                   studies > 1 ? "ies" : "y")
+                                    : json_string("no study to check it"));
+    }
+}
+
 json_t *catalogue_files(enum file_kind kind, GError **error)
 {
     g_autoptr(pool_t) pool = pool_new();
@@ -35,8 +106,16 @@ json_t *catalogue_files(enum file_kind kind, GError **error)
 
         if (!description)
             return NULL;
-        json_array_append_new(table, json_pack("{ss ss}", "name", file->name, "description",
-                                               g_strstrip(description)));
+
+        json_t *row =
+            json_pack("{ss ss}", "name", file->name, "description", g_strstrip(description));
+
+        json_array_append_new(table, row);
+        if (kind == FILE_WORKLOAD || kind == FILE_EXPERIMENT)
+            json_object_set_new(row, "group", group_of(file));
+        if ((kind == FILE_EXPERIMENT && !add_architectures(row, file->name, error)) ||
+            (kind == FILE_MACHINE && !add_trust(row, file->name, error)))
+            return NULL;
     }
     return g_steal_pointer(&table);
 }
@@ -110,30 +189,4 @@ json_t *catalogue_metrics(void)
                                                "description", info->help));
     }
     return table;
-}
-
-static void append_as_text(GString *out, const json_t *table, const char *const *columns)
-{
-    g_autoptr(grid_t) grid = grid_new("l");
-    size_t index;
-    const json_t *row;
-
-    json_array_foreach(table, index, row) {
-        grid_row(grid);
-        for (const char *const *column = columns; *column; column++)
-            grid_add(grid, json_string_value(json_object_get(row, *column)));
-    }
-    /* Unwrapped, so that grep shows a whole entry. */
-    grid_append(grid, out, 0);
-}
-
-void catalogue_append(GString *out, const json_t *table, enum report_format format,
-                      const char *const *text_columns)
-{
-    if (format == FORMAT_TEXT)
-        append_as_text(out, table, text_columns);
-    else if (format == FORMAT_JSON)
-        append_json(out, table);
-    else
-        append_objects_as_csv(out, table);
 }

@@ -15,6 +15,7 @@ core_sources += files(
   'grid.c',
   'json.c',
   'json_schema.c',
+  'listing.c',
   'measurement.c',
   'plot/chart.c',
   'plot/gnuplot.c',

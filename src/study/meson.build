@@ -19,6 +19,7 @@ core_sources += files(
   'reach.c',
   'replay.c',
   'trial.c',
+  'trust.c',
   'store.c',
   'sweep/dataset.c',
   'sweep/dataset_file.c',

@@ -81,6 +81,15 @@ class Published(harness.Case):
             self.assertAlmostEqual(int(shown), study["error_pct"], delta=0.6, msg=study["study"])
         self.assertLessEqual(result["left_out"]["median_error_pct"], LEFT_OUT_MEDIAN)
 
+        listed = {machine["name"]: machine for machine in json.loads(
+            self.mmusim("list", "machines", "--format=json").stdout) if machine["left_out_studies"]}
+        for machine in result["left_out"]["machines"]:
+            shown = listed.pop(machine["machine"])
+            self.assertEqual(shown["left_out_studies"], machine["studies"])
+            self.assertAlmostEqual(shown["left_out_error_pct"], machine["error_pct"], delta=0.6,
+                                   msg="run tools/refresh validation")
+        self.assertEqual(listed, {})
+
     def test_leaving_out_forgets_the_fit(self):
         shipped, left_out = (json.loads(self.mmusim("validate", "--only=power-local-ceiling",
                                                     "--format=json", *more).stdout)
@@ -93,6 +102,11 @@ class Published(harness.Case):
         self.assertGreater(study["error_pct"], 5 * shipped["summary"]["fit"]["median_error_pct"])
         # Of the six sizes, only 34 and 64 pages changed by 5%.
         self.assertEqual(left_out["left_out"]["changes"], 2)
+        self.assertEqual(left_out["left_out"]["machines"],
+                         [{"machine": "power9", "studies": 1, "error_pct": study["error_pct"]}])
+        self.mmusim("validate", "--only=power-local-ceiling", "--left-out", "--plot=v.svg")
+        self.assertIn(f"the median study is off by {study['error_pct']:.0f}%", self.read("v.svg"))
+        self.assertNotIn("tolerance", self.read("v.svg"))
         self.assertEqual(left_out["left_out"]["architecture_error_pct"],
                          {"power": study["error_pct"]})
         errors = [100 * max(a / b, b / a) - 100 for a, b in zip(ratios[::2], ratios[1::2])]
