@@ -8,5 +8,5 @@
 #define PER_PAGE inline __attribute__((always_inline))
 
 /* GLib's own go through a variable, and GCC loses such a hint when it inlines the function. */
-#define likely(condition) __builtin_expect(!!(condition), 1)
-#define unlikely(condition) __builtin_expect(!!(condition), 0)
+#define likely(condition) __builtin_expect_with_probability(!!(condition), 1, 0.995)
+#define unlikely(condition) __builtin_expect_with_probability(!!(condition), 0, 0.995)

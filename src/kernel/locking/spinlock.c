@@ -22,16 +22,23 @@ static void wait_for_turn(struct context *context, struct spinlock *lock, enum l
     task->lock_holder = NULL;
 }
 
+/* Returns whether the lock was handed over; otherwise it is free. */
+G_GNUC_NO_INLINE static bool wait_for_lock(struct context *context, struct spinlock *lock,
+                                           enum lock_class class)
+{
+    assert_rule(lock->holder != current(context));
+    while (lock->holder && lock->holder != current(context))
+        wait_for_turn(context, lock, class);
+    return lock->holder;
+}
+
 PER_PAGE void spin_lock(struct context *context, struct spinlock *lock, enum lock_class class)
 {
     ps_t asked_at = measured_now(context);
     IN_FUNCTION(context, SPIN_LOCK);
 
     assert_earliest(context);
-    assert_rule(lock->holder != current(context));
-    while (lock->holder && lock->holder != current(context))
-        wait_for_turn(context, lock, class);
-    if (!lock->holder) {
+    if (likely(!lock->holder) || !wait_for_lock(context, lock, class)) {
         lock->holder = current(context);
         cacheline_atomic(context, &lock->line);
     }

@@ -39,7 +39,7 @@ static inline void spin_unlock(struct context *context, struct spinlock *lock,
     assert_rule(lock->holder == current(context));
     note_lock_released(context, class, lock->taken_at);
     lock->holder = NULL;
-    if (lock->first)
+    if (unlikely(lock->first))
         spin_hand_over(context, lock);
 }
 

@@ -154,7 +154,7 @@ static PER_PAGE enum fault_result handle_mm_fault(struct vm_fault *vmf)
 {
     enum fault_result result = FAULT_FALLBACK;
 
-    assert_rule(vmf->under_vma_lock ? vmf->vma->readers : vmf->ref.mm->mmap_lock.readers);
+    assert_costly_rule(vmf->under_vma_lock ? vmf->vma->readers : vmf->ref.mm->mmap_lock.readers);
     vmf->orig_pte = 0;
     current(vmf->context)->in_lru_fault = vma_has_recency(vmf->vma->flags);
     if (!find_pte_table(vmf->kernel, vmf->ref.mm, vmf->ref.page))

@@ -51,10 +51,11 @@ struct folio {
     uint16_t node;
     uint16_t counted_on; /* the CPU whose cache has its counts */
     uint16_t migration;  /* the number of the call that moved it here, or 0 */
-    uint8_t order;
-    uint8_t list;       /* of its lruvec, while it is on one */
-    uint8_t refs;       /* further uses that the multi-generational LRU has counted */
-    uint8_t last_pid;   /* of the thread that had the last hinting fault on it, or 0 */
+    /* Not bytes: for all that the compiler knows, a store to one changes any other object too. */
+    uint16_t order;
+    uint16_t list;      /* of its lruvec, while it is on one */
+    uint16_t refs;      /* further uses that the multi-generational LRU has counted */
+    uint16_t last_pid;  /* of the thread that had the last hinting fault on it, or 0 */
     uint16_t last_node; /* where that ran */
     int references, mapcount;
     uint32_t swap; /* the slot of its first page, while it is in the swap cache */
@@ -124,12 +125,12 @@ static inline struct folio *pte_folio(const struct kernel *kernel, pte_t pte)
 
 static inline bool folio_test_large(const struct folio *folio)
 {
-    return folio->order > 0;
+    return unlikely(folio->order > 0);
 }
 
 static inline int folio_nr_pages(const struct folio *folio)
 {
-    return 1 << folio->order;
+    return folio_test_large(folio) ? 1 << folio->order : 1;
 }
 
 /* A store has been allowed, or a dirty entry of it has been taken away. */
@@ -234,7 +235,7 @@ void folio_free(struct context *context, struct folio *folio);
 /* Changes how many references a folio has that keeps at least one. */
 static inline void folio_ref_add(struct folio *folio, int references)
 {
-    assert_rule(folio->references > 0 && folio->references + references > 0);
+    assert_costly_rule(folio->references > 0 && folio->references + references > 0);
     folio->references += references;
 }
 
@@ -307,7 +308,8 @@ static inline void folio_lock(struct context *context, struct folio *folio)
 
 static inline void folio_unlock(struct context *context, struct folio *folio)
 {
-    assert_rule(folio->flags & PG_LOCKED && folio->references > 0);
+    assert_costly_rule(folio->references > 0);
+    assert_rule(folio->flags & PG_LOCKED);
     folio->flags &= ~PG_LOCKED;
     if (folio->flags & PG_WAITERS)
         folio_wake_waiters(context, folio);

@@ -175,7 +175,7 @@ static inline struct spinlock *table_lock(struct page_table *table)
     return &table_ptdesc(table)->lock;
 }
 
-static inline void lock_table(struct context *context, struct page_table *table)
+static PER_PAGE void lock_table(struct context *context, struct page_table *table)
 {
     spin_lock(context, table_lock(table), LOCK_PAGE_TABLE);
     begin_table_change(context, table);
@@ -207,8 +207,8 @@ static inline struct pte_ref pte_ref_at(struct pte_ref ref, vpn_t offset)
 
 static inline void assert_pte_locked(struct context *context, struct pte_ref ref)
 {
-    assert_rule(table_lock(find_pte_table(kernel_of(context), ref.mm, ref.page))->holder ==
-                current(context));
+    assert_costly_rule(table_lock(find_pte_table(kernel_of(context), ref.mm, ref.page))->holder ==
+                       current(context));
 }
 
 /* Points `count` entries at consecutive pages of one folio. */
