@@ -47,7 +47,7 @@ void kernel_free(struct kernel *kernel)
     for_each_node(node, &kernel->tasks)
         g_free(container_of(node, struct task, all_link)->gathered);
     for_each_node(node, &kernel->mms)
-        g_hash_table_unref(container_of(node, struct mm, link)->listed_rmaps);
+        g_free(container_of(node, struct mm, link)->listed_rmaps.chains);
     for_each_node(node, &kernel->mappings)
         g_tree_unref(container_of(node, struct address_space, link)->chunks);
     frames_release(kernel);

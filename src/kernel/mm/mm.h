@@ -83,7 +83,10 @@ struct mm {
     struct root_table root;
     struct list vmas;
     struct vma *vma_root, *last_found;
-    GHashTable *listed_rmaps; /* its places in the folios that have several */
+    struct rmap_table {
+        struct listed_rmap **chains;
+        size_t size, used;
+    } listed_rmaps; /* its places in the folios that have several */
 
     struct mem_cgroup *memcg;
     struct list memcg_link;

@@ -3,52 +3,77 @@
 /* One of a folio's several places. A table finds it, so that a thousand sharers need no search. */
 struct listed_rmap {
     struct list link; /* the places that the present walk has not visited come first */
+    struct listed_rmap *chain;
     const struct folio *folio;
     struct rmap place;
 };
-
-static guint hash_listed(const void *key)
-{
-    const struct listed_rmap *listed = key;
-
-    return (guint)listed->place.address * 0x9e3779b1U + listed->folio->pfn;
-}
-
-static gboolean is_same_listed(const void *left, const void *right)
-{
-    const struct listed_rmap *a = left, *b = right;
-
-    return a->folio == b->folio && a->place.address == b->place.address;
-}
-
-GHashTable *listed_rmaps_new(void)
-{
-    return g_hash_table_new(hash_listed, is_same_listed);
-}
 
 static struct listed_rmap *listed_at(struct list *node)
 {
     return container_of(node, struct listed_rmap, link);
 }
 
-static struct listed_rmap *find_listed(const struct folio *folio, struct mm *mm, vpn_t address)
+/*
+ * Neighbouring pages have neighbouring chains, which keeps a fork or an exit in the host's caches.
+ * With a GHashTable, those took a third longer.
+ */
+static struct listed_rmap **chain_of(const struct rmap_table *table, vpn_t address)
 {
-    return g_hash_table_lookup(mm->listed_rmaps,
-                               &(struct listed_rmap){.folio = folio, .place = {mm, address}});
+    return &table->chains[(address + (address >> 8) * 0x9e3779b1U) & (table->size - 1)];
 }
 
-static void list_place(struct kernel *kernel, struct folio *folio, struct rmap place)
+static void chain_in(struct rmap_table *table, struct listed_rmap *listed)
 {
+    struct listed_rmap **chain = chain_of(table, listed->place.address);
+
+    listed->chain = *chain;
+    *chain = listed;
+}
+
+G_GNUC_NO_INLINE static void grow_table(struct rmap_table *table)
+{
+    g_autofree struct listed_rmap **old = table->chains;
+    size_t old_size = table->size;
+
+    table->size = MAX(4 * old_size, 256);
+    table->chains = g_new0(struct listed_rmap *, table->size);
+    for (size_t i = 0; i < old_size; i++) {
+        for (struct listed_rmap *listed = old[i], *next; listed; listed = next) {
+            next = listed->chain;
+            chain_in(table, listed);
+        }
+    }
+}
+
+/* What points at the place in its chain, or at the chain's end if there is no such place. */
+static struct listed_rmap **find_listed(const struct folio *folio, struct mm *mm, vpn_t address)
+{
+    struct listed_rmap **at = chain_of(&mm->listed_rmaps, address);
+
+    while (*at && ((*at)->folio != folio || (*at)->place.address != address))
+        at = &(*at)->chain;
+    return at;
+}
+
+static PER_PAGE void list_place(struct kernel *kernel, struct folio *folio, struct rmap place)
+{
+    struct rmap_table *table = &place.mm->listed_rmaps;
     struct listed_rmap *listed = kernel_new(kernel, rmap_slab, struct listed_rmap);
 
-    *listed = (struct listed_rmap){.folio = folio, .place = place};
+    if (unlikely(table->used++ == table->size))
+        grow_table(table);
+    listed->folio = folio;
+    listed->place = place;
     list_add_before(folio->rmaps.list.next, &listed->link);
-    g_hash_table_add(place.mm->listed_rmaps, listed);
+    chain_in(table, listed);
 }
 
-static struct rmap unlist_place(struct kernel *kernel, struct listed_rmap *listed)
+static PER_PAGE struct rmap unlist_place(struct kernel *kernel, struct listed_rmap **at)
 {
-    g_hash_table_remove(listed->place.mm->listed_rmaps, listed);
+    struct listed_rmap *listed = *at;
+
+    *at = listed->chain;
+    listed->place.mm->listed_rmaps.used--;
     list_unlink(&listed->link);
     slab_put(&kernel->rmap_slab, listed);
     return listed->place;
@@ -56,18 +81,21 @@ static struct rmap unlist_place(struct kernel *kernel, struct listed_rmap *liste
 
 static void add_further_place(struct kernel *kernel, struct folio *folio, struct rmap place)
 {
-    struct listed_rmap *known = NULL;
-
     if (folio->rmap_count == 1) {
         struct rmap first = folio->rmaps.only;
 
         list_init(&folio->rmaps.list);
         list_place(kernel, folio, first);
-    } else if ((known = find_listed(folio, place.mm, place.address))) {
-        place.entries += unlist_place(kernel, known).entries;
+    } else if (place.mm->listed_rmaps.used) {
+        struct listed_rmap **known = find_listed(folio, place.mm, place.address);
+
+        if (*known) {
+            place.entries += unlist_place(kernel, known).entries;
+            folio->rmap_count--;
+        }
     }
     list_place(kernel, folio, place);
-    folio->rmap_count += !known;
+    folio->rmap_count++;
 }
 
 PER_PAGE void folio_add_rmap(struct kernel *kernel, struct folio *folio, struct mm *mm,
@@ -75,7 +103,7 @@ PER_PAGE void folio_add_rmap(struct kernel *kernel, struct folio *folio, struct 
 {
     const struct rmap *only = &folio->rmaps.only;
 
-    assert_rule(folio->references > 0);
+    assert_costly_rule(folio->references > 0);
     folio->mapcount += entries;
     if (!folio->rmap_count ||
         (folio->rmap_count == 1 && only->mm == mm && only->address == address)) {
@@ -87,14 +115,17 @@ PER_PAGE void folio_add_rmap(struct kernel *kernel, struct folio *folio, struct 
 }
 
 static void remove_listed_entries(struct kernel *kernel, struct folio *folio,
-                                  struct listed_rmap *listed, int entries)
+                                  struct listed_rmap **at, int entries)
 {
-    listed->place.entries -= entries;
-    if (listed->place.entries)
+    (*at)->place.entries -= entries;
+    if ((*at)->place.entries)
         return;
-    unlist_place(kernel, listed);
-    if (--folio->rmap_count == 1)
-        folio->rmaps.only = unlist_place(kernel, listed_at(folio->rmaps.list.next));
+    unlist_place(kernel, at);
+    if (--folio->rmap_count == 1) {
+        const struct rmap *last = &listed_at(folio->rmaps.list.next)->place;
+
+        folio->rmaps.only = unlist_place(kernel, find_listed(folio, last->mm, last->address));
+    }
 }
 
 PER_PAGE void folio_remove_rmap(struct kernel *kernel, struct folio *folio, struct mm *mm,
@@ -107,7 +138,7 @@ PER_PAGE void folio_remove_rmap(struct kernel *kernel, struct folio *folio, stru
     if (folio->rmap_count > 1) {
         remove_listed_entries(kernel, folio, find_listed(folio, mm, address), entries);
     } else {
-        assert_rule(folio->rmaps.only.mm == mm && folio->rmaps.only.address == address);
+        assert_costly_rule(folio->rmaps.only.mm == mm && folio->rmaps.only.address == address);
         folio->rmaps.only.entries = folio->mapcount;
         folio->rmap_count = folio->mapcount > 0;
     }

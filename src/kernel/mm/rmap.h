@@ -9,8 +9,6 @@
 #include "kernel/mm/lru.h"
 #include "kernel/mm/pgtable.h"
 
-GHashTable *listed_rmaps_new(void);
-
 /* Where the folio's first page lies, given one entry that maps it. */
 static inline vpn_t folio_address(const struct folio *folio, vpn_t page, pte_t pte)
 {

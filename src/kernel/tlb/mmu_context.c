@@ -19,7 +19,6 @@ struct mm *mm_alloc(struct kernel *kernel, struct mem_cgroup *memcg)
     *mm = (struct mm){
         .space = ++kernel->spaces,
         .root = {table_alloc(kernel, LEVEL_PGD)},
-        .listed_rmaps = listed_rmaps_new(),
         .lock_seq = 1,
         .users = 1,
         .count = 1,
@@ -106,7 +105,7 @@ void mm_destroy(struct context *context, struct mm *mm)
     if (unlikely(kernel->policy))
         mmu_root_freed(context, mm->root.pgd, mm->space);
     g_free(mm->policy_data);
-    g_hash_table_unref(mm->listed_rmaps);
+    g_free(mm->listed_rmaps.chains);
     mem_cgroup_attach(mm, NULL);
     if (kernel->khugepaged.passed == &mm->link)
         kernel->khugepaged.passed = mm->link.prev;
