@@ -67,6 +67,36 @@ static void change_present_ptes(struct mmu_gather *tlb, const struct vma *vma, s
     }
 }
 
+static bool is_plain_page(const struct kernel *kernel, pte_t pte)
+{
+    return !(pte & (PTE_SPECIAL | PTE_EXEC)) && !folio_test_large(pte_folio(kernel, pte));
+}
+
+/*
+ * The entry at `ref` has just been changed from `old`. Single pages after it whose entries are
+ * alike come to the same, and are changed with it. Returns how many.
+ */
+static vpn_t change_like_ptes(struct mmu_gather *tlb, const struct vma *vma, struct pte_ref ref,
+                              pte_t old, vpn_t most)
+{
+    const struct kernel *kernel = kernel_of(tlb->context);
+    pte_t updated = *ref.pte;
+    bool writable = can_change_pte_writable(kernel, vma, updated);
+    vpn_t count = 0;
+
+    for (pte_t *pte = ref.pte + 1; count < most && !((*pte ^ old) & PTE_FLAGS); pte++, count++) {
+        pte_t changed = *pte ^ ((old ^ updated) & PTE_FLAGS);
+
+        if (!is_plain_page(kernel, changed) ||
+            can_change_pte_writable(kernel, vma, changed) != writable)
+            break;
+        *pte = changed;
+    }
+    if (count && pte_needs_flush(kernel, old, updated))
+        tlb_flush_range(tlb, LEVEL_PTE, ref.page + 1, count, (struct pte_change){old, updated});
+    return count;
+}
+
 /* Returns how many entries it changed, or -1 if there is no table after all. */
 static int64_t change_pte_range(struct mmu_gather *tlb, const struct vma *vma, vpn_t start,
                                 vpn_t end)
@@ -85,15 +115,21 @@ static int64_t change_pte_range(struct mmu_gather *tlb, const struct vma *vma, v
         return -1;
     flush_tlb_batched_pending(context, tlb->mm);
     for (vpn_t count; ref.page < end; ref = pte_ref_at(ref, count)) {
+        pte_t old = *ref.pte;
+
         count = 1;
-        if (*ref.pte & PTE_PRESENT) {
+        if (old & PTE_PRESENT) {
             count = mprotect_folio_pte_batch(kernel_of(context), ref.pte, end - ref.page);
             if (prot_numa && !pte_can_map_prot_numa(context, vma, *ref.pte))
                 continue;
             change_present_ptes(tlb, vma, ref, count);
             sync_icache(context, tlb->mm, *ref.pte);
-            changed += (int64_t)count;
             runs++;
+            if (!prot_numa && is_plain_page(kernel_of(context), *ref.pte)) {
+                count += change_like_ptes(tlb, vma, ref, old, end - ref.page - 1);
+                runs += count - 1;
+            }
+            changed += (int64_t)count;
         } else if (*ref.pte & PTE_MIGRATING && !prot_numa) {
             *ref.pte = pte_modify(*ref.pte, vma->page_prot);
         }
