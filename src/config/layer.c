@@ -109,17 +109,24 @@ static bool is_reserved(const struct node *entry, const char *const *reserved)
 static bool read_entries(struct layer *layer, const char *prefix, const struct node *mapping,
                          const char *const *reserved, GError **error)
 {
-    for (enum turn turn = 0; turn < TURN_COUNT; turn++) {
-        for (size_t i = 0; i < node_count(mapping); i++) {
-            const struct node *entry = node_child(mapping, i);
-            g_autofree char *typed = g_strconcat(prefix, entry->key, NULL);
-            const char *key = key_normalise(layer->pool, typed);
+    size_t count = node_count(mapping);
+    g_autofree struct {
+        const char *key;
+        enum turn turn;
+    } *entries = g_malloc_n(count, sizeof(*entries));
 
-            if (!is_reserved(entry, reserved) && turn_of(key) == turn &&
-                !layer_set(layer, key, entry, error))
-                return false;
-        }
+    for (size_t i = 0; i < count; i++) {
+        const struct node *entry = node_child(mapping, i);
+        g_autofree char *typed = g_strconcat(prefix, entry->key, NULL);
+
+        entries[i].key = key_normalise(layer->pool, typed);
+        entries[i].turn = is_reserved(entry, reserved) ? TURN_COUNT : turn_of(entries[i].key);
     }
+    for (enum turn turn = 0; turn < TURN_COUNT; turn++)
+        for (size_t i = 0; i < count; i++)
+            if (entries[i].turn == turn &&
+                !layer_set(layer, entries[i].key, node_child(mapping, i), error))
+                return false;
     return true;
 }
 

@@ -43,20 +43,26 @@ int cost_find(const char *name)
     return -1;
 }
 
+/* Every point of a sweep asks for all costs, so the rows are sorted out once. */
 static const struct work *find_work(enum cost cost, int64_t arch, int64_t version)
 {
-    const struct work *found = NULL;
+    static const struct work *index[COST_COUNT][ARCH_COUNT][LINUX_LEAN + 1];
+    static gsize known;
 
-    for (const struct work *work = works; work < works + G_N_ELEMENTS(works); work++)
-        if (work->cost == cost && work->architectures & 1U << arch &&
-            (!found || work->version == version))
-            found = work;
-    return found;
+    if (g_once_init_enter(&known)) {
+        for (const struct work *work = works; work < works + G_N_ELEMENTS(works); work++)
+            for (int on = 0; on < ARCH_COUNT; on++)
+                for (int of = 0; work->architectures & 1U << on && of <= LINUX_LEAN; of++)
+                    if (!index[work->cost][on][of] || work->version == of)
+                        index[work->cost][on][of] = work;
+        g_once_init_leave(&known, 1);
+    }
+    return index[cost][arch][version];
 }
 
 bool cost_is_kernel_work(enum cost cost)
 {
-    return find_work(cost, ARCH_X86, AUTO) != NULL;
+    return find_work(cost, ARCH_X86, LINUX_6_12) != NULL;
 }
 
 static struct cost_setting prior_of(const struct settings *settings, enum cost cost)
