@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "util/hints.h"
+
 static const struct {
     const char *name, *meaning;
 } kinds[VIOLATION_KIND_COUNT] = {
@@ -78,11 +80,11 @@ static struct frame_history *next_history(struct checker *checker, uint32_t *fra
 {
     struct frame_chunk *chunk = &checker->chunks[*frame / CHUNK_FRAMES];
 
-    if (end - *frame >= CHUNK_FRAMES && *frame % CHUNK_FRAMES == 0) {
+    if (unlikely(end - *frame >= CHUNK_FRAMES) && *frame % CHUNK_FRAMES == 0) {
         *frame += CHUNK_FRAMES;
         return &chunk->all;
     }
-    if (!chunk->each)
+    if (unlikely(!chunk->each))
         chunk->each = g_new0(struct frame_history, CHUNK_FRAMES);
     return &chunk->each[(*frame)++ % CHUNK_FRAMES];
 }

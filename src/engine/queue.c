@@ -4,42 +4,33 @@
 
 #include "util/hints.h"
 
-static const struct queue_node empty = {NEVER, UINT64_MAX};
+#define EMPTY ((queue_key_t)NEVER << 64 | UINT64_MAX)
 
-static inline struct queue_node winner(struct queue_node a, struct queue_node b)
+static inline void replay(struct queue *queue, uint32_t seat, queue_key_t winner)
 {
-    bool b_wins = b.time < a.time + (b.rank_and_seat < a.rank_and_seat);
-
-    a.rank_and_seat ^= (a.rank_and_seat ^ b.rank_and_seat) & -(uint64_t)b_wins;
-    a.time = MIN(a.time, b.time);
-    return a;
-}
-
-static inline void replay(struct queue *queue, uint32_t seat, struct queue_node event)
-{
-    struct queue_node *nodes = queue->nodes;
+    queue_key_t *nodes = queue->nodes;
 
     for (size_t at = queue->seats + seat; at > 1; at /= 2) {
-        nodes[at] = event;
-        event = winner(event, nodes[at ^ 1]);
+        nodes[at] = winner;
+        winner = MIN(winner, nodes[at ^ 1]);
     }
-    nodes[1] = event;
+    nodes[1] = winner;
 }
 
 /* The tree is only as deep as the most events that were ever queued at once need. */
 G_GNUC_NO_INLINE static void double_seats(struct queue *queue)
 {
     uint32_t old = queue->seats, seats = MAX(2 * old, 1);
-    struct queue_node *nodes = g_renew(struct queue_node, queue->nodes, 2 * seats);
+    queue_key_t *nodes = g_renew(queue_key_t, queue->nodes, 2 * seats);
 
     queue->seated = g_renew(struct actor *, queue->seated, seats);
     queue->free_seats = g_renew(uint32_t, queue->free_seats, seats);
     for (uint32_t seat = 0; seat < seats; seat++) {
-        nodes[seats + seat] = seat < old ? nodes[old + seat] : empty;
+        nodes[seats + seat] = seat < old ? nodes[old + seat] : EMPTY;
         queue->free_seats[seat] = seat;
     }
     for (size_t at = seats - 1; at > 0; at--)
-        nodes[at] = winner(nodes[2 * at], nodes[2 * at + 1]);
+        nodes[at] = MIN(nodes[2 * at], nodes[2 * at + 1]);
     queue->nodes = nodes;
     queue->seats = seats;
 }
@@ -72,12 +63,11 @@ PER_PAGE void queue_replace(struct queue *queue, uint32_t seat, struct actor *ac
                             struct queue_place place)
 {
     queue->seated[seat] = actor;
-    replay(queue, seat,
-           (struct queue_node){(uint64_t)place.time, (uint64_t)place.rank << 32 | seat});
+    replay(queue, seat, (queue_key_t)place.time << 64 | (uint64_t)place.rank << 32 | seat);
 }
 
 void queue_remove(struct queue *queue, uint32_t seat)
 {
     queue->free_seats[--queue->taken] = seat;
-    replay(queue, seat, empty);
+    replay(queue, seat, EMPTY);
 }

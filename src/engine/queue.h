@@ -25,11 +25,11 @@ static inline bool comes_before(struct queue_place a, struct queue_place b)
 
 struct actor;
 
+/* From the top: the time, the rank and the seat, so that one comparison decides a match. */
+__extension__ typedef unsigned __int128 queue_key_t;
+
 struct queue {
-    struct queue_node {
-        uint64_t time;
-        uint64_t rank_and_seat;
-    } * nodes; /* the root is number 1, and the seats begin at `seats` */
+    queue_key_t *nodes; /* the root is number 1, and the seats begin at `seats` */
     struct actor **seated;
     uint32_t *free_seats; /* from `taken` on */
     uint32_t seats, taken;
@@ -49,11 +49,10 @@ void queue_remove(struct queue *queue, uint32_t seat);
 /* In an empty queue, it comes after every event, at NEVER. */
 static inline struct queue_place queue_first_place(const struct queue *queue)
 {
-    return (struct queue_place){(ps_t)queue->nodes[1].time,
-                                (uint32_t)(queue->nodes[1].rank_and_seat >> 32)};
+    return (struct queue_place){(ps_t)(queue->nodes[1] >> 64), (uint32_t)(queue->nodes[1] >> 32)};
 }
 
 static inline uint32_t queue_first_seat(const struct queue *queue)
 {
-    return (uint32_t)queue->nodes[1].rank_and_seat;
+    return (uint32_t)queue->nodes[1];
 }

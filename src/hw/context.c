@@ -39,7 +39,7 @@ void context_init(struct machine *machine, struct context *context, enum run_lev
 
     context->machine = machine;
     context->kernel = machine->kernel;
-    context->calls = machine->calls;
+    context->known_calls = machine->observer ? machine->no_calls : machine->calls;
     context->level = level;
     context->syncs_every_cost = machine->engine.no_run_ahead;
     context->observed = machine->observer != NULL;
@@ -79,7 +79,7 @@ static void record_broadcasts(struct context *thread)
 }
 
 /* Broadcasts that arrive while it is stalled overlap the stall, so one payment settles it all. */
-static void pay_broadcast_stall(struct context *context)
+G_GNUC_NO_INLINE static void pay_broadcast_stall(struct context *context)
 {
     const struct fabric *fabric = &context->machine->fabric;
     IN_FUNCTION(context, BROADCAST_STALL);
@@ -101,7 +101,7 @@ void yield_after_spending(struct context *context, ps_t time)
     engine_yield(&context->machine->engine);
 }
 
-static void meet_in_step(struct context *context, ps_t worked)
+G_GNUC_NO_INLINE static void meet_in_step(struct context *context, ps_t worked)
 {
     struct machine *machine = context->machine;
 
@@ -199,6 +199,17 @@ void cpu_attach(struct cpu *cpu, struct context *thread, ps_t time)
     context_wake(thread, time);
 }
 
+static void add_busy_threads(struct machine *machine, const struct cpu *cpu, int more)
+{
+    struct core *core = cpu->core;
+
+    end_bursts(machine, core);
+    core->busy_threads += more;
+    core->costs = core->kind->costs[core->busy_threads];
+    machine->busy_cpus += more;
+    machine->busy_on_socket[cpu->socket] += more;
+}
+
 void cpu_detach(struct context *thread)
 {
     struct machine *machine = thread->machine;
@@ -210,10 +221,7 @@ void cpu_detach(struct context *thread)
     if (is_overcommitted(machine))
         vcpu_halt(thread);
     thread->cpu->active[RUN_THREAD] = NULL;
-    end_bursts(machine, thread->cpu->core);
-    thread->cpu->core->busy_threads--;
-    machine->busy_cpus--;
-    machine->busy_on_socket[thread->cpu->socket]--;
+    add_busy_threads(machine, thread->cpu, -1);
 }
 
 static void notify_reentry(struct context *thread, path_t path)
@@ -227,10 +235,7 @@ static void notify_reentry(struct context *thread, path_t path)
 void context_arrive(struct context *thread)
 {
     thread->waiting = false;
-    end_bursts(thread->machine, thread->cpu->core);
-    thread->cpu->core->busy_threads++;
-    thread->machine->busy_cpus++;
-    thread->machine->busy_on_socket[thread->cpu->socket]++;
+    add_busy_threads(thread->machine, thread->cpu, 1);
     thread->stall_seen = thread->machine->fabric.stall_total;
     thread->broadcasts_recorded = thread->machine->fabric.measured;
     context_refresh(thread);
@@ -253,7 +258,7 @@ bool context_park(struct context *thread, ps_t deadline)
     return true;
 }
 
-void record_stall(struct context *context, enum stall kind, ps_t duration)
+PER_PAGE void record_stall(struct context *context, enum stall kind, ps_t duration)
 {
     histogram_add(stall_histogram(context->machine, context->ledger, kind), duration);
 }

@@ -22,8 +22,8 @@ struct context {
     struct ledger *cpu_ledger; /* for spans on the windows' clock */
     struct window window;
 
-    struct critical_path *critical; /* NULL unless the run keeps them */
-    struct call_tree *calls;
+    struct critical_path *critical;      /* NULL unless the run keeps them */
+    const struct call_tree *known_calls; /* none if it is observed, so that each is noted */
     path_t path;
     bool syncs_every_cost, observed;
 
@@ -58,7 +58,7 @@ static inline ps_t now(const struct context *context)
 
 static inline void assert_earliest(const struct context *context)
 {
-    assert_rule(engine_is_earliest(&context->machine->engine, &context->actor));
+    assert_costly_rule(engine_is_earliest(&context->machine->engine, &context->actor));
 }
 
 /* The clock that runs only inside measurement windows. */
@@ -179,9 +179,7 @@ static inline void work(struct context *context, enum cost cost)
 /* Chooses its costs, ledgers and window again, after it has itself changed what decides them. */
 static inline void context_refresh(struct context *context)
 {
-    const struct core *core = context->cpu->core;
-
-    context->costs = core->kind->costs[core->busy_threads];
+    context->costs = context->cpu->core->costs;
     context->window = context->machine->window;
     context->cpu_ledger = context->cpu->ledger;
     context->ledger = context->window.open ? context->cpu_ledger : context->machine->unmeasured;
@@ -239,7 +237,8 @@ static inline ps_t scheduled_hold(struct context *context, enum hold_kind kind)
 {
     const struct machine *machine = context->machine;
 
-    return machine->perturb ? machine->choose_hold(machine->perturb_data, context, kind) : 0;
+    return unlikely(machine->perturb) ? machine->choose_hold(machine->perturb_data, context, kind)
+                                      : 0;
 }
 
 void record_stall(struct context *context, enum stall kind, ps_t duration);
@@ -267,9 +266,9 @@ void notify_leave(struct context *context, path_t path);
 static inline struct call_frame enter_function(struct context *context, enum function function)
 {
     struct call_frame frame = {context, context->path};
-    path_t path = context->calls->child[function][context->path];
+    path_t path = context->known_calls->child[function][context->path];
 
-    context->path = likely(path && !context->observed) ? path : note_call(context, function);
+    context->path = likely(path) ? path : note_call(context, function);
     return frame;
 }
 

@@ -1,5 +1,7 @@
 #include "hw/fabric.h"
 
+#include <string.h>
+
 #include "hw/burst.h"
 
 struct sent_broadcast {
@@ -14,10 +16,10 @@ struct sent_broadcast {
 #define UNORDERED UINT64_MAX
 
 /* It spares each TLB that has had this broadcast already. */
-static void invalidate_holders(struct machine *machine, const struct sent_broadcast *sent,
-                               uint64_t number)
+static PER_PAGE void invalidate_holders(struct machine *machine, const struct sent_broadcast *sent,
+                                        uint64_t number)
 {
-    struct invalidation what = sent->what;
+    const struct invalidation what = sent->what;
     int first = what.asid == ALL_ASIDS ? 0 : what.asid % ASID_BUCKETS;
     int end = what.asid == ALL_ASIDS ? ASID_BUCKETS : first + 1;
 
@@ -28,10 +30,9 @@ static void invalidate_holders(struct machine *machine, const struct sent_broadc
                 tlb_invalidate(machine->cpus[holder].tlb, what);
 }
 
-static const struct sent_broadcast *numbered(const struct fabric *fabric, uint64_t number)
+static struct sent_broadcast *numbered(const struct fabric *fabric, uint64_t number)
 {
-    return &g_array_index(fabric->latest, struct sent_broadcast,
-                          fabric->latest->len - (fabric->sent - number));
+    return &fabric->latest[number & (fabric->ring_size - 1)];
 }
 
 /* The way there is half of the round trip. */
@@ -81,8 +82,8 @@ static void land_broadcasts(struct machine *machine, ps_t time)
     }
 }
 
-struct broadcast broadcast_of(const struct context *context, struct invalidation what,
-                              uint64_t instructions)
+PER_PAGE struct broadcast broadcast_of(const struct context *context, struct invalidation what,
+                                       uint64_t instructions)
 {
     ps_t occupancy = time_of(context, COST_BROADCAST_SLOT, instructions);
     ps_t stall = MIN(time_of(context, COST_BROADCAST_STALL, instructions), occupancy >> 1);
@@ -92,49 +93,55 @@ struct broadcast broadcast_of(const struct context *context, struct invalidation
                               MAX(occupancy, 2 * (stall + search)), stall + search};
 }
 
-static void append_sent(GArray **list, const struct sent_broadcast *sent)
-{
-    if (!*list)
-        *list = g_array_new(false, false, sizeof(*sent));
-    g_array_append_vals(*list, sent, 1);
-}
-
 /* Returns whether the run's schedule holds it back. */
-static bool hold_back(struct context *context, struct sent_broadcast sent)
+static bool hold_back(struct context *context, const struct sent_broadcast *sent)
 {
     struct fabric *fabric = &context->machine->fabric;
     /* Linux on POWER counts on the walk cache being emptied before the entries that follow. */
-    ps_t hold = sent.what.entries ? scheduled_hold(context, HOLD_BROADCAST) : 0;
+    ps_t hold = sent->what.entries ? scheduled_hold(context, HOLD_BROADCAST) : 0;
 
-    if (hold) {
-        sent.carried_at = MAX(sent.carried_at + fabric->latency / 2, now(context) + hold);
-        append_sent(&fabric->held, &sent);
+    if (unlikely(hold)) {
+        struct sent_broadcast held = *sent;
+
+        held.carried_at = MAX(held.carried_at + fabric->latency / 2, now(context) + hold);
+        if (!fabric->held)
+            fabric->held = g_array_new(false, false, sizeof(held));
+        g_array_append_val(fabric->held, held);
     }
     return hold;
 }
 
-static void land_unordered(struct machine *machine, const struct sent_broadcast *sent)
+G_GNUC_NO_INLINE static void land_unordered(struct machine *machine,
+                                            const struct sent_broadcast *sent)
 {
     invalidate_holders(machine, sent, UNORDERED);
     machine->fabric.released++;
 }
 
-static void send(struct context *context, struct invalidation what)
+/* The ring is full, so with a copy of it behind it each number still finds its broadcast. */
+static void double_ring(struct fabric *fabric)
 {
-    enum { MOST_LANDED_KEPT = 256 };
-    struct fabric *fabric = &context->machine->fabric;
-    struct sent_broadcast sent = {what, context->cpu, fabric->free_at, {0, MAX_CPUS}};
+    uint64_t size = fabric->ring_size;
 
+    fabric->ring_size = MAX(2 * size, 1);
+    fabric->latest = g_renew(struct sent_broadcast, fabric->latest, fabric->ring_size);
+    memcpy(fabric->latest + size, fabric->latest, size * sizeof(*fabric->latest));
+}
+
+static PER_PAGE void send(struct context *context, struct invalidation what)
+{
+    struct fabric *fabric = &context->machine->fabric;
+
+    if (unlikely(fabric->sent - fabric->landed == fabric->ring_size))
+        double_ring(fabric);
+
+    struct sent_broadcast *sent = numbered(fabric, fabric->sent);
+
+    *sent = (struct sent_broadcast){what, context->cpu, fabric->free_at, {0, MAX_CPUS}};
     if (hold_back(context, sent))
         return;
-    append_sent(&fabric->latest, &sent);
     fabric->sent++;
     land_broadcasts(context->machine, now(context));
-
-    guint landed = fabric->latest->len - (guint)(fabric->sent - fabric->landed);
-
-    if (landed > MOST_LANDED_KEPT)
-        g_array_remove_range(fabric->latest, 0, landed);
 }
 
 void mmu_land_held_broadcasts(struct context *context)
@@ -190,7 +197,8 @@ static ps_t round_trip(const struct machine *machine, const struct cpu *sender)
     return machine->fabric.latency + (others_busy ? machine->fabric.socket_latency : 0);
 }
 
-void mmu_broadcast(struct context *context, struct invalidation what, struct broadcast broadcast)
+PER_PAGE void mmu_broadcast(struct context *context, struct invalidation what,
+                            struct broadcast broadcast)
 {
     struct machine *machine = context->machine;
     struct fabric *fabric = &machine->fabric;
@@ -269,7 +277,7 @@ int mmu_multicast(struct context *context, struct invalidation what, struct broa
     context->cpu->broadcasts_done =
         MAX(context->cpu->broadcasts_done, MAX(sent.carried_at, now(context) + broadcast.issue) +
                                                fabric_latency(machine, first, last));
-    if (!hold_back(context, sent))
+    if (!hold_back(context, &sent))
         land_unordered(machine, &sent);
     work_time(context, broadcast.issue);
     return stalled;

@@ -20,6 +20,8 @@ ps_t machine_cycles(const struct machine *machine, const struct cpu *cpu, int64_
 {
     int kind = cpu->core->kind->index;
 
+    if (!cycles)
+        return 0;
     return scale_core_work(&machine->settings, kind, cpu->core->busy_threads,
                            cycle_time(&machine->settings, kind, (wide_t)cycles * 1000));
 }
@@ -83,6 +85,7 @@ static void lay_out_cpus(struct machine *machine)
         struct core *core = &cores[id / machine->smt];
 
         core->kind = kind;
+        core->costs = kind->costs[0];
         core->cpus = &machine->cpus[id - core->cpu_count++];
         machine->cpus[id] = (struct cpu){
             .id = id,
@@ -144,6 +147,7 @@ struct machine *machine_new(const struct settings *settings, const struct observ
     machine->cpus = arena_new(&machine->arena, struct cpu, machine->cpu_count);
     machine->calls = arena_new(&machine->arena, struct call_tree, 1);
     machine->calls->count = 1;
+    machine->no_calls = arena_new(&machine->arena, struct call_tree, 1);
     machine->unmeasured = arena_new(&machine->arena, struct ledger, 1);
     machine->host_bytes = SIZE_MAX;
     for (int bucket = 0; bucket < ASID_BUCKETS; bucket++)
@@ -161,7 +165,7 @@ void machine_free(struct machine *machine)
     g_clear_error(&machine->failure);
     engine_release(&machine->engine);
     checker_release(&machine->checker);
-    g_clear_pointer(&machine->fabric.latest, g_array_unref);
+    g_free(machine->fabric.latest);
     g_clear_pointer(&machine->fabric.held, g_array_unref);
     g_free(machine->frame_has_data);
     arena_release(&machine->arena);

@@ -21,6 +21,7 @@ enum run_level { RUN_THREAD, RUN_KERNEL_INTERRUPT, RUN_FIRMWARE, RUN_HOST, RUN_L
 struct core {
     int busy_threads;
     int burst_count;
+    const ps_t *costs; /* its kind's, for that many busy threads */
     const struct core_kind {
         int index;
         bool sets_dirty; /* its walker marks a writable entry dirty without a fault */
@@ -91,9 +92,10 @@ struct machine {
         ps_t stall_total; /* what all broadcasts so far took from each CPU that was busy */
         struct broadcast_sum measured; /* the same within the windows */
         uint64_t sent, landed; /* broadcasts so far, and those of them that every TLB has had */
-        GArray *latest;        /* at least those in between; NULL until the first */
-        GArray *held;          /* those that a schedule holds back instead; NULL likewise */
-        uint64_t released;     /* the held ones that have landed, and those to domains */
+        struct sent_broadcast *latest; /* a ring that has those in between */
+        uint64_t ring_size;
+        GArray *held;      /* those that a schedule holds back instead; NULL until the first */
+        uint64_t released; /* the held ones that have landed, and those to domains */
     } fabric;
     struct rng jitter;
     struct sbi *sbi;
@@ -103,8 +105,9 @@ struct machine {
     struct kernel *kernel;
 
     struct call_tree *calls;
-    struct ledger *unmeasured;       /* takes what happens outside the windows */
-    struct critical_paths *critical; /* NULL unless the run is to keep them */
+    const struct call_tree *no_calls; /* it stays empty */
+    struct ledger *unmeasured;        /* takes what happens outside the windows */
+    struct critical_paths *critical;  /* NULL unless the run is to keep them */
     const struct observer *observer;
     /* Optional: may spend a context's time whenever it meets the queue. */
     void (*perturb)(void *data, struct context *context);

@@ -1,5 +1,6 @@
 core_sources += files(
   'burst.c',
+  'cacheline.c',
   'context.c',
   'critical_path.c',
   'fabric.c',

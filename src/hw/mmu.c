@@ -83,8 +83,8 @@ static bool judge_walk(struct context *context, const struct stale_use *use,
     return legal;
 }
 
-static void judge_stale_hit(struct context *context, const struct tlb_entry *entry, vpn_t page,
-                            bool write, bool by_walk)
+G_GNUC_NO_INLINE static void judge_stale_hit(struct context *context, const struct tlb_entry *entry,
+                                             vpn_t page, bool write, bool by_walk)
 {
     struct stale_use use = describe_use(context, context->cpu, page, write, entry->cached_at);
 
@@ -129,8 +129,8 @@ static PER_PAGE bool accept_leaf(struct context *context, pte_t *pte, vpn_t page
 }
 
 /* The walk cache points at a table that no longer covers this page. True if it gave an entry. */
-static bool walk_stale_table(struct context *context, struct walk_entry *walk, vpn_t page,
-                             bool write)
+G_GNUC_NO_INLINE static bool walk_stale_table(struct context *context, struct walk_entry *walk,
+                                              vpn_t page, bool write)
 {
     struct machine *machine = context->machine;
     struct cpu *cpu = context->cpu;
@@ -148,7 +148,7 @@ static bool walk_stale_table(struct context *context, struct walk_entry *walk, v
 }
 
 /* Returns whether the leaf gave a translation. */
-static bool cache_leaf(struct context *context, pte_t *pte, vpn_t page, bool write)
+static PER_PAGE bool cache_leaf(struct context *context, pte_t *pte, vpn_t page, bool write)
 {
     struct machine *machine = context->machine;
     struct cpu *cpu = context->cpu;
@@ -176,8 +176,8 @@ ps_t mmu_longest_walk(const struct machine *machine)
 }
 
 /* Spends the time of a refill from the L2 TLB, or past it from so many levels of tables. */
-static void spend_refill(struct context *context, int levels_read, struct page_table *last,
-                         bool set_bits)
+static PER_PAGE void spend_refill(struct context *context, int levels_read, struct page_table *last,
+                                  bool set_bits)
 {
     const struct machine *machine = context->machine;
     int steps = walk_steps(machine, levels_read);
@@ -187,7 +187,7 @@ static void spend_refill(struct context *context, int levels_read, struct page_t
     IN_FUNCTION(context, TLB_REFILL);
 
     if (last) {
-        if (last->node < 0)
+        if (unlikely(last->node < 0))
             last->node = context->cpu->socket;
         time += booked(
             context, COST_MEMORY_LATENCY,
@@ -197,7 +197,7 @@ static void spend_refill(struct context *context, int levels_read, struct page_t
 }
 
 /* Returns whether it found a translation that allows the access. */
-static bool walk(struct context *context, vpn_t page, bool write)
+static PER_PAGE bool walk(struct context *context, vpn_t page, bool write)
 {
     struct machine *machine = context->machine;
     const struct cpu *cpu = context->cpu;
@@ -206,7 +206,7 @@ static bool walk(struct context *context, vpn_t page, bool write)
     int levels_read = 1;
 
     count(context, N_TLB_MISSES);
-    if (cached && cached->table == leaf.table) {
+    if (likely(cached && cached->table == leaf.table)) {
         count(context, N_WALK_CACHE_HITS);
     } else if (cached && walk_stale_table(context, cached, page, write)) {
         spend_refill(context, levels_read, NULL, false);

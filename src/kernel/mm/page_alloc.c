@@ -34,7 +34,7 @@ void account_resident(struct context *context)
         kernel->resident.peak = kernel->resident.pages;
 }
 
-static void add_resident(struct context *context, int64_t pages)
+static PER_PAGE void add_resident(struct context *context, int64_t pages)
 {
     struct kernel *kernel = kernel_of(context);
 
@@ -45,12 +45,13 @@ static void add_resident(struct context *context, int64_t pages)
         account_resident(context);
 }
 
-static struct folio *take_frames(struct context *context, struct pglist_data *node, int order)
+static PER_PAGE struct folio *take_frames(struct context *context, struct pglist_data *node,
+                                          int order)
 {
     struct kernel *kernel = kernel_of(context);
     struct folio *folio = frames_alloc(kernel, node, order);
 
-    for (int i = 0; i < 1 << order; i++)
+    for (int i = 0; i < folio_nr_pages(folio); i++)
         *page_has_data(kernel, folio->pfn + i) = kernel->frames.exclusive[folio->pfn + i] = false;
     folio->flags = folio->migration = folio->refs = folio->last_pid = 0;
     folio->counted_on = (uint16_t)context->cpu->id;

@@ -5,7 +5,6 @@ void swapon(struct kernel *kernel)
     struct swap_device *swap = kernel->swap =
         arena_new(&kernel->machine->arena, struct swap_device, 1);
 
-    swap->clusters = g_ptr_array_new();
     list_init(&swap->empty);
     for (int order = 0; order < ORDER_COUNT; order++)
         list_init(&swap->nonfull[order]);
@@ -13,7 +12,7 @@ void swapon(struct kernel *kernel)
 
 void swapoff(struct kernel *kernel)
 {
-    g_ptr_array_unref(kernel->swap->clusters);
+    g_free(kernel->swap->clusters);
 }
 
 static bool is_unused(const struct swap_slot *slot)
@@ -22,7 +21,7 @@ static bool is_unused(const struct swap_slot *slot)
 }
 
 /* Takes the first free run from `slot` to the end of its cluster. Returns 0 if there is none. */
-static uint32_t alloc_swap_scan_cluster(struct kernel *kernel, uint32_t slot)
+static PER_PAGE uint32_t alloc_swap_scan_cluster(struct kernel *kernel, uint32_t slot)
 {
     struct swap_cluster *cluster = swap_cluster(kernel, slot);
     uint32_t size = 1U << cluster->order, end = cluster->first + CLUSTER_SLOTS;
@@ -52,10 +51,12 @@ static void add_cluster(struct kernel *kernel)
 
     struct swap_cluster *cluster = arena_new(&kernel->machine->arena, struct swap_cluster, 1);
 
-    cluster->first = swap->clusters->len * CLUSTER_SLOTS;
+    cluster->first = swap->cluster_count * CLUSTER_SLOTS;
     cluster->used = (int)(cluster->slots[0].entries = cluster->first == 0);
     list_add_before(cluster->used ? &swap->nonfull[0] : &swap->empty, &cluster->link);
-    g_ptr_array_add(swap->clusters, cluster);
+    swap->clusters =
+        g_renew(struct swap_cluster *, swap->clusters, 1U << g_bit_storage(swap->cluster_count));
+    swap->clusters[swap->cluster_count++] = cluster;
 }
 
 uint32_t swap_alloc(struct kernel *kernel, int order)

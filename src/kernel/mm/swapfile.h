@@ -28,7 +28,8 @@ struct swap_cluster {
 };
 
 struct swap_device {
-    GPtrArray *clusters;
+    struct swap_cluster **clusters;
+    uint32_t cluster_count;
     struct list empty, nonfull[ORDER_COUNT];
     uint32_t next[ORDER_COUNT]; /* where the last scan of each order stopped, or 0 */
     struct swap_ra_state ra;    /* of shared memory */
@@ -39,7 +40,7 @@ void swapoff(struct kernel *kernel);
 
 static inline struct swap_cluster *swap_cluster(const struct kernel *kernel, uint32_t slot)
 {
-    return kernel->swap->clusters->pdata[slot / CLUSTER_SLOTS];
+    return kernel->swap->clusters[slot / CLUSTER_SLOTS];
 }
 
 /* Those of one run lie together, and a slot stays where it is. */

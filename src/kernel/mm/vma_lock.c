@@ -2,7 +2,7 @@
 #include "kernel/mm/mm.h"
 #include "kernel/sched/sched.h"
 
-static bool vma_start_read(struct context *context, struct vma *vma)
+static PER_PAGE bool vma_start_read(struct context *context, struct vma *vma)
 {
     if (vma->lock_seq == vma->mm->lock_seq)
         return false;

@@ -188,15 +188,17 @@ static void free_tables_below(struct mmu_gather *tlb, struct page_table *table,
 {
     const struct geometry *geometry = &kernel_of(tlb->context)->geometry;
     vpn_t span = (vpn_t)1 << level_shift(geometry, level);
+    union table_entry *entry = entry_at(geometry, table, level, start);
 
-    for (vpn_t base = start & -span; base < end; base += span) {
-        union table_entry *entry = entry_at(geometry, table, level, base);
+    for (vpn_t base = start & -span; base < end; base += span, entry++) {
         struct page_table *lower = entry_table(*entry);
 
-        if (lower && level > LEVEL_PMD)
+        if (!lower)
+            continue;
+        if (level > LEVEL_PMD)
             free_tables_below(tlb, lower, level - 1, MAX(start, base), MIN(end, base + span), floor,
                               ceiling);
-        if (lower && base >= floor && base + span <= ceiling) {
+        if (base >= floor && base + span <= ceiling) {
             unlink_table(&tlb->mm->root, entry);
             tlb_remove_table(tlb, lower, level, base);
         }
