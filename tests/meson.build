@@ -64,6 +64,7 @@ e2e_tests = [
   'run',
   'slurm',
   'sources',
+  'streams',
   'suite',
   'sweep',
   'unasked',

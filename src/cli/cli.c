@@ -118,6 +118,16 @@ bool cli_stream(const char *path, cli_writer *write, const void *data, GError **
     return output_produce(path, send_stream, &stream, error);
 }
 
+void cli_keep_scratch_beside(const char *path)
+{
+    if (cli_is_standard_output(path) || output_is_stream(path))
+        return;
+
+    g_autofree char *folder = g_path_get_dirname(path);
+
+    g_setenv("TMPDIR", folder, FALSE);
+}
+
 bool cli_print(const char *text, GError **error)
 {
     return cli_write(NULL, text, strlen(text), error);

@@ -104,6 +104,12 @@ bool cli_write(const char *path, const char *bytes, size_t length, GError **erro
 typedef bool cli_writer(const void *data, const struct outlet *outlet, GError **error);
 bool cli_stream(const char *path, cli_writer *write, const void *data, GError **error);
 
+/*
+ * Unless TMPDIR is set, temporary files go to the folder of this result, because /tmp may be in
+ * memory. Call it before the first is made.
+ */
+void cli_keep_scratch_beside(const char *path);
+
 /* Writes to standard output, and fails if the text does not arrive. */
 bool cli_print(const char *text, GError **error);
 

@@ -2,15 +2,26 @@
 #include <stdlib.h>
 
 #include "cli/review.h"
+#include "config/result_file.h"
 #include "study/sweep/table.h"
 
 enum { MISSING_SHOWN = 50 };
 
+static struct csv_reader *open_shard(const char *path, GError **error)
+{
+    g_autoptr(text_reader_t) text = text_reader_open(path, error);
+
+    if (text && result_file_recognise(text->at)) {
+        set_input_error(error, "%s: it is JSON, and merge joins CSV; sweep with -o FILE.csv", path);
+        return NULL;
+    }
+    return csv_reader_new(g_steal_pointer(&text), error);
+}
+
 static bool read_shards(struct sweep_table *table, char **paths, GError **error)
 {
     for (char **path = paths; *path; path++) {
-        g_autoptr(csv_reader_t) file =
-            csv_reader_new(text_reader_open(*path, SIZE_MAX, error), error);
+        g_autoptr(csv_reader_t) file = open_shard(*path, error);
 
         if (!file)
             return false;
@@ -63,6 +74,7 @@ int command_merge(const struct arguments *arguments, GError **error)
     };
     g_auto(GStrv) paths = cli_parse(arguments, &usage, error);
 
+    cli_keep_scratch_beside(output);
     if (!paths || !cli_check_outputs(OUTPUTS(output), NULL, error) ||
         !read_shards(&table, paths, error) ||
         !review_check(&review, table.header, output, (const char *const *)paths, error))

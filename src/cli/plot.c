@@ -39,7 +39,7 @@ int command_plot(const struct arguments *arguments, GError **error)
 
     bool per_cpu = names_cpu(picture.x) || names_cpu(picture.by) || names_cpu(picture.panel);
     g_autoptr(csv_t) table =
-        dataset_read(text_reader_open(operands[0], SIZE_MAX, error), per_cpu,
+        dataset_read(text_reader_open(operands[0], error), per_cpu,
                      (struct dataset_needs){picture_add_columns, &picture}, error);
 
     return table && picture_draw(&picture, table, error) ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -341,6 +341,9 @@ int command_sweep(const struct arguments *arguments, GError **error)
 {
     g_auto(sweep_command_t) command = {.ranges.metrics = columns_new()};
     g_auto(GStrv) operands = parse(&command, arguments, error);
+
+    cli_keep_scratch_beside(command.output);
+
     g_autoptr(experiment_t) experiment = operands ? load(&command, operands[0], error) : NULL;
     g_autoptr(sweep_t) sweep =
         experiment && claim_output(&command, error) && read_ranges(&command, error)

@@ -30,8 +30,8 @@ bool verdict_prepare(struct verdict *verdict, GError **error)
     if (!verdict->path)
         return !verdict->pins ||
                fail_input(error, "--pin applies to --expect FILE; add that, or drop it");
-    verdict->saved = baseline_read(text_reader_open(verdict->path, SIZE_MAX, error),
-                                   verdict->tolerance_pct, error);
+    verdict->saved =
+        baseline_read(text_reader_open(verdict->path, error), verdict->tolerance_pct, error);
     if (verdict->saved && verdict->pins && !baseline_pin(verdict->saved, verdict->pins, error)) {
         g_prefix_error(error, "--pin: ");
         return false;

@@ -10,7 +10,7 @@ bool result_file_recognise(const char *text)
     return text[strspn(text, " \t\n")] == '{' && strstr(text, "\"runs\"");
 }
 
-enum { USUAL_RUN_BYTES = 60 << 10 };
+enum { RESERVE_BYTES = 60 << 10 };
 
 #define SAVE_AGAIN "; save the result with 'mmusim run --format json'"
 
@@ -18,7 +18,7 @@ enum { USUAL_RUN_BYTES = 60 << 10 };
 struct result_reader {
     struct text_reader *text;
     int64_t line;
-    GString *value;
+    void *reserve;  /* room for a message, should Jansson take all the rest */
     json_t *fields; /* of the outer object, so far; "runs" is null */
     json_t *run;
     size_t runs;
@@ -28,7 +28,7 @@ struct result_reader *result_reader_new(struct text_reader *text)
 {
     struct result_reader *reader = g_new(struct result_reader, 1);
 
-    *reader = (struct result_reader){text, 1, g_string_sized_new(USUAL_RUN_BYTES), json_object()};
+    *reader = (struct result_reader){text, 1, g_malloc(RESERVE_BYTES), json_object()};
     return reader;
 }
 
@@ -36,7 +36,7 @@ void result_reader_free(struct result_reader *reader)
 {
     json_decref(reader->run);
     json_decref(reader->fields);
-    g_string_free(reader->value, TRUE);
+    g_free(reader->reserve);
     text_reader_free(reader->text);
     g_free(reader);
 }
@@ -71,62 +71,60 @@ static bool expect(struct result_reader *reader, char mark, GError **error)
 
 static bool refuse_size(struct result_reader *reader, GError **error)
 {
-    /* This makes room for the message. */
-    g_string_free(reader->value, TRUE);
-    reader->value = g_string_new(NULL);
+    g_clear_pointer(&reader->reserve, g_free);
     return fail_input(error, "%s: too large to read; give the process more memory",
                       reader->text->name);
 }
 
-/* Copies the text up to the first comma, colon or closing bracket that is outside the value. */
-static bool cut_value(struct result_reader *reader, GError **error)
+struct feed {
+    struct text_reader *text;
+    size_t bytes, limit;
+    int64_t lines;
+    GError *error;
+};
+
+static size_t feed_jansson(void *buffer, size_t size, void *data)
 {
-    struct text_reader *text = reader->text;
-    size_t limit = text_limit(MAX_RESULT_BYTES), depth = 0;
-    bool quoted = false, escaped = false;
+    struct feed *feed = data;
 
-    g_string_truncate(reader->value, 0);
-    do {
-        const char *at = text->at;
-
-        for (; *at && (quoted || depth > 0 || !strchr(",:]}", *at)); at++) {
-            reader->line += *at == '\n';
-            depth += !quoted && (*at == '{' || *at == '[');
-            depth -= !quoted && (*at == '}' || *at == ']');
-            quoted ^= *at == '"' && !escaped;
-            escaped = quoted && !escaped && *at == '\\';
-        }
-        if (reader->value->len + (at - text->at) > limit)
-            return refuse_size(reader, error);
-        g_string_append_len(reader->value, text->at, at - text->at);
-        text->at = at;
-        if (*at)
-            return true;
-        if (!text_reader_fill(text, error))
-            return false;
-    } while (*text->at);
-    return true;
+    if (feed->bytes > feed->limit || feed->error || !text_reader_fill(feed->text, &feed->error))
+        return 0;
+    size = strnlen(feed->text->at, size);
+    memcpy(buffer, feed->text->at, size);
+    feed->text->at += size;
+    feed->bytes += size;
+    feed->lines += text_count_lines(buffer, size);
+    return size;
 }
 
 static json_t *read_value(struct result_reader *reader, GError **error)
 {
-    int64_t line = reader->line;
+    struct feed feed = {reader->text, .limit = text_limit(MAX_RESULT_BYTES)};
     json_error_t problem;
 
-    if (!cut_value(reader, error))
-        return NULL;
     /* Jansson reports a failed allocation as bad syntax, or not at all. */
     errno = 0;
 
-    json_t *value =
-        json_loads(reader->value->str, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &problem);
+    g_autoptr(json_t) value = json_load_callback(
+        feed_jansson, &feed, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK,
+        &problem);
 
-    if (!value && errno == ENOMEM)
+    if (feed.error) {
+        g_propagate_error(error, feed.error);
+    } else if (!value && (errno == ENOMEM || feed.bytes > feed.limit)) {
         refuse_size(reader, error);
-    else if (!value)
+    } else if (!value) {
         set_input_error(error, "%s:%" G_GINT64_FORMAT ": %s" SAVE_AGAIN, reader->text->name,
-                        line + problem.line - 1, problem.text);
-    return value;
+                        reader->line + problem.line - 1, problem.text);
+    } else {
+        /* What it took beyond the value is still in the piece. */
+        size_t unused = feed.bytes - problem.position;
+
+        reader->text->at -= unused;
+        reader->line += feed.lines - text_count_lines(reader->text->at, unused);
+        return skip_space(reader, error) ? g_steal_pointer(&value) : NULL;
+    }
+    return NULL;
 }
 
 /* Reads a field of the outer object, but leaves the value of "runs" unread. */

@@ -3,7 +3,7 @@
 
 #include "config/node.h"
 #include "util/json.h"
-#include "util/text.h"
+#include "util/text_reader.h"
 
 enum { RESULT_FORMAT = 1, MAX_RESULT_BYTES = 256 << 20 };
 

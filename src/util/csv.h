@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 #include "util/pool.h"
-#include "util/text.h"
+#include "util/text_reader.h"
 
 /* Each appends one cell and a comma. csv_end_row() turns the last comma into a line end. */
 void csv_add_text(GString *csv, const char *text);
@@ -46,8 +46,7 @@ const struct csv *csv_head(const struct csv_reader *reader);
 /* Gives a row that lasts until the next call, or NULL after the last. */
 bool csv_next(struct csv_reader *reader, const struct csv_row **row, GError **error);
 
-/* The remaining rows, with only these columns (of int), or all for NULL. They must fit in memory.
- */
+/* Keeps the remaining rows in memory, with only these columns (of int), or all for NULL. */
 struct csv *csv_collect(struct csv_reader *reader, const GArray *columns, GError **error);
 
 /* All of a text that is as util/text.h gives it. */

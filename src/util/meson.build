@@ -12,6 +12,7 @@ core_sources += files(
   'shipped.c',
   'suggest.c',
   'text.c',
+  'text_reader.c',
   'units.c',
   'words.c',
 )

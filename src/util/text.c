@@ -19,34 +19,33 @@ FILE *text_open(const char *path, GError **error)
     return file;
 }
 
-static int64_t count_lines(const char *start, const char *end)
+int64_t text_count_lines(const char *text, size_t length)
 {
     int64_t lines = 0;
 
-    for (const char *at = start; (at = memchr(at, '\n', end - at)); at++)
+    for (const char *at = text; (at = memchr(at, '\n', text + length - at)); at++)
         lines++;
     return lines;
 }
 
 /* The bytes start at that line. */
-static bool check_utf8(const char *name, int64_t line, const char *bytes, size_t length,
-                       GError **error)
+static bool check_utf8(const char *name, int64_t line, const GString *bytes, GError **error)
 {
     const char *bad;
 
-    return g_utf8_validate_len(bytes, length, &bad) ||
+    return g_utf8_validate_len(bytes->str, bytes->len, &bad) ||
            fail_input(error, "%s:%" G_GINT64_FORMAT ": %s; save the file as UTF-8 text", name,
-                      line + count_lines(bytes, bad),
+                      line + text_count_lines(bytes->str, bad - bytes->str),
                       *bad ? "this line is not UTF-8" : "a NUL byte");
 }
 
 /* Ends each line with a line feed. */
-static char *normalise(const char *utf8, size_t length)
+static char *normalise(const GString *utf8)
 {
-    char *text = g_malloc(length + 1);
+    char *text = g_malloc(utf8->len + 1);
     char *out = text;
 
-    for (const char *at = utf8; at < utf8 + length; at++) {
+    for (const char *at = utf8->str; at < utf8->str + utf8->len; at++) {
         if (*at != '\r')
             *out++ = *at;
         else if (at[1] != '\n')
@@ -131,9 +130,8 @@ bool text_begin(FILE *file, const char *name, size_t max_bytes, GString *bytes, 
 
 char *text_finish(FILE *file, const char *name, size_t max_bytes, GString *bytes, GError **error)
 {
-    return read_rest(file, name, max_bytes, true, bytes, error) &&
-                   check_utf8(name, 1, bytes->str, bytes->len, error)
-               ? normalise(bytes->str, bytes->len)
+    return read_rest(file, name, max_bytes, true, bytes, error) && check_utf8(name, 1, bytes, error)
+               ? normalise(bytes)
                : NULL;
 }
 
@@ -144,7 +142,7 @@ static bool check_start(FILE *file, const char *path, size_t usual_bytes,
     if (bytes->len <= usual_bytes && known_size(file) <= usual_bytes)
         return true;
 
-    g_autofree char *start = normalise(bytes->str, bytes->len);
+    g_autofree char *start = normalise(bytes);
 
     return may_be_long(start) || refuse_size(path, usual_bytes, usual_bytes, error);
 }
@@ -177,113 +175,27 @@ char *text_decode(const char *name, const char *bytes, size_t length, GError **e
                : NULL;
 }
 
-struct text_reader *text_reader_new(const char *name, text_source *source, void *data,
-                                    GDestroyNotify free_data)
+bool text_read_lines(FILE *file, const char *name, int64_t *line, GString *bytes, GError **error)
 {
-    struct text_reader *reader = g_new(struct text_reader, 1);
+    size_t limit = text_limit(MAX_TEXT_LINE);
 
-    *reader = (struct text_reader){g_strdup(name), "", g_string_new(NULL), source, data, free_data};
-    return reader;
-}
-
-struct text_reader *text_reader_of(const char *name, const char *text)
-{
-    struct text_reader *reader = text_reader_new(name, NULL, NULL, NULL);
-
-    reader->at = text;
-    return reader;
-}
-
-bool text_reader_fill(struct text_reader *reader, GError **error)
-{
-    if (*reader->at || !reader->source)
-        return true;
-
-    bool filled = reader->source(reader->data, g_string_truncate(reader->piece, 0), error);
-
-    reader->at = filled ? reader->piece->str : "";
-    return filled;
-}
-
-void text_reader_free(struct text_reader *reader)
-{
-    if (reader->free_data)
-        reader->free_data(reader->data);
-    g_string_free(reader->piece, TRUE);
-    g_free(reader->name);
-    g_free(reader);
-}
-
-struct file_source {
-    FILE *file;
-    const char *name;
-    GString *bytes; /* read, but not yet given out */
-    size_t unread;  /* of the length that was asked for */
-    int64_t line;
-};
-
-static void file_source_free(void *data)
-{
-    struct file_source *source = data;
-
-    fclose(source->file);
-    g_string_free(source->bytes, TRUE);
-    g_free(source);
-}
-
-/* Up to the last line end. A carriage return at the very end may be half of one. */
-static size_t whole_lines(const GString *bytes)
-{
-    size_t length = bytes->len - (bytes->len > 0 && bytes->str[bytes->len - 1] == '\r');
-
-    while (length > 0 && bytes->str[length - 1] != '\n' && bytes->str[length - 1] != '\r')
-        length--;
-    return length;
-}
-
-static bool read_piece(void *data, GString *piece, GError **error)
-{
-    enum { PIECE_BYTES = 64 << 10 };
-    struct file_source *source = data;
-    GString *bytes = source->bytes;
-    size_t length = 0, limit = text_limit(MAX_TEXT_LINE);
-
-    for (bool ended = false; length == 0 && !ended;) {
-        if (bytes->len > limit && !feof(source->file))
-            return refuse_size(source->name, limit, MAX_TEXT_LINE, error);
-        read_up_to(source->file, MIN(limit, MAX(2 * bytes->len, PIECE_BYTES)), true, bytes);
-        if (ferror(source->file))
-            return fail_environment(error, "%s: cannot read it: %s", source->name,
-                                    g_strerror(errno));
-        ended = feof(source->file) || bytes->len >= source->unread ||
-                memchr(bytes->str, '\0', bytes->len);
-        length = ended ? MIN(bytes->len, source->unread) : whole_lines(bytes);
+    /* Not getline(), which would take all the memory for a line that never ends. */
+    read_up_to(file, 0, true, bytes);
+    for (int byte; bytes->len <= limit && (byte = getc_unlocked(file)) != EOF;) {
+        g_string_append_c(bytes, (char)byte);
+        if (byte == '\n' || byte == '\0')
+            break;
     }
-    if (!check_utf8(source->name, source->line, bytes->str, length, error))
+    if (ferror(file))
+        return fail_environment(error, "%s: cannot read it: %s", name, g_strerror(errno));
+    if (bytes->len > limit)
+        return refuse_size(name, limit, MAX_TEXT_LINE, error);
+    if (!check_utf8(name, *line, bytes, error))
         return false;
 
-    g_autofree char *text = normalise(bytes->str, length);
+    g_autofree char *text = normalise(bytes);
 
-    g_string_append(piece, text);
-    source->line += count_lines(bytes->str, bytes->str + length);
-    source->unread -= length;
-    g_string_erase(bytes, 0, (gssize)length);
+    g_string_assign(bytes, text);
+    *line += text_count_lines(bytes->str, bytes->len);
     return true;
-}
-
-struct text_reader *text_reader_open(const char *path, size_t length, GError **error)
-{
-    FILE *file = text_open(path, error);
-
-    if (!file)
-        return NULL;
-
-    struct file_source *source = g_new(struct file_source, 1);
-    g_autoptr(text_reader_t) reader = text_reader_new(path, read_piece, source, file_source_free);
-
-    *source = (struct file_source){file, reader->name, g_string_new(NULL), length, 1};
-    return text_begin(file, path, MAX_TEXT_LINE, source->bytes, error) &&
-                   text_reader_fill(reader, error)
-               ? g_steal_pointer(&reader)
-               : NULL;
 }

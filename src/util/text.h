@@ -37,33 +37,13 @@ char *text_decode(const char *name, const char *bytes, size_t length, GError **e
 
 #define MAX_TEXT_LINE ((size_t)2047 << 20)
 
-/* Appends the next piece of a text, which ends where a line does, or nothing at the text's end. */
-typedef bool text_source(void *data, GString *piece, GError **error);
+/*
+ * In place of text_finish(): reads some whole lines onto `bytes`, which begin at `line`, and moves
+ * that on. At the file's end it adds nothing. A line may have text_limit(MAX_TEXT_LINE).
+ */
+bool text_read_lines(FILE *file, const char *name, int64_t *line, GString *bytes, GError **error);
 
-/* A text of any length, a piece at a time. */
-struct text_reader {
-    char *name;
-    const char *at; /* the rest of the piece; its user moves it on */
-    GString *piece;
-    text_source *source;
-    void *data;
-    GDestroyNotify free_data;
-};
+/* The line feeds. */
+int64_t text_count_lines(const char *text, size_t length);
 
-struct text_reader *text_reader_new(const char *name, text_source *source, void *data,
-                                    GDestroyNotify free_data);
-
-/* Of a text in memory, which must outlive the reader. */
-struct text_reader *text_reader_of(const char *name, const char *text);
-
-/* Of a file or a pipe, up to `length` bytes. A line may have text_limit(MAX_TEXT_LINE). */
-struct text_reader *text_reader_open(const char *path, size_t length, GError **error);
-
-/* If the piece is used up, gets the next. `at` is then empty only at the text's end. */
-bool text_reader_fill(struct text_reader *reader, GError **error);
-
-void text_reader_free(struct text_reader *reader);
-
-typedef struct text_reader text_reader_t;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(text_reader_t, text_reader_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)

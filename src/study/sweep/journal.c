@@ -15,9 +15,9 @@ struct journal {
     bool locked;
 };
 
-static bool absorb(struct sweep_table *table, const char *path, size_t length, GError **error)
+static bool absorb(struct sweep_table *table, const char *path, GError **error)
 {
-    g_autoptr(csv_reader_t) file = csv_reader_new(text_reader_open(path, length, error), error);
+    g_autoptr(csv_reader_t) file = csv_reader_new(text_reader_open(path, error), error);
 
     if (file && sweep_table_absorb(table, file, true, error))
         return true;
@@ -75,12 +75,12 @@ static bool recover(struct journal *journal, struct sweep_table *table, bool ove
 {
     size_t length = 0;
 
-    if ((!overwrite && !measure_whole_rows(journal, &length, error)) ||
-        (length > 0 && !absorb(table, journal->path, length, error)))
+    if (!overwrite && !measure_whole_rows(journal, &length, error))
         return false;
     if (ftruncate(journal->descriptor, (off_t)length) != 0)
         return refuse_journal(journal, error);
-    return length > 0 || journal_append(journal, table->header, error);
+    return length > 0 ? absorb(table, journal->path, error)
+                      : journal_append(journal, table->header, error);
 }
 
 static bool lock(struct journal *journal, GError **error)
@@ -108,7 +108,7 @@ bool journal_resume(struct journal *journal, struct sweep_table *table, bool ove
     struct stat status;
 
     if (!overwrite && stat(journal->output, &status) == 0 && status.st_size > 0 &&
-        !absorb(table, journal->output, SIZE_MAX, error))
+        !absorb(table, journal->output, error))
         return false;
     return recover(journal, table, overwrite, error);
 }

@@ -41,8 +41,7 @@ bool sweep_table_absorb(struct sweep_table *table, struct csv_reader *reader, bo
 bool sweep_table_write(const struct sweep_table *table, const struct outlet *outlet,
                        GError **error);
 
-/* Reads back the rows of these points (of size_t), or all for NULL. Both must outlive the reader.
- */
+/* Reads back the rows of these points (of size_t), or all for NULL. Keep both until it ends. */
 struct csv_reader *sweep_table_read(const struct sweep_table *table, const GArray *points,
                                     GError **error);
 
