@@ -175,7 +175,7 @@ class AnyText(Drawing):
     SEED = int(os.environ.get("MMUSIM_SEED", 1))
     PIECES = [*"'\"\"\\\\`@$#%&;!<>|{}[]^_~*.,:=-+ \n\ta1", "\u00b5", "\u4e2d", "''", "%s", "%h",
               "\\n", "\\140", "\\U+41", "&#x", "&amp;", "]]>", "{/:Bold", "@x", "$1", "`>p`",
-              ";!>p;", "system('>p')", "\nEND\n"]
+              ";!>p;", "system('>p')", "\nEND\n", "a\u200db", "\U0001f3a8"]
     KNOWN = ["''b'' or 'a'", "'", "a''b", "'';system('>p');'", "a\\", "&#x41;", "]]>", "%" * 30]
 
     def samples(self, count):
@@ -233,6 +233,12 @@ class AnyText(Drawing):
         for variant in ("word " * 50 + "end", "\u4e2d" * 90):
             self.write("t.csv", f"machine.cpus,variant,ipis\n1,a,1\n2,{variant},2\n")
             self.assertLessEqual({"a", variant}, set(self.drawn("t.csv", "-y", "ipis")))
+
+    def test_a_long_title_or_caption_stays_on_the_page(self):
+        for text in (" ".join(map(str, range(100, 160))), "x" * 150, "\u4e2d" * 60):
+            self.write("t.csv", f"variant,ipis,machine_name\na,1,{text}\n")
+            shown = self.mmusim("plot", "t.csv", "-y", "ipis", "--title", text).stdout
+            self.assertEqual("".join(shown.split()).count(text.replace(" ", "")), 2)
 
     def test_each_format(self):
         self.write("t.csv", TABLE)

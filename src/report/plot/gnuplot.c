@@ -33,7 +33,10 @@ static char *spell(const char *at, bool is_tick)
         return g_strdup("%%");
     if (breaks_svg(at))
         return g_strdup_printf("\".xml('%c', '%x').\"", *at, character);
-    return g_unichar_isprint(character) ? g_strndup(at, g_utf8_next_char(at) - at) : g_strdup(" ");
+    /* XML forbids the last two. */
+    if (g_unichar_iscntrl(character) || character == 0xfffe || character == 0xffff)
+        return g_strdup(" ");
+    return g_strndup(at, g_utf8_next_char(at) - at);
 }
 
 void gnuplot_append_text(GString *script, const char *text, bool is_tick)

@@ -10,11 +10,15 @@
 enum { CHARACTER_WIDTH = 7, CHARACTER_HEIGHT = 16, PIXELS_PER_INCH = 96, LINE_STYLES = 9 };
 enum { MAX_MARKED_POINTS = 40, MAX_LABELLED_CELLS = 120, LEGEND_SAMPLE = 9 };
 
+/* The characters of a title are so much larger than the others, but for the terminal. */
+#define TITLE_SCALE 1.5
+
 struct page {
     int columns, rows; /* of panels */
     int panel_width, panel_height;
     int left, right, top, bottom; /* around each panel */
     int title_rows, legend_rows;
+    int title_wrap, caption_wrap; /* the characters of a line */
     int width, height;
 };
 
@@ -44,13 +48,43 @@ static int panel_columns(const struct chart *chart)
     return panels == 4 ? 2 : MIN(panels, 3);
 }
 
-/* The lines under the title, for a page of that width. */
-static GStrv caption_lines(const struct chart *chart, int width)
+/* The text may be NULL. */
+static GStrv wrap(const char *text, int width)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GString) lines = g_string_new(NULL);
 
-    append_wrapped(text, chart->caption, 0, (size_t)width);
-    return g_strsplit(text->str, "\n", -1);
+    append_wrapped(lines, text ? text : "", 0, (size_t)width);
+    return g_strsplit(lines->str, "\n", -1);
+}
+
+static int widest_line(GStrv lines)
+{
+    int widest = 0;
+
+    for (; *lines; lines++)
+        widest = MAX(widest, gnuplot_text_width(*lines));
+    return widest;
+}
+
+/* gnuplot leaves out a label or an entry of the legend that begins off the page. */
+static void widen(struct page *page, int least)
+{
+    page->panel_width =
+        MAX(page->panel_width, least / page->columns + 1 - page->left - page->right);
+    page->width = page->columns * (page->left + page->panel_width + page->right);
+}
+
+static void lay_out_titles(struct page *page, const struct chart *chart, double title_scale)
+{
+    page->title_wrap = (int)((page->width - 1) / title_scale);
+    page->caption_wrap = page->width - 1;
+
+    g_auto(GStrv) title = wrap(chart->title, page->title_wrap);
+    g_auto(GStrv) caption = wrap(chart->caption, page->caption_wrap);
+
+    widen(page, MAX((int)(widest_line(title) * title_scale), widest_line(caption)));
+    page->title_rows =
+        2 * (int)g_strv_length(title) + (*caption ? (int)g_strv_length(caption) + 1 : 0);
 }
 
 static struct page lay_out(const struct chart *chart, enum picture_format format)
@@ -65,15 +99,9 @@ static struct page lay_out(const struct chart *chart, enum picture_format format
     page.left = heatmap ? 7 + MIN(longest_series(chart), 45) : 12;
     page.right = heatmap ? 15 : 3;
     page.top = 2;
-    /* gnuplot leaves out an entry of the legend that begins off the page. */
-    page.panel_width =
-        MAX(page.panel_width, entry_width / page.columns + 1 - page.left - page.right);
+    widen(&page, entry_width);
+    lay_out_titles(&page, chart, format == PICTURE_TEXT ? 1 : TITLE_SCALE);
     page.bottom = 3 + x_axis_rows(chart, page.panel_width);
-    page.width = page.columns * (page.left + page.panel_width + page.right);
-
-    g_auto(GStrv) caption = caption_lines(chart, page.width);
-
-    page.title_rows = (chart->title ? 2 : 0) + (*caption ? (int)g_strv_length(caption) + 1 : 0);
     if (!heatmap && longest_series(chart) > 0) {
         int across = page.width / entry_width;
 
@@ -133,12 +161,12 @@ void gnuplot_append_page(GString *script, int columns, int rows, enum picture_fo
 
 static void append_titles(const struct writer *writer)
 {
-    g_auto(GStrv) caption = caption_lines(writer->chart, writer->page.width);
+    g_auto(GStrv) title = wrap(writer->chart->title, writer->page.title_wrap);
+    g_auto(GStrv) caption = wrap(writer->chart->caption, writer->page.caption_wrap);
     double height = writer->page.height, row = 1.2;
 
-    if (writer->chart->title) {
-        gnuplot_append_text(g_string_append(writer->script, "set label "), writer->chart->title,
-                            false);
+    for (int i = 0; title[i]; i++) {
+        gnuplot_append_text(g_string_append(writer->script, "set label "), title[i], false);
         APPEND(writer->script, " at screen 0.5, screen # center font ',14'\n", 1 - row / height);
         row += 1.5;
     }
