@@ -226,7 +226,9 @@ class AnyText(Drawing):
                                  2)
                 self.mmusim("plot", name + ".csv", "-y", column, "-o", name + ".txt",
                             "--script", name + ".gp", f"--title={text}")
-                self.assertIn(self.shown(text), self.shown(self.read(name + ".txt")))
+                # On the terminal, gnuplot 5.4 prints twice what follows a character of four bytes.
+                self.assertIn(self.shown("".join(text.partition("\U0001f3a8")[:2])),
+                              self.shown(self.read(name + ".txt")))
                 self.assertFalse((self.dir / "p").exists(), "a command ran")
 
     def test_a_long_variant_stays_in_the_legend(self):
