@@ -1,6 +1,6 @@
 set lmargin at screen 0.48
 set rmargin at screen 0.99
-set title 'After the fit: the error of each row, and in grey its tolerance'
+set title 'The error of each row, and in grey its tolerance'.stage
 set xtics rotate by 90 right scale 0
 set ytics autofreq format '%g'
 set xrange [0:rows + 1]

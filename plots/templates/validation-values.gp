@@ -3,7 +3,9 @@ set lmargin at screen 0.08
 set rmargin at screen 0.40
 set bmargin at screen 0.25 * lower
 set tmargin at screen 0.92 * lower
-set title "After the fit: simulated against measured"
+# Under the errors of the machines left out, these must not pass for the same.
+stage = lower < 1 ? ', after the fit' : ''
+set title 'Simulated against measured'.stage
 set logscale xy
 set format xy '%.0e'
 set xrange [least / 3.0:most * 3.0]
