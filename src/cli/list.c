@@ -13,8 +13,8 @@
 
 enum { TOPIC_PARAMS = FILE_EXPERIMENT + 1, TOPIC_METRICS, TOPIC_SCHEMA };
 
-#define TRUST_NOTE                                                                                 \
-    "Costs are the hardware's; those neither measured nor fitted are assumed. \"Off by\" is the\n" \
+#define TRUST_NOTE                                                                        \
+    "A hardware cost that is neither measured nor fitted is assumed. \"Off by\" is the\n" \
     "median error on published studies, with the machine left out of the fit."
 
 static const char *const file_columns[] = {"description", NULL};
@@ -151,7 +151,7 @@ int command_list(const struct arguments *arguments, GError **error)
             "Show what can be named in a run. With a NAME, print that shipped file, or\n"
             "after params, the parameters of that workload. schema prints a JSON Schema for\n"
             "editors: of an experiment, or with the NAME machine or kernel, of such a file.\n\n"
-            "Each machine comes with how far its times can be trusted.\n" TRUST_NOTE,
+            "The list of machines shows how far the times of each can be trusted.\n" TRUST_NOTE,
         .epilogue = "Examples:\n"
                     "  mmusim list machines --arch riscv\n"
                     "  mmusim list --search 'batch reclaim'\n"
