@@ -86,7 +86,8 @@ class List(fixtures.Case):
             fitted = own.count("origin: fitted")
             self.assertRegex(text, rf"(?m)^{name} .* {measured} of {rows[name]['costs']} costs "
                                    rf"measured, {fitted} fitted ")
-        self.assertRegex(text, rf"(?m)^th1520 .* off by {rows['th1520']['left_out_error_pct']:.0f}%")
+        error = rows["th1520"]["left_out_error_pct"]
+        self.assertRegex(text, rf"(?m)^th1520 .* off by {error:.0f}%")
         self.assertRegex(text, r"(?m)^qemu-x86-64 .* no study ")
         self.assertIsNone(rows["qemu-x86-64"]["left_out_error_pct"])
 
