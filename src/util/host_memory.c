@@ -66,10 +66,10 @@ static uint64_t own_cgroup_limit(void)
     return limit;
 }
 
-size_t host_memory_size(void)
+size_t host_address_space(void)
 {
     static const int limits[] = {RLIMIT_AS, RLIMIT_DATA};
-    uint64_t bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    size_t bytes = SIZE_MAX;
 
     for (size_t i = 0; i < G_N_ELEMENTS(limits); i++) {
         struct rlimit limit;
@@ -77,7 +77,15 @@ size_t host_memory_size(void)
         if (getrlimit(limits[i], &limit) == 0)
             bytes = MIN(bytes, limit.rlim_cur);
     }
-    return MIN(bytes, own_cgroup_limit());
+    return bytes;
+}
+
+size_t host_memory_size(void)
+{
+    uint64_t bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    uint64_t limit = MIN(host_address_space(), own_cgroup_limit());
+
+    return MIN(bytes, limit);
 }
 
 size_t host_memory_budget(void)

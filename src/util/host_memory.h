@@ -4,6 +4,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* What ulimit lets the process map, touched or not. */
+size_t host_address_space(void);
+
 /* The host's memory, or the limit of the process or of its cgroup if that is lower. */
 size_t host_memory_size(void);
 

@@ -61,6 +61,16 @@ static size_t usable_processors(void)
                                                          : g_get_num_processors();
 }
 
+/* A thread maps 72 MiB for its stack and malloc's arena, and its tasks need room beside that. */
+static size_t count_jobs(const struct parallel_work *work)
+{
+    enum { THREAD_BYTES = 128 << 20 };
+    size_t wanted = work->jobs ? (size_t)work->jobs : usable_processors();
+    size_t room = MAX(host_address_space() / THREAD_BYTES, 1);
+
+    return MIN(MIN(wanted, room), work->count);
+}
+
 static bool keep_first_error(GError **errors, size_t count, GError **error)
 {
     bool failed = false;
@@ -76,7 +86,7 @@ static bool keep_first_error(GError **errors, size_t count, GError **error)
 
 bool parallel_run(const struct parallel_work *work, GError **error)
 {
-    size_t jobs = MIN(work->jobs ? (size_t)work->jobs : usable_processors(), work->count);
+    size_t jobs = count_jobs(work);
     g_autoptr(GAsyncQueue) finished = g_async_queue_new();
     g_autoptr(GPtrArray) threads = g_ptr_array_new();
     g_autofree GError **errors = g_new0(GError *, work->count);

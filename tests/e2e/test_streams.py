@@ -70,6 +70,11 @@ class Writing(fixtures.Case):
             self.mmusim(*command, preexec_fn=limit(resource.RLIMIT_DATA, 40 << 20))
         self.assertGreater((self.dir / "s.json").stat().st_size, 40 << 20)
 
+    @unittest.skipIf(SANITIZED, "ASan reserves more address space than the cap")
+    def test_more_jobs_than_the_address_space_holds(self):
+        done = self.mmusim(*SWEEP, "--jobs=64", preexec_fn=limit(resource.RLIMIT_AS, 256 << 20))
+        self.assertEqual(done.stdout, self.mmusim(*SWEEP).stdout)
+
 
 class Reading(fixtures.Case):
     SWEEP = [*SWEEP[:-1], "--vary=seed=1..20"]
