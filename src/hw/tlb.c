@@ -15,6 +15,7 @@ struct tlb *tlb_new(struct arena *arena, const struct tlb_shape *shape,
     tlb->size_shift[SIZE_CONTIGUOUS] = geometry->contiguous_shift;
     tlb->size_shift[SIZE_HUGE] = geometry->pmd_shift;
     tlb->walks = tlb->walks_end = arena_new(arena, struct walk_entry, shape->walk_entries);
+    tlb->lazy.ring_mask = (1U << g_bit_storage(MAX(shape->entries[0], shape->entries[1]) - 1)) - 1;
     tlb->holders = holders;
     tlb->core = core;
     return tlb;
@@ -30,9 +31,11 @@ static void make_entries(struct tlb *tlb)
 {
     const struct lazy_entries *lazy = &tlb->lazy;
 
-    for (vpn_t i = 0; i < lazy->pages; i++)
-        entries_add(tlb, lazy->asid, lazy->first + i, lazy->fills[i].pte, lazy->space,
-                    lazy->fills[i].cached_at);
+    for (vpn_t i = lazy->pages - MIN(lazy->pages, lazy->ring_mask + 1); i < lazy->pages; i++) {
+        const struct lazy_entry *fill = &lazy->fills[i & lazy->ring_mask];
+
+        entries_add(tlb, lazy->asid, lazy->first + i, fill->pte, lazy->space, fill->cached_at);
+    }
     drop_lazy_entries(tlb);
 }
 
@@ -65,9 +68,9 @@ static void fill_apart(struct tlb *tlb, int asid, vpn_t page, pte_t pte, uint32_
         return;
     }
     if (!lazy->fills)
-        lazy->fills = arena_new(tlb->arena, struct lazy_entry, MOST_LAZY_ENTRIES);
+        lazy->fills = arena_new(tlb->arena, struct lazy_entry, lazy->ring_mask + 1);
     join_bucket(tlb, (unsigned)asid);
-    *lazy = (struct lazy_entries){page, 1, asid, space, lazy->fills};
+    *lazy = (struct lazy_entries){page, 1, asid, space, lazy->fills, lazy->ring_mask};
     lazy->fills[0] = (struct lazy_entry){pte, cached_at};
 }
 
@@ -77,9 +80,9 @@ PER_PAGE void tlb_fill(struct tlb *tlb, int asid, vpn_t page, pte_t pte, uint32_
     struct lazy_entries *lazy = &tlb->lazy;
     vpn_t pages = lazy->pages;
 
-    if (likely(pages > 0 && pages < MOST_LAZY_ENTRIES) && likely(page == lazy->first + pages) &&
-        likely(asid == lazy->asid) && likely(space == lazy->space) && !is_large_entry(pte)) {
-        lazy->fills[pages] = (struct lazy_entry){pte, cached_at};
+    if (likely(pages > 0) && likely(page == lazy->first + pages) && likely(asid == lazy->asid) &&
+        likely(space == lazy->space) && !is_large_entry(pte)) {
+        lazy->fills[pages & lazy->ring_mask] = (struct lazy_entry){pte, cached_at};
         lazy->pages = pages + 1;
     } else {
         fill_apart(tlb, asid, page, pte, space, cached_at);
@@ -106,6 +109,8 @@ static void invalidate_any(struct tlb *tlb, const struct invalidation *what)
         walks_invalidate(tlb, what);
     if (tlb->lazy.pages)
         invalidate_lazy_entries(tlb, what);
+    if (tlb->loops && empties_at_a_glance(tlb, what))
+        loops_end(tlb);
     if (tlb->loops && !loops_outlast(tlb, what))
         loops_apply(tlb);
     if (tlb->population)

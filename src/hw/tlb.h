@@ -17,7 +17,6 @@ enum {
     ALL_ASIDS = -1,
     ASID_BUCKETS = 256,
     TLB_LEVELS = 2,
-    MOST_LAZY_ENTRIES = 512,
     STRIPES = 256,
     STRIPE_SHIFT = 6,
 };
@@ -65,7 +64,8 @@ struct lazy_entries {
     struct lazy_entry {
         pte_t pte;
         stamp_t cached_at;
-    } * fills;
+    } * fills; /* a ring: those that it has lost would have been evicted */
+    vpn_t ring_mask;
 };
 
 /* Base pages that a thread goes round, and whose uses the entries do not show yet. */

@@ -85,6 +85,11 @@ void loops_apply(struct tlb *tlb)
         entries_renew(tlb, entries_find(tlb, first->asid, first->first + oldest_unapplied(first)));
         first->unapplied--;
     }
+    loops_end(tlb);
+}
+
+void loops_end(struct tlb *tlb)
+{
     for (; tlb->loops; tlb->loops = tlb->loops->link)
         tlb->loops->going = false;
 }

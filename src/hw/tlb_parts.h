@@ -31,6 +31,11 @@ static inline bool names_asid(const struct invalidation *what, int asid)
     return what->asid == ALL_ASIDS || what->asid == asid;
 }
 
+static inline bool empties_at_a_glance(const struct tlb *tlb, const struct invalidation *what)
+{
+    return what->whole && what->entries == ALL_ENTRIES && names_asid(what, tlb->only_asid);
+}
+
 /* Whether any of the named pages lies in the `number`th block of `1 << shift` pages. */
 static inline bool names_block(const struct invalidation *what, vpn_t number, int shift)
 {
@@ -59,6 +64,7 @@ void entries_renew(struct tlb *tlb, struct tlb_entry *entry);
 
 /* Brings the entries up to date, and ends the loops. */
 void loops_apply(struct tlb *tlb);
+void loops_end(struct tlb *tlb);
 
 /* Whether an invalidation comes to the same before the loops are applied as after. */
 bool loops_outlast(const struct tlb *tlb, const struct invalidation *what);

@@ -5,9 +5,10 @@ struct walk_entry *tlb_find_walk(struct tlb *tlb, int asid, vpn_t page)
 {
     vpn_t region = page >> tlb->size_shift[SIZE_HUGE];
 
-    for (struct walk_entry *walk = tlb->walks; likely(walk < tlb->walks_end); walk++)
-        if (likely(walk->region == region) && likely(walk->asid == asid))
-            return walk;
+    /* The newest is last. */
+    for (struct walk_entry *after = tlb->walks_end; likely(after > tlb->walks); after--)
+        if (likely(after[-1].region == region) && likely(after[-1].asid == asid))
+            return after - 1;
     return NULL;
 }
 

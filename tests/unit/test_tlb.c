@@ -154,10 +154,11 @@ static void pages_in_a_row_age_and_go_like_any_others(void **state)
     assert_null(tlb_find(tlb, 1, 1));
     assert_int_equal(fixture->holders[1].weight, 0);
 
-    for (vpn_t page = 0; page < MOST_LAZY_ENTRIES + 2; page++)
+    for (vpn_t page = 0; page < 1001; page++)
         look_up(tlb, 1, page);
-    assert_null(tlb_find(tlb, 1, MOST_LAZY_ENTRIES - 3));
-    assert_int_equal(pte_pfn(tlb_find(tlb, 1, MOST_LAZY_ENTRIES - 2)->pte), MOST_LAZY_ENTRIES - 2);
+    assert_null(tlb_find(tlb, 1, 996));
+    for (vpn_t page = 997; page < 1001; page++)
+        assert_int_equal(pte_pfn(tlb_find(tlb, 1, page)->pte), page);
 }
 
 /* Each set is a queue of asid * 100 + page, the most recent first. */
