@@ -17,6 +17,7 @@ struct player {
     char name;
     ps_t period;
     int turns;
+    struct actor *other;
 };
 
 static void play(void *argument)
@@ -139,7 +140,7 @@ static void queue_the_first_for_now(void *argument)
 {
     struct player *player = argument;
 
-    engine_schedule(player->engine, player->engine->actors[1], player->actor.now);
+    engine_schedule(player->engine, player->other, player->actor.now);
     engine_park(player->engine);
 }
 
@@ -157,7 +158,7 @@ static void the_present_never_goes_back(void **state)
 {
     g_autoptr(GString) log = g_string_new(NULL);
     struct engine engine;
-    struct player first = {.engine = &engine, .log = log}, later = {.engine = &engine};
+    struct player first = {.engine = &engine, .log = log}, later = {.engine = &engine, .other = &first.actor};
 
     engine_init(&engine, false);
     assert_true(engine_add(&engine, &first.actor, 0, log_the_present, &first));

@@ -7,8 +7,6 @@ from collections.abc import Iterator
 
 from measure import MMUSIM, ROOT, Figure, output_of, seconds_of, shipped
 
-# Linux 6.12 under QEMU 7.2 on the riscv64-sbi target, as the rig timed it on 2 cores.
-QEMU_SECONDS = 9.0
 TRACE = ROOT / "tests" / "reference" / "speed.trace"
 RISCV = "qemu-riscv64-sbi"
 
@@ -40,8 +38,6 @@ def against_qemu(kernels: str) -> Iterator[Figure]:
 def figures() -> Iterator[Figure]:
     riscv = seconds(RISCV)
     yield Figure(RISCV, riscv * 1000, "ms")
-    yield Figure(f"  faster than a real kernel under QEMU ({QEMU_SECONDS:g} s)",
-                 QEMU_SECONDS / riscv, "x", at_least=500)
     if "RIG_WORK" in os.environ:
         yield from against_qemu(os.environ["RIG_WORK"])
     else:

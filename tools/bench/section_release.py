@@ -1,0 +1,70 @@
+"""The workloads of commit cd3b958, run in turn by that commit's program and by this one."""
+
+import json
+import statistics
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+from measure import MMUSIM, ROOT, Figure, output_of, run_silently
+
+COMMIT = "cd3b9587d83bca1a4efb92079a3ae6c690e96636"
+TREE = ROOT / "build-cd3b958"
+MACHINES = ["qemu-riscv64-sbi", "sg2042", "ampere-altra", "power9", "icelake"]
+
+# The model has changed since, so a run does the same work only if these are about the same.
+WORK = ["ops", "tlb.misses", "ipis", "fences"]
+LEEWAY = 0.1
+
+# Starting the process takes 2 ms.
+LONG_SECONDS = 0.01
+
+
+def build_old() -> str:
+    if not TREE.exists():
+        output_of("git", "clone", "--quiet", "--no-checkout", ROOT, TREE)
+        output_of("git", "-C", TREE, "checkout", "--quiet", COMMIT)
+    output_of("meson", "setup", TREE / "build", TREE)
+    output_of("ninja", "-C", TREE / "build", "mmusim")
+    return str(TREE / "build" / "mmusim")
+
+
+def work_of(command: list[str]) -> list[float] | None:
+    """None if the machine cannot run the workload, or the run finds a violation."""
+    done = subprocess.run([*command, "--format=json"], capture_output=True, check=False)
+    if done.returncode:
+        return None
+    metrics = json.loads(done.stdout)["runs"][0]["metrics"]
+    return [metrics.get(name) or 0 for name in WORK]
+
+
+def compare(old: str, workload: Path, machine: str) -> tuple[float, float] | None:
+    """The seconds before and now, if both do the same work."""
+    commands = [[program, "run", f"--workload={workload}", f"--machine={machine}"]
+                for program in (old, MMUSIM)]
+    before, now = map(work_of, commands)
+    if not before or not now or any(abs(a - b) > LEEWAY * a for a, b in zip(before, now)):
+        return None
+    runs = 11 if run_silently(commands[0]) < 10 * LONG_SECONDS else 3
+    rounds = [[run_silently(command) for command in commands] for _ in range(runs)]
+    old_seconds, new_seconds = map(statistics.median, zip(*rounds))
+    return old_seconds, new_seconds
+
+
+def speed_up(name: str, pairs: list[tuple[float, float]], target: float | None = None) -> Figure:
+    return Figure(f"{name}, {len(pairs)} runs",
+                  statistics.geometric_mean(old / new for old, new in pairs), "x", at_least=target)
+
+
+def figures() -> Iterator[Figure]:
+    old = build_old()
+    workloads = sorted((TREE / "workloads").glob("*.trace"))
+    pairs = []
+    for machine in MACHINES:
+        alike = [pair for workload in workloads if (pair := compare(old, workload, machine))]
+        yield speed_up(machine, alike)
+        pairs += alike
+    print(f"  ({len(workloads) * len(MACHINES) - len(pairs)} more do other work now, or fail)")
+    yield speed_up("all", pairs, target=1.3)
+    yield speed_up("  under 10 ms", [pair for pair in pairs if pair[0] < LONG_SECONDS])
+    yield speed_up("  longer", [pair for pair in pairs if pair[0] >= LONG_SECONDS])
