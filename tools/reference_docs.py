@@ -34,7 +34,7 @@ describes every key and gives its default, which holds until a machine or kernel
 otherwise. Its CSV adds the range of each number.
 
 ```sh
-mmusim list params | grep khugepaged
+mmusim list params --search khugepaged
 mmusim list params pageout    # the workload.* keys of one workload
 ```
 
