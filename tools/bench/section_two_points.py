@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from measure import MMUSIM, ROOT, Figure
 
@@ -36,13 +37,22 @@ def mmusim(*arguments: str | Path) -> str:
     return done.stdout
 
 
-def shortened(row: Row) -> Row:
+def first_run(row: Row, *keys: str) -> Any:
     options = [f"--machine={row['machine']}"] if row["machine"] else []
-    options += [f"--set={key}" for key in [*row["set"].split(), "run.max_events=1"]]
-    result = json.loads(mmusim("run", row["study"], *options, "--format=json"))
-    duration = result["runs"][0]["config"]["workload"].get("duration")
+    options += [f"--set={key}" for key in [*row["set"].split(), *keys]]
+    return json.loads(mmusim("run", row["study"], *options, "--format=json"))["runs"][0]
+
+
+def shortened(row: Row) -> Row:
+    duration = first_run(row, "run.max_events=1")["config"]["workload"].get("duration")
     keys = f" workload.duration={duration}/{SHORTER}" if duration else ""
     return row | {"set": (row["set"] + keys).strip()}
+
+
+def can_be_fitted(row: Row) -> bool:
+    """A rate cannot if no operation ends within its shortened run."""
+    short = shortened(row)
+    return short == row or first_run(short)["metrics"]["ops"] > 0
 
 
 def error_pct(compare: str, measured: float, simulated: float) -> float:
@@ -75,7 +85,7 @@ def figures() -> Iterator[Figure]:
             series.setdefault((row["study"], row["machine"]), []).append(row)
     errors = []
     for (study, machine), rows in series.items():
-        if len(rows) > 2:
+        if len(rows) > 2 and can_be_fitted(rows[0]):
             errors.append(error_between(rows, priors[machine or study]))
             yield Figure(f"  {study} on {machine or 'its machine'}", errors[-1], "%")
     yield Figure(f"median error of {len(errors)} series", statistics.median(errors), "%",
