@@ -218,12 +218,12 @@ class BadInput(fixtures.Case):
             done = self.mmusim("run", self.write("x.trace", text), status=2, preexec_fn=cap)
             self.assertIn(fragment, done.stderr)
 
-        # The files are not read, and the values of the sweep are not built.
+        # The files are not read whole, and the values of the sweep are not built.
         for name in ("huge.yml", "huge.csv"):
             os.truncate(self.dir / self.write(name, ""), 3 << 30)
         for arguments, fragment in [(["run", "huge.yml"], "1024 KiB"),
-                                    (["plot", "huge.csv"], "larger than the limit"),
-                                    (["merge", "huge.csv"], "larger than the limit")]:
+                                    (["plot", "huge.csv"], "huge.csv:1: a NUL byte"),
+                                    (["merge", "huge.csv"], "huge.csv:1: a NUL byte")]:
             self.assertIn(fragment, self.mmusim(*arguments, status=2, preexec_fn=cap).stderr)
         self.assertIn("2000000 points", self.mmusim(
             "sweep", "e.yaml", "--vary=seed=1..1000000", status=2,

@@ -14,6 +14,7 @@ static int set_up(void **state)
 
     *kernel = (struct kernel){g_new0(struct machine, 1), .geometry = {12, 2, 4}};
     arena_init(&kernel->machine->arena);
+    engine_init(&kernel->machine->engine, false);
     kernel->machine->host_bytes = SIZE_MAX;
     kernel->nodes = arena_new(&kernel->machine->arena, struct pglist_data, 2);
     kernel->nodes[1].id = 1;
