@@ -32,7 +32,10 @@ bool verdict_prepare(struct verdict *verdict, GError **error)
                fail_input(error, "--pin applies to --expect FILE; add that, or drop it");
     verdict->saved =
         baseline_read(text_reader_open(verdict->path, error), verdict->tolerance_pct, error);
-    if (verdict->saved && verdict->pins && !baseline_pin(verdict->saved, verdict->pins, error)) {
+
+    g_autofree char *pins = verdict->pins ? g_strjoinv(",", verdict->pins) : NULL;
+
+    if (verdict->saved && pins && !baseline_pin(verdict->saved, pins, error)) {
         g_prefix_error(error, "--pin: ");
         return false;
     }
@@ -45,6 +48,7 @@ bool verdict_compare(struct verdict *verdict, const char *variant, const json_t 
     if (verdict->saved &&
         !baseline_compare(verdict->saved, variant, point, metrics, verdict->misses, error))
         return false;
+    verdict->has_compared = true;
     if (verdict->misses->len > MISSES_SHOWN) {
         verdict->dropped_misses += verdict->misses->len - MISSES_SHOWN;
         g_ptr_array_set_size(verdict->misses, MISSES_SHOWN);
@@ -85,7 +89,9 @@ bool verdict_print(const struct verdict *verdict)
             "corrected (see the changelog); to save it again, run the same command with "
             "--format json -o FILE in place of --expect",
             verdict->path);
-    if (misses == 0 && verdict->pins)
+    if (misses == 0 && verdict->saved && !verdict->has_compared)
+        cli_note("nothing has run, so nothing was compared with %s", verdict->path);
+    else if (misses == 0 && verdict->pins)
         cli_note("the result matches %s in the pinned metrics (%d)", verdict->path,
                  baseline_metric_count(verdict->saved));
     else if (misses == 0 && verdict->saved)

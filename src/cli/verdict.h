@@ -5,10 +5,11 @@
 #include "report/baseline.h"
 
 struct verdict {
-    char *path, *pins, *tolerance; /* the options */
-    struct baseline *saved;        /* NULL without --expect */
+    char *path, **pins, *tolerance; /* the options */
+    struct baseline *saved;         /* NULL without --expect */
     double tolerance_pct;
     int checked; /* expectations */
+    bool has_compared;
     GPtrArray *misses;
     size_t dropped_misses; /* too many to show */
 };
@@ -16,7 +17,7 @@ struct verdict {
 #define VERDICT_OPTIONS(verdict)                                                            \
     OPTION_TEXT("expect", 0, &(verdict)->path, "FILE",                                      \
                 "Compare with a saved JSON result, and exit 1 if a metric moved"),          \
-        OPTION_TEXT("pin", 0, &(verdict)->pins, "METRIC,...",                               \
+        OPTION_LIST("pin", 0, &(verdict)->pins, "METRIC,...",                               \
                     "Compare only these: names, patterns such as 'tlb.*', or " ALL_COUNTS), \
         OPTION_TEXT("tolerance", 0, &(verdict)->tolerance, "PERCENT",                       \
                     "How far times may move under --expect (default: " G_STRINGIFY(         \

@@ -26,17 +26,20 @@ struct baseline {
     struct store *metrics;          /* for each run, its struct saved_metric */
 };
 
-/* "after", or in a sweep "after at machine.cpus=8". */
+/* "after", or in a sweep "after at machine.cpus=8". The keys are sorted, as JSON has no order. */
 static char *run_label(const char *variant, const json_t *point)
 {
     g_autoptr(GString) label = g_string_new(variant);
-    const char *key, *separator = " at ";
+    g_autoptr(GSList) keys = NULL;
+    const char *key;
     const json_t *value;
 
-    json_object_foreach((json_t *)point, key, value) {
-        g_string_append_printf(label, "%s%s=%s", separator, key,
+    json_object_foreach((json_t *)point, key, value)
+        keys = g_slist_insert_sorted(keys, (char *)key, (GCompareFunc)g_strcmp0);
+    for (const GSList *at = keys; at; at = at->next) {
+        value = json_object_get(point, at->data);
+        g_string_append_printf(label, "%s%s=%s", at == keys ? " at " : " ", (char *)at->data,
                                json_is_string(value) ? json_string_value(value) : "?");
-        separator = " ";
     }
     return g_utf8_make_valid(label->str, -1);
 }
@@ -184,7 +187,7 @@ static void compare_metric(const struct baseline *baseline, const char *label,
     double allowed =
         info->unit == UNIT_COUNT ? 0 : fabs(saved.value) * baseline->tolerance_pct / 100;
 
-    if (!baseline->is_compared[saved.metric] || fabs(now - saved.value) <= allowed)
+    if (fabs(now - saved.value) <= allowed)
         return;
 
     g_autofree char *change = figure_change(saved.value, now);
@@ -203,6 +206,7 @@ bool baseline_compare(struct baseline *baseline, const char *variant, const json
     g_autofree char *label = run_label(variant, point);
     g_autoptr(GString) bytes = g_string_new(NULL);
     struct saved_metric saved;
+    bool has_compared = false;
     void *index;
 
     if (!g_hash_table_steal_extended(baseline->unmatched, label, NULL, &index)) {
@@ -213,8 +217,13 @@ bool baseline_compare(struct baseline *baseline, const char *variant, const json
         return false;
     for (size_t at = 0; at < bytes->len; at += sizeof saved) {
         memcpy(&saved, bytes->str + at, sizeof saved);
-        compare_metric(baseline, label, saved, metrics[saved.metric], misses);
+        if (baseline->is_compared[saved.metric]) {
+            compare_metric(baseline, label, saved, metrics[saved.metric], misses);
+            has_compared = true;
+        }
     }
+    if (!has_compared)
+        g_ptr_array_add(misses, g_strdup_printf("%s: it was saved with no pinned metric", label));
     return true;
 }
 

@@ -49,6 +49,19 @@ class Pins(fixtures.Case):
             with self.subTest(pins):
                 self.assertEqual(self.moved(pins), expected)
 
+    def test_pins_add_up(self):
+        self.save(self.saved | {"ipis": -1})
+        self.mmusim(*self.RUN, "--pin=ipis", "--pin=fences", status=1)
+        self.mmusim(*self.RUN, "--pin=ipis,fences", "--pin=-ipis")
+
+    def test_each_run_must_have_a_pinned_metric(self):
+        self.write("b.json", json.dumps({"runs": [
+            {"variant": "default", "point": {"seed": seed}, "metrics": {name: self.saved[name]}}
+            for seed, name in (("1", "ipis"), ("2", "fences"))]}))
+        sweep = ["sweep", *self.RUN[1:], "--vary=seed=1..2", "--pin=ipis"]
+        self.assertIn("seed=2: it was saved with no pinned", self.mmusim(*sweep, status=1).stderr)
+        self.assertIn("nothing was compared", self.mmusim(*sweep, "--shard=3/4").stderr)
+
     def test_a_pin_that_would_check_nothing_is_refused(self):
         self.save({"ipis": self.saved["ipis"]})
         for pins, fragment in [("ipi", "did you mean 'ipis'"), ("x*", "matches no metric"),

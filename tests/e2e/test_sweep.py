@@ -133,6 +133,9 @@ class Table(fixtures.Case):
         runs = json.loads(self.read("s.json"))["runs"]
         self.assertEqual(runs[17]["point"], {"machine.cpus": "8", "workload.pages": "3"})
         self.mmusim(*SWEEP, "--expect", "s.json", "--shard", "1/2")
+        for run in runs:
+            run["point"] = dict(reversed(run["point"].items()))
+        self.mmusim(*SWEEP, "--expect", self.write("reversed.json", json.dumps({"runs": runs})))
         done = self.mmusim(*SWEEP, "--expect", "s.json", "--set", "workload.rounds=5", status=1)
         self.assertIn("ranged at machine.cpus=2 workload.pages=1: ops moved from 4 to 5",
                       done.stderr)
