@@ -109,7 +109,9 @@ static void invalidate_any(struct tlb *tlb, const struct invalidation *what)
         walks_invalidate(tlb, what);
     if (tlb->lazy.pages)
         invalidate_lazy_entries(tlb, what);
-    if (tlb->loops && empties_at_a_glance(tlb, what))
+    /* The order of the entries does not matter if they all go. */
+    if (tlb->loops && what->whole && what->entries == ALL_ENTRIES &&
+        names_asid(what, tlb->only_asid))
         loops_end(tlb);
     if (tlb->loops && !loops_outlast(tlb, what))
         loops_apply(tlb);

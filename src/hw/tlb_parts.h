@@ -31,11 +31,6 @@ static inline bool names_asid(const struct invalidation *what, int asid)
     return what->asid == ALL_ASIDS || what->asid == asid;
 }
 
-static inline bool empties_at_a_glance(const struct tlb *tlb, const struct invalidation *what)
-{
-    return what->whole && what->entries == ALL_ENTRIES && names_asid(what, tlb->only_asid);
-}
-
 /* Whether any of the named pages lies in the `number`th block of `1 << shift` pages. */
 static inline bool names_block(const struct invalidation *what, vpn_t number, int shift)
 {

@@ -58,8 +58,7 @@ static struct vma *first_from(const struct kernel *kernel, const struct vma *pro
     return vma && vma->mapping == probe->mapping ? vma : NULL;
 }
 
-/* Of the VMAs with one offset and length, it takes only the oldest that `suits`, if that is given.
- */
+/* Given `suits`, it takes only the oldest that does of the VMAs with one offset and length. */
 static GPtrArray *collect(const struct kernel *kernel, struct address_space *mapping,
                           uint64_t first, uint64_t end, vma_test_t *suits, const void *data)
 {
