@@ -123,7 +123,8 @@ void cli_keep_scratch_beside(const char *path)
     if (cli_is_standard_output(path) || output_is_stream(path))
         return;
 
-    g_autofree char *folder = g_path_get_dirname(path);
+    g_autofree char *target = realpath(path, NULL);
+    g_autofree char *folder = g_path_get_dirname(target ? target : path);
 
     g_setenv("TMPDIR", folder, FALSE);
 }

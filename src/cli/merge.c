@@ -11,7 +11,7 @@ static struct csv_reader *open_shard(const char *path, GError **error)
 {
     g_autoptr(text_reader_t) text = text_reader_open(path, error);
 
-    if (text && result_file_recognise(text->at)) {
+    if (text && starts_as_json(text->at)) {
         set_input_error(error, "%s: it is JSON, and merge joins CSV; sweep with -o FILE.csv", path);
         return NULL;
     }

@@ -5,9 +5,14 @@
 
 #include "util/error.h"
 
+bool starts_as_json(const char *text)
+{
+    return text[strspn(text, " \t\n")] == '{';
+}
+
 bool result_file_recognise(const char *text)
 {
-    return text[strspn(text, " \t\n")] == '{' && strstr(text, "\"runs\"");
+    return starts_as_json(text) && strstr(text, "\"runs\"");
 }
 
 enum { RESERVE_BYTES = 60 << 10 };

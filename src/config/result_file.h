@@ -10,7 +10,10 @@ enum { RESULT_FORMAT = 1, MAX_RESULT_BYTES = 256 << 20 };
 /* It rises when results are corrected on purpose. A result without one has revision 1. */
 enum { MODEL_REVISION = 3 };
 
-/* Whether the text sets out to be a result, and not YAML or CSV. */
+/* The first piece of a file is enough to tell it from CSV. */
+bool starts_as_json(const char *text);
+
+/* Whether the text sets out to be a result, and not YAML. */
 bool result_file_recognise(const char *text);
 
 /* Reads a result a run at a time, so that only one is in memory. */

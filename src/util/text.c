@@ -183,13 +183,17 @@ bool text_read_lines(FILE *file, const char *name, int64_t *line, GString *bytes
     read_up_to(file, 0, true, bytes);
     for (int byte; bytes->len <= limit && (byte = getc_unlocked(file)) != EOF;) {
         g_string_append_c(bytes, (char)byte);
-        if (byte == '\n' || byte == '\0')
+        if (byte == '\n' || byte == '\0' || (byte == '\r' && ungetc(getc(file), file) != '\n'))
             break;
     }
     if (ferror(file))
         return fail_environment(error, "%s: cannot read it: %s", name, g_strerror(errno));
     if (bytes->len > limit)
-        return refuse_size(name, limit, MAX_TEXT_LINE, error);
+        return fail_input(
+            error,
+            "%s:%" G_GINT64_FORMAT
+            ": a line is longer than the limit of %zu KiB; save the file with its line breaks",
+            name, *line + text_count_lines(bytes->str, bytes->len), limit / 1024);
     if (!check_utf8(name, *line, bytes, error))
         return false;
 

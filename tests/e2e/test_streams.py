@@ -47,13 +47,20 @@ class Writing(fixtures.Case):
         self.write("odd.csv", header + "".join(rows[::-2]))
         self.assertEqual(self.mmusim("merge", "odd.csv", "s.csv").stdout, whole)
 
+    def test_the_output_may_be_named_by_its_descriptor(self):
+        usual = {key: value for key, value in os.environ.items() if key != "TMPDIR"}
+        with open(self.dir / "s.json", "w") as file:
+            self.mmusim(*SWEEP, "--format=json", f"--output=/dev/fd/{file.fileno()}", env=usual,
+                        pass_fds=[file.fileno()])
+        self.assertEqual(len(json.loads(self.read("s.json"))["runs"]), 150)
+
     def test_a_failure_leaves_the_old_file_and_no_other(self):
         self.mmusim(*SWEEP, "-o", "s.json")
         size = len(self.read("s.json"))
         self.write("s.json", "old")
         before = sorted(os.listdir(self.dir))
         usual = {key: value for key, value in os.environ.items() if key != "TMPDIR"}
-        for room, more, message in [(1 << 20, {}, "cannot write a temporary file in .:"),
+        for room, more, message in [(1 << 20, {}, f"a temporary file in {self.dir.resolve()}:"),
                                     (size - 1, {}, "s.json: cannot write it"),
                                     (size, {"TMPDIR": "gone"}, "a temporary file in gone:")]:
             with self.subTest(message):
@@ -69,6 +76,9 @@ class Writing(fixtures.Case):
         for command in ([*sweep, "-o", "s.json"], [*sweep, "--expect", "s.json"]):
             self.mmusim(*command, preexec_fn=limit(resource.RLIMIT_DATA, 40 << 20))
         self.assertGreater((self.dir / "s.json").stat().st_size, 40 << 20)
+        self.write("cr.json", self.read("s.json").replace("\n", "\r"))
+        self.mmusim("plot", "cr.json", "--script", "p.gp",
+                    preexec_fn=limit(resource.RLIMIT_DATA, 40 << 20))
 
     @unittest.skipIf(SANITIZED, "ASan reserves more address space than the cap")
     def test_more_jobs_than_the_address_space_holds(self):
@@ -93,6 +103,8 @@ class Reading(fixtures.Case):
                           text.encode("utf-16"), text.rstrip(), "\n" + text + "\n" * 50000):
                 self.assertEqual(self.script(saved), expected)
         self.assertEqual(self.script(reordered), expected)
+        annotated = json.dumps({"notes": ["a note"] * 9000} | json.loads(result), indent=1)
+        self.assertEqual(self.script(annotated), expected)
 
     def test_a_cell_may_span_pieces(self):
         note = '"' + 'a ""µ"",\n' * 9000 + '"'

@@ -145,7 +145,7 @@ static struct csv *read_csv(struct text_reader *text, struct dataset_needs needs
 struct csv *dataset_read(struct text_reader *text, bool per_cpu, struct dataset_needs needs,
                          GError **error)
 {
-    if (!text || !result_file_recognise(text->at))
+    if (!text || !starts_as_json(text->at))
         return read_csv(text, needs, error);
 
     g_autoptr(result_reader_t) reader = result_reader_new(text);
