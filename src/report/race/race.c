@@ -34,7 +34,7 @@ static void append_number(GString *text, const char *before, int64_t number)
 {
     g_autofree char *figure = figure_text(UNIT_COUNT, (double)number);
 
-    g_string_append(g_string_append(text, before), figure);
+    g_string_append_printf(text, "%s%s", before, figure);
 }
 
 static void append_reach(GString *text, const struct race *race)
