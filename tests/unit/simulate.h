@@ -11,10 +11,9 @@
 
 #include "config/plan.h"
 
-/* `keys` is "KEY=VALUE KEY=VALUE ...". NULL with `error` set if the settings or the trace fail. */
-static inline struct sim_result *try_observe(const char *machine, const char *keys,
-                                             const char *text, const struct observer *observer,
-                                             GError **error)
+/* `keys` is "KEY=VALUE KEY=VALUE ...". NULL with `error` set if one is refused. */
+static inline struct experiment *try_experiment(const char *machine, const char *keys,
+                                                GError **error)
 {
     g_autoptr(experiment_t) experiment = experiment_load(NULL, error);
     g_auto(GStrv) words = g_strsplit(keys, " ", -1);
@@ -27,9 +26,21 @@ static inline struct sim_result *try_observe(const char *machine, const char *ke
         if (**word && !experiment_set(experiment, pair[0], pair[1], "test", error))
             return NULL;
     }
+    return g_steal_pointer(&experiment);
+}
 
-    g_autoptr(plan_t) plan =
-        plan_new(experiment, experiment->variants->pdata[0], NO_COMBINATION, error);
+static inline struct plan *try_plan(const struct experiment *experiment, GError **error)
+{
+    return plan_new(experiment, experiment->variants->pdata[0], NO_COMBINATION, error);
+}
+
+/* NULL with `error` set if the settings or the trace fail. */
+static inline struct sim_result *try_observe(const char *machine, const char *keys,
+                                             const char *text, const struct observer *observer,
+                                             GError **error)
+{
+    g_autoptr(experiment_t) experiment = try_experiment(machine, keys, error);
+    g_autoptr(plan_t) plan = experiment ? try_plan(experiment, error) : NULL;
     g_autoptr(trace_t) trace = plan ? trace_parse("test.trace", text, strlen(text), error) : NULL;
 
     if (!trace)

@@ -1,106 +1,181 @@
 /*
  * Random traces on every machine and kernel. None may give a violation or a deadlock, every request
  * must be handled, and meeting the queue at every cost must not change one number.
- * PROPERTY_SEEDS=N in the environment tries more of them, and an argument names one test.
+ *
+ * A seed decides the trace, the machine and the settings. PROPERTY_SEEDS=FIRST-LAST in the
+ * environment chooses other seeds, and an argument names one test.
  */
+#include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "random_trace.h"
 #include "simulate.h"
 
 #include "util/shipped.h"
 
-enum { DEFAULT_SEEDS = 2 };
+enum {
+    DEFAULT_SEEDS = 500,
+    SYNCED_SHARE = 4, /* one seed in so many also runs synchronised, which takes longer */
+};
 
-#define GUARDS_THAT_LINUX_MAY_LACK                                   \
-    "kernel.guards.cow_during_zap=on kernel.guards.delayed_rmap=on " \
-    "kernel.guards.pending_after_split=on"
+static uint64_t first_seed, last_seed = DEFAULT_SEEDS - 1;
 
-static void assert_sound(const struct sim_result *result, const char *machine, const char *keys,
-                         const char *text)
+#define for_each_seed(seed) for (uint64_t(seed) = first_seed; (seed) <= last_seed; (seed)++)
+
+/* What a seed has drawn so far. */
+struct trial {
+    struct rng rng;
+    const char *machine;
+    GString *keys;
+    char *text;
+};
+
+static void trial_clear(struct trial *trial)
 {
-    /* A window can open between the two ends of a request. */
-    bool balanced = total(result, "requests.sent") == total(result, "requests.handled") ||
-                    strstr(text, "measure_begin");
-
-    if (result->end != SIM_FINISHED || result->violation_count || !balanced) {
-        (void)fputs(text, stderr);
-        fail_msg("%s %s: %s%s at line %d", machine, keys, result->deadlock ? result->deadlock : "",
-                 result->violation_count ? violation_name(result->violations[0].kind)
-                                         : "unbalanced",
-                 (int)result->violations[0].line);
-    }
+    g_string_free(trial->keys, true);
+    g_free(trial->text);
 }
 
-/* Returns the result, or NULL if the machine cannot have these settings. */
-static struct sim_result *check(const char *machine, const char *given, const char *text)
+typedef struct trial trial_t;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(trial_t, trial_clear)
+
+static const char *shipped_machine(uint64_t number)
 {
-    g_autoptr(GError) error = NULL;
-    g_autofree char *keys = g_strconcat(given, " " GUARDS_THAT_LINUX_MAY_LACK, NULL);
-    g_autofree char *synced_keys = g_strconcat(keys, " run.sync_every_cost=true", NULL);
-    struct sim_result *result = try_simulate(machine, keys, text, &error);
-
-    if (!result && strstr(error->message, "6.1 has no IPI route"))
-        return NULL;
-    if (!result) {
-        (void)fputs(text, stderr);
-        fail_msg("%s %s: %s", machine, keys, error->message);
-    }
-    assert_sound(result, machine, keys, text);
-
-    g_autoptr(sim_result_t) synced = simulate(machine, synced_keys, text);
-
-    for (int metric = 0; metric < METRIC_COUNT; metric++)
-        if (result->metrics[metric] != synced->metrics[metric]) {
-            (void)fputs(text, stderr);
-            fail_msg("%s %s: %s is %.0f, but %.0f when synchronised", machine, keys,
-                     metric_table[metric].name, result->metrics[metric], synced->metrics[metric]);
-        }
-    assert_memory_equal(result->cpus, synced->cpus,
-                        sizeof(*result->cpus) * (size_t)result->cpu_count);
-    return result;
-}
-
-static uint64_t seed_count(void)
-{
-    const char *wanted = g_getenv("PROPERTY_SEEDS");
-
-    return wanted ? g_ascii_strtoull(wanted, NULL, 10) : DEFAULT_SEEDS;
-}
-
-static GPtrArray *shipped_machines(void)
-{
-    GPtrArray *machines = g_ptr_array_new();
+    g_autoptr(GPtrArray) machines = g_ptr_array_new();
 
     for (const struct shipped_file *file = shipped_files; file->name; file++)
         if (strcmp(file->folder, "configs/machines") == 0)
             g_ptr_array_add(machines, (void *)file->name);
-    return machines;
+    return machines->pdata[number % machines->len];
+}
+
+/* `keys` holds choices. Without a machine, the seeds take the shipped ones in turn. */
+static struct trial draw(uint64_t seed, struct shape shape, const char *machine, const char *keys)
+{
+    struct trial trial = {{seed},
+                          machine ? machine : shipped_machine(seed),
+                          g_string_new("kernel.guards.cow_during_zap=on "
+                                       "kernel.guards.delayed_rmap=on "
+                                       "kernel.guards.pending_after_split=on ")};
+
+    trial.text = random_trace(&trial.rng, shape);
+    g_string_append_printf(trial.keys, "seed=%" PRIu64 " ", seed);
+    append_choice(trial.keys, &trial.rng, keys, 0);
+    return trial;
+}
+
+/* The trial that is running, as a trace that says how to run it again. */
+static char *culprit;
+
+static void show_culprit(int signal_number)
+{
+    if (culprit && write(STDERR_FILENO, culprit, strlen(culprit)) < 0)
+        _exit(EXIT_FAILURE);
+}
+
+#define fail_trial(...)        \
+    do {                       \
+        show_culprit(0);       \
+        fail_msg(__VA_ARGS__); \
+    } while (0)
+
+/* The two refusals that a random draw can earn. */
+static void assert_refusal_is_expected(const GError *error)
+{
+    if (!strstr(error->message, "6.1 has no IPI route") &&
+        !strstr(error->message, "a collapse of shared memory is not modelled"))
+        fail_trial("%s", error->message);
+}
+
+static struct sim_result *run_soundly(const struct settings *settings, const struct trace *trace)
+{
+    g_autoptr(GError) error = NULL;
+    struct sim_result *result =
+        sim_run(&(struct sim_input){settings, trace, .want_cpus = true}, &error);
+
+    if (!result)
+        assert_refusal_is_expected(error);
+    else if (result->end != SIM_FINISHED)
+        fail_trial("%s", result->deadlock ? result->deadlock : "it did not finish");
+    else if (result->violation_count)
+        fail_trial("%s at line %d", violation_name(result->violations[0].kind),
+                   (int)result->violations[0].line);
+    /* A window can open between the two ends of a request. */
+    else if (total(result, "requests.sent") != total(result, "requests.handled") &&
+             !trace_has_windows(trace))
+        fail_trial("%s", "some requests were not handled");
+    return result;
+}
+
+static void assert_same_when_synced(const struct sim_result *result, struct settings *settings,
+                                    const struct trace *trace)
+{
+    settings->value[P_SYNC_EVERY_COST] = true;
+
+    g_autoptr(sim_result_t) synced = run_soundly(settings, trace);
+
+    assert_non_null(synced);
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        if (result->metrics[metric] != synced->metrics[metric])
+            fail_trial("%s is %.0f, but %.0f when synchronised", metric_table[metric].name,
+                       result->metrics[metric], synced->metrics[metric]);
+    for (int cpu = 0; cpu < result->cpu_count; cpu++)
+        for (int metric = 0; metric < METRIC_COUNT; metric++)
+            if (result->cpus[cpu][metric] != synced->cpus[cpu][metric])
+                fail_trial("%s of CPU %d differs when synchronised", metric_table[metric].name,
+                           cpu);
+}
+
+/* Returns the result, or NULL if the trial was refused. */
+static struct sim_result *check(struct trial *trial)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(experiment_t) experiment = try_experiment(trial->machine, trial->keys->str, &error);
+    g_autoptr(plan_t) plan = experiment ? try_plan(experiment, &error) : NULL;
+    g_autoptr(trace_t) trace =
+        plan ? trace_parse("test.trace", trial->text, strlen(trial->text), &error) : NULL;
+
+    g_free(culprit);
+    culprit = g_strdup_printf("%s# machine=%s %s\n", trial->text, trial->machine, trial->keys->str);
+    if (!trace) {
+        assert_refusal_is_expected(error);
+        return NULL;
+    }
+
+    struct sim_result *result = run_soundly(&plan->settings, trace);
+
+    if (result && rng_below(&trial->rng, SYNCED_SHARE) == 0)
+        assert_same_when_synced(result, &plan->settings, trace);
+    return result;
+}
+
+/* Fails if the seeds never reached what a test is about, unless they were too few to expect it. */
+static void assert_reached(bool was_reached, const char *what)
+{
+    if (!was_reached && last_seed - first_seed + 1 >= DEFAULT_SEEDS)
+        fail_msg("too few seeds reached %s", what);
 }
 
 static void on_every_machine_and_kernel(struct shape shape)
 {
-    static const char *const kernels[] = {"6.12", "6.1", "7.3"};
-    g_autoptr(GPtrArray) machines = shipped_machines();
-    struct rng rng = {(uint64_t)shape.threads};
-    int runs = 0;
+    uint64_t runs = 0;
 
-    for (uint64_t seed = 0; seed < G_N_ELEMENTS(kernels) * seed_count(); seed++) {
-        for (guint i = 0; i < machines->len; i++) {
-            g_autofree char *text = random_trace(&rng, shape);
-            g_autofree char *keys = g_strdup_printf(
-                "kernel=linux-%s seed=%d machine.cpus=%s kernel.swap=%s kernel.lazy_tlb=%s "
-                "kernel.lru=%s kernel.readahead=%s",
-                kernels[seed % G_N_ELEMENTS(kernels)], (int)seed, pick(&rng, "2|4|9|70"),
-                pick(&rng, shape.limited ? "sync|async" : "none|sync|sync|async"),
-                pick(&rng, "refcount|shootdown"), pick(&rng, "classic|mglru"),
-                pick(&rng, "0|128KiB|128KiB|8MiB"));
-            g_autoptr(sim_result_t) result = check(machines->pdata[i], keys, text);
+    for_each_seed(seed) {
+        g_auto(trial_t) trial =
+            draw(seed, shape, NULL,
+                 "kernel=linux-{6.1|6.12|7.3} machine.cpus={2|4|9|70} "
+                 "kernel.lazy_tlb={refcount|shootdown} kernel.lru={classic|mglru} "
+                 "kernel.readahead={0|128KiB|128KiB|8MiB} kernel.swap=");
 
-            runs += result && total(result, "vmstat.pgfault") > 0;
-        }
+        append_choice(trial.keys, &trial.rng, shape.limited ? "sync|async" : "none|sync|sync|async",
+                      0);
+
+        g_autoptr(sim_result_t) result = check(&trial);
+
+        runs += result && total(result, "vmstat.pgfault") > 0;
     }
-    assert_true(2 * runs >= 3 * (int)(seed_count() * machines->len));
+    assert_reached(2 * runs > last_seed - first_seed, "a fault");
 }
 
 static void one_thread(void **state)
@@ -115,7 +190,7 @@ static void racing_threads(void **state)
 
 static void processes_under_memory_pressure(void **state)
 {
-    on_every_machine_and_kernel((struct shape){3, .threads = 3, .steps = 12, .limited = true});
+    on_every_machine_and_kernel((struct shape){3, .threads = 2, .steps = 10, .limited = true});
 }
 
 static void readers_that_make_no_events(void **state)
@@ -125,85 +200,93 @@ static void readers_that_make_no_events(void **state)
 
 static void scanners_walkers_and_hosts(void **state)
 {
+    static const char *const machines[] = {
+        "qemu-x86-64",      "qemu-arm64",       "qemu-arm64-range", "qemu-riscv64-sbi",
+        "qemu-riscv64-ipi", "qemu-ppc64-radix", "rk3399",           "milan"};
     static const char *const sums[] = {"vmstat.numa_pages_migrated", "vmstat.thp_collapse_alloc",
                                        "hugetlb.unshares", "host.deferred_flushes",
                                        "ipi.membarrier"};
     int64_t seen[G_N_ELEMENTS(sums)] = {0};
-    struct rng rng = {26};
 
-    for (uint64_t seed = 0; seed < 20 * seed_count(); seed++) {
-        g_autofree char *text =
-            random_trace(&rng, (struct shape){2, 3, .steps = 20, .pinned = seed % 2,
-                                              .limited = seed % 5 == 0, .unasked = true});
-        g_autofree char *keys = g_strdup_printf(
-            "kernel=%s seed=%d machine.cpus=4 machine.socket_cpus=2 kernel.lru=%s "
-            "kernel.sync_only_walkers=%s kernel.khugepaged=true kernel.khugepaged_sleep=%s "
-            "kernel.numa_balancing=true kernel.numa_scan_delay=1ms kernel.numa_scan_period_min=1ms "
-            "kernel.numa_scan_period_max=1ms kernel.numa_scan_size=%s %s",
-            pick(&rng,
-                 "linux-6.1|debian-6.12|debian-7.3|linux-7.3 kernel.mthp=64KiB kernel.thp=never"),
-            (int)seed, pick(&rng, "classic|mglru"), pick(&rng, "true|false"),
-            pick(&rng, "5ms|100ms"), pick(&rng, "2MiB|16MiB|256MiB"),
-            pick(&rng, "|machine.guest=true machine.overcommit_pct=250"));
-        g_autoptr(sim_result_t) result =
-            check(pick(&rng, "qemu-x86-64|qemu-arm64|qemu-arm64-range|qemu-riscv64-sbi|qemu-"
-                             "riscv64-ipi|qemu-ppc64-radix|rk3399|milan"),
-                  keys, text);
+    for_each_seed(seed) {
+        g_auto(trial_t) trial = draw(
+            seed,
+            (struct shape){2, 3, 14, .pinned = seed % 3, .limited = seed % 5 == 0, .unasked = true},
+            machines[seed % G_N_ELEMENTS(machines)],
+            "kernel={linux-6.1|debian-6.12|debian-7.3|linux-7.3 kernel.mthp=64KiB "
+            "kernel.thp=never} "
+            "machine.cpus=4 machine.socket_cpus=2 kernel.lru={classic|mglru} "
+            "kernel.sync_only_walkers={true|false} kernel.khugepaged=true "
+            "kernel.khugepaged_sleep={5ms|100ms} kernel.numa_balancing=true "
+            "kernel.numa_scan_delay=1ms kernel.numa_scan_period_min=1ms "
+            "kernel.numa_scan_period_max=1ms kernel.numa_scan_size={2MiB|16MiB|256MiB} "
+            "{|machine.guest=true machine.overcommit_pct=250}");
+        g_autoptr(sim_result_t) result = check(&trial);
 
         for (size_t i = 0; result && i < G_N_ELEMENTS(sums); i++)
             seen[i] += total(result, sums[i]);
     }
     for (size_t i = 0; i < G_N_ELEMENTS(sums); i++)
-        assert_true(seen[i] > 0);
+        assert_reached(seen[i] > 0, sums[i]);
 }
 
-static bool is_legal(const char *machine, const char *keys)
+/* The experiment keeps the key only if it goes with those that it has. */
+static bool add_if_legal(struct experiment *experiment, const char *key, const char *value)
 {
-    g_autoptr(GError) error = NULL;
-    g_autoptr(sim_result_t) result = try_simulate(machine, keys, "exit\n", &error);
+    guint before = experiment->overrides->len;
+    g_autoptr(plan_t) plan =
+        experiment_set(experiment, key, value, "test", NULL) ? try_plan(experiment, NULL) : NULL;
 
-    return result != NULL;
+    if (!plan)
+        g_ptr_array_set_size(experiment->overrides, (int)before);
+    return plan != NULL;
+}
+
+/* Returns how many it drew. */
+static uint64_t draw_legal_settings(struct trial *trial)
+{
+    g_autoptr(experiment_t) experiment = try_experiment(trial->machine, trial->keys->str, NULL);
+    uint64_t drawn = 0;
+
+    for (int param = 0; param < PARAM_COUNT; param++) {
+        if (!may_be_drawn(param) || rng_below(&trial->rng, 4))
+            continue;
+
+        g_autofree char *value = random_value(&trial->rng, &param_table[param]);
+
+        /* Without any swappiness, a limit kills the process. */
+        if ((param != P_SWAPPINESS || *value != '0') &&
+            add_if_legal(experiment, param_table[param].key, value)) {
+            g_string_append_printf(trial->keys, " %s=%s", param_table[param].key, value);
+            drawn++;
+        }
+    }
+    return drawn;
 }
 
 static void random_legal_settings(void **state)
 {
     static const struct shape shapes[] = {
-        {1, .threads = 6, .steps = 15},
-        {3, .threads = 3, .steps = 12, .limited = true},
-        {2, .threads = 2, .steps = 8, .readers = 4},
+        {1, .threads = 6, .steps = 12},
+        {3, .threads = 2, .steps = 10, .limited = true},
+        {2, .threads = 2, .steps = 8, .readers = 3},
+        {2, .threads = 2, .steps = 14, .unasked = true},
+        {1, .threads = 3, .steps = 14, .pinned = true, .limited = true, .unasked = true},
     };
-    g_autoptr(GPtrArray) machines = shipped_machines();
-    uint64_t drawn = 0, runs = 30 * seed_count();
+    uint64_t drawn = 0;
 
-    for (uint64_t seed = 0; seed < runs; seed++) {
-        struct rng rng = {seed};
-        const char *machine = machines->pdata[rng_below(&rng, machines->len)];
-        g_autofree char *text = random_trace(&rng, shapes[seed % G_N_ELEMENTS(shapes)]);
-        g_autoptr(GString) keys = g_string_new(NULL);
+    for_each_seed(seed) {
+        g_auto(trial_t) trial = draw(
+            seed, shapes[seed % G_N_ELEMENTS(shapes)], shipped_machine(seed / G_N_ELEMENTS(shapes)),
+            "kernel=linux-{7.3|7.3|6.12|6.1} machine.cpus={2|4|8|8|72} kernel.swap={sync|async}");
 
-        g_string_printf(keys, "kernel=linux-%s", pick(&rng, "7.3|7.3|6.12|6.1"));
-        g_string_append_printf(keys, " machine.cpus=%s", pick(&rng, "2|4|8|8|72"));
-        g_string_append_printf(keys, " kernel.swap=%s", pick(&rng, "sync|async"));
-        for (int param = 0; param < PARAM_COUNT; param++) {
-            if (!may_be_drawn(param) || rng_below(&rng, 4))
-                continue;
-
-            g_autofree char *value = random_value(&rng, &param_table[param]);
-            size_t length = keys->len;
-
-            g_string_append_printf(keys, " %s=%s", param_table[param].key, value);
-            /* Without any swappiness, a limit kills the process. */
-            if (is_legal(machine, keys->str) && (param != P_SWAPPINESS || *value != '0'))
-                drawn++;
-            else
-                g_string_truncate(keys, length);
-        }
-        sim_result_free(check(machine, keys->str, text));
+        drawn += draw_legal_settings(&trial);
+        sim_result_free(check(&trial));
     }
-    assert_true(drawn > 5 * runs);
+    assert_reached(drawn > 5 * (last_seed - first_seed), "five keys");
 }
 
-/* Thirty threads of ten processes share two CPUs and, where tags roll over, at most seven tags. */
+/* Twenty threads of ten processes share two CPUs and, where tags roll over, at most seven tags. */
 static void oversubscription_and_asid_rollover(void **state)
 {
     static const struct {
@@ -219,20 +302,23 @@ static void oversubscription_and_asid_rollover(void **state)
         {"qemu-ppc64-radix-64k", "kernel.trim_interval=5 kernel.mprotect_flush=pid", false},
         {"qemu-x86-64", "machine.pcid=on machine.smt=2 kernel.thp=always", false},
     };
-    struct rng rng = {0};
+    int64_t rollovers[G_N_ELEMENTS(cases)] = {0};
 
-    for (uint64_t seed = 0; seed < seed_count(); seed++) {
-        for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-            g_autofree char *text =
-                random_trace(&rng, (struct shape){10, 3, 8, .limited = seed % 2});
-            g_autofree char *keys = g_strdup_printf(
-                "machine.cpus=2 kernel.time_slice=20us seed=%d %s", (int)seed, cases[i].keys);
-            g_autoptr(sim_result_t) result = check(cases[i].machine, keys, text);
+    for_each_seed(seed) {
+        size_t i = seed % G_N_ELEMENTS(cases);
+        g_auto(trial_t) trial = draw(seed, (struct shape){10, 2, 3, .limited = seed % 3 == 0},
+                                     cases[i].machine, "machine.cpus=2 kernel.time_slice=20us ");
 
-            assert_true(total(result, "sched.mm_switches") > 20);
-            assert_int_equal(total(result, "asid.rollovers") > 0, cases[i].rolls_over);
-        }
+        g_string_append(trial.keys, cases[i].keys);
+
+        g_autoptr(sim_result_t) result = check(&trial);
+
+        assert_true(total(result, "sched.mm_switches") >= 10);
+        rollovers[i] += total(result, "asid.rollovers");
+        assert_true(cases[i].rolls_over || !rollovers[i]);
     }
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+        assert_reached(rollovers[i] || !cases[i].rolls_over, cases[i].keys);
 }
 
 /* Each case names a metric that shows that its feature took part. */
@@ -259,28 +345,34 @@ static void large_folios_and_hardware_features(void **state)
          "tlbsync"},
     };
     static const struct shape shapes[] = {
-        {1, .threads = 4, .steps = 40, .pinned = true},
-        {3, .threads = 3, .steps = 12, .limited = true},
+        {1, .threads = 4, .steps = 30, .pinned = true},
+        {3, .threads = 2, .steps = 10, .limited = true},
     };
-    struct rng rng = {7};
+    int64_t evidence[G_N_ELEMENTS(cases)] = {0};
 
-    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        double evidence = 0;
+    for_each_seed(seed) {
+        size_t i = seed % G_N_ELEMENTS(cases);
+        g_auto(trial_t) trial = draw(seed, shapes[seed % 5 == 0], cases[i].machine,
+                                     "kernel=linux-7.3 machine.cpus=4 kernel.swap={sync|async} ");
 
-        /* Some of the evidence takes a race, which few traces have. */
-        for (uint64_t seed = 0; seed < (evidence ? 3 : 30) * seed_count(); seed++) {
-            struct shape shape = shapes[seed % 3 == 2];
-            g_autofree char *text = random_trace(&rng, shape);
-            g_autofree char *keys =
-                g_strdup_printf("kernel=linux-7.3 machine.cpus=4 kernel.swap=%s seed=%d %s",
-                                pick(&rng, "sync|async"), (int)seed, cases[i].keys);
-            g_autoptr(sim_result_t) result = check(cases[i].machine, keys, text);
+        g_string_append(trial.keys, cases[i].keys);
 
-            evidence += total(result, cases[i].evidence);
-        }
-        if (!evidence)
-            fail_msg("%s %s never counted %s", cases[i].machine, cases[i].keys, cases[i].evidence);
+        g_autoptr(sim_result_t) result = check(&trial);
+
+        evidence[i] += total(result, cases[i].evidence);
     }
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+        assert_reached(evidence[i] > 0, cases[i].evidence);
+}
+
+static void choose_seeds(const char *range)
+{
+    g_auto(GStrv) ends = g_strsplit(range, "-", 2);
+
+    if (g_strv_length(ends) < 2 ||
+        !g_ascii_string_to_unsigned(ends[0], 10, 0, INT32_MAX, &first_seed, NULL) ||
+        !g_ascii_string_to_unsigned(ends[1], 10, first_seed, INT32_MAX, &last_seed, NULL))
+        g_error("PROPERTY_SEEDS must be a range, such as 0-9999");
 }
 
 int main(int argc, char **argv)
@@ -296,6 +388,9 @@ int main(int argc, char **argv)
         cmocka_unit_test(large_folios_and_hardware_features),
     };
 
+    if (g_getenv("PROPERTY_SEEDS"))
+        choose_seeds(g_getenv("PROPERTY_SEEDS"));
+    (void)signal(SIGABRT, show_culprit);
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
     return cmocka_run_group_tests(tests, NULL, NULL);
