@@ -211,7 +211,7 @@ bool folio_maybe_mapped_shared(const struct kernel *kernel, const struct folio *
     if (folio->rmap_count <= 1 || !folio_test_large(folio))
         return folio->rmap_count > 1;
     if (!behaves(kernel, TRACKS_FOLIO_OWNERS))
-        return is_mapped_entirely(kernel, folio) || folio->mapcount > folio_nr_pages(folio) ||
+        return folio->mapcount > folio_nr_pages(folio) || is_mapped_entirely(kernel, folio) ||
                page_mapcount(kernel, folio, 0, 2) > 1;
     for_each_node(node, &folio->rmaps.list)
         if (listed_at(node)->place.mm != listed_at(folio->rmaps.list.next)->place.mm)
