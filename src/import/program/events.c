@@ -3,7 +3,6 @@
  * sleep, a wait for another thread, or the kernel's work, which the simulator supplies itself.
  */
 #include "import/program/memory.h"
-#include "util/compare.h"
 
 /* A call that the trace lacks counts as work if it is shorter, and as sleep if not. */
 enum { BLOCKING_CALL_NS = 1000000 };
@@ -106,13 +105,6 @@ static void drop_failed_fault(struct recorded_thread *thread)
     thread->fault.period = 0;
 }
 
-static int compare_ages(const void *left, const void *right, void *data G_GNUC_UNUSED)
-{
-    const struct recorded_thread *a = left, *b = right;
-
-    return COMPARE(a->number, b->number);
-}
-
 static bool is_unmapping(const struct recorded_thread *thread)
 {
     return thread->call.info->kind == CALL_MUNMAP || thread->call.info->kind == CALL_MREMAP;
@@ -126,7 +118,7 @@ void thread_forget_call(struct recorded_thread *thread)
     if (thread->call.info->kind == CALL_CLONE || thread->last_child)
         g_queue_remove(&thread->program->cloners, thread);
     if (is_unmapping(thread))
-        g_queue_remove(&thread->process->unmappers, thread);
+        g_tree_remove(thread->process->unmappers, thread);
 }
 
 void thread_drop_call(struct recorded_thread *thread)
@@ -191,7 +183,7 @@ void thread_enter_call(struct recorded_thread *thread, int64_t time, const struc
     if (kind == CALL_CLONE)
         g_queue_push_tail(&program->cloners, thread);
     if (is_unmapping(thread))
-        g_queue_insert_sorted(&thread->process->unmappers, thread, compare_ages, NULL);
+        g_tree_insert(thread->process->unmappers, thread, thread);
     if (kind == CALL_FUTEX && !call_is_futex_wait(call))
         event_ref_set(&thread->process->last_wake, thread);
     if (kind == CALL_EXIT_GROUP)

@@ -108,6 +108,7 @@ static void end_process(struct recorded_process *process, struct recorded_thread
     event_ref_set(&process->last_wake, NULL);
     event_ref_set(&process->exiter, NULL);
     thread_unref(process->leader);
+    g_tree_unref(process->unmappers);
     g_tree_unref(process->descriptors);
     g_array_unref(process->work_ends);
     g_free(process);

@@ -15,9 +15,9 @@ void apply_munmap(struct recorded_thread *thread, struct range range)
 /* The kernel gave out these addresses, so a call that frees them is done, if not yet in the log. */
 static void finish_unmapping(struct recorded_thread *thread, struct range range)
 {
-    for (const GList *link = thread->process->unmappers.head;
-         link && layout_find(layout_of(thread), range); link = link->next) {
-        struct recorded_thread *other = link->data;
+    for (GTreeNode *node = g_tree_node_first(thread->process->unmappers);
+         node && layout_find(layout_of(thread), range); node = g_tree_node_next(node)) {
+        struct recorded_thread *other = g_tree_node_key(node);
         const struct call *call = &other->call;
         struct range freed;
 

@@ -59,7 +59,7 @@ struct recorded_process {
     int64_t pid; /* 0 if the log does not say; see process_set_pid() */
     int64_t number;
     GQueue threads;   /* the live ones, oldest first */
-    GQueue unmappers; /* those of them that are in munmap or mremap */
+    GTree *unmappers; /* those of them that are in munmap or mremap */
     struct recorded_thread *leader;
     struct layout *layout;
     GTree *descriptors; /* see descriptors.c */

@@ -73,6 +73,13 @@ void thread_set_tid(struct recorded_thread *thread, int64_t tid)
     g_hash_table_insert(thread->program->threads, GSIZE_TO_POINTER(tid), thread);
 }
 
+static int compare_ages(const void *left, const void *right)
+{
+    const struct recorded_thread *a = left, *b = right;
+
+    return COMPARE(a->number, b->number);
+}
+
 static struct recorded_process *process_new(struct program *program, struct layout *layout)
 {
     struct recorded_process *process = g_new0(struct recorded_process, 1);
@@ -80,6 +87,7 @@ static struct recorded_process *process_new(struct program *program, struct layo
     process->program = program;
     process->link.data = process;
     process->number = program->thread_count; /* that of its first thread */
+    process->unmappers = g_tree_new(compare_ages);
     process->layout = layout;
     process->first_cpu = NO_CPU;
     process->descriptors = descriptors_new();
