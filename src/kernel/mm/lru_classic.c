@@ -292,6 +292,10 @@ static struct scan_plan get_scan_count(const struct context *context, const stru
     struct scan_plan plan;
     double part[LRU_TYPES] = {0};
 
+    /* The machine's reclaim visits every cgroup at every priority, and most are too small. */
+    if (!sc->target &&
+        !pages_to_scan(lruvec, pages_of(stats, LRU_ANON) + pages_of(stats, LRU_FILE), sc))
+        return (struct scan_plan){0};
     /* Refaults say that the working set is changing, so the old one must make way. */
     for (enum lru_type type = 0; type < LRU_TYPES; type++)
         plan.may_deactivate[type] = sc->force_deactivate ||
@@ -354,7 +358,7 @@ static void shrink_lruvec(struct context *context, struct lruvec *lruvec, struct
         if (sc->nr_reclaimed >= enough)
             cut_plan_short(&left, &whole);
     }
-    if (setting(context->machine, P_SWAP) != SWAP_NONE &&
+    if (consult(context->machine, P_SWAP) != SWAP_NONE &&
         inactive_is_low(kernel, lruvec_stats(context, lruvec, sc), LRU_ANON))
         shrink_active_list(context, lruvec, LRU_ANON, SWAP_CLUSTER_MAX, sc);
 }
