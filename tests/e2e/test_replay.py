@@ -310,6 +310,11 @@ class Threads(Import):
         self.assertEqual((source["thread_name"], source["tid"]), ('GC "#0\\`a`?\ufffd', 41))
         self.assertIn('GC "#0\\`a`?\ufffd (41)', self.mmusim(*arguments).stdout)
 
+    def test_a_line_without_a_pid_in_an_attached_process_has_no_id(self):
+        trace = self.convert(["mmusim: process pid=20", "27 fork() = 28", "fork() = 33"], "--names")
+        self.assertIn('name "" 0', trace)
+        self.replay()
+
 
 class SelfCheck(Import):
     def test_it_reports_calls_that_were_removed_from_a_good_log(self):

@@ -147,7 +147,8 @@ void thread_set_name(struct recorded_thread *thread, const char *name, size_t le
 
         g_string_replace(quoted, "\\", "\\\\", 0);
         g_string_replace(quoted, "\"", "\\\"", 0);
-        write_now(thread, LINE_IDLE, "name \"%s\" %" PRId64, quoted->str, thread->tid);
+        /* The stand-in of an attached process has a negative tid. In a trace, 0 is none. */
+        write_now(thread, LINE_IDLE, "name \"%s\" %" PRId64, quoted->str, MAX(thread->tid, 0));
     }
     g_free(thread->name);
     thread->name = printable;
