@@ -1,12 +1,12 @@
-"""How the host's time and memory grow with CPUs, pages, VMAs and rounds."""
+"""How the host's time and memory grow with CPUs, and along every other dimension."""
 
-import itertools
 import statistics
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import ROOT, Cost, Figure, cost_of, output_of, program, run_once
+from dimensions import DIMENSIONS, MACHINE_RECLAIM, Log, Trace
+from measure import ROOT, Cost, Figure, cost_of, metrics_of, output_of, program, run_once
 
 # A machine, a workload, a fixed setting, and a key with its values at 64 and at 4,096 CPUs, which
 # give both sizes about the same number of events.
@@ -17,30 +17,10 @@ BUSY_CPUS = [
     ("qemu-x86-64", "first-touch", ("kernel.per_vma_lock", "true"), "workload.pages", 4096, 64),
     ("qemu-ppc64-radix", "build", ("workload.text", "256KiB"), "workload.programs", 64, 1),
 ]
-GROWTH = {
-    "pages": (50_000, "mmap a {n} private\ntouch a 0 {n} write\nmprotect a 0 {n} r\nfork_exit\n"
-                      "pageout a 0 {n}\ntouch a 0 {n} read\nmunmap a 0 {n}\n"),
-    "VMAs": (6_000, "mmap a {n} private\ntouch a 0 {n} write\nrepeat {n} / 2 as i\n"
-                    "mprotect a 2*i 1 r\nend\nrepeat {n} as i\nmmap b[i] 1 shared anywhere\nend\n"
-                    "repeat {n} as i\nmunmap a i 1\nmunmap b[i] 0 1\nend\n"),
-    "gaps that are too small": (
-        3_000, "mmap top 3 private anywhere\nrepeat {n} as i\nmmap a[i] 3 shared anywhere\nend\n"
-               "repeat {n} as i\nmunmap a[i] 0 2\nend\nrepeat {n}\nmunmap top 0 3\n"
-               "mmap b 4 shared anywhere\nmmap top 3 private anywhere\nend\n"),
-    "processes that share pages": (
-        250, "mmap a 256 private\ntouch a 0 256 write\n"
-             "processes {n}\nsleep random(1, 100) * 1ms\nend\njoin\n"),
-    "VMAs of one file": (
-        2_000, "repeat {n} as i\nmmap a[i] 1 shared file f offset i anywhere\n"
-               "touch a[i] 0 1 write\nend\nrepeat {n} as i\ntruncate a[i] 0 1\nend\n"),
-    "rounds": (2_000, "spawn 1 spin\nrepeat {n}\nmmap a 16 shared\nmmap b 16 private\n"
-                      "touch a 0 16 write\ntouch b 0 16 write\nthreads 1\npageout a 0 16\nend\n"
-                      "fork_exit\njoin\nmunmap a 0 16\nmunmap b 0 16\nend\n"),
-}
-# A hot set and a scan of anonymous memory and of a file, of which half fits.
-PRESSURE = ("{limit} {n}\nmmap a {n} private\nmmap f {n} shared file f\nthreads 2 on thread\n"
-            "repeat 3\ntouch a 0 {n} write\ntouch f 0 {n} read\ntouch f 0 {n}/8 write\n"
-            "repeat {n} / 4\ntouch a random(0, {n} / 4) 1 read\nend\nend\nend\njoin\n")
+ROUNDS = Trace("rounds", 2_000,
+               "spawn 1 spin; repeat {n}; mmap a 16 shared; mmap b 16 private; touch a 0 16 write;"
+               "touch b 0 16 write; threads 1; pageout a 0 16; end; fork_exit; join;"
+               "munmap a 0 16; munmap b 0 16; end")
 
 
 def cpus() -> Iterator[Figure]:
@@ -63,27 +43,30 @@ def cpus() -> Iterator[Figure]:
                  "ms")
 
 
-def growth(trace: Path) -> Iterator[Figure]:
-    def cost(text: str, size: int) -> Cost:
-        trace.write_text(text.format(n=size))
-        return cost_of("run", trace)
+def costs(dimension: Trace | Log, path: Path) -> list[Cost]:
+    return [cost_of(*dimension.command(times * dimension.size, path), runs=3) for times in (1, 10)]
 
-    for name, (size, text) in GROWTH.items():
-        small, large = cost(text, size), cost(text, 10 * size)
-        yield Figure(f"ten times {size:,} {name}", large.seconds / small.seconds, "x", at_most=12)
-        if name == "rounds":
+
+def title(dimension: Trace | Log) -> str:
+    return f"ten times {dimension.size:,} {dimension.name}"
+
+
+def growth(path: Path) -> Iterator[Figure]:
+    for dimension in [*DIMENSIONS, ROUNDS]:
+        small, large = costs(dimension, path)
+        yield Figure(title(dimension), large.seconds / small.seconds, "x", at_most=12)
+        if dimension is ROUNDS:
             yield Figure("  the memory that they add", large.peak_mib - small.peak_mib, "MiB",
                          at_most=0.5)
 
 
-def pressure(trace: Path) -> Iterator[Figure]:
-    def seconds(limit: str, lru: str, pages: int) -> float:
-        trace.write_text(PRESSURE.format(limit=limit, n=pages))
-        return cost_of("run", trace, "--kernel", "linux-7.3", "--set", f"kernel.lru={lru}").seconds
-
-    for limit, lru in itertools.product(("cgroup_limit", "memory_limit"), ("classic", "mglru")):
-        yield Figure(f"ten times 10,000 pages under {limit}, {lru}",
-                     seconds(limit, lru, 100_000) / seconds(limit, lru, 10_000), "x", at_most=12)
+def machine_reclaim(path: Path) -> Iterator[Figure]:
+    for dimension in MACHINE_RECLAIM:
+        small, large = costs(dimension, path)
+        less, more = (metrics_of(*dimension.command(times * dimension.size, path))
+                      ["time.fn.shrink_node_ns"] for times in (1, 10))
+        yield Figure(title(dimension), large.seconds / small.seconds, "x", at_most=12)
+        yield Figure("  their simulated time in reclaim", more / less, "x")
 
 
 def huge_pages(trace: Path) -> Figure:
@@ -97,6 +80,6 @@ def huge_pages(trace: Path) -> Figure:
 def figures() -> Iterator[Figure]:
     yield from cpus()
     with tempfile.TemporaryDirectory() as scratch:
-        yield from growth(Path(scratch) / "growth.trace")
-        yield from pressure(Path(scratch) / "pressure.trace")
+        yield from growth(Path(scratch) / "growing")
+        yield from machine_reclaim(Path(scratch) / "growing")
         yield huge_pages(Path(scratch) / "huge.trace")
