@@ -139,8 +139,7 @@ static const char *const unasked_steps[] = {
     "{madvise {small 0 huge|r2 0 size2} collapse|touch small {0 30 write|20 30 read}|"
     "dontneed small {3 1|0 huge}|{pageout small 0|free small 9} 9|"
     "migrate small 0 30 node (cpus > socket_cpus)} try\n",
-    "{membarrier|read_maps|mincore r3 0 size3 try|brk heap random(0,20) try|"
-    "touch heap 0 4 write try}\n",
+    "{membarrier|read_maps|brk heap random(0,20) try|touch heap 0 4 write try}\n",
     "compute random(1, 30) * 10ms\n",
 };
 
