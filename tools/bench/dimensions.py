@@ -50,6 +50,8 @@ NUMA = ("kernel.numa_balancing=true kernel.numa_scan_delay=1ms kernel.numa_scan_
 PRESSURE = ("mmap a {n} private; mmap f {n} shared file f; threads 2 on thread; repeat 3;"
             "touch a 0 {n} write; touch f 0 {n} read; touch f 0 {n}/8 write;"
             "repeat {n} / 4; touch a random(0, {n} / 4) 1 read; end; end; end; join")
+SMALL_VMAS = ("mmap a {n} private; touch a 0 {n} write; repeat {n} / 2 as i; mprotect a 2*i 1 r;"
+              "end;")
 DEFERRING = ("processes {n}; mmap a 4 private; touch a 0 4 write; pin (process + 1) % cpus;"
              "barrier b {n}; dontneed a 0 4; touch a 0 4 write; barrier c {n}; end; join")
 # Processes come one by one, and all stay to the end. Half of their memory fits.
@@ -103,7 +105,7 @@ TASKS = [
     Trace("barriers, pipes and mutexes", 10_000,
           "threads 2; repeat {n} as i; barrier b[i] 2; lock m[i]; post p[i]; unlock m[i]; end; end;"
           "join; repeat {n} as i; wait p[i]; end"),
-    Trace("processes that share pages", 250,
+    Trace("processes that share pages", 1_000,
           "mmap a 256 private; touch a 0 256 write; processes {n}; sleep random(1, 100) * 1ms; end;"
           "join"),
     Trace("processes that share large folios", 1_000,
@@ -147,10 +149,11 @@ CGROUPS_AND_SCANNERS = [
           "processes {n}; mmap a 1 private; touch a 0 1 write; sleep 20ms; barrier b {n}; end;"
           "join", "kernel.khugepaged=true kernel.khugepaged_sleep=10ms "
           "kernel.khugepaged_pages=100000"),
-    Trace("VMAs under khugepaged and NUMA balancing", 3_000,
-          "mmap a {n} private; touch a 0 {n} write; repeat {n} / 2 as i; mprotect a 2*i 1 r; end;"
-          "pin 2; repeat 10; touch a 0 {n} read; compute 4ms; end",
-          f"machine.socket_cpus=2 {NUMA} kernel.khugepaged=true kernel.khugepaged_sleep=1ms"),
+    Trace("VMAs under khugepaged", 3_000, SMALL_VMAS + "sleep 100s",
+          "kernel.khugepaged=true kernel.khugepaged_sleep=1s"),
+    Trace("VMAs under NUMA balancing", 3_000,
+          SMALL_VMAS + "pin 2; repeat 10; touch a 0 {n} read; compute 4ms; end",
+          f"machine.socket_cpus=2 {NUMA}"),
     Trace("processes under NUMA balancing", 400,
           "processes {n}; mmap a 16 private; repeat 4; touch a 0 16 write; compute 4ms; end;"
           "barrier b {n}; end; join", f"machine.socket_cpus=2 {NUMA}"),
