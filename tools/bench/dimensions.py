@@ -29,7 +29,7 @@ class Trace:
 
 @dataclass(frozen=True)
 class Log:
-    """What `import` reads."""
+    """What `import` reads. It is not replayed, for all of its threads work until it ends."""
 
     name: str
     size: int
@@ -39,7 +39,7 @@ class Log:
         """Each line gets a time in place of its `@`."""
         path.write_text("".join(line.replace("@", f"{1700000000 + index / 1e5:.6f}") + "\n"
                                 for index, line in enumerate(self.lines(size))))
-        return ["import", str(path), "-o", f"{path}.trace"]
+        return ["import", str(path), "--no-check", "-o", f"{path}.trace"]
 
 
 STRACE_MMAP = "mmap(NULL, 4096, PROT_READ|PROT_WRITE, MAP_PRIVATE|MAP_ANONYMOUS, -1, 0)"
