@@ -47,8 +47,8 @@ def compare(old: str, workload: Path, machine: str) -> tuple[float, float] | Non
         return None
     runs = 11 if run_silently(commands[0]) < 10 * LONG_SECONDS else 3
     rounds = [[run_silently(command) for command in commands] for _ in range(runs)]
-    old_seconds, new_seconds = map(statistics.median, zip(*rounds))
-    return old_seconds, new_seconds
+    old_times, new_times = zip(*rounds)
+    return statistics.median(old_times), statistics.median(new_times)
 
 
 def speed_up(name: str, pairs: list[tuple[float, float]], target: float | None = None) -> Figure:
