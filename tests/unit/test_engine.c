@@ -158,7 +158,8 @@ static void the_present_never_goes_back(void **state)
 {
     g_autoptr(GString) log = g_string_new(NULL);
     struct engine engine;
-    struct player first = {.engine = &engine, .log = log}, later = {.engine = &engine, .other = &first.actor};
+    struct player first = {.engine = &engine, .log = log},
+                  later = {.engine = &engine, .other = &first.actor};
 
     engine_init(&engine, false);
     assert_true(engine_add(&engine, &first.actor, 0, log_the_present, &first));
