@@ -21,10 +21,12 @@ add_project_arguments(
 
 # A fault or an eviction goes through dozens of small functions, and GCC's limits stop inlining them
 # half way. With link-time optimisation the limits apply in the linker.
-inlining = cc.get_id() != 'gcc' or get_option('b_sanitize') != 'none' ? [] : [
+gcc_tuning = cc.get_id() != 'gcc' or get_option('b_sanitize') != 'none' ? [] : [
   '--param=inline-unit-growth=200',
   '--param=large-function-growth=1000',
   '--param=large-stack-frame-growth=4000',
+  # On x86 it would clear a structure of 100 bytes with `rep stos`, which is slow to start.
+  cc.get_supported_arguments('-mmemset-strategy=unrolled_loop:256:noalign,libcall:-1:noalign'),
 ]
 
 glib = dependency('glib-2.0', version: '>=2.68')
@@ -37,7 +39,7 @@ source_root = include_directories('src', 'include')
 installed_targets = []
 
 subdir('src')
-mmusim = executable('mmusim', cli_sources, dependencies: [core, libdl], link_args: inlining,
+mmusim = executable('mmusim', cli_sources, dependencies: [core, libdl], link_args: gcc_tuning,
   install: true)
 
 subdir('data')

@@ -21,7 +21,7 @@ core_library = static_library('mmusim-core', core_sources,
   include_directories: source_root,
   dependencies: core_dependencies,
   # Lets the compiler inline although the code also goes into shared libraries.
-  c_args: cc.get_supported_arguments('-fno-semantic-interposition') + inlining,
+  c_args: cc.get_supported_arguments('-fno-semantic-interposition') + gcc_tuning,
 )
 core = declare_dependency(
   link_with: core_library,

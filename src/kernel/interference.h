@@ -53,8 +53,8 @@ static inline void end_numa_work(const struct numa_work_frame *frame)
         begin_numa_work(context)
 
 /* A broadcast holds up every other busy CPU. */
-static inline void broadcast_invalidation(struct context *context, struct invalidation what,
-                                          uint64_t instructions)
+static PER_PAGE void broadcast_invalidation(struct context *context, struct invalidation what,
+                                            uint64_t instructions)
 {
     struct broadcast broadcast = broadcast_of(context, what, instructions);
     int others = context->machine->busy_cpus - 1;

@@ -25,8 +25,8 @@ static const char *arm64_transport_needs(const struct machine *machine, enum mmu
     return via == MMUSIM_VIA_FIRMWARE ? NEEDS_FIRMWARE : NULL;
 }
 
-static void broadcast_tlbi(struct context *context, const struct tlb_flush *flush,
-                           uint64_t instructions, struct invalidation what)
+static PER_PAGE void broadcast_tlbi(struct context *context, const struct tlb_flush *flush,
+                                    uint64_t instructions, struct invalidation what)
 {
     struct machine *machine = context->machine;
 
@@ -43,8 +43,9 @@ static void broadcast_tlbi(struct context *context, const struct tlb_flush *flus
 }
 
 /* With KPTI each TLBI is repeated for the user half of the ASID pair. */
-static void tlbi(struct context *context, const struct tlb_flush *flush, enum counter operation,
-                 bool broadcast, uint64_t instructions, struct invalidation what)
+static PER_PAGE void tlbi(struct context *context, const struct tlb_flush *flush,
+                          enum counter operation, bool broadcast, uint64_t instructions,
+                          struct invalidation what)
 {
     instructions <<= setting(context->machine, P_KPTI) != 0;
     count_many(context, operation, (int64_t)instructions);

@@ -72,7 +72,7 @@ static void local_sinval_vma(struct context *context, struct sfence fence)
     work_many(context, COST_SINVAL, fence.count);
 }
 
-static void local_flush_tlb_range_asid(struct context *context, struct sfence fence)
+static PER_PAGE void local_flush_tlb_range_asid(struct context *context, struct sfence fence)
 {
     fence = apply_errata(kernel_of(context), fence);
     if (!fence.whole && fence.count > 1 && has_svinval(kernel_of(context)))

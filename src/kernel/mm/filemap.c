@@ -124,13 +124,6 @@ bool filemap_has_pages(struct kernel *kernel, struct address_space *mapping, uin
     return true;
 }
 
-static void fill_slots(struct cache_slot *slots, const struct folio *folio,
-                       struct cache_slot content)
-{
-    for (int i = 0; i < folio_nr_pages(folio); i++)
-        slots[i] = content;
-}
-
 PER_PAGE void add_to_page_cache(struct kernel *kernel, struct address_space *mapping,
                                 uint64_t index, struct folio *folio)
 {
@@ -213,7 +206,7 @@ struct folio *filemap_add_folio(struct context *context, struct address_space *m
     folio->flags |= PG_LOCKED;
     add_to_page_cache(kernel, mapping, index, folio);
     if (!is_device) {
-        workingset_refault(context, folio, shadow);
+        workingset_refault(context, folio, &shadow);
         work_on_page_cache(context, mapping);
         folio_add_lru(context, folio);
     }
@@ -248,10 +241,13 @@ void filemap_read_folios(struct context *context, struct address_space *mapping,
 static PER_PAGE void delete_from_page_cache(struct kernel *kernel, struct folio *folio,
                                             struct cache_slot left)
 {
+    struct cache_slot *slots = mapping_slot(kernel, folio->mapping, folio->index);
+
     folio_account_cleaned(folio);
     if (folio->flags & PG_FILE)
         kernel->resident.file_pages -= folio_nr_pages(folio);
-    fill_slots(mapping_slot(kernel, folio->mapping, folio->index), folio, left);
+    for (int i = 0; i < folio_nr_pages(folio); i++)
+        slots[i] = left;
     folio->mapping = NULL;
     folio->references--;
 }

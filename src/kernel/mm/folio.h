@@ -32,8 +32,8 @@ enum folio_flags {
 struct shadow {
     uint32_t token; /* the LRU's */
     uint16_t memcg; /* 0 if there is no shadow */
-    uint16_t node : 15;
-    bool workingset : 1;
+    uint16_t node;
+    bool workingset;
 };
 
 /* One place at which an address space maps a folio. See rmap.h. */

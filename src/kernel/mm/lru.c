@@ -244,9 +244,9 @@ struct shadow workingset_eviction(const struct kernel *kernel, const struct foli
                            folio->node, (folio->flags & PG_WORKINGSET) != 0};
 }
 
-void workingset_refault(struct context *context, struct folio *folio, struct shadow shadow)
+void workingset_refault(struct context *context, struct folio *folio, const struct shadow *shadow)
 {
-    if (!shadow.memcg)
+    if (!shadow->memcg)
         return;
     count_many(context, folio->flags & PG_FILE ? N_REFAULT_FILE : N_REFAULT_ANON,
                folio_nr_pages(folio));

@@ -61,7 +61,7 @@ struct lru_ops {
 
     /* The token of a folio's shadow, and what becomes of the folio that takes its place. */
     uint32_t (*eviction)(const struct kernel *kernel, const struct folio *folio);
-    void (*refault)(struct context *context, struct folio *folio, struct shadow shadow);
+    void (*refault)(struct context *context, struct folio *folio, const struct shadow *shadow);
 
     /* Ages and evicts folios, as hard as the priority says. */
     void (*shrink_lruvec)(struct context *context, struct lruvec *lruvec, struct scan_control *sc);
@@ -137,4 +137,4 @@ int64_t move_folios_to_lru(struct context *context, struct lruvec *lruvec,
 
 /* What reclaim leaves in a folio's place, and what it means for the folio that is read back. */
 struct shadow workingset_eviction(const struct kernel *kernel, const struct folio *folio);
-void workingset_refault(struct context *context, struct folio *folio, struct shadow shadow);
+void workingset_refault(struct context *context, struct folio *folio, const struct shadow *shadow);

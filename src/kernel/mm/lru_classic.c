@@ -147,10 +147,10 @@ static uint32_t note_eviction(const struct kernel *kernel, const struct folio *f
 /*
  * A folio comes back active if it would have stayed, had it had the room of those it competes with.
  */
-static void note_refault(struct context *context, struct folio *folio, struct shadow shadow)
+static void note_refault(struct context *context, struct folio *folio, const struct shadow *shadow)
 {
     const struct lruvec *left =
-        &memcg_with_id(kernel_of(context), shadow.memcg)->lruvecs[shadow.node];
+        &memcg_with_id(kernel_of(context), shadow->memcg)->lruvecs[shadow->node];
     struct classic_lru *lru = state_of(folio->lruvec);
     enum lru_type type = folio_lru_type(folio);
     const struct lru_stats *stats = lruvec_stats(context, left, NULL);
@@ -160,12 +160,12 @@ static void note_refault(struct context *context, struct folio *folio, struct sh
         workingset += stats->pages[LRU_FILE][INACTIVE] + stats->pages[LRU_ANON][ACTIVE];
     else if (setting(context->machine, P_SWAP) != SWAP_NONE)
         workingset += pages_of(stats, LRU_ANON);
-    if (state_of(left)->nonresident_age - shadow.token > workingset)
+    if (state_of(left)->nonresident_age - shadow->token > workingset)
         return;
     folio->flags |= PG_ACTIVE;
     lru->nonresident_age += folio_nr_pages(folio);
     lru->activations[type] += folio_nr_pages(folio);
-    if (shadow.workingset) {
+    if (shadow->workingset) {
         folio->flags |= PG_WORKINGSET;
         lru_note_cost(context, folio->lruvec, type, folio_nr_pages(folio), 0);
     }

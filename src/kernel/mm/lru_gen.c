@@ -644,20 +644,21 @@ static uint32_t lru_gen_eviction(const struct kernel *kernel, const struct folio
     return lrugen->min_seq[type] << REFS_WIDTH | folio->refs;
 }
 
-static void lru_gen_refault(struct context *context, struct folio *folio, struct shadow shadow)
+static void lru_gen_refault(struct context *context, struct folio *folio,
+                            const struct shadow *shadow)
 {
     const struct kernel *kernel = kernel_of(context);
     struct lru_gen *lrugen = lrugen_of(folio->lruvec);
     enum lru_type type = folio_lru_type(folio);
-    uint32_t seq = shadow.token >> REFS_WIDTH;
-    int refs = (int)(shadow.token & MAX_REFS);
+    uint32_t seq = shadow->token >> REFS_WIDTH;
+    int refs = (int)(shadow->token & MAX_REFS);
 
-    if (shadow.memcg != folio->lruvec->memcg->id || shadow.node != folio->node ||
+    if (shadow->memcg != folio->lruvec->memcg->id || shadow->node != folio->node ||
         (counts_refs(kernel) ? lrugen->max_seq - seq >= MAX_NR_GENS : seq != lrugen->min_seq[type]))
         return;
-    lrugen->rates[type][tier_of(kernel, refs, true, shadow.workingset)].refaulted +=
+    lrugen->rates[type][tier_of(kernel, refs, true, shadow->workingset)].refaulted +=
         folio_nr_pages(folio);
-    if (counts_refs(kernel) ? shadow.workingset : current(context)->in_lru_fault)
+    if (counts_refs(kernel) ? shadow->workingset : current(context)->in_lru_fault)
         folio->flags |= PG_WORKINGSET;
 }
 

@@ -34,7 +34,8 @@ static bool next_place(struct page_vma_mapped_walk *walk)
         page_vma_mapped_walk_done(walk);
         return false;
     }
-    walk->place = *place;
+    walk->place.mm = place->mm;
+    walk->place.address = place->address;
     walk->places++;
     walk->next_index = 0;
     mmgrab(place->mm);

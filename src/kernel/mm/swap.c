@@ -104,7 +104,7 @@ static void swap_read_folio(struct context *context, struct folio *folio, uint32
     folio->swap = first;
     folio->flags |= PG_SWAPCACHE | PG_LOCKED | PG_READING;
     folio_get(folio);
-    workingset_refault(context, folio, run->shadow);
+    workingset_refault(context, folio, &run->shadow);
     if (run->on_device) {
         count_many(context, N_PSWPIN, pages);
         work_many(context, COST_SWAP_READ, pages);
