@@ -5,6 +5,7 @@ import statistics
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from measure import MMUSIM, ROOT, Figure, output_of, run_silently
 
@@ -16,8 +17,14 @@ MACHINES = ["qemu-riscv64-sbi", "sg2042", "ampere-altra", "power9", "icelake"]
 WORK = ["ops", "tlb.misses", "ipis", "fences"]
 LEEWAY = 0.1
 
-# Starting the process takes 2 ms.
-LONG_SECONDS = 0.01
+# In seconds. Starting the process takes 2 ms.
+LONG = 0.01
+
+
+class Pair(NamedTuple):
+    old_seconds: float
+    new_seconds: float
+    same_work: bool
 
 
 def build_old() -> str:
@@ -38,33 +45,32 @@ def work_of(command: list[str]) -> list[float] | None:
     return [metrics.get(name) or 0 for name in WORK]
 
 
-def compare(old: str, workload: Path, machine: str) -> tuple[float, float] | None:
-    """The seconds before and now, if both do the same work."""
+def compare(old: str, workload: Path, machine: str) -> Pair | None:
     commands = [[program, "run", f"--workload={workload}", f"--machine={machine}"]
                 for program in (old, MMUSIM)]
     before, now = map(work_of, commands)
-    if not before or not now or any(abs(a - b) > LEEWAY * a for a, b in zip(before, now)):
+    if not before or not now:
         return None
-    runs = 11 if run_silently(commands[0]) < 10 * LONG_SECONDS else 3
+    runs = max(1, min(11, int(0.5 / run_silently(commands[0]))))
     rounds = [[run_silently(command) for command in commands] for _ in range(runs)]
     old_times, new_times = zip(*rounds)
-    return statistics.median(old_times), statistics.median(new_times)
+    return Pair(statistics.median(old_times), statistics.median(new_times),
+                all(abs(a - b) <= LEEWAY * a for a, b in zip(before, now)))
 
 
-def speed_up(name: str, pairs: list[tuple[float, float]], target: float | None = None) -> Figure:
-    return Figure(f"{name}, {len(pairs)} runs",
-                  statistics.geometric_mean(old / new for old, new in pairs), "x", at_least=target)
+def speed_up(name: str, pairs: list[Pair], target: float | None = None) -> Figure:
+    ratios = [pair.old_seconds / pair.new_seconds for pair in pairs]
+    return Figure(f"{name}, {len(pairs)} runs", statistics.geometric_mean(ratios), "x",
+                  at_least=target)
 
 
 def figures() -> Iterator[Figure]:
     old = build_old()
     workloads = sorted((TREE / "workloads").glob("*.trace"))
-    pairs = []
-    for machine in MACHINES:
-        alike = [pair for workload in workloads if (pair := compare(old, workload, machine))]
-        yield speed_up(machine, alike)
-        pairs += alike
-    print(f"  ({len(workloads) * len(MACHINES) - len(pairs)} more do other work now, or fail)")
-    yield speed_up("all", pairs, target=1.3)
-    yield speed_up("  under 10 ms", [pair for pair in pairs if pair[0] < LONG_SECONDS])
-    yield speed_up("  longer", [pair for pair in pairs if pair[0] >= LONG_SECONDS])
+    pairs = [pair for machine in MACHINES for workload in workloads
+             if (pair := compare(old, workload, machine))]
+    for name, chosen, target in (("the same work", [pair for pair in pairs if pair.same_work], 1.3),
+                                 ("any work", pairs, None)):
+        yield speed_up(name, chosen, target)
+        yield speed_up("  under 10 ms", [pair for pair in chosen if pair.old_seconds < LONG])
+        yield speed_up("  longer", [pair for pair in chosen if pair.old_seconds >= LONG])
