@@ -30,11 +30,20 @@ enum folio_flags {
 
 /* What is remembered of a folio that reclaim has evicted. */
 struct shadow {
-    uint32_t token; /* the LRU's */
-    uint16_t memcg; /* 0 if there is no shadow */
-    uint16_t node;
-    bool workingset;
+    uint32_t token;               /* the LRU's */
+    uint16_t memcg;               /* 0 if there is no shadow */
+    uint16_t node_and_workingset; /* GCC would copy bit-fields through memory */
 };
+
+static inline int shadow_node(const struct shadow *shadow)
+{
+    return shadow->node_and_workingset >> 1;
+}
+
+static inline bool shadow_is_workingset(const struct shadow *shadow)
+{
+    return shadow->node_and_workingset & 1;
+}
 
 /* One place at which an address space maps a folio. See rmap.h. */
 struct rmap {

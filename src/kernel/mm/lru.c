@@ -241,7 +241,7 @@ int64_t move_folios_to_lru(struct context *context, struct lruvec *lruvec,
 struct shadow workingset_eviction(const struct kernel *kernel, const struct folio *folio)
 {
     return (struct shadow){kernel->lru->eviction(kernel, folio), folio->lruvec->memcg->id,
-                           folio->node, (folio->flags & PG_WORKINGSET) != 0};
+                           (uint16_t)(folio->node << 1 | ((folio->flags & PG_WORKINGSET) != 0))};
 }
 
 void workingset_refault(struct context *context, struct folio *folio, const struct shadow *shadow)

@@ -150,7 +150,7 @@ static uint32_t note_eviction(const struct kernel *kernel, const struct folio *f
 static void note_refault(struct context *context, struct folio *folio, const struct shadow *shadow)
 {
     const struct lruvec *left =
-        &memcg_with_id(kernel_of(context), shadow->memcg)->lruvecs[shadow->node];
+        &memcg_with_id(kernel_of(context), shadow->memcg)->lruvecs[shadow_node(shadow)];
     struct classic_lru *lru = state_of(folio->lruvec);
     enum lru_type type = folio_lru_type(folio);
     const struct lru_stats *stats = lruvec_stats(context, left, NULL);
@@ -165,7 +165,7 @@ static void note_refault(struct context *context, struct folio *folio, const str
     folio->flags |= PG_ACTIVE;
     lru->nonresident_age += folio_nr_pages(folio);
     lru->activations[type] += folio_nr_pages(folio);
-    if (shadow->workingset) {
+    if (shadow_is_workingset(shadow)) {
         folio->flags |= PG_WORKINGSET;
         lru_note_cost(context, folio->lruvec, type, folio_nr_pages(folio), 0);
     }

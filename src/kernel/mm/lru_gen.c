@@ -653,12 +653,12 @@ static void lru_gen_refault(struct context *context, struct folio *folio,
     uint32_t seq = shadow->token >> REFS_WIDTH;
     int refs = (int)(shadow->token & MAX_REFS);
 
-    if (shadow->memcg != folio->lruvec->memcg->id || shadow->node != folio->node ||
+    if (shadow->memcg != folio->lruvec->memcg->id || shadow_node(shadow) != folio->node ||
         (counts_refs(kernel) ? lrugen->max_seq - seq >= MAX_NR_GENS : seq != lrugen->min_seq[type]))
         return;
-    lrugen->rates[type][tier_of(kernel, refs, true, shadow->workingset)].refaulted +=
+    lrugen->rates[type][tier_of(kernel, refs, true, shadow_is_workingset(shadow))].refaulted +=
         folio_nr_pages(folio);
-    if (counts_refs(kernel) ? shadow->workingset : current(context)->in_lru_fault)
+    if (counts_refs(kernel) ? shadow_is_workingset(shadow) : current(context)->in_lru_fault)
         folio->flags |= PG_WORKINGSET;
 }
 
