@@ -147,8 +147,9 @@ class Docs(test_boot.BootCase):
         scripts = {page: commands(page) for page in PAGES}
         del scripts["replay"], scripts["check-a-patch"]
         if harness.SANITIZED:
-            # Its study of overcommitted guests takes a minute there.
-            del scripts["interrupts"]
+            # These take two minutes there, and their commands have tests of their own.
+            for page in "batched-writeout", "calibration", "interrupts", "policies", "reclaim":
+                del scripts[page]
         self.assertTrue(scripts["first-experiment"] and scripts["measure"])
         for page in filter(scripts.get, scripts):
             with self.subTest(page):
