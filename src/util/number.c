@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "util/compare.h"
+
 enum { NUMBER_SIZE = DBL_MAX_10_EXP + 8 };
 
 static void format_fixed(char digits[NUMBER_SIZE], double number, int decimals)
@@ -55,7 +57,7 @@ static int compare_numbers(const void *left, const void *right)
 {
     double first = *(const double *)left, second = *(const double *)right;
 
-    return (first > second) - (first < second);
+    return COMPARE(first, second);
 }
 
 void numbers_sort(double *numbers, size_t count)

@@ -1,5 +1,7 @@
 #include "import/program/file_maps.h"
 
+#include "util/compare.h"
+
 /* An index rests this long before it serves again, so its last user has mostly been waited for. */
 enum { RESTING_MAPPINGS = 256 };
 
@@ -9,7 +11,7 @@ static int compare_spans(gconstpointer first, gconstpointer second, gpointer dat
     uint64_t a = ((const struct span *)first)->range.end,
              b = ((const struct span *)second)->range.end;
 
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 static void span_free(gpointer span)

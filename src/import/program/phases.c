@@ -1,5 +1,7 @@
 #include "import/program/phases.h"
 
+#include "util/compare.h"
+
 /* A process's exit is logged before its teardown, which is taken to be over after this long. */
 enum { TEARDOWN_NS = 5000000 };
 
@@ -52,7 +54,7 @@ static int compare_numbers(gconstpointer first, gconstpointer second)
     int64_t a = ((const struct recorded_thread *)first)->number;
     int64_t b = ((const struct recorded_thread *)second)->number;
 
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 void phases_turn(struct phases *phases, struct recorded_thread *thread)

@@ -3,13 +3,14 @@
 #include "kernel/mm/disk.h"
 #include "kernel/mm/memcontrol.h"
 #include "kernel/mm/swap.h"
+#include "util/compare.h"
 
 static int compare_indices(const void *left, const void *right)
 {
     uint64_t a = *(const uint64_t *)left;
     uint64_t b = *(const uint64_t *)right;
 
-    return (a > b) - (a < b);
+    return COMPARE(a, b);
 }
 
 struct address_space *mapping_new(struct context *context, enum mapping_kind kind)

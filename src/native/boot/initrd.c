@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "native/boot/programs.h"
+#include "util/compare.h"
 #include "workload/bytecode.h"
 #include "workload/scratch.h"
 
@@ -83,7 +84,7 @@ static int compare_objects(const void *first, const void *second)
 {
     const struct name *a = first, *b = second;
 
-    return a->word != b->word ? a->word - b->word : (a->index > b->index) - (a->index < b->index);
+    return a->word != b->word ? a->word - b->word : COMPARE(a->index, b->index);
 }
 
 static void describe_scanners(struct guest_trace *head, const struct survey *survey)

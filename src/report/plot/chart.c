@@ -2,6 +2,7 @@
 
 #include "report/plot/labels.h"
 #include "study/sweep/pairs.h"
+#include "util/compare.h"
 #include "util/error.h"
 #include "util/units.h"
 
@@ -363,8 +364,7 @@ static int compare_data(const void *a, const void *b, void *chart)
     double first = chart_level(chart, left->level)->position;
     double second = chart_level(chart, right->level)->position;
 
-    return left->series != right->series ? left->series - right->series
-                                         : (first > second) - (first < second);
+    return left->series != right->series ? left->series - right->series : COMPARE(first, second);
 }
 
 const struct chart *chart_new(const struct csv *table, const struct chart_request *request,

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "report/validate/validate.h"
+#include "util/compare.h"
 
 enum { PAGE_WIDTH = 140, STUDIES_HEIGHT = 36, ROWS_HEIGHT = 34 };
 
@@ -57,7 +58,7 @@ static int compare_errors(const void *a, const void *b)
 {
     const struct study *left = a, *right = b;
 
-    return (left->error_pct > right->error_pct) - (left->error_pct < right->error_pct);
+    return COMPARE(left->error_pct, right->error_pct);
 }
 
 /* Its colour: the architecture, with both MMUs of POWER as one, or -1 for several. */

@@ -5,6 +5,7 @@
 #include "config/value.h"
 #include "schema/spread.h"
 #include "study/sweep/dataset.h"
+#include "util/compare.h"
 #include "util/error.h"
 #include "util/rng.h"
 
@@ -186,7 +187,7 @@ static double elasticity_of(const struct draws *draws, int metric)
                                                 : draws->run->result->metrics[metric];
 
     if (raised == 0 || given == 0)
-        return (raised > given) - (raised < given);
+        return COMPARE(raised, given);
     return CLAMP(log(raised / given) / log(RAISE), -1, 1);
 }
 
